@@ -1,0 +1,21 @@
+/// What every other folder stands on: errors, memory, containers, values and their text, rows and batches.
+#pragma once
+
+#include "arena.h"
+#include "batch.h"
+#include "bounds.h"
+#include "buffer.h"
+#include "error.h"
+#include "json.h"
+#include "language.h"
+#include "map.h"
+#include "memory.h"
+#include "number.h"
+#include "pool.h"
+#include "row.h"
+#include "snapshot.h"
+#include "spelling.h"
+#include "text.h"
+#include "timestamp.h"
+#include "value.h"
+#include "zone.h"

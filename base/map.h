@@ -1,0 +1,74 @@
+/// A hash table from 64-bit hashes to items. It stores no keys: the caller compares each item that has the hash.
+#pragma once
+
+#include "memory.h"
+
+#include <string.h>
+
+typedef struct {
+    uint64_t hash;
+    void *item; ///< NULL in an empty slot.
+} braid_map_slot;
+
+/// `(braid_map){.memory = account}` is an empty map. Linear probing, at most half full, with no tombstones.
+typedef struct {
+    braid_memory *memory;
+    braid_map_slot *slots;
+    size_t mask, count;
+} braid_map;
+
+void braid_map_fini(braid_map *map);
+void braid_map_clear(braid_map *map);
+
+/// Add an item, which is not NULL. False if memory ran out.
+bool braid_map_add(braid_map *map, uint64_t hash, void *item);
+
+/// Remove an item that was added with this hash.
+void braid_map_remove(braid_map *map, uint64_t hash, const void *item);
+
+/// Run the next statement with `slot` at each slot that has `wanted` as its hash.
+#define BRAID_MAP_EACH_MATCH(slot, map, wanted)                                                             \
+    for (braid_map_slot * (slot) = (map)->slots ? &(map)->slots[(wanted) & (map)->mask] : NULL;             \
+         (slot) && (slot)->item; (slot) = &(map)->slots[(size_t)((slot) - (map)->slots + 1) & (map)->mask]) \
+        if ((slot)->hash == (wanted))
+
+/// Run the next statement with `slot` at each full slot, in no useful order. It must not change the map.
+#define BRAID_MAP_EACH(slot, map)                                                                          \
+    for (braid_map_slot * (slot) = (map)->slots; (slot) && (slot) <= (map)->slots + (map)->mask; (slot)++) \
+        if ((slot)->item)
+
+static inline void braid_map_prefetch(const braid_map *map, uint64_t hash)
+{
+    if (map->slots)
+        __builtin_prefetch(&map->slots[hash & map->mask]);
+}
+
+/// Fold `word` into `seed`.
+static inline uint64_t braid_hash_word(uint64_t seed, uint64_t word)
+{
+    const __uint128_t product = (__uint128_t)(word ^ seed ^ 0xA0761D6478BD642FULL) * 0x9E3779B97F4A7C15ULL;
+    const uint64_t folded = ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0xD6E8FEB86659FD93ULL;
+    return folded ^ (folded >> 32);
+}
+
+static inline uint64_t braid_hash_bytes(uint64_t seed, const char *bytes, size_t length)
+{
+    uint64_t word = 0;
+    seed += length * 0x9E3779B97F4A7C15ULL;
+    if (length >= 8) {
+        for (size_t at = 0; at + 8 < length; at += 8) {
+            memcpy(&word, bytes + at, 8);
+            seed = braid_hash_word(seed, word);
+        }
+        memcpy(&word, bytes + length - 8, 8);
+    } else if (length >= 4) {
+        uint32_t first, last;
+        memcpy(&first, bytes, 4);
+        memcpy(&last, bytes + length - 4, 4);
+        word = (uint64_t)first << 32 | last;
+    } else if (length) {
+        const unsigned char *few = (const unsigned char *)bytes;
+        word = (uint64_t)few[0] << 16 | (uint64_t)few[length / 2] << 8 | few[length - 1];
+    }
+    return braid_hash_word(seed, word);
+}

@@ -1,0 +1,19 @@
+/// Numbers to text and back, whatever the host's locale.
+#pragma once
+
+#include "language.h"
+
+enum { BRAID_NUMBER_CHARS = 32 };
+
+/// Read all of the text as `[+-]digits`. False if it is anything else, or out of range.
+bool braid_integer_parse(const char *text, size_t length, int64_t *out);
+
+/// Read all of the text as a decimal number, correctly rounded, or as NaN, inf or Infinity in any letter case.
+/// False if it is anything else, or too large for a double.
+bool braid_real_parse(const char *text, size_t length, double *out);
+
+/// These write no terminator, and return the length.
+size_t braid_integer_print(int64_t integer, char out[BRAID_NUMBER_CHARS]);
+
+/// The shortest digits that read back the same, laid out as PostgreSQL does: 18, 0.5, 1e+20, NaN, -Infinity.
+size_t braid_real_print(double real, char out[BRAID_NUMBER_CHARS]);

@@ -1,0 +1,51 @@
+#include "snapshot.h"
+
+#include "bounds.h"
+
+#include <endian.h>
+
+void braid_save_word(braid_buffer *out, uint64_t word)
+{
+    word = htole64(word);
+    braid_buffer_add(out, &word, sizeof word);
+}
+
+void braid_save_value(braid_buffer *out, braid_type type, braid_value value)
+{
+    braid_buffer_add_char(out, value.is_null ? 0 : 1);
+    if (value.is_null)
+        return;
+    braid_save_word(out, braid_type_has_bytes(type) ? value.length : (uint64_t)value.integer);
+    braid_buffer_add(out, value.bytes, value.length);
+}
+
+static const char *take(braid_snapshot *in, uint64_t size)
+{
+    in->damaged |= size > (size_t)(in->end - in->next);
+    if (in->damaged)
+        return NULL;
+    in->next += size;
+    return in->next - size;
+}
+
+uint64_t braid_load_word(braid_snapshot *in)
+{
+    uint64_t word = 0;
+    const char *bytes = take(in, sizeof word);
+    if (bytes)
+        memcpy(&word, bytes, sizeof word);
+    return le64toh(word);
+}
+
+braid_value braid_load_value(braid_snapshot *in, braid_type type)
+{
+    const char *present = take(in, 1);
+    if (!present || !*present)
+        return braid_null();
+    const uint64_t word = braid_load_word(in);
+    if (!braid_type_has_bytes(type))
+        return braid_integer((int64_t)word);
+    in->damaged |= word > BRAID_MAX_ROW_BYTES;
+    const char *bytes = take(in, word);
+    return bytes ? braid_bytes(bytes, word) : braid_null();
+}

@@ -1,0 +1,168 @@
+/// Typed expressions, and the functions and aggregates that they call. This folder knows no SQL text and no names
+/// of columns: the binder builds a tree from the leaves up, and each builder checks types and picks a kernel.
+///
+/// A tree is immutable and lives in the builder's arena, so any number of threads may evaluate it at once.
+#pragma once
+
+#include "base/base.h"
+
+typedef struct braid_expr braid_expr;
+typedef struct braid_eval braid_eval;
+
+// ---- Evaluating -----------------------------------------------------------------------------------------------------
+
+/// In `is_null` of a result: the expression failed, and `eval->error` says why. Such a value is never stored.
+enum { BRAID_FAILED = 2 };
+
+static inline bool braid_failed(braid_value value)
+{
+    return value.is_null == BRAID_FAILED;
+}
+
+static inline bool braid_is_true(braid_value value)
+{
+    return !value.is_null && value.integer;
+}
+
+/// The row that an expression is evaluated on.
+struct braid_eval {
+    const braid_column *columns; ///< A COLUMN leaf reads `columns[index]` at position `at`.
+    size_t at;
+    const braid_value *const *rows; ///< A FIELD leaf reads `rows[input][index]`.
+    braid_arena *scratch;           ///< Holds the bytes of results. The caller rewinds it.
+    braid_error *error;             ///< May be NULL. Its status is BRAID_ERR_DATA or BRAID_ERR_NO_MEMORY.
+    int64_t now_us;                 ///< What now() gives.
+    void *user;                     ///< For kernels given to braid_expr_wrap().
+};
+
+typedef braid_value braid_kernel(const braid_expr *expr, braid_eval *eval);
+
+typedef enum {
+    BRAID_EXPR_CONSTANT,
+    BRAID_EXPR_COLUMN,
+    BRAID_EXPR_FIELD,
+    BRAID_EXPR_AND, ///< Of any number of arguments, none of which is an AND.
+    BRAID_EXPR_OR,
+    BRAID_EXPR_EQUAL, ///< The two arguments of a comparison have one type.
+    BRAID_EXPR_NOT_EQUAL,
+    BRAID_EXPR_LESS,
+    BRAID_EXPR_LESS_EQUAL,
+    BRAID_EXPR_GREATER,
+    BRAID_EXPR_GREATER_EQUAL,
+    BRAID_EXPR_ADD,
+    BRAID_EXPR_SUBTRACT,
+    BRAID_EXPR_MULTIPLY,
+    BRAID_EXPR_DIVIDE,
+    BRAID_EXPR_CAST,
+    BRAID_EXPR_CALL, ///< Any other operator, form or function.
+    BRAID_EXPR_WRAP,
+} braid_expr_kind;
+
+/// What holds for a tree if it holds for any node in it.
+enum {
+    BRAID_EXPR_IMPURE = 1,      ///< It must be evaluated in its turn, once, by the thread that has the row.
+    BRAID_EXPR_READS_CLOCK = 2, ///< It needs `now_us`, and is impure.
+};
+
+/// The cost of a function that may take any time: one registered from C, or one that searches text.
+enum { BRAID_COST_UNKNOWN_NS = 1000 };
+
+struct braid_expr {
+    braid_kernel *kernel;
+    const braid_expr *const *arguments;
+    uint32_t argument_count;
+    uint32_t input, index; ///< Of a COLUMN, FIELD or WRAP.
+    braid_expr_kind kind;
+    braid_type type;
+    uint32_t traits;
+    uint32_t cost_ns; ///< A guess for the whole tree.
+    braid_value constant;
+    const char *name; ///< Of a CALL.
+    const void *data; ///< The kernel's own.
+};
+
+static inline braid_value braid_expr_evaluate(const braid_expr *expr, braid_eval *eval)
+{
+    return expr->kernel(expr, eval);
+}
+
+/// Write to `kept` the positions of the batch's rows for which `condition` is true or fails, and return their number.
+/// Sets `*any_failed` if it fails for some. `condition` is pure; `kept` may be the batch's own selection.
+size_t braid_expr_select(const braid_expr *condition, const braid_batch *batch, braid_eval *eval, uint16_t *kept,
+                         bool *any_failed);
+
+// ---- Looking into trees, and changing them --------------------------------------------------------------------------
+
+/// Whether two trees compute the same thing from the same leaves, and a hash that agrees and is the same in every run.
+bool braid_expr_same(const braid_expr *a, const braid_expr *b);
+uint64_t braid_expr_hash(uint64_t seed, const braid_expr *expr);
+
+/// Call `visit` for each COLUMN and FIELD leaf.
+void braid_expr_each_leaf(const braid_expr *expr, void (*visit)(const braid_expr *leaf, void *user), void *user);
+
+/// Gives the tree to put in place of `expr`, of the same type; `expr` itself to look at its arguments; or NULL to fail.
+typedef const braid_expr *braid_expr_replacer(const braid_expr *expr, void *user);
+
+/// A copy in `arena` with nodes replaced, from the root down, sharing what is unchanged. NULL if memory ran out.
+const braid_expr *braid_expr_replace(braid_arena *arena, const braid_expr *expr, braid_expr_replacer *replacer,
+                                     void *user);
+
+/// Leaves, and a node whose `kernel` stands in front of its one argument, `inner`. NULL if memory ran out.
+const braid_expr *braid_expr_constant(braid_arena *arena, braid_type type, braid_value value);
+const braid_expr *braid_expr_column(braid_arena *arena, braid_type type, size_t index);
+const braid_expr *braid_expr_field(braid_arena *arena, braid_type type, size_t input, size_t index);
+const braid_expr *braid_expr_wrap(braid_arena *arena, const braid_expr *inner, braid_kernel *kernel, size_t index);
+
+// ---- Sieves: a condition over many candidates at once ---------------------------------------------------------------
+
+/// The vector form of a condition over FIELD leaves, in which one input varies and the others are fixed. It reads that
+/// input's columns from lanes: arrays of 8-byte cells, one for each candidate, with anything at all in a NULL's cell.
+/// It only rules candidates out: for those that it clears the condition is not true, and the rest must be evaluated.
+typedef struct braid_sieve braid_sieve;
+
+/// Gives the lane that holds a column of the varying input, making one if need be. SIZE_MAX if it has no room.
+typedef size_t braid_lane_finder(size_t index, void *user);
+
+/// `*out` is NULL if the condition has no vector form, and then `find_lane` has not been called.
+braid_status braid_sieve_new(braid_arena *arena, const braid_expr *condition, size_t varying_input,
+                             braid_lane_finder *find_lane, void *user, const braid_sieve **out);
+
+/// Candidate `i` has the cell `cells[lane * lane_stride + i]`, and bit `i % 64` of `alive[i / 64]`. No cell past
+/// `count` is read. `eval` gives the fixed inputs.
+void braid_sieve_run(const braid_sieve *sieve, braid_eval *eval, const int64_t *cells, size_t lane_stride, size_t count,
+                     uint64_t *alive);
+
+/// Clear the bit of each of `count` cells that is outside `low` to `high`.
+void braid_sieve_between(const int64_t *cells, size_t count, int64_t low, int64_t high, uint64_t *alive);
+
+// ---- Aggregates -----------------------------------------------------------------------------------------------------
+
+/// An aggregate function bound to its argument types. Its state is `state_size` bytes aligned to 16, which start as
+/// zeros, may be moved, and may hold pieces of `pool`. DISTINCT is part of it; FILTER is the operator's.
+typedef struct braid_aggregate braid_aggregate;
+struct braid_aggregate {
+    const char *name;
+    braid_type type;
+    size_t state_size;
+    const braid_expr *const *arguments; ///< Cast to the types that it takes. At most two.
+    size_t argument_count;
+    uint64_t fingerprint; ///< Of the function, its parameters, DISTINCT and the arguments.
+
+    /// Take one row's arguments, skipping NULL as SQL does. Fails only for memory.
+    braid_status (*add)(const braid_aggregate *self, void *state, const braid_value *arguments,
+                        const braid_stamp *stamp, braid_pool *pool);
+    /// The same for each row `i` of a batch whose columns are the arguments, into the state at `groups[i] + offset`.
+    braid_status (*add_batch)(const braid_aggregate *self, char *const *groups, size_t offset, const braid_batch *batch,
+                              braid_pool *pool);
+    /// Add all that `other` has taken, leaving it as it is.
+    braid_status (*merge)(const braid_aggregate *self, void *state, const void *other, braid_pool *pool);
+    /// The result so far, which may be failed. Its bytes last until the state changes. More rows may follow.
+    braid_value (*result)(const braid_aggregate *self, void *state, braid_eval *eval);
+    /// Give its pieces back and zero it.
+    void (*clear)(const braid_aggregate *self, void *state, braid_pool *pool);
+    void (*save)(const braid_aggregate *self, const void *state, braid_buffer *out);
+    braid_status (*restore)(const braid_aggregate *self, void *state, braid_snapshot *in, braid_pool *pool);
+    const void *data;
+};
+
+// ---- Building -------------------------------------------------------------------------------------------------------
