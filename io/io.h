@@ -1,0 +1,4 @@
+/// Files and pipes: reading CSV, JSON, NMEA and raw lines into rows, and writing rows out.
+#pragma once
+
+#include "reader.h"
