@@ -1,0 +1,52 @@
+/// The right to run a strand. Whoever has it also answers for the work that others leave while it is held, so a
+/// thread that finds it taken never waits for it. Only the control thread does.
+#pragma once
+
+#include "wait.h"
+
+typedef struct {
+    _Atomic unsigned state;
+} braid_token;
+
+enum { BRAID_TOKEN_HELD = 1, BRAID_TOKEN_WORK_LEFT = 2, BRAID_TOKEN_WANTED = 4 };
+
+// Every change of the state both acquires and releases. So a holder sees all that the holders before it did, and all
+// the work that was left before it cleared WORK_LEFT.
+
+static inline bool braid_token_try(braid_token *token)
+{
+    unsigned free = 0;
+    return atomic_compare_exchange_strong_explicit(&token->state, &free, BRAID_TOKEN_HELD, memory_order_acq_rel,
+                                                   memory_order_relaxed);
+}
+
+/// Say that work has been left. True if nobody held the token: the caller does now.
+static inline bool braid_token_leave_work(braid_token *token)
+{
+    return !atomic_fetch_or_explicit(&token->state, BRAID_TOKEN_HELD | BRAID_TOKEN_WORK_LEFT, memory_order_acq_rel);
+}
+
+/// Let go, or pass the token to the control thread if it waits. False if the caller must look for work first.
+static inline bool braid_token_release(braid_token *token)
+{
+    unsigned state = BRAID_TOKEN_HELD, next = 0;
+    while (!atomic_compare_exchange_weak_explicit(&token->state, &state, next, memory_order_acq_rel,
+                                                  memory_order_relaxed)) {
+        if (state & BRAID_TOKEN_WANTED)
+            next = state & ~(unsigned)BRAID_TOKEN_WANTED;
+        else
+            next = state & BRAID_TOKEN_WORK_LEFT ? BRAID_TOKEN_HELD : 0;
+    }
+    return state == BRAID_TOKEN_HELD || (state & BRAID_TOKEN_WANTED);
+}
+
+/// Take the token, waiting for its holder's next release. Threads: one at a time.
+static inline void braid_token_take(braid_token *token)
+{
+    if (!atomic_fetch_or_explicit(&token->state, BRAID_TOKEN_HELD | BRAID_TOKEN_WANTED, memory_order_acq_rel)) {
+        atomic_fetch_and_explicit(&token->state, ~(unsigned)BRAID_TOKEN_WANTED, memory_order_acq_rel);
+        return;
+    }
+    for (unsigned turn = 0; atomic_load_explicit(&token->state, memory_order_acquire) & BRAID_TOKEN_WANTED; turn++)
+        braid_back_off(turn);
+}
