@@ -75,7 +75,9 @@ struct braid_expr {
     braid_expr_kind kind;
     braid_type type;
     uint32_t traits;
-    uint32_t cost_ns; ///< A guess for the whole tree.
+    uint32_t cost_ns;     ///< A guess for the whole tree.
+    uint32_t depth, size; ///< Its levels and its nodes, counting a shared one each time. Builders keep both bounded.
+    bool is_literal;      ///< A TEXT constant from braid_build_literal(), whose use may still give it another type.
     braid_value constant;
     const char *name; ///< Of a CALL.
     const void *data; ///< The kernel's own.
@@ -166,3 +168,110 @@ struct braid_aggregate {
 };
 
 // ---- Building -------------------------------------------------------------------------------------------------------
+
+/// Functions registered from C. `(braid_registry){.arena.memory = account}` is an empty one. A tree that calls one
+/// keeps its own copy of what it needs. Threads: one at a time.
+typedef struct {
+    braid_arena arena;
+    BRAID_ARRAY(braid_function) functions;
+} braid_registry;
+
+void braid_registry_fini(braid_registry *registry);
+
+/// Check and copy a function. Several may share a name if their argument types differ; none may have a built-in's.
+braid_status braid_registry_add(braid_registry *registry, const braid_function *function, braid_error *error);
+
+/// What trees are built with.
+///
+/// Every braid_build_ call returns NULL if it fails, and then `error`, with its status, says why; the caller adds the
+/// position. Given a NULL tree, a call returns NULL and leaves `error` alone, so calls nest and are checked once.
+/// Names, bytes and arrays of arguments are copied. A pure built-in over constants is folded to a CONSTANT, unless it
+/// fails: then it stays as it is, and fails when it is evaluated.
+typedef struct {
+    braid_arena *arena;
+    const braid_zone *zone;         ///< Governs casts and the calendar. It must last as long as the trees.
+    const braid_registry *registry; ///< May be NULL.
+    braid_error *error;             ///< Not NULL.
+} braid_builder;
+
+/// A constant of a settled type.
+const braid_expr *braid_build_constant(const braid_builder *builder, braid_type type, braid_value value);
+
+/// NULL of that type. With BRAID_TYPE_NULL it is the bare NULL, which takes its type from its use.
+const braid_expr *braid_build_null(const braid_builder *builder, braid_type type);
+
+/// Quoted text, which is read as the type that its use asks for, or refused if it cannot be. Otherwise it is TEXT.
+const braid_expr *braid_build_literal(const braid_builder *builder, const char *text, size_t length);
+
+/// braid_expr_column() and braid_expr_field(), with the error filled.
+const braid_expr *braid_build_column(const braid_builder *builder, braid_type type, size_t index);
+const braid_expr *braid_build_field(const braid_builder *builder, braid_type type, size_t input, size_t index);
+
+/// Apply an operator or a function, built in or registered, named in any letter case. The operators are
+///     = <> != < <= > >=    + - * / % ^    ||    & | # << >>    -> ->>    ~ ~* !~ !~*
+///     like, ilike (text, pattern [, escape]); and with one argument, - + ~
+/// Keyword forms are plain calls: extract(field, x), position(part, text), substring(text, from [, count]),
+/// btrim, ltrim, rtrim(text [, characters]), timezone(zone, x), coalesce, nullif, greatest, least, now().
+/// An unknown name is BRAID_ERR_NOT_FOUND; wrong types, or an aggregate's name, are BRAID_ERR_INVALID.
+const braid_expr *braid_build_call(const braid_builder *builder, const char *name, const braid_expr *const *arguments,
+                                   size_t count);
+
+/// braid_build_call() with two arguments.
+const braid_expr *braid_build_binary(const braid_builder *builder, const char *name, const braid_expr *left,
+                                     const braid_expr *right);
+
+/// Of any number of conditions, flattened. AND of none is TRUE, OR of none is FALSE, and either of one is that one.
+const braid_expr *braid_build_and(const braid_builder *builder, const braid_expr *const *conditions, size_t count);
+const braid_expr *braid_build_or(const braid_builder *builder, const braid_expr *const *conditions, size_t count);
+
+/// Also makes NOT LIKE, NOT IN, NOT BETWEEN, IS NOT NULL, IS NOT TRUE, IS NOT DISTINCT FROM and the like.
+const braid_expr *braid_build_not(const braid_builder *builder, const braid_expr *condition);
+
+/// IS NULL (and IS UNKNOWN), IS TRUE or IS FALSE, and IS DISTINCT FROM.
+const braid_expr *braid_build_is_null(const braid_builder *builder, const braid_expr *operand);
+const braid_expr *braid_build_is(const braid_builder *builder, const braid_expr *condition, bool truth);
+const braid_expr *braid_build_is_distinct(const braid_builder *builder, const braid_expr *left,
+                                          const braid_expr *right);
+
+/// `operand >= low AND operand <= high`. An impure or very large operand gives a CALL, which evaluates it once.
+const braid_expr *braid_build_between(const braid_builder *builder, const braid_expr *operand, const braid_expr *low,
+                                      const braid_expr *high);
+
+/// `operand IN (items)`, with at least one item.
+const braid_expr *braid_build_in(const braid_builder *builder, const braid_expr *operand,
+                                 const braid_expr *const *items, size_t count);
+
+/// `CASE [operand] WHEN arms[0] THEN arms[1] WHEN arms[2] THEN arms[3] ... [ELSE arms[count - 1]] END`: an odd `count`
+/// has an ELSE. In braid_build_case() each WHEN is a condition; in braid_build_case_of(), a value for `operand`.
+const braid_expr *braid_build_case(const braid_builder *builder, const braid_expr *const *arms, size_t count);
+const braid_expr *braid_build_case_of(const braid_builder *builder, const braid_expr *operand,
+                                      const braid_expr *const *arms, size_t count);
+
+/// CAST, and TRY_CAST, which gives NULL for a value that does not convert. A failure inside `operand` still fails.
+const braid_expr *braid_build_cast(const braid_builder *builder, const braid_expr *operand, braid_type type);
+const braid_expr *braid_build_try_cast(const braid_builder *builder, const braid_expr *operand, braid_type type);
+
+/// `operand` as `type`, where no cast need be written: a literal, a bare NULL, or BIGINT as DOUBLE. `place` begins the
+/// message, as in `WHERE must be BOOLEAN, not BIGINT`.
+const braid_expr *braid_build_coerce(const braid_builder *builder, const braid_expr *operand, braid_type type,
+                                     const char *place);
+
+/// `operand` as it is stored in the column of that name and type. Beyond braid_build_coerce(), DOUBLE is rounded to
+/// BIGINT, and anything is spelled as TEXT.
+const braid_expr *braid_build_assign(const braid_builder *builder, const braid_expr *operand, braid_type type,
+                                     const char *column);
+
+/// `operand` as a result column, which has no use to take a type from: a literal or a bare NULL becomes TEXT.
+const braid_expr *braid_build_settled(const braid_builder *builder, const braid_expr *operand);
+
+/// The type that braid_build_coerce() can give all of `operands`: TEXT if none has a type of its own. `place`, such as
+/// "UNION", begins the message. BRAID_TYPE_NULL if it fails.
+braid_type braid_build_common_type(const braid_builder *builder, const braid_expr *const *operands, size_t count,
+                                   const char *place);
+
+/// Whether the name, in any letter case, is an aggregate's.
+bool braid_aggregate_exists(const char *name);
+
+/// count(*) has no arguments. percentile_cont has two, the value and then a constant fraction, and keeps the first.
+const braid_aggregate *braid_build_aggregate(const braid_builder *builder, const char *name,
+                                             const braid_expr *const *arguments, size_t count, bool distinct);
