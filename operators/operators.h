@@ -1,6 +1,7 @@
 /// The operators that queries are made of.
 #pragma once
 
+#include "aggregate/aggregate.h"
 #include "circuit.h"
 #include "join/join.h"
 #include "operator.h"
