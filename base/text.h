@@ -1,4 +1,4 @@
-/// UTF-8 and names.
+/// UTF-8, names, and reading text byte by byte.
 #pragma once
 
 #include "language.h"
@@ -10,6 +10,9 @@ size_t braid_utf8_count(const char *text, size_t length);
 
 /// The character at `*cursor`, which moves past it. A byte that starts no valid character gives U+FFFD.
 uint32_t braid_utf8_next(const char **cursor, const char *end);
+
+/// The length of the valid character at `text`, which is before `end`; 0 if none starts there.
+size_t braid_utf8_length(const char *text, const char *end);
 
 /// Write a character and return its length.
 size_t braid_utf8_put(uint32_t character, char out[4]);
@@ -30,3 +33,63 @@ typedef struct {
 } braid_nearest;
 
 void braid_nearest_offer(braid_nearest *nearest, const char *name);
+
+static inline bool braid_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+/// ASCII only, as is braid_is_space(): neither asks the locale.
+static inline bool braid_is_letter(char c)
+{
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
+static inline bool braid_is_space(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+/// The value of a hexadecimal digit, or -1.
+static inline int braid_hex_digit(char c)
+{
+    if (braid_is_digit(c))
+        return c - '0';
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
+}
+
+/// Text being read from left to right.
+typedef struct {
+    const char *next, *end;
+} braid_scan;
+
+/// The next byte, or 0 at the end.
+static inline char braid_scan_peek(const braid_scan *scan)
+{
+    if (scan->next == scan->end)
+        return '\0';
+    return *scan->next;
+}
+
+/// Move past the next byte if it is `c`.
+static inline bool braid_scan_char(braid_scan *scan, char c)
+{
+    const bool found = scan->next < scan->end && *scan->next == c;
+    scan->next += found;
+    return found;
+}
+
+/// Move past a `+` or `-`, if there is one. True for `-`.
+static inline bool braid_scan_minus(braid_scan *scan)
+{
+    return !braid_scan_char(scan, '+') && braid_scan_char(scan, '-');
+}
+
+static inline void braid_scan_spaces(braid_scan *scan)
+{
+    while (braid_is_space(braid_scan_peek(scan)))
+        scan->next++;
+}
+
+/// Move past the next run of letters if it is `word`, in any letter case.
+bool braid_scan_word(braid_scan *scan, const char *word);

@@ -1,6 +1,7 @@
 /// Instants and intervals in microseconds: the calendar, their ISO text, and the clock.
 #pragma once
 
+#include "text.h"
 #include "zone.h"
 
 #define BRAID_SECOND_US INT64_C(1000000)
@@ -20,6 +21,11 @@ typedef struct {
 
 braid_civil braid_civil_from_us(int64_t us);
 
+/// Days since 1970. Any year will do, and `day` may run past the month's end.
+int64_t braid_days_from_date(int year, int month, int day);
+
+int braid_days_in_month(int year, int month);
+
 /// False if a field is out of range, as for 30 February.
 bool braid_civil_to_us(braid_civil civil, int64_t *out_us);
 
@@ -36,6 +42,9 @@ bool braid_interval_parse(const char *text, size_t length, int64_t *out_us);
 
 /// As people write one, and as braid_interval_parse() reads it: "90 seconds", "250 milliseconds", "1 day".
 size_t braid_interval_print(int64_t us, char out[BRAID_TIME_CHARS]);
+
+/// Read the digits after a decimal point as that fraction of `unit_us`, rounded with halves up.
+int64_t braid_scan_fraction(braid_scan *scan, int64_t unit_us);
 
 /// The system's clocks. The steady one never steps, and has no fixed start.
 int64_t braid_wall_clock_us(void);

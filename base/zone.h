@@ -6,7 +6,8 @@
 
 typedef struct braid_zone braid_zone;
 
-/// Load the zone of that name into `arena`. An unknown name is refused, with the nearest one as a hint.
+/// Load the zone of that name, in any letter case, into `arena`; "UTC" gives NULL. The files are in $TZDIR, else in
+/// /usr/share/zoneinfo. An unknown name is BRAID_ERR_NOT_FOUND, with the nearest one as a hint.
 braid_status braid_zone_load(braid_arena *arena, const char *name, const braid_zone **out, braid_error *error);
 
 const char *braid_zone_name(const braid_zone *zone);
