@@ -1,0 +1,239 @@
+#include "writer.h"
+
+#include "writer_table.h"
+
+enum { HELD_ROWS = 200, HELD_BYTES = 1 << 20 };
+
+typedef struct {
+    braid_type type;
+    const char *label; // The name. For JSON, all that comes before the value: `,"name":`.
+    size_t label_length;
+} output_column;
+
+struct braid_formatter {
+    braid_arena arena; // Holds the formatter itself.
+    braid_output_format format;
+    braid_formatter_options options;
+    output_column *columns;
+    size_t count;
+    bool scalars_are_plain; // No number or time can hold the delimiter.
+    braid_buffer scratch;
+    braid_table_writer table;
+};
+
+static bool label_column(braid_formatter *formatter, size_t i, braid_field field)
+{
+    braid_buffer *label = &formatter->scratch;
+    label->length = 0;
+    if (formatter->format == BRAID_OUTPUT_JSON) {
+        braid_buffer_add_string(label, i ? "," : "");
+        braid_json_quote(label, field.name, strlen(field.name));
+        braid_buffer_add_char(label, ':');
+    } else {
+        braid_buffer_add_string(label, field.name);
+    }
+    formatter->columns[i] =
+        (output_column){field.type, braid_arena_string(&formatter->arena, label->bytes, label->length), label->length};
+    return formatter->columns[i].label && !label->failed;
+}
+
+static bool prepare_table(braid_formatter *formatter)
+{
+    braid_table_writer *table = &formatter->table;
+    table->column_count = formatter->count + formatter->options.deletes;
+    table->columns = BRAID_ARENA_NEW(&formatter->arena, braid_table_column, table->column_count);
+    for (size_t i = 0; table->columns && i < formatter->count; i++) {
+        const braid_type type = formatter->columns[i].type;
+        table->columns[i].right_aligned =
+            type == BRAID_TYPE_BIGINT || type == BRAID_TYPE_DOUBLE || type == BRAID_TYPE_INTERVAL;
+    }
+    return table->columns;
+}
+
+static bool prepare(braid_formatter *formatter, braid_schema schema)
+{
+    if (!formatter->options.delimiter)
+        formatter->options.delimiter = ',';
+    formatter->scalars_are_plain = strchr(",;\t| ", formatter->options.delimiter);
+    formatter->columns = BRAID_ARENA_NEW(&formatter->arena, output_column, schema.count);
+    if (!formatter->columns)
+        return false;
+    for (size_t i = 0; i < schema.count; i++)
+        if (!label_column(formatter, i, schema.fields[i]))
+            return false;
+    return formatter->format != BRAID_OUTPUT_TABLE || prepare_table(formatter);
+}
+
+braid_status braid_formatter_new(braid_memory *memory, braid_output_format format, braid_schema schema,
+                                 braid_formatter_options options, braid_formatter **out)
+{
+    braid_arena arena = {.memory = memory};
+    braid_formatter *formatter = BRAID_ARENA_NEW(&arena, braid_formatter, 1);
+    *out = NULL;
+    if (!formatter)
+        return BRAID_ERR_NO_MEMORY;
+    *formatter = (braid_formatter){
+        arena, format, options, .count = schema.count, .scratch.memory = memory, .table.text.memory = memory};
+    if (!prepare(formatter, schema)) {
+        braid_formatter_free(formatter);
+        return BRAID_ERR_NO_MEMORY;
+    }
+    *out = formatter;
+    return BRAID_OK;
+}
+
+void braid_formatter_free(braid_formatter *formatter)
+{
+    if (!formatter)
+        return;
+    braid_table_writer_fini(&formatter->table);
+    braid_buffer_fini(&formatter->scratch);
+    braid_arena_fini(&formatter->arena);
+}
+
+static void add_json_row(const braid_formatter *formatter, const braid_column *columns, size_t at, bool deleted,
+                         braid_buffer *out)
+{
+    braid_buffer_add_char(out, '{');
+    for (size_t i = 0; i < formatter->count; i++) {
+        const output_column *column = &formatter->columns[i];
+        braid_buffer_add(out, column->label, column->label_length);
+        braid_value_print_json(out, column->type, braid_column_get(&columns[i], at));
+    }
+    if (deleted)
+        braid_buffer_add_string(out, formatter->count ? ",\"_op\":\"delete\"" : "\"_op\":\"delete\"");
+    braid_buffer_add_string(out, "}\n");
+}
+
+static bool is_formula(braid_value text)
+{
+    if (!text.length)
+        return false;
+    const char first = text.bytes[0];
+    if (first != '+' && first != '-')
+        return first == '=' || first == '@' || first == '\t' || first == '\r';
+    double number; // To a spreadsheet, -Infinity is no number.
+    return !braid_real_parse(text.bytes, text.length, &number) || !isfinite(number);
+}
+
+// An empty cell is quoted too, which tells it from NULL.
+static bool needs_quotes(const char *cell, size_t length, char delimiter)
+{
+    bool needed = !length;
+    for (size_t i = 0; i < length; i++)
+        needed |= (cell[i] == delimiter) | (cell[i] == '"') | (cell[i] == '\n') | (cell[i] == '\r');
+    return needed;
+}
+
+// Quote the end of the buffer where it lies, moving it from the back.
+static void quote_since(braid_buffer *out, size_t start)
+{
+    size_t added = 2;
+    for (size_t i = start; i < out->length; i++)
+        added += out->bytes[i] == '"';
+    char *from = braid_buffer_room(out, added);
+    if (!from)
+        return;
+    char *to = from + added;
+    out->length += added;
+    *--to = '"';
+    while (from > out->bytes + start) {
+        *--to = *--from;
+        if (*to == '"')
+            *--to = '"';
+    }
+    *--to = '"';
+}
+
+static inline void add_csv_cell(const braid_formatter *formatter, size_t i, braid_type type, braid_value value,
+                                braid_buffer *out)
+{
+    if (i)
+        braid_buffer_add_char(out, formatter->options.delimiter);
+    if (value.is_null)
+        return;
+    const size_t start = out->length;
+    if (type == BRAID_TYPE_TEXT && formatter->options.escape_formulas && is_formula(value))
+        braid_buffer_add_char(out, '\'');
+    braid_value_print(out, type, value);
+    if ((braid_type_has_bytes(type) || !formatter->scalars_are_plain) &&
+        (!out->bytes || needs_quotes(out->bytes + start, out->length - start, formatter->options.delimiter)))
+        quote_since(out, start);
+}
+
+static void add_table_cell(braid_formatter *formatter, braid_type type, braid_value value)
+{
+    braid_buffer *cell = &formatter->scratch;
+    cell->length = 0;
+    if (value.is_null)
+        braid_buffer_add_string(cell, "NULL");
+    else
+        braid_value_print(cell, type, value);
+    const char *text = braid_buffer_string(cell);
+    braid_table_writer_add(&formatter->table, text, cell->failed ? 0 : cell->length);
+}
+
+static inline void add_cell(braid_formatter *formatter, size_t i, braid_type type, braid_value value, braid_buffer *out)
+{
+    if (formatter->format == BRAID_OUTPUT_CSV)
+        add_csv_cell(formatter, i, type, value, out);
+    else
+        add_table_cell(formatter, type, value);
+}
+
+// `operation` goes in the `_op` column, if there is one. NULL leaves it blank.
+static void end_line(braid_formatter *formatter, const char *operation, braid_buffer *out)
+{
+    const bool is_csv = formatter->format == BRAID_OUTPUT_CSV;
+    if (formatter->options.deletes)
+        add_cell(formatter, formatter->count, BRAID_TYPE_TEXT, braid_string(operation || is_csv ? operation : ""), out);
+    if (is_csv)
+        braid_buffer_add_char(out, '\n');
+}
+
+// Take back what a failed call has appended.
+static braid_status settle(const braid_formatter *formatter, braid_buffer *out, size_t start)
+{
+    out->failed |= formatter->scratch.failed || formatter->table.text.failed;
+    if (BRAID_UNLIKELY(out->failed))
+        out->length = start;
+    return braid_buffer_status(out);
+}
+
+braid_status braid_formatter_header(braid_formatter *formatter, braid_buffer *out)
+{
+    if (formatter->format == BRAID_OUTPUT_JSON || !formatter->options.header)
+        return BRAID_OK;
+    const size_t start = out->length;
+    for (size_t i = 0; i < formatter->count; i++)
+        add_cell(formatter, i, BRAID_TYPE_TEXT, braid_string(formatter->columns[i].label), out);
+    end_line(formatter, "_op", out);
+    formatter->table.holds_header = true;
+    return settle(formatter, out, start);
+}
+
+braid_status braid_formatter_row(braid_formatter *formatter, const braid_column *columns, size_t at,
+                                 uint32_t stamp_flags, braid_buffer *out)
+{
+    const size_t start = out->length;
+    const bool deleted = stamp_flags & BRAID_ROW_DELETE;
+    if (formatter->format == BRAID_OUTPUT_JSON) {
+        add_json_row(formatter, columns, at, deleted, out);
+        return settle(formatter, out, start);
+    }
+    for (size_t i = 0; i < formatter->count; i++)
+        add_cell(formatter, i, formatter->columns[i].type, braid_column_get(&columns[i], at), out);
+    end_line(formatter, deleted ? "delete" : NULL, out);
+    const braid_table_writer *table = &formatter->table;
+    if (table->cells.count > HELD_ROWS * table->column_count || table->text.length > HELD_BYTES)
+        return braid_formatter_flush(formatter, out);
+    return settle(formatter, out, start);
+}
+
+braid_status braid_formatter_flush(braid_formatter *formatter, braid_buffer *out)
+{
+    const size_t start = out->length;
+    BRAID_TRY(settle(formatter, out, start));
+    braid_table_writer_draw(&formatter->table, out);
+    return settle(formatter, out, start);
+}
