@@ -1,0 +1,110 @@
+#include "groups.h"
+
+braid_status braid_groups_init(braid_groups *groups, const braid_site *site, const braid_states *states,
+                               const braid_expr *const *keys, size_t key_count, size_t header_size)
+{
+    const size_t states_offset = braid_round_up(header_size, 16);
+    *groups = (braid_groups){.states = states,
+                             .key_types = BRAID_ARENA_NEW(site->arena, braid_type, key_count),
+                             .key_count = key_count,
+                             .states_offset = states_offset,
+                             .keys_offset = states_offset + states->size,
+                             .map.memory = site->memory};
+    if (!groups->key_types)
+        return BRAID_ERR_NO_MEMORY;
+    for (size_t i = 0; i < key_count; i++)
+        groups->key_types[i] = keys[i]->type;
+    return BRAID_OK;
+}
+
+static size_t record_size(const braid_groups *groups, const braid_value *keys)
+{
+    return groups->keys_offset + braid_row_size(keys, groups->key_count);
+}
+
+braid_group *braid_groups_make(braid_groups *groups, int64_t tag, uint64_t key_hash, const braid_value *keys)
+{
+    braid_group *group = braid_pool_take(groups->states->pool, record_size(groups, keys));
+    if (!group)
+        return NULL;
+    memset(group, 0, groups->keys_offset);
+    group->tag = tag;
+    group->key_hash = key_hash;
+    braid_row_copy(braid_group_keys(groups, group), keys, groups->key_count);
+    return group;
+}
+
+braid_group *braid_groups_add(braid_groups *groups, int64_t tag, uint64_t key_hash, const braid_value *keys)
+{
+    braid_group *group = braid_groups_make(groups, tag, key_hash, keys);
+    return group && braid_groups_list(groups, group) == BRAID_OK ? group : NULL;
+}
+
+braid_group *braid_groups_find(braid_groups *groups, int64_t tag, const braid_value *keys, bool *added)
+{
+    const uint64_t key_hash = braid_row_hash(groups->key_types, keys, groups->key_count);
+    braid_group *group = braid_groups_search(groups, braid_group_hash(key_hash, tag), keys, groups->key_count);
+    *added = !group;
+    return group ? group : braid_groups_add(groups, tag, key_hash, keys);
+}
+
+void braid_groups_release(braid_groups *groups, braid_group *group)
+{
+    braid_states_clear(groups->states, braid_group_states(groups, group));
+    braid_pool_give(groups->states->pool, group, record_size(groups, braid_group_keys(groups, group)));
+}
+
+braid_status braid_groups_absorb(braid_groups *groups, braid_group *survivor, braid_group *group)
+{
+    const char *taken = braid_group_states(groups, group);
+    BRAID_TRY(braid_states_merge(groups->states, braid_group_states(groups, survivor), taken));
+    braid_groups_release(groups, group);
+    return BRAID_OK;
+}
+
+void braid_groups_swap(braid_groups *a, braid_groups *b)
+{
+    const braid_map map = a->map;
+    a->map = b->map;
+    b->map = map;
+}
+
+void braid_groups_save(const braid_groups *groups, braid_group *group, braid_buffer *out)
+{
+    braid_save_word(out, (uint64_t)group->tag);
+    for (size_t i = 0; i < groups->key_count; i++)
+        braid_save_value(out, groups->key_types[i], braid_group_keys(groups, group)[i]);
+    braid_states_save(groups->states, braid_group_states(groups, group), out);
+}
+
+braid_status braid_groups_restore(braid_groups *groups, braid_snapshot *in, braid_value *keys, braid_group **out)
+{
+    const int64_t tag = (int64_t)braid_load_word(in);
+    for (size_t i = 0; i < groups->key_count; i++)
+        keys[i] = braid_load_value(in, groups->key_types[i]);
+    *out = braid_groups_make(groups, tag, braid_row_hash(groups->key_types, keys, groups->key_count), keys);
+    if (!*out)
+        return BRAID_ERR_NO_MEMORY;
+    return braid_states_restore(groups->states, braid_group_states(groups, *out), in);
+}
+
+void braid_groups_save_chain(const braid_groups *groups, braid_group *first, braid_buffer *out)
+{
+    size_t count = 0;
+    for (const braid_group *group = first; group; group = group->next)
+        count++;
+    braid_save_word(out, count);
+    for (braid_group *group = first; group; group = group->next)
+        braid_groups_save(groups, group, out);
+}
+
+braid_status braid_groups_restore_chain(braid_groups *groups, braid_snapshot *in, braid_value *keys,
+                                        braid_group_list *list)
+{
+    for (uint64_t left = braid_load_word(in); left; left--) {
+        braid_group *group;
+        BRAID_TRY(braid_groups_restore(groups, in, keys, &group));
+        braid_group_list_append(list, group);
+    }
+    return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
+}

@@ -1,0 +1,398 @@
+// SESSION. Assignment is grouping too: by every column, with each row a group of its own that is never listed.
+//
+// Each session has one appointment in `endings`, no later than its end, which is put off when it comes too early.
+// So a row that lengthens a session does not touch the agenda.
+#include "../agenda.h"
+#include "placer.h"
+#include "timeline.h"
+
+typedef struct {
+    braid_group group;
+    braid_stretch *timeline; ///< Its sessions, of which there is at least one.
+} partition;
+
+typedef struct {
+    braid_stretch stretch;   ///< From its first row to its last.
+    partition *owner;        ///< NULL once it has merged into another, and only waits for its appointment.
+    int64_t serial;          ///< The tag of its groups, and its place among sessions that end together.
+    braid_group_list groups; ///< At least one.
+} session;
+
+typedef struct {
+    braid_agenda endings;
+    int64_t watermark, next_serial;
+    size_t session_count, group_count;
+} session_state;
+
+typedef struct {
+    braid_grouper grouper;
+    braid_sessions sessions;
+    bool holds_rows;
+    braid_states no_states;
+    braid_groups partitions;
+    braid_agenda closing; ///< Sorts the sessions that end together. Empty between calls.
+    session_state state;
+} session_operator;
+
+static int64_t end_of(const session_operator *self, const session *one)
+{
+    return one->stretch.last_us + self->sessions.gap_us;
+}
+
+// ---- Finding a row's session ----------------------------------------------------------------------------------------
+
+static session *start_session(session_operator *self, partition *owner, braid_stretch stretch, int64_t serial)
+{
+    session *started = braid_pool_take(&self->grouper.pool, sizeof *started);
+    if (!started)
+        return NULL;
+    *started = (session){.stretch = stretch, .owner = owner, .serial = serial};
+    self->state.session_count++;
+    return braid_agenda_add(&self->state.endings, end_of(self, started), started) ? started : NULL;
+}
+
+static braid_status move_group(session_operator *self, braid_group *group, session *to)
+{
+    braid_groups *groups = &self->grouper.groups;
+    braid_groups_unlist(groups, group);
+    group->tag = to->serial;
+    const uint64_t hash = braid_group_hash(group->key_hash, group->tag);
+    braid_group *twin = braid_groups_search(groups, hash, braid_group_keys(groups, group), groups->key_count);
+    if (twin) {
+        self->state.group_count--;
+        return braid_groups_absorb(groups, twin, group);
+    }
+    braid_group_list_append(&to->groups, group);
+    return braid_groups_list(groups, group);
+}
+
+/// The session that two become, or NULL if memory ran out. The one with fewer groups gives them up.
+static session *merge(session_operator *self, session *earlier, session *later)
+{
+    const bool keeps_earlier = self->holds_rows || earlier->groups.count >= later->groups.count;
+    session *kept = keeps_earlier ? earlier : later, *gone = keeps_earlier ? later : earlier;
+    kept->stretch.first_us = earlier->stretch.first_us;
+    kept->stretch.last_us = later->stretch.last_us;
+    gone->owner = NULL;
+    self->state.session_count--;
+    if (self->holds_rows) {
+        braid_group_list_join(&kept->groups, gone->groups);
+        return kept;
+    }
+    while (gone->groups.count)
+        if (move_group(self, braid_group_list_pop(&gone->groups), kept) != BRAID_OK)
+            return NULL;
+    return kept;
+}
+
+/// The partition's session for a row at this time: an old one, a new one, or two merged. NULL if memory ran out.
+static session *session_at(session_operator *self, partition *owner, int64_t time_us)
+{
+    const int64_t gap_us = self->sessions.gap_us;
+    const braid_timeline_cut cut = braid_timeline_split(owner->timeline, time_us);
+    session *before = cut.before && time_us - cut.before->last_us < gap_us ? (session *)cut.before : NULL;
+    session *after = cut.after && cut.after->first_us - time_us < gap_us ? (session *)cut.after : NULL;
+    session *found = before ? before : after;
+    if (before && after)
+        found = merge(self, before, after);
+    else if (!found)
+        found = start_session(self, owner, (braid_stretch){time_us, time_us, NULL, NULL}, self->state.next_serial++);
+    if (!found)
+        return NULL;
+    found->stretch = (braid_stretch){.first_us = BRAID_MIN(found->stretch.first_us, time_us),
+                                     .last_us = BRAID_MAX(found->stretch.last_us, time_us),
+                                     .earlier = before ? before->stretch.earlier : cut.before,
+                                     .later = after ? after->stretch.later : cut.after};
+    owner->timeline = &found->stretch;
+    return found;
+}
+
+// ---- Rows -----------------------------------------------------------------------------------------------------------
+
+static braid_group *group_in(session_operator *self, session *home, const braid_value *keys)
+{
+    braid_groups *groups = &self->grouper.groups;
+    bool added = true;
+    braid_group *group = self->holds_rows ? braid_groups_make(groups, 0, 0, keys)
+                                          : braid_groups_find(groups, home->serial, keys, &added);
+    if (group && added) {
+        braid_group_list_append(&home->groups, group);
+        self->state.group_count++;
+    }
+    return group;
+}
+
+// A later row may merge this one's group away, so rows cannot wait to be added together.
+static braid_status add_row(session_operator *self, const braid_batch *batch, size_t at, int64_t time_us)
+{
+    braid_grouper *grouper = &self->grouper;
+    const size_t leading_count = self->partitions.key_count;
+    braid_columns_gather(grouper->intake.columns, leading_count + grouper->groups.key_count, at, grouper->keys);
+    bool added;
+    partition *owner = (partition *)braid_groups_find(&self->partitions, 0, grouper->keys, &added);
+    session *home = owner ? session_at(self, owner, time_us) : NULL;
+    braid_group *group = home ? group_in(self, home, grouper->keys + leading_count) : NULL;
+    if (!group)
+        return BRAID_ERR_NO_MEMORY;
+    return braid_intake_add_row(&grouper->intake, braid_group_states(&grouper->groups, group), batch->stamps, at);
+}
+
+static bool fits_calendar(const session_operator *self, int64_t time_us)
+{
+    return time_us >= BRAID_FIRST_TIME_US && time_us <= BRAID_LAST_TIME_US - self->sessions.gap_us;
+}
+
+static braid_status take_row(session_operator *self, const braid_batch *batch, size_t at, braid_eval *eval,
+                             braid_step *step)
+{
+    const braid_stamp *stamp = &batch->stamps[at];
+    const braid_value time = braid_column_get(&batch->columns[self->sessions.time.column], at);
+    if (time.is_null)
+        return braid_window_reject_timeless(step, stamp);
+    if (time.integer < self->state.watermark || (self->sessions.time.watermarked && (stamp->flags & BRAID_ROW_LATE)))
+        return braid_step_reject_late(step, stamp);
+    if (!fits_calendar(self, time.integer))
+        return braid_window_reject_out_of_range(step, stamp);
+    if (!braid_intake_prepare(&self->grouper.intake, eval, at))
+        return braid_step_reject_failed(step, stamp);
+    return add_row(self, batch, at, time.integer);
+}
+
+static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
+{
+    session_operator *self = (session_operator *)op;
+    braid_eval eval = braid_step_eval(step, batch->columns);
+    const braid_arena_mark mark = braid_arena_here(eval.scratch);
+    BRAID_TRY(braid_intake_begin(&self->grouper.intake, batch, eval.scratch));
+    for (size_t i = 0; i < batch->count; i++)
+        BRAID_TRY(take_row(self, batch, braid_batch_at(batch, i), &eval, step));
+    braid_arena_rewind(eval.scratch, mark);
+    return BRAID_OK;
+}
+
+// ---- Closing --------------------------------------------------------------------------------------------------------
+
+/// Forget a session, which is the earliest of its partition.
+static void drop_session(session_operator *self, session *closed)
+{
+    partition *owner = closed->owner;
+    owner->timeline = braid_timeline_split(owner->timeline, closed->stretch.first_us).after;
+    if (!owner->timeline) {
+        braid_groups_unlist(&self->partitions, &owner->group);
+        braid_groups_release(&self->partitions, &owner->group);
+    }
+    braid_pool_give(&self->grouper.pool, closed, sizeof *closed);
+    self->state.session_count--;
+}
+
+static braid_status close_session(session_operator *self, session *closed, braid_step *step)
+{
+    const braid_window window = {closed->stretch.first_us, end_of(self, closed)};
+    self->state.group_count -= closed->groups.count;
+    while (closed->groups.count) {
+        braid_group *group = braid_group_list_pop(&closed->groups);
+        if (!self->holds_rows)
+            braid_groups_unlist(&self->grouper.groups, group);
+        BRAID_TRY(braid_grouper_close(&self->grouper, group, &window, step));
+    }
+    drop_session(self, closed);
+    return BRAID_OK;
+}
+
+static bool is_due(const braid_agenda *agenda, int64_t time_us)
+{
+    return braid_agenda_count(agenda) && braid_agenda_first(agenda)->time_us <= time_us;
+}
+
+/// Keep the earliest appointments, which are at `time_us`.
+static braid_status close_at(session_operator *self, int64_t time_us, braid_step *step)
+{
+    braid_agenda *endings = &self->state.endings;
+    while (is_due(endings, time_us)) {
+        session *due = braid_agenda_pop(endings);
+        if (!due->owner)
+            braid_pool_give(&self->grouper.pool, due, sizeof *due);
+        else if (!(end_of(self, due) == time_us ? braid_agenda_add(&self->closing, due->serial, due)
+                                                : braid_agenda_add(endings, end_of(self, due), due)))
+            return BRAID_ERR_NO_MEMORY;
+    }
+    while (braid_agenda_count(&self->closing))
+        BRAID_TRY(close_session(self, braid_agenda_pop(&self->closing), step));
+    return BRAID_OK;
+}
+
+static braid_status advance(braid_operator *op, const int64_t *watermarks, int64_t *passed, braid_step *step)
+{
+    session_operator *self = (session_operator *)op;
+    session_state *state = &self->state;
+    *passed = braid_window_watermark(self->sessions.time, watermarks[0]);
+    state->watermark = BRAID_MAX(state->watermark, *passed);
+    while (is_due(&state->endings, state->watermark))
+        BRAID_TRY(close_at(self, braid_agenda_first(&state->endings)->time_us, step));
+    return braid_grouper_flush(&self->grouper, step);
+}
+
+// ---- State ----------------------------------------------------------------------------------------------------------
+
+static void save_session(const session_operator *self, const session *saved, braid_buffer *out)
+{
+    const braid_value *keys = braid_group_keys(&self->partitions, &saved->owner->group);
+    for (size_t i = 0; i < self->partitions.key_count; i++)
+        braid_save_value(out, self->partitions.key_types[i], keys[i]);
+    braid_save_word(out, (uint64_t)saved->stretch.first_us);
+    braid_save_word(out, (uint64_t)saved->stretch.last_us);
+    braid_save_word(out, (uint64_t)saved->serial);
+    braid_groups_save_chain(&self->grouper.groups, saved->groups.first, out);
+}
+
+static braid_status save(braid_operator *op, braid_buffer *out)
+{
+    const session_operator *self = (session_operator *)op;
+    const session_state *state = &self->state;
+    braid_save_word(out, (uint64_t)state->watermark);
+    braid_save_word(out, (uint64_t)state->next_serial);
+    braid_save_word(out, state->session_count);
+    for (size_t i = 0; i < braid_agenda_count(&state->endings); i++) {
+        const session *one = braid_agenda_at(&state->endings, i)->item;
+        if (one->owner)
+            save_session(self, one, out);
+    }
+    return braid_buffer_status(out);
+}
+
+static partition *restore_partition(session_operator *self, braid_snapshot *in)
+{
+    bool added;
+    for (size_t i = 0; i < self->partitions.key_count; i++)
+        self->grouper.keys[i] = braid_load_value(in, self->partitions.key_types[i]);
+    return (partition *)braid_groups_find(&self->partitions, 0, self->grouper.keys, &added);
+}
+
+/// Read a stretch, with the partition's others hung under it. False unless it can be a session among them.
+static bool restore_stretch(const session_operator *self, partition *owner, braid_snapshot *in, braid_stretch *out)
+{
+    const int64_t first_us = (int64_t)braid_load_word(in), last_us = (int64_t)braid_load_word(in);
+    if (first_us > last_us || !fits_calendar(self, first_us) || !fits_calendar(self, last_us))
+        return false;
+    const braid_timeline_cut cut = braid_timeline_split(owner->timeline, first_us);
+    *out = (braid_stretch){first_us, last_us, cut.before, cut.after};
+    return (!cut.before || first_us - cut.before->last_us >= self->sessions.gap_us) &&
+           (!cut.after || cut.after->first_us - last_us >= self->sessions.gap_us);
+}
+
+static braid_status restore_session(session_operator *self, braid_snapshot *in)
+{
+    partition *owner = restore_partition(self, in);
+    if (!owner)
+        return BRAID_ERR_NO_MEMORY;
+    braid_stretch stretch;
+    if (!restore_stretch(self, owner, in, &stretch))
+        return BRAID_ERR_DATA;
+    session *restored = start_session(self, owner, stretch, (int64_t)braid_load_word(in));
+    if (!restored)
+        return BRAID_ERR_NO_MEMORY;
+    owner->timeline = &restored->stretch;
+    BRAID_TRY(braid_groups_restore_chain(&self->grouper.groups, in, self->grouper.keys, &restored->groups));
+    self->state.group_count += restored->groups.count;
+    for (braid_group *group = restored->groups.first; group && !self->holds_rows; group = group->next)
+        BRAID_TRY(braid_groups_list(&self->grouper.groups, group));
+    return BRAID_OK;
+}
+
+static braid_status restore(braid_operator *op, braid_snapshot *in, BRAID_UNUSED braid_turn *turn)
+{
+    session_operator *self = (session_operator *)op;
+    self->state.watermark = (int64_t)braid_load_word(in);
+    self->state.next_serial = (int64_t)braid_load_word(in);
+    for (uint64_t left = braid_load_word(in); left; left--)
+        BRAID_TRY(restore_session(self, in));
+    return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
+}
+
+static bool adopt(braid_operator *op, braid_operator *old_op)
+{
+    session_operator *self = (session_operator *)op, *old = (session_operator *)old_op;
+    if (!braid_grouper_adopt(&self->grouper, &old->grouper))
+        return false;
+    braid_groups_swap(&self->partitions, &old->partitions);
+    self->state = old->state;
+    old->state = (session_state){0};
+    return true;
+}
+
+static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
+{
+    const session_operator *self = (const session_operator *)op;
+    char gap[BRAID_TIME_CHARS];
+    const int length = (int)braid_interval_print(self->sessions.gap_us, gap);
+    braid_buffer_print(out, "sessions with a gap of %.*s, closed by %s\n", length, gap,
+                       braid_window_closer(self->sessions.time));
+    braid_buffer_add_string(out, self->holds_rows ? "holds each row until its session closes\n"
+                                                  : "adds each row to its session, and merges sessions that meet\n");
+    if (analyze)
+        braid_buffer_print(out, "%s: %zu, open windows: %zu, partitions: %zu\n", self->holds_rows ? "rows" : "groups",
+                           self->state.group_count, self->state.session_count, self->partitions.map.count);
+}
+
+static void fini(braid_operator *op)
+{
+    session_operator *self = (session_operator *)op;
+    braid_agenda_fini(&self->state.endings);
+    braid_agenda_fini(&self->closing);
+    braid_map_fini(&self->partitions.map);
+    braid_grouper_fini(&self->grouper);
+}
+
+static const braid_operator_class session_class = {.name = "session",
+                                                   .process = process,
+                                                   .advance = advance,
+                                                   .save = save,
+                                                   .restore = restore,
+                                                   .adopt = adopt,
+                                                   .describe = describe,
+                                                   .fini = fini};
+
+static braid_status make(const braid_site *site, const braid_sessions *sessions, const braid_grouping *grouping,
+                         bool holds_rows, braid_operator **out)
+{
+    session_operator *self = braid_grouper_new(site, &(braid_grouper_spec){.class = &session_class,
+                                                                           .operator_size = sizeof *self,
+                                                                           .header_size = sizeof(braid_group),
+                                                                           .grouping = grouping,
+                                                                           .leading_keys = sessions->partition,
+                                                                           .leading_count = sessions->partition_count,
+                                                                           .shows_window = true});
+    if (!self)
+        return BRAID_ERR_NO_MEMORY;
+    self->sessions = *sessions;
+    self->holds_rows = holds_rows;
+    self->no_states.pool = &self->grouper.pool;
+    self->closing.memory = site->memory;
+    self->state = (session_state){.endings.memory = site->memory, .watermark = BRAID_NO_TIME};
+    BRAID_TRY(braid_groups_init(&self->partitions, site, &self->no_states, sessions->partition,
+                                sessions->partition_count, sizeof(partition)));
+    braid_operator *op = *out = &self->grouper.op;
+    op->fingerprint = braid_hash_word(braid_hash_word(op->fingerprint, holds_rows), sessions->time.column);
+    op->fingerprint = braid_hash_word(op->fingerprint, (uint64_t)sessions->gap_us);
+    op->grain_us = sessions->time.watermarked ? 1 : 0;
+    return BRAID_OK;
+}
+
+braid_status braid_session_group_new(const braid_site *site, const braid_session_group_spec *spec, braid_operator **out)
+{
+    return make(site, &spec->sessions, &spec->grouping, false, out);
+}
+
+braid_status braid_session_assign_new(const braid_site *site, const braid_session_assign_spec *spec,
+                                      braid_operator **out)
+{
+    const braid_expr **columns = BRAID_ARENA_NEW(site->arena, const braid_expr *, spec->schema.count);
+    if (!columns)
+        return BRAID_ERR_NO_MEMORY;
+    for (size_t i = 0; i < spec->schema.count; i++) {
+        columns[i] = braid_expr_column(site->arena, spec->schema.fields[i].type, i);
+        if (!columns[i])
+            return BRAID_ERR_NO_MEMORY;
+    }
+    return make(site, &spec->sessions, &(braid_grouping){.keys = columns, .key_count = spec->schema.count}, true, out);
+}

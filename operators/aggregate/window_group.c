@@ -1,0 +1,240 @@
+// Aggregation by TUMBLE, by HOP, and by the windows that rows already have.
+//
+// A row is added once, to the pane of its key and slice. A pane is tagged with the sum of the numbers of its first and
+// last windows, which tells slices apart, and waits in the agenda under the first. When that window closes the pane is
+// answered; or, if windows overlap, it joins its key's run. Rows that come later still start another pane.
+#include "../agenda.h"
+#include "overlap.h"
+
+typedef struct {
+    braid_grouper grouper;
+    braid_placer placer;
+    braid_agenda waiting;
+    braid_overlap overlap;
+} window_grouper;
+
+static bool overlaps(const window_grouper *self)
+{
+    return self->placer.windows.size_us > self->placer.windows.slide_us;
+}
+
+// ---- Rows -----------------------------------------------------------------------------------------------------------
+
+BRAID_INLINE braid_status take_rows(window_grouper *self, braid_tally *tally, const braid_batch *batch,
+                                    size_t key_count, braid_step *step)
+{
+    const braid_slice *slice = &self->placer.slice;
+    for (size_t i = 0; i < batch->count; i++) {
+        const size_t at = braid_batch_at(batch, i);
+        bool placed;
+        BRAID_TRY(braid_placer_place(&self->placer, batch, at, step, &placed));
+        if (!placed)
+            continue;
+        if (BRAID_UNLIKELY(!braid_intake_prepare(&self->grouper.intake, &tally->eval, at))) {
+            BRAID_TRY(braid_step_reject_failed(step, &batch->stamps[at]));
+            continue;
+        }
+        braid_group *added;
+        BRAID_TRY(braid_tally_accept(tally, &self->grouper, at, slice->first + slice->last, key_count, &added));
+        if (added && !braid_agenda_add(&self->waiting, slice->first, added))
+            return BRAID_ERR_NO_MEMORY;
+    }
+    return BRAID_OK;
+}
+
+static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
+{
+    window_grouper *self = (window_grouper *)op;
+    const size_t key_count = self->grouper.groups.key_count;
+    braid_tally tally;
+    BRAID_TRY(braid_tally_begin(&tally, &self->grouper, batch, step));
+    BRAID_TRY(key_count == 1 ? take_rows(self, &tally, batch, 1, step)
+                             : take_rows(self, &tally, batch, key_count, step));
+    return braid_tally_finish(&tally, &self->grouper, batch);
+}
+
+// ---- Closing --------------------------------------------------------------------------------------------------------
+
+/// The first window that a pane waits for, or INT64_MAX.
+static int64_t first_awaited(const window_grouper *self)
+{
+    const braid_appointment *first = braid_agenda_first(&self->waiting);
+    return first ? first->time_us : INT64_MAX;
+}
+
+static braid_status close_window(window_grouper *self, int64_t number, braid_step *step)
+{
+    const braid_window window = braid_placer_window(&self->placer, number);
+    while (first_awaited(self) == number) {
+        braid_group *pane = braid_agenda_pop(&self->waiting);
+        braid_groups_unlist(&self->grouper.groups, pane);
+        pane->tag -= number;
+        BRAID_TRY(overlaps(self) ? braid_overlap_add(&self->overlap, pane)
+                                 : braid_grouper_close(&self->grouper, pane, &window, step));
+    }
+    return braid_overlap_answer(&self->overlap, number, window, step);
+}
+
+static braid_status advance(braid_operator *op, const int64_t *watermarks, int64_t *passed, braid_step *step)
+{
+    window_grouper *self = (window_grouper *)op;
+    int64_t number = self->placer.open;
+    *passed = braid_placer_advance(&self->placer, watermarks[0]);
+    for (; number < self->placer.open; number++) {
+        if (!self->overlap.active.count)
+            number = first_awaited(self);
+        if (number >= self->placer.open)
+            break;
+        BRAID_TRY(close_window(self, number, step));
+    }
+    return braid_grouper_flush(&self->grouper, step);
+}
+
+// ---- State ----------------------------------------------------------------------------------------------------------
+
+/// Put the waiting panes' appointments into `sorted`, by their windows or else by their arrival.
+static bool sort_waiting(const window_grouper *self, bool by_window, braid_agenda *sorted)
+{
+    *sorted = (braid_agenda){.memory = self->waiting.memory};
+    for (size_t i = 0; i < braid_agenda_count(&self->waiting); i++) {
+        const braid_appointment *appointment = braid_agenda_at(&self->waiting, i);
+        if (!braid_agenda_add(sorted, by_window ? appointment->time_us : (int64_t)appointment->order,
+                              (void *)appointment))
+            return false;
+    }
+    return true;
+}
+
+static braid_status save(braid_operator *op, braid_buffer *out)
+{
+    const window_grouper *self = (window_grouper *)op;
+    braid_placer_save(&self->placer, out);
+    braid_overlap_save(&self->overlap, out);
+    braid_agenda arrivals;
+    const bool sorted = sort_waiting(self, false, &arrivals);
+    braid_save_word(out, braid_agenda_count(&arrivals));
+    while (braid_agenda_count(&arrivals)) {
+        const braid_appointment *appointment = braid_agenda_pop(&arrivals);
+        braid_save_word(out, (uint64_t)appointment->time_us);
+        braid_groups_save(&self->grouper.groups, appointment->item, out);
+    }
+    braid_agenda_fini(&arrivals);
+    return sorted ? braid_buffer_status(out) : BRAID_ERR_NO_MEMORY;
+}
+
+static braid_status restore_pane(window_grouper *self, braid_snapshot *in)
+{
+    const int64_t first = (int64_t)braid_load_word(in);
+    braid_group *pane;
+    BRAID_TRY(braid_groups_restore(&self->grouper.groups, in, self->grouper.keys, &pane));
+    int64_t last;
+    if (__builtin_sub_overflow(pane->tag, first, &last) || !braid_placer_is_range(&self->placer, first, last))
+        return BRAID_ERR_DATA;
+    BRAID_TRY(braid_groups_list(&self->grouper.groups, pane));
+    return braid_agenda_add(&self->waiting, first, pane) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+}
+
+static braid_status restore(braid_operator *op, braid_snapshot *in, BRAID_UNUSED braid_turn *turn)
+{
+    window_grouper *self = (window_grouper *)op;
+    braid_placer_restore(&self->placer, in);
+    BRAID_TRY(braid_overlap_restore(&self->overlap, &self->placer, in));
+    for (uint64_t left = braid_load_word(in); left; left--)
+        BRAID_TRY(restore_pane(self, in));
+    return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
+}
+
+static bool adopt(braid_operator *op, braid_operator *old_op)
+{
+    window_grouper *self = (window_grouper *)op, *old = (window_grouper *)old_op;
+    if (!braid_grouper_adopt(&self->grouper, &old->grouper))
+        return false;
+    braid_placer_adopt(&self->placer, &old->placer);
+    braid_overlap_adopt(&self->overlap, &old->overlap);
+    self->waiting = old->waiting;
+    old->waiting = (braid_agenda){0};
+    return true;
+}
+
+/// Those that hold a row.
+static int64_t count_open_windows(const window_grouper *self, braid_buffer *out)
+{
+    int64_t reach = braid_overlap_reach(&self->overlap);
+    int64_t count = reach == INT64_MIN ? 0 : reach - self->placer.open + 1;
+    braid_agenda windows;
+    out->failed |= !sort_waiting(self, true, &windows);
+    while (braid_agenda_count(&windows)) {
+        const braid_appointment *appointment = braid_agenda_pop(&windows);
+        const int64_t first = appointment->time_us, last = ((braid_group *)appointment->item)->tag - first;
+        if (last > reach) {
+            count += last - BRAID_MAX(reach, first - 1);
+            reach = last;
+        }
+    }
+    braid_agenda_fini(&windows);
+    return count;
+}
+
+static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
+{
+    const window_grouper *self = (const window_grouper *)op;
+    braid_placer_describe(&self->placer, out);
+    braid_buffer_add_string(out, overlaps(self) ? "adds each row to one shared slice, and merges slices on two stacks\n"
+                                                : "hashes rows into groups by window and key\n");
+    if (analyze)
+        braid_buffer_print(out, "groups: %zu, open windows: %lld\n",
+                           braid_agenda_count(&self->waiting) + self->overlap.pane_count,
+                           (long long)count_open_windows(self, out));
+}
+
+static void fini(braid_operator *op)
+{
+    window_grouper *self = (window_grouper *)op;
+    braid_agenda_fini(&self->waiting);
+    braid_overlap_fini(&self->overlap);
+    braid_grouper_fini(&self->grouper);
+}
+
+static const braid_operator_class window_group_class = {.name = "window group",
+                                                        .process = process,
+                                                        .advance = advance,
+                                                        .save = save,
+                                                        .restore = restore,
+                                                        .adopt = adopt,
+                                                        .describe = describe,
+                                                        .fini = fini};
+
+static braid_status make(const braid_site *site, const braid_placer *placer, const braid_grouping *grouping,
+                         int64_t grain_us, braid_operator **out)
+{
+    window_grouper *self = braid_grouper_new(site, &(braid_grouper_spec){.class = &window_group_class,
+                                                                         .operator_size = sizeof *self,
+                                                                         .header_size = sizeof(braid_group),
+                                                                         .grouping = grouping,
+                                                                         .shows_window = !placer->by_stamp});
+    if (!self)
+        return BRAID_ERR_NO_MEMORY;
+    BRAID_TRY(braid_overlap_init(&self->overlap, site, &self->grouper, grouping));
+    self->placer = *placer;
+    self->waiting.memory = site->memory;
+    self->grouper.op.fingerprint = braid_placer_hash(self->grouper.op.fingerprint, placer);
+    self->grouper.op.grain_us = grain_us;
+    *out = &self->grouper.op;
+    return BRAID_OK;
+}
+
+braid_status braid_window_group_new(const braid_site *site, const braid_window_group_spec *spec, braid_operator **out)
+{
+    braid_placer placer;
+    braid_placer_init(&placer, &spec->windows);
+    return make(site, &placer, &spec->grouping, spec->windows.time.watermarked ? placer.grain_us : 0, out);
+}
+
+// A window of one microsecond at `window_time` ends where the row's own window does.
+braid_status braid_regroup_new(const braid_site *site, const braid_regroup_spec *spec, braid_operator **out)
+{
+    braid_placer placer;
+    braid_placer_init(&placer, &(braid_windows){.time.watermarked = true, .slide_us = 1, .size_us = 1});
+    placer.by_stamp = true;
+    return make(site, &placer, &spec->grouping, BRAID_MAX(spec->grain_us, 1), out);
+}
