@@ -1,0 +1,73 @@
+#include "shape.h"
+
+static size_t add_type(braid_shape *shape, braid_type type)
+{
+    shape->hash = braid_hash_word(shape->hash, type);
+    shape->types[shape->width] = type;
+    return shape->width++;
+}
+
+braid_status braid_shape_init(braid_shape *shape, const braid_site *site, braid_schema input, size_t most_computed)
+{
+    *shape = (braid_shape){.types = BRAID_ARENA_NEW(site->arena, braid_type, input.count + most_computed),
+                           .values = BRAID_ARENA_NEW(site->arena, braid_value, input.count + most_computed),
+                           .computed = BRAID_ARENA_NEW(site->arena, braid_computed, most_computed),
+                           .input_width = input.count,
+                           .hash = braid_hash_word(site->lineage, input.count)};
+    if (!shape->types || !shape->values || !shape->computed)
+        return BRAID_ERR_NO_MEMORY;
+    for (size_t i = 0; i < input.count; i++)
+        add_type(shape, input.fields[i].type);
+    return BRAID_OK;
+}
+
+size_t braid_shape_add(braid_shape *shape, const braid_expr *expr, size_t guard)
+{
+    if (!expr)
+        return BRAID_NO_VALUE;
+    shape->computed[shape->width - shape->input_width] = (braid_computed){expr, guard};
+    shape->hash = braid_expr_hash(braid_hash_word(shape->hash, guard), expr);
+    shape->reads_clock |= (expr->traits & BRAID_EXPR_READS_CLOCK) != 0;
+    return add_type(shape, expr->type);
+}
+
+bool braid_shape_fill(braid_shape *shape, braid_eval *eval)
+{
+    braid_value *values = shape->values;
+    braid_columns_gather(eval->columns, shape->input_width, eval->at, values);
+    const braid_computed *computed = shape->computed;
+    for (size_t i = shape->input_width; i < shape->width; i++, computed++) {
+        const bool wanted = computed->guard == BRAID_NO_VALUE || braid_is_true(values[computed->guard]);
+        values[i] = wanted ? braid_expr_evaluate(computed->expr, eval) : braid_null();
+        if (braid_failed(values[i]))
+            return false;
+    }
+    return true;
+}
+
+void braid_save_row(braid_buffer *out, const braid_type *types, const braid_value *values, size_t width)
+{
+    for (size_t i = 0; i < width; i++)
+        braid_save_value(out, types[i], values[i]);
+}
+
+void braid_load_row(braid_snapshot *in, const braid_type *types, braid_value *values, size_t width)
+{
+    for (size_t i = 0; i < width; i++)
+        values[i] = braid_load_value(in, types[i]);
+}
+
+void braid_save_stamp(braid_buffer *out, const braid_stamp *stamp)
+{
+    braid_save_word(out, stamp->sequence);
+    braid_save_word(out, (uint64_t)stamp->time_us);
+    braid_save_word(out, stamp->flags);
+}
+
+braid_stamp braid_load_stamp(braid_snapshot *in)
+{
+    braid_stamp stamp = {.sequence = braid_load_word(in)};
+    stamp.time_us = (int64_t)braid_load_word(in);
+    stamp.flags = (uint32_t)braid_load_word(in);
+    return stamp;
+}
