@@ -80,6 +80,12 @@ void *braid_arena_zeroed(braid_arena *arena, size_t size)
     return piece ? memset(piece, 0, size) : NULL;
 }
 
+void *braid_arena_lines(braid_arena *arena, size_t size)
+{
+    char *piece = braid_arena_zeroed(arena, braid_round_up(size, BRAID_CACHE_LINE) + BRAID_CACHE_LINE);
+    return piece ? piece + BRAID_CACHE_LINE - (uintptr_t)piece % BRAID_CACHE_LINE : NULL;
+}
+
 void *braid_arena_copy(braid_arena *arena, const void *bytes, size_t size)
 {
     void *piece = braid_arena_take(arena, size);

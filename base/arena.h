@@ -50,6 +50,7 @@ static inline void braid_arena_rewind(braid_arena *arena, braid_arena_mark mark)
 
 /// These return NULL if memory ran out.
 void *braid_arena_zeroed(braid_arena *arena, size_t size);
+void *braid_arena_lines(braid_arena *arena, size_t size); ///< Zeroed, and sharing no cache line with other pieces.
 void *braid_arena_copy(braid_arena *arena, const void *bytes, size_t size);
 char *braid_arena_string(braid_arena *arena, const char *bytes, size_t length); ///< A terminated copy.
 char *braid_arena_print(braid_arena *arena, const char *format, ...) BRAID_PRINTF(2, 3);

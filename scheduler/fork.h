@@ -5,7 +5,7 @@
 /// that nobody has started is taken back, one that is overdue is given up, and either way the holder does it itself.
 ///
 /// So a share only reads, and may still be running after its fork has ended. What it reads besides its copy must stay
-/// as it is until braid_fork_settled(), or until an RCU grace period has passed.
+/// as it is until the fork has settled, which it has after an RCU grace period at the latest.
 #pragma once
 
 #include "workers.h"
@@ -78,7 +78,10 @@ typedef struct {
     float saving_ns;   ///< What forking them would save, before the hand-off.
     int64_t began_ns;  ///< When this fork began.
     int64_t wanted_ns; ///< When a row last found the workers asleep.
-    int64_t trial_ns;  ///< When a worker was last woken for a trial.
+    uint64_t forks_when_wanted;
+    int64_t trial_ns; ///< When the last trial began, and at which row.
+    uint32_t trial_row;
+    uint32_t trial_rows_left;
     size_t share_count;
     braid_share *shares;
     braid_straggler *stragglers;
@@ -96,7 +99,9 @@ static inline bool braid_fork_next_row(braid_fork *fork)
 {
     const uint32_t row = fork->rows++;
     const uint32_t period = fork->serial_ns < fork->handoff_ns ? 127 : 15;
-    return fork->timed = row < 8 || (row * 0x9E3779B9U >> 24 & period) == 0; // Scattered, to miss rows that take turns.
+    const bool sampled =
+        (row * 0x9E3779B9U >> 24 & period) == 0; // Scattered, in case rows of several kinds take turns.
+    return fork->timed = sampled || row < 8 || fork->trial_rows_left;
 }
 
 /// False if branches that cost this much together are surely not worth a decision.
@@ -121,6 +126,9 @@ void braid_fork_end(braid_fork *fork);
 
 /// Whether every share of the forks that have ended has stopped running.
 bool braid_fork_settled(braid_fork *fork);
+
+/// Wait until that is so. Call it before freeing a plan that shares read.
+void braid_fork_settle(braid_fork *fork);
 
 /// Append the last decision and its figures, as one line without its end.
 void braid_fork_describe(const braid_fork *fork, bool with_figures, braid_buffer *out);

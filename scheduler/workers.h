@@ -29,6 +29,9 @@ const braid_core *braid_scheduler_core(const braid_scheduler *scheduler, size_t 
 /// The calling thread's seat: the one whose core it is on, else the empty one.
 size_t braid_scheduler_here(const braid_scheduler *scheduler);
 
+/// The same, for a thread that is about to hand work out. If it is the host's and on a worker's core, that one moves.
+size_t braid_scheduler_sit(braid_scheduler *scheduler);
+
 /// The seat that is `rank`th nearest to `seat`, from 0 to two less than the number of seats.
 size_t braid_scheduler_neighbour(const braid_scheduler *scheduler, size_t seat, size_t rank);
 

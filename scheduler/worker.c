@@ -1,0 +1,132 @@
+// A worker's loop: answer a fork, else run tasks, else spin, else sleep.
+#include "worker.h"
+
+#include "wait.h"
+
+#include <sched.h>
+
+enum { TASK_WAITING = 1, TASK_RUN = 2, LOOKS_PER_CLOCK = 64 };
+
+static _Thread_local braid_worker *self;
+
+braid_worker *braid_worker_self(void)
+{
+    return self;
+}
+
+void braid_worker_wake(braid_worker *worker)
+{
+    uint32_t asleep = BRAID_ASLEEP;
+    // S1, with S2 in sleep_until_woken(): either it sees what we have left for it, or we see that it sleeps.
+    if (atomic_load_explicit(&worker->mood, memory_order_seq_cst) == BRAID_ASLEEP &&
+        atomic_compare_exchange_strong(&worker->mood, &asleep, BRAID_WAKING))
+        braid_futex_wake(&worker->mood);
+}
+
+static braid_worker *worker_near(braid_scheduler *scheduler, size_t seat)
+{
+    braid_worker *worker = atomic_load_explicit(&scheduler->seats[seat].worker, memory_order_relaxed);
+    if (!worker)
+        worker = atomic_load_explicit(&scheduler->seats[braid_scheduler_neighbour(scheduler, seat, 0)].worker,
+                                      memory_order_relaxed);
+    return worker ? worker : scheduler->workers[0]; // One is changing seats just now.
+}
+
+void braid_task_post(braid_scheduler *scheduler, size_t seat, braid_task *task)
+{
+    // Pairs with the change in run_task(): a run that is still to come sees all that we did before this call.
+    if (atomic_fetch_or_explicit(&task->state, TASK_WAITING, memory_order_acq_rel) & TASK_WAITING)
+        return;
+    braid_worker *worker = worker_near(scheduler, seat);
+    task->next = atomic_load_explicit(&worker->tasks, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak_explicit(&worker->tasks, &task->next, task, memory_order_seq_cst,
+                                                  memory_order_relaxed))
+        continue;
+    braid_worker_wake(worker);
+}
+
+void braid_task_await(braid_task *task)
+{
+    for (unsigned turn = 0; atomic_load_explicit(&task->state, memory_order_acquire); turn++) // Pairs with R1.
+        braid_back_off(turn);
+}
+
+static void run_task(braid_task *task)
+{
+    atomic_fetch_add_explicit(&task->state, TASK_RUN - TASK_WAITING, memory_order_acq_rel);
+    task->run(task);
+    atomic_fetch_sub_explicit(&task->state, TASK_RUN, memory_order_release); // R1. The task may be freed from here on.
+}
+
+static void run_tasks(braid_worker *worker)
+{
+    braid_task *oldest = NULL, *next;
+    atomic_store_explicit(&worker->mood, BRAID_WORKING, memory_order_relaxed);
+    for (braid_task *task = atomic_exchange_explicit(&worker->tasks, NULL, memory_order_acquire); task; task = next) {
+        next = task->next;
+        task->next = oldest;
+        oldest = task;
+    }
+    for (braid_task *task = oldest; task; task = next) {
+        next = task->next;
+        run_task(task);
+    }
+    atomic_store_explicit(&worker->mood, BRAID_SPINNING, memory_order_relaxed);
+}
+
+// A fork that is posted just as the worker falls asleep may not wake it. Its holder takes it back.
+static void sleep_until_woken(braid_worker *worker)
+{
+    atomic_store_explicit(&worker->mood, BRAID_ASLEEP, memory_order_seq_cst); // S2.
+    while (!atomic_load(&worker->tasks) && !atomic_load(&worker->scheduler->stopping) &&
+           atomic_load(&worker->mood) == BRAID_ASLEEP)
+        braid_futex_wait(&worker->mood, BRAID_ASLEEP, -1);
+    atomic_store_explicit(&worker->mood, BRAID_SPINNING, memory_order_relaxed);
+}
+
+// Look for work for a microsecond or two, and do what there is. False if there was none.
+static bool work(braid_worker *worker)
+{
+    const braid_request *request = worker->request;
+    for (int look = 0; look < LOOKS_PER_CLOCK; look++) {
+        // A2, pairs with R2 in braid_fork_post(): whoever sees the number sees the request.
+        const uint32_t number = atomic_load_explicit(&request->number, memory_order_acquire);
+        if (number != worker->served) {
+            braid_worker_serve(worker, number);
+            return true;
+        }
+        if (atomic_load_explicit(&worker->tasks, memory_order_relaxed)) {
+            run_tasks(worker);
+            return true;
+        }
+        braid_relax();
+    }
+    return false;
+}
+
+void *braid_worker_main(void *argument)
+{
+    braid_worker *worker = self = argument;
+    const braid_scheduler *scheduler = worker->scheduler;
+    int64_t idle_since_ns = 0;
+    for (;;) {
+        const bool stopping = atomic_load_explicit(&scheduler->stopping, memory_order_acquire);
+        if (work(worker)) {
+            idle_since_ns = 0;
+            continue;
+        }
+        if (stopping)
+            return NULL;
+        if (scheduler->crowded)
+            sched_yield();
+        if (scheduler->spin)
+            continue;
+        const int64_t now_ns = braid_steady_clock_ns();
+        if (!idle_since_ns)
+            idle_since_ns = now_ns;
+        if (now_ns - idle_since_ns > BRAID_SPIN_NS) {
+            sleep_until_woken(worker);
+            idle_since_ns = 0;
+        }
+    }
+}
