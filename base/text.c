@@ -274,7 +274,7 @@ void braid_nearest_offer(braid_nearest *nearest, const char *name)
     fold(nearest->wanted, &wanted);
     fold(name, &offered);
     const size_t longer = BRAID_MAX(wanted.count, offered.count);
-    const size_t allowed = BRAID_MIN(longer / 2, FURTHEST);
+    const size_t allowed = BRAID_MIN((longer + 1) / 3, FURTHEST);
     if (longer - BRAID_MIN(wanted.count, offered.count) > allowed)
         return;
     const size_t distance = edit_distance(&wanted, &offered);
