@@ -2,3 +2,4 @@
 #pragma once
 
 #include "reader.h"
+#include "writer.h"

@@ -1,0 +1,46 @@
+/// What the parts of the CSV reader share.
+#pragma once
+
+#include "chunk.h"
+
+/// Split a record into as many cells as it has, keeping those for which there is room. Blank rows are nothing.
+braid_split braid_csv_split_cells(const braid_layout *layout, char delimiter, braid_record *record);
+
+braid_status braid_csv_settle(braid_layout *layout, braid_sample *sample, braid_error *error);
+void braid_csv_rush(braid_chunk *chunk);
+
+/// A row of the sample that is not blank.
+typedef struct {
+    const char *start, *next;
+    size_t width;  ///< 0 if it cannot be split.
+    size_t filled; ///< Cells that are not NULL.
+    size_t named;  ///< Cells that are a column's name.
+    bool has_data; ///< A number, a time or a truth value.
+    bool follows_blank;
+    bool starts_empty, ends_empty, starts_quoted;
+    int64_t number; ///< The first cell as a row number, or -1.
+} braid_csv_row;
+
+enum { BRAID_CSV_SAMPLE_ROWS = 128 };
+
+/// A sample as it looks with one delimiter.
+typedef struct {
+    char delimiter;
+    braid_csv_row rows[BRAID_CSV_SAMPLE_ROWS];
+    size_t count;
+    size_t width;     ///< Of most rows.
+    size_t agreeing;  ///< How many have that width.
+    size_t header;    ///< A row, or `count` if there is none.
+    size_t first_row; ///< The first below the titles and the header.
+    size_t named;     ///< In the header.
+    bool is_plausible;
+} braid_csv_table;
+
+/// Fill in all that follows from `rows`.
+void braid_csv_table_judge(braid_csv_table *table, const braid_read_options *options);
+
+/// Whether the rows have a first cell, which numbers or names them, that the header has not.
+bool braid_csv_table_has_row_labels(const braid_csv_table *table, size_t header);
+
+/// Whether `a` is the better reading. Of equals, the earlier delimiter is kept.
+bool braid_csv_table_beats(const braid_csv_table *a, const braid_csv_table *b);

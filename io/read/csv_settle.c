@@ -1,0 +1,320 @@
+/// Settling a CSV file: its delimiter, where its rows start, and which cell each column takes.
+#include "csv.h"
+
+#include <strings.h>
+
+enum { CELL_ROOM = BRAID_MAX_COLUMNS + 1 };
+
+typedef struct {
+    braid_layout *layout;
+    braid_sample *sample;
+    const char *text; ///< After any `sep=` line.
+    braid_arena scratch;
+    braid_cell *cells;
+    braid_csv_table *table, *rival;
+    braid_error *error;
+} settling;
+
+static braid_split split_at(const settling *s, char delimiter, const char *at, braid_record *record)
+{
+    *record = (braid_record){.from = at,
+                             .start = at,
+                             .end = s->sample->end,
+                             .is_final = s->sample->is_final,
+                             .cells = s->cells,
+                             .cell_room = CELL_ROOM};
+    return braid_csv_split_cells(s->layout, delimiter, record);
+}
+
+/// A cell's text as a name: valid UTF-8, without padding, and terminated. NULL if memory ran out.
+static const char *name_in(settling *s, braid_cell cell)
+{
+    if (s->layout->legacy && !braid_utf8_valid(cell.value.bytes, cell.value.length) &&
+        braid_cell_recode(s->layout, &cell, &s->scratch) == BRAID_OUT_OF_MEMORY)
+        return NULL;
+    braid_value text;
+    if (!braid_cell_text(cell, &s->scratch, &text))
+        return NULL;
+    text = braid_trim(text.bytes, text.bytes + text.length);
+    char *name = braid_arena_take(&s->scratch, 3 * (size_t)text.length + 4), *to = name;
+    for (const char *at = text.bytes, *end = at + text.length; name && at < end;)
+        to += braid_utf8_put(braid_utf8_next(&at, end), to);
+    if (name)
+        *to = '\0';
+    return name;
+}
+
+static braid_status describe_row(settling *s, const braid_record *record, braid_csv_row *row)
+{
+    const braid_layout *layout = s->layout;
+    const braid_cell *first = &s->cells[0];
+    const size_t count = BRAID_MIN(record->cell_count, CELL_ROOM);
+    row->width = record->cell_count;
+    row->starts_empty = !first->value.length;
+    row->starts_quoted = first->kind != BRAID_CELL_BARE;
+    row->ends_empty = !s->cells[count - 1].value.length;
+    if (!braid_integer_parse(first->value.bytes, first->value.length, &row->number) || row->number == INT64_MAX)
+        row->number = -1;
+    for (size_t i = 0; i < count; i++) {
+        const braid_arena_mark mark = braid_arena_here(&s->scratch);
+        const char *name = name_in(s, s->cells[i]);
+        if (!name)
+            return braid_fail_memory(s->error);
+        const braid_value text = braid_string(name);
+        const bool is_filled = !braid_spells_null(layout->options, text);
+        // NaN and Inf are as likely to be names.
+        const unsigned fits = is_filled && !row->has_data ? braid_text_fits(layout->options, text) : 0;
+        row->has_data |= fits && (!(fits & BRAID_FITS_NUMBER) || !braid_is_letter(name[text.length - 1]));
+        row->filled += is_filled || (text.length && !row->has_data && braid_is_letter(name[0]));
+        row->named += braid_layout_find(layout, name) != BRAID_NO_COLUMN;
+        braid_arena_rewind(&s->scratch, mark);
+    }
+    return BRAID_OK;
+}
+
+static braid_status read_table(settling *s, char delimiter, braid_csv_table *table)
+{
+    table->delimiter = delimiter;
+    table->count = 0;
+    bool follows_blank = false;
+    braid_record record;
+    for (const char *at = s->text; at < s->sample->end && table->count < BRAID_CSV_SAMPLE_ROWS; at = record.next) {
+        const braid_split split = split_at(s, delimiter, at, &record);
+        if (split == BRAID_SPLIT_UNFINISHED)
+            break;
+        if (split != BRAID_SPLIT_NOTHING)
+            table->rows[table->count++] =
+                (braid_csv_row){at, record.next, .follows_blank = follows_blank, .number = -1};
+        if (split == BRAID_SPLIT_RECORD)
+            BRAID_TRY(describe_row(s, &record, &table->rows[table->count - 1]));
+        follows_blank = split == BRAID_SPLIT_NOTHING;
+    }
+    braid_csv_table_judge(table, s->layout->options);
+    return BRAID_OK;
+}
+
+/// A first line such as `sep=;` tells a spreadsheet the delimiter.
+static char take_stated_delimiter(settling *s)
+{
+    const char *stop = braid_line_stop(s->text, s->sample->end);
+    char stated = 0;
+    if (stop - s->text == 5 && strncasecmp(s->text, "sep=", 4) == 0 && s->text[4] > 0 && s->text[4] != '"') {
+        stated = s->text[4];
+        s->text = braid_line_after(stop, s->sample->end);
+    }
+    return s->layout->options->delimiter ? s->layout->options->delimiter : stated;
+}
+
+static braid_status choose_table(settling *s)
+{
+    const char stated[] = {take_stated_delimiter(s), 0};
+    // Of equally good readings, the delimiter that is least often part of a cell wins.
+    const char *delimiters = stated[0] ? stated : "\t;,| ";
+    BRAID_TRY(read_table(s, delimiters[0], s->table));
+    for (delimiters++; *delimiters; delimiters++) {
+        BRAID_TRY(read_table(s, *delimiters, s->rival));
+        if (braid_csv_table_beats(s->rival, s->table)) {
+            braid_csv_table *beaten = s->table;
+            s->table = s->rival;
+            s->rival = beaten;
+        }
+    }
+    return BRAID_OK;
+}
+
+static bool has_header(const braid_csv_table *table)
+{
+    return table->header < table->count;
+}
+
+/// A header is not enough, as it takes a row to show how the two line up. Words without the declared names, or single
+/// cells that end in a line with delimiters, may be titles above a header that is still to come.
+static bool needs_more(const settling *s)
+{
+    const braid_csv_table *table = s->table;
+    if (s->sample->is_all || table->count == BRAID_CSV_SAMPLE_ROWS)
+        return false;
+    if (table->first_row >= table->count)
+        return true;
+    const braid_csv_row *last = &table->rows[table->count - 1];
+    const size_t declared = s->layout->columns.count;
+    if (s->layout->options->header == BRAID_HEADER_ABSENT || s->layout->options->has_skip ||
+        (declared && table->named == declared))
+        return false;
+    if (declared)
+        return !last->has_data ||
+               (!table->named && (!table->is_plausible || table->delimiter == ' ') && last->width != declared);
+    bool has_delimiter = false;
+    for (const char *at = last->start; at < last->next; at++)
+        has_delimiter |= *at == ',' || *at == ';' || *at == '\t' || *at == '|';
+    return has_delimiter && !last->has_data && (table->width == 1 || table->delimiter == ' ');
+}
+
+static braid_status blame_row(const settling *s, size_t row, braid_status status)
+{
+    const uint64_t line = s->sample->line + braid_count_line_ends(s->sample->text, s->table->rows[row].start);
+    return braid_layout_blame(s->layout, line, status, s->error);
+}
+
+static braid_status fail_missing_column(settling *s, const braid_file_column *column, size_t count)
+{
+    braid_nearest nearest = {.wanted = column->name};
+    for (size_t i = 0; i < count; i++) {
+        const char *name = name_in(s, s->cells[i]);
+        if (!name)
+            return braid_fail_memory(s->error);
+        if (braid_layout_find(s->layout, name) == BRAID_NO_COLUMN)
+            braid_nearest_offer(&nearest, name);
+    }
+    (void)braid_fail(s->error, BRAID_ERR_DATA, "the header has no column \"%s\"", column->name);
+    if (nearest.best)
+        braid_error_hint(s->error, "Try the column \"%s\".", nearest.best);
+    else if (s->table->named)
+        braid_error_hint(s->error, "Leave the column out, or set header = false and skip to take columns by position.");
+    else
+        braid_error_hint(s->error,
+                         "Set header = false if there is none; else try delimiter, skip, encoding or format.");
+    return blame_row(s, s->table->header, BRAID_ERR_DATA);
+}
+
+static braid_status match_columns(settling *s, size_t count, size_t first_slot)
+{
+    braid_layout *layout = s->layout;
+    for (size_t i = 0; i < layout->columns.count; i++)
+        layout->columns.items[i].slot = BRAID_NO_COLUMN;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = name_in(s, s->cells[i]);
+        if (!name)
+            return braid_fail_memory(s->error);
+        const uint32_t column = braid_layout_find(layout, name);
+        if (column == BRAID_NO_COLUMN)
+            continue;
+        if (layout->columns.items[column].slot != BRAID_NO_COLUMN) {
+            (void)braid_fail(s->error, BRAID_ERR_DATA, "the header has the column \"%s\" twice", name);
+            braid_error_hint(s->error,
+                             "Leave the column list out, or set header = false and skip to take columns by position.");
+            return blame_row(s, s->table->header, BRAID_ERR_DATA);
+        }
+        layout->columns.items[column].slot = (uint32_t)(first_slot + i);
+    }
+    for (size_t i = 0; i < layout->columns.count; i++)
+        if (layout->columns.items[i].slot == BRAID_NO_COLUMN)
+            return fail_missing_column(s, &layout->columns.items[i], count);
+    return BRAID_OK;
+}
+
+static braid_status name_columns(settling *s, size_t count, size_t first_slot)
+{
+    braid_layout *layout = s->layout;
+    for (size_t slot = 0; slot < first_slot + count; slot++) {
+        const char *name = slot < first_slot ? "" : name_in(s, s->cells[slot - first_slot]);
+        if (!name)
+            return braid_fail_memory(s->error);
+        BRAID_TRY(braid_layout_add_column(layout, braid_string(name), BRAID_TYPE_NULL, slot, s->error));
+        layout->columns.items[slot].is_unnamed = !*name;
+    }
+    return BRAID_OK;
+}
+
+static bool most_rows_end_empty(const braid_csv_table *table)
+{
+    size_t empty = 0;
+    for (size_t i = table->first_row; i < table->count; i++)
+        empty += table->rows[i].ends_empty && table->rows[i].width == table->width;
+    return 2 * empty > table->count - table->first_row;
+}
+
+static braid_status use_header(settling *s)
+{
+    braid_layout *layout = s->layout;
+    const braid_csv_table *table = s->table;
+    const braid_csv_row *header = &table->rows[table->header];
+    braid_record record;
+    if (split_at(s, table->delimiter, header->start, &record) == BRAID_SPLIT_FAULT)
+        return blame_row(s, table->header, braid_fail(s->error, BRAID_ERR_DATA, "in the header, %s", record.fault));
+    if (header->width > CELL_ROOM)
+        return braid_fail(s->error, BRAID_ERR_LIMIT, "%s has more than the limit of %d columns", layout->name,
+                          BRAID_MAX_COLUMNS);
+    const size_t first_slot = braid_csv_table_has_row_labels(table, table->header);
+    // Either the header or the rows may end with a delimiter that the other lacks.
+    const size_t count = header->width - (header->ends_empty && header->width == table->width + 1);
+    layout->allows_spare_cell = !first_slot && table->width == count + 1 && most_rows_end_empty(table);
+    layout->header = braid_arena_string(&layout->arena, record.start, (size_t)(record.stop - record.start));
+    if (!layout->header)
+        return braid_fail_memory(s->error);
+    BRAID_TRY(layout->columns.count ? match_columns(s, count, first_slot) : name_columns(s, count, first_slot));
+    return braid_layout_link_slots(layout, first_slot + count, s->error);
+}
+
+static braid_status use_positions(settling *s)
+{
+    braid_layout *layout = s->layout;
+    const braid_csv_table *table = s->table;
+    const size_t declared = layout->columns.count;
+    if (!declared && !table->count) {
+        (void)braid_fail(s->error, BRAID_ERR_DATA, "%s %s", layout->name,
+                         s->sample->is_final ? "is empty, so its columns cannot be inferred"
+                                             : "has no whole row in its first 4 MiB to infer columns from");
+        braid_error_hint(s->error, "Declare the columns.");
+        return BRAID_ERR_DATA;
+    }
+    if (declared && table->count && !layout->options->header && table->width != declared) {
+        (void)braid_fail(s->error, BRAID_ERR_DATA,
+                         "no header names the column \"%s\", and the rows have %zu cells for %zu columns",
+                         layout->columns.items[0].name, table->width, declared);
+        braid_error_hint(s->error, "Declare a column for each cell, in order; or try delimiter, skip or format.");
+        return blame_row(s, BRAID_MIN(table->first_row, table->count - 1), BRAID_ERR_DATA);
+    }
+    for (size_t slot = 0; !declared && slot < table->width; slot++)
+        BRAID_TRY(braid_layout_add_column(layout, braid_bytes("", 0), BRAID_TYPE_NULL, slot, s->error));
+    return braid_layout_link_slots(layout, layout->columns.count, s->error);
+}
+
+/// After a rotation a writer may go on with rows, or start with the same header again. Either keeps the layout.
+static bool continues_earlier_file(settling *s)
+{
+    const braid_csv_table *table = s->table;
+    const char *header = s->layout->header;
+    if (!has_header(table) || !header)
+        return !table->named;
+    const braid_csv_row *row = &table->rows[table->header];
+    const size_t length = (size_t)(braid_line_stop(row->start, row->next) - row->start);
+    if (strlen(header) == length && memcmp(header, row->start, length) == 0)
+        return true;
+    if (table->named || (table->rows[0].width != s->layout->slots.count && !table->rows[0].has_data))
+        return false;
+    s->table->first_row = 0;
+    return true;
+}
+
+static braid_status settle_with(settling *s)
+{
+    braid_layout *layout = s->layout;
+    s->cells = braid_arena_take(&s->scratch, CELL_ROOM * sizeof *s->cells);
+    s->table = braid_arena_take(&s->scratch, sizeof *s->table);
+    s->rival = braid_arena_take(&s->scratch, sizeof *s->rival);
+    if (!s->cells || !s->table || !s->rival)
+        return braid_fail_memory(s->error);
+    BRAID_TRY(choose_table(s));
+    const braid_csv_table *table = s->table;
+    const bool continues = s->sample->is_rotated && (table->count || s->sample->is_all) && continues_earlier_file(s);
+    if (!continues && needs_more(s))
+        return BRAID_OK;
+    s->sample->is_settled = true;
+    s->sample->data = table->first_row ? table->rows[table->first_row - 1].next : s->text;
+    if (continues)
+        return BRAID_OK;
+    layout->delimiter = table->delimiter;
+    layout->marks = (braid_mark_set){table->delimiter, '"', false};
+    layout->can_rush = true;
+    return has_header(table) ? use_header(s) : use_positions(s);
+}
+
+braid_status braid_csv_settle(braid_layout *layout, braid_sample *sample, braid_error *error)
+{
+    settling s = {.layout = layout, .sample = sample, .text = sample->text, .error = error};
+    s.scratch.memory = layout->arena.memory;
+    const braid_status status = settle_with(&s);
+    braid_arena_fini(&s.scratch);
+    return status;
+}

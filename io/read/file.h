@@ -1,0 +1,38 @@
+/// The bytes of a file or a pipe as they are stored, read without waiting.
+#pragma once
+
+#include "base/base.h"
+
+/// Why a read gave nothing.
+typedef enum {
+    BRAID_FLOW_WAITING,
+    BRAID_FLOW_ENDED,
+    BRAID_FLOW_REPLACED,  ///< A followed file is exhausted, and another has its name.
+    BRAID_FLOW_TRUNCATED, ///< A followed file no longer holds what was read from it.
+} braid_flow;
+
+typedef struct {
+    const char *path;
+    int descriptor;
+    bool owns_descriptor, is_regular, follow;
+    bool in_hole; ///< A writer that kept its place through a truncation leaves zeros before its next line.
+    braid_flow flow;
+    uint64_t origin, offset, size;
+    char recent[64]; ///< The bytes before `offset`, by which a followed file is known to be the same.
+    size_t recent_length;
+} braid_file;
+
+braid_status braid_file_open(braid_file *file, const char *path, bool follow, braid_error *error);
+void braid_file_close(braid_file *file);
+
+/// A second position in a regular file, at its start, that ends where the file now does.
+braid_file braid_file_twin(const braid_file *file);
+
+/// Append up to `room` bytes, for which `out` has room. If there are none, `file->flow` says why.
+braid_status braid_file_read(braid_file *file, braid_buffer *out, size_t room, braid_error *error);
+
+/// Read exactly this stretch of a regular file. Threads: any.
+braid_status braid_file_read_at(const braid_file *file, char *out, size_t length, uint64_t offset, braid_error *error);
+
+/// Go to the start of whatever a rotation has left under the file's name.
+braid_status braid_file_rotate(braid_file *file, braid_error *error);

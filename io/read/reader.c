@@ -1,0 +1,352 @@
+/// The phases of reading: settling a file on its first text, cutting it, and handing out rows in order.
+#include "repeats.h"
+#include "seam.h"
+#include "survey.h"
+
+#include <poll.h>
+
+enum {
+    USUAL_CHUNK_BYTES = 128 << 10,
+    LEAST_CHUNK_BYTES = 16,
+    FIRST_SAMPLE_BYTES = 64 << 10,
+    MOST_SAMPLE_BYTES = 4 << 20,
+    WAIT_MS = 50,
+};
+
+struct braid_reader {
+    braid_read_request request;
+    braid_layout layout;
+    braid_feed feed;
+    braid_seam seam;
+    braid_field *fields;
+    braid_repeats *repeats; ///< By column.
+
+    bool is_settled, has_rotated;
+    uint64_t lines_skipped, first_line;
+    size_t sample_bytes;
+    size_t chunks_out; ///< Cut, and not yet taken to their end.
+};
+
+static braid_survey_scope scope_of(braid_reader *reader)
+{
+    return (braid_survey_scope){&reader->layout, &reader->feed, reader->first_line};
+}
+
+static braid_glimpse pending_glimpse(const braid_reader *reader)
+{
+    const braid_buffer *pending = &reader->feed.pending;
+    return (braid_glimpse){pending->bytes, pending->length, BRAID_BETWEEN_RECORDS, braid_feed_is_drained(&reader->feed),
+                           reader->first_line};
+}
+
+// Settling
+
+/// Read more, leaving out the second half of a line end whose first half has been passed over.
+static braid_status fill_sample(braid_reader *reader, braid_error *error)
+{
+    braid_feed *feed = &reader->feed;
+    BRAID_TRY(braid_feed_fill(feed, reader->sample_bytes, error));
+    if (feed->follows_carriage_return && feed->pending.length && feed->pending.bytes[0] == '\n')
+        braid_feed_drop(feed, 1);
+    return BRAID_OK;
+}
+
+/// Returns whether all lines that `skip` names have gone by.
+static bool skip_lines(braid_reader *reader)
+{
+    braid_feed *feed = &reader->feed;
+    const char *text = feed->pending.bytes, *at = text, *end = text + feed->pending.length;
+    for (const char *stop; at < end && reader->lines_skipped < reader->request.options.skip_lines;) {
+        stop = braid_line_stop(at, end);
+        reader->lines_skipped += stop < end;
+        at = braid_line_after(stop, end);
+    }
+    braid_feed_drop(feed, (size_t)(at - text));
+    return at == text && (reader->lines_skipped == reader->request.options.skip_lines || braid_feed_is_drained(feed));
+}
+
+static braid_status try_sample(braid_reader *reader, braid_error *error)
+{
+    braid_feed *feed = &reader->feed;
+    const braid_source *source = &feed->source;
+    const char *text = feed->pending.bytes;
+    braid_sample sample = {.text = text,
+                           .end = text + feed->pending.length,
+                           .line = reader->lines_skipped + 1,
+                           .is_final = braid_feed_is_drained(feed),
+                           .is_all = braid_feed_is_drained(feed) || feed->pending.length >= MOST_SAMPLE_BYTES,
+                           .states_encoding = source->encoding || source->mark_bytes || source->converts,
+                           .is_rotated = reader->has_rotated};
+    BRAID_TRY(braid_layout_settle(&reader->layout, &sample, error));
+    reader->is_settled = sample.is_settled;
+    if (!sample.is_settled)
+        return BRAID_OK;
+    reader->seam.line = reader->first_line = sample.line + braid_count_line_ends(text, sample.data);
+    reader->seam.state = BRAID_BETWEEN_RECORDS;
+    braid_feed_drop(feed, (size_t)(sample.data - text));
+    return BRAID_OK;
+}
+
+/// Go as far as is possible without waiting.
+static braid_status settle(braid_reader *reader, braid_error *error)
+{
+    for (bool has_more = true; has_more && !reader->is_settled;) {
+        BRAID_TRY(fill_sample(reader, error));
+        const uint64_t dropped_bytes = reader->feed.dropped_bytes;
+        has_more = !reader->feed.is_dry;
+        if (!skip_lines(reader)) {
+            has_more |= reader->feed.dropped_bytes > dropped_bytes;
+            continue;
+        }
+        BRAID_TRY(try_sample(reader, error));
+        if (has_more && !reader->is_settled)
+            reader->sample_bytes *= 2;
+    }
+    return BRAID_OK;
+}
+
+static braid_status rotate(braid_reader *reader, braid_error *error)
+{
+    reader->has_rotated = true;
+    reader->is_settled = false;
+    reader->lines_skipped = 0;
+    reader->sample_bytes = FIRST_SAMPLE_BYTES;
+    return braid_feed_rotate(&reader->feed, error);
+}
+
+static braid_status wait_for_input(const braid_reader *reader, braid_error *error)
+{
+    const braid_read_request *request = &reader->request;
+    const braid_file *file = &reader->feed.source.file;
+    if (request->keep_waiting && !request->keep_waiting(request->user))
+        return braid_fail(error, BRAID_ERR_STATE, "stopped while waiting for the first row of %s", reader->layout.name);
+    struct pollfd input = {.fd = file->is_regular ? -1 : file->descriptor, .events = POLLIN};
+    (void)poll(&input, 1, WAIT_MS);
+    return BRAID_OK;
+}
+
+static braid_status infer_types(braid_reader *reader, braid_error *error)
+{
+    for (bool is_done = false;;) {
+        BRAID_TRY(fill_sample(reader, error));
+        BRAID_TRY(braid_survey_types(scope_of(reader), pending_glimpse(reader), &is_done, error));
+        if (is_done)
+            return BRAID_OK;
+        if (reader->feed.is_dry)
+            BRAID_TRY(wait_for_input(reader, error));
+        else if (reader->sample_bytes > BRAID_MAX_ROW_BYTES)
+            return braid_fail(error, BRAID_ERR_LIMIT, "%s has no row to infer columns from in its first 16 MiB",
+                              reader->layout.name);
+        else
+            reader->sample_bytes *= 2;
+    }
+}
+
+static braid_status find_columns(braid_reader *reader, braid_error *error)
+{
+    const bool infers = !reader->request.column_count;
+    BRAID_TRY(settle(reader, error));
+    while (infers && !reader->is_settled) {
+        BRAID_TRY(wait_for_input(reader, error));
+        BRAID_TRY(settle(reader, error));
+    }
+    if (!reader->is_settled || reader->layout.format->knows_types)
+        return BRAID_OK;
+    if (infers)
+        return infer_types(reader, error);
+    // Later conventions are settled when a row needs them. These are done now, so that a doubt stops the run early.
+    return braid_survey_conventions(scope_of(reader), pending_glimpse(reader), error);
+}
+
+static braid_status open_reader(braid_reader *reader, braid_memory *memory, braid_error *error)
+{
+    const braid_read_request *request = &reader->request;
+    braid_layout *layout = &reader->layout;
+    const bool reads_bytes = request->options.format == BRAID_READ_RAW && request->column_count &&
+                             request->columns[0].type == BRAID_TYPE_BYTES;
+    const char *encoding = request->options.encoding;
+    braid_feed_init(&reader->feed, (braid_file){0}, !encoding && reads_bytes ? "UTF-8" : encoding, memory);
+    BRAID_TRY(braid_layout_init(layout, request, memory, error));
+    braid_file *file = &reader->feed.source.file;
+    BRAID_TRY(braid_file_open(file, request->path, request->options.follow, error));
+    layout->can_wait = !file->is_regular || file->follow;
+    BRAID_TRY(find_columns(reader, error));
+    braid_feed_begin(&reader->feed);
+
+    reader->fields = BRAID_ARENA_NEW(&layout->arena, braid_field, layout->columns.count);
+    reader->repeats = BRAID_ARENA_NEW(&layout->arena, braid_repeats, layout->options->zone ? layout->columns.count : 1);
+    if (!reader->fields || !reader->repeats)
+        return braid_fail_memory(error);
+    for (size_t i = 0; i < layout->columns.count; i++)
+        reader->fields[i] = (braid_field){layout->columns.items[i].name, layout->columns.items[i].type};
+    braid_reader_want(reader, NULL);
+    return BRAID_OK;
+}
+
+braid_status braid_reader_open(const braid_read_request *request, braid_memory *memory, braid_reader **out,
+                               braid_error *error)
+{
+    *out = NULL;
+    BRAID_TRY(braid_read_request_check(request, memory, error));
+    braid_reader *reader = BRAID_NEW(memory, braid_reader, 1);
+    if (!reader)
+        return braid_fail_memory(error);
+    reader->request = *request;
+    reader->request.chunk_bytes =
+        request->chunk_bytes ? BRAID_MAX(request->chunk_bytes, LEAST_CHUNK_BYTES) : USUAL_CHUNK_BYTES;
+    reader->seam.carried.memory = memory;
+    reader->sample_bytes = FIRST_SAMPLE_BYTES;
+    const braid_status status = open_reader(reader, memory, error);
+    if (status == BRAID_OK)
+        *out = reader;
+    else
+        braid_reader_close(reader);
+    return status;
+}
+
+void braid_reader_close(braid_reader *reader)
+{
+    if (!reader)
+        return;
+    braid_buffer_fini(&reader->seam.carried);
+    braid_feed_fini(&reader->feed);
+    braid_layout_fini(&reader->layout);
+    braid_free(reader);
+}
+
+braid_schema braid_reader_schema(const braid_reader *reader)
+{
+    return (braid_schema){reader->fields, reader->layout.columns.count};
+}
+
+void braid_reader_want(braid_reader *reader, const bool *wanted)
+{
+    braid_layout *layout = &reader->layout;
+    // Types inferred from all of a file hold for all of it, but local times may still not exist.
+    const bool checks_all = reader->request.column_count || layout->can_wait;
+    layout->store_count = 1;
+    for (size_t i = 0; i < layout->columns.count; i++) {
+        braid_file_column *column = &layout->columns.items[i];
+        const bool is_checked = column->type == BRAID_TYPE_TIMESTAMP && layout->options->zone;
+        column->store = !wanted || wanted[i] ? (uint32_t)layout->store_count++ : 0;
+        column->is_parsed = column->store || is_checked || (checks_all && column->type != BRAID_TYPE_TEXT);
+    }
+}
+
+bool braid_reader_can_wait(const braid_reader *reader)
+{
+    return reader->layout.can_wait;
+}
+
+braid_read_progress braid_reader_progress(const braid_reader *reader)
+{
+    const braid_file *file = &reader->feed.source.file;
+    const uint64_t total = reader->layout.can_wait ? 0 : BRAID_MAX(file->size, file->offset) - file->origin;
+    return (braid_read_progress){file->offset - file->origin, total};
+}
+
+// Reading
+
+braid_chunk *braid_chunk_new(braid_reader *reader)
+{
+    return braid_chunk_make(&reader->layout, reader->request.chunk_bytes);
+}
+
+braid_status braid_reader_cut(braid_reader *reader, braid_chunk *chunk, braid_cut *out, braid_error *error)
+{
+    braid_feed *feed = &reader->feed;
+    const braid_file *file = &feed->source.file;
+    *out = file->is_regular ? (braid_cut){BRAID_CUT_LATER, -1} : (braid_cut){BRAID_CUT_POLL, file->descriptor};
+    if (feed->has_ended && !file->follow) {
+        out->kind = BRAID_CUT_ENDED;
+        return BRAID_OK;
+    }
+    // The next file may change the layout, which the chunks of this one still use.
+    if (feed->has_ended && reader->chunks_out)
+        return BRAID_OK;
+    if (feed->has_ended)
+        BRAID_TRY(rotate(reader, error));
+    BRAID_TRY(settle(reader, error));
+    bool is_cut = false;
+    if (reader->is_settled)
+        BRAID_TRY(braid_feed_cut(feed, chunk, &is_cut, error));
+    reader->chunks_out += is_cut;
+    out->kind = is_cut ? BRAID_CUT_CHUNK : out->kind;
+    return BRAID_OK;
+}
+
+static void give_bad_row(const braid_reader *reader, braid_chunk *chunk, braid_piece *out)
+{
+    const braid_bad_row *row = &chunk->bad_rows.items[chunk->bad_rows_given++];
+    *out = (braid_piece){.kind = BRAID_PIECE_MALFORMED,
+                         .line = reader->seam.line + row->line,
+                         .cause = row->cause,
+                         .raw = row->raw.bytes,
+                         .raw_length = row->raw.length};
+}
+
+static void give_rows(braid_reader *reader, braid_chunk *chunk, size_t count, braid_piece *out)
+{
+    static const braid_value nothing = {.is_null = 1};
+    const braid_layout *layout = &reader->layout;
+    for (size_t i = 0; i < layout->columns.count; i++) {
+        const braid_file_column *column = &layout->columns.items[i];
+        braid_value *values = braid_chunk_value(chunk, column, chunk->rows_given);
+        chunk->columns[i] = column->store ? (braid_column){values, 1} : (braid_column){&nothing, 0};
+        if (column->store && column->type == BRAID_TYPE_TIMESTAMP && layout->options->zone)
+            braid_repeats_resolve(&reader->repeats[i], layout->options->zone, values, count);
+    }
+    *out = (braid_piece){.kind = BRAID_PIECE_ROWS,
+                         .line = reader->seam.line,
+                         .count = count,
+                         .columns = chunk->columns,
+                         .line_offsets = chunk->lines + chunk->rows_given};
+    chunk->rows_given += count;
+}
+
+/// False if all that has been parsed has been given.
+static bool give_piece(braid_reader *reader, braid_chunk *chunk, braid_piece *out)
+{
+    const bool has_bad_row = chunk->bad_rows_given < chunk->bad_rows.count;
+    const size_t last = has_bad_row ? chunk->bad_rows.items[chunk->bad_rows_given].rows_before : chunk->rows;
+    const size_t count = BRAID_MIN(last - chunk->rows_given, BRAID_BATCH_ROWS);
+    if (count)
+        give_rows(reader, chunk, count, out);
+    else if (has_bad_row)
+        give_bad_row(reader, chunk, out);
+    return count || has_bad_row;
+}
+
+/// Parse on from a pause. Another chunk's survey may have settled what this one paused for, so it tries that first.
+static braid_status resume(braid_reader *reader, braid_chunk *chunk, braid_error *error)
+{
+    braid_chunk_clear_rows(chunk);
+    braid_chunk_parse(chunk);
+    if (chunk->pause != BRAID_PAUSE_UNSETTLED || chunk->rows || chunk->bad_rows.count)
+        return BRAID_OK;
+    const braid_glimpse glimpse = {chunk->text.bytes + chunk->cursor, chunk->text.length - chunk->cursor, chunk->state,
+                                   chunk->is_final, reader->seam.line + chunk->line};
+    return braid_survey_conventions(scope_of(reader), glimpse, error);
+}
+
+braid_status braid_reader_next(braid_reader *reader, braid_chunk *chunk, braid_piece *out, braid_error *error)
+{
+    if (!chunk->columns)
+        chunk->columns = BRAID_NEW(chunk->text.memory, braid_column, reader->layout.columns.count);
+    if (!chunk->columns)
+        return braid_fail_memory(error);
+    if (!chunk->is_joined)
+        BRAID_TRY(braid_seam_join(&reader->seam, chunk, error));
+    chunk->is_joined = true;
+    while (!give_piece(reader, chunk, out)) {
+        if (chunk->pause == BRAID_PAUSE_FAILED)
+            return braid_seam_fail(&reader->seam, chunk, error);
+        if (chunk->pause == BRAID_PAUSE_EXHAUSTED) {
+            *out = (braid_piece){.kind = BRAID_PIECE_END};
+            reader->chunks_out--;
+            return braid_seam_leave(&reader->seam, chunk, error);
+        }
+        BRAID_TRY(resume(reader, chunk, error));
+    }
+    return BRAID_OK;
+}

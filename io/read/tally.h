@@ -1,0 +1,29 @@
+/// What the cells of one slot have shown so far, and the type that follows from it.
+#pragma once
+
+#include "cell.h"
+
+/// The conventions. Each has two choices: point or comma, and day or month first.
+typedef enum { BRAID_DECIMAL_MARK, BRAID_DATE_ORDER } braid_convention;
+
+/// Zero is the tally of no cells.
+typedef struct {
+    unsigned misfits;      ///< What some cell could not be.
+    bool has_value;        ///< Not all have been NULL.
+    bool has_bare_value;   ///< Not all have been JSON strings.
+    bool has_container;    ///< A JSON object or array.
+    bool has_long_integer; ///< One that a DOUBLE might round.
+    uint64_t votes[2][2];  ///< By convention and choice: the cells that only that choice can read.
+    /// By convention: the first cell whose value depends on it. `line` is 0 if there is none.
+    struct {
+        uint64_t line;
+        char text[48];
+    } doubts[2];
+} braid_tally;
+
+/// False if memory ran out.
+bool braid_tally_add(braid_tally *tally, const braid_read_options *options, braid_cell cell, uint64_t line,
+                     braid_arena *arena);
+
+/// The type that holds every cell so far: DOUBLE for any numbers, and BRAID_TYPE_NULL if there has been no value.
+braid_type braid_tally_type(const braid_tally *tally, const braid_read_options *options);

@@ -1,0 +1,17 @@
+/// Times as files spell them.
+#pragma once
+
+#include "../reader.h"
+
+typedef struct {
+    int64_t us; ///< UTC if `has_offset`, else the local time as written.
+    bool has_offset;
+} braid_written_time;
+
+/// Read all of the text as a date with an optional time of day: by `time_format` if there is one, else in any known
+/// spelling. `order` is for dates such as 03/04/2024, and is not BRAID_ORDER_AUTO.
+bool braid_time_read(braid_value text, const braid_read_options *options, braid_date_order order,
+                     braid_written_time *out);
+
+/// Read all of the text as a number of units since 1970. With `unit_ns` 0, its size tells the unit.
+bool braid_epoch_read(braid_value text, int64_t unit_ns, int64_t *out_us);
