@@ -281,13 +281,34 @@ static char *print_decimal(decimal number, char *out)
     return print_with_point(number.digits, whole + (size_t)-number.exponent, whole, out);
 }
 
+static char *print_millionths(uint64_t millionths, char *out)
+{
+    const uint64_t whole = millionths / 1000000;
+    const uint32_t part = (uint32_t)(millionths % 1000000);
+    out = braid_digits_print(whole, count_digits(whole), out);
+    if (!part)
+        return out;
+    *out = '.';
+    const int zeros =
+        (part % 10 == 0) + (part % 100 == 0) + (part % 1000 == 0) + (part % 10000 == 0) + (part % 100000 == 0);
+    return braid_digits_print(part, 6, out + 1) - zeros;
+}
+
+// No two decimals of up to 15 digits read as the same double, so one that reads back needs no search.
+static char *print_size(double size, char *out)
+{
+    if (size >= 1e-4 && size < 1e9) {
+        const int64_t millionths = (int64_t)(size * 1e6 + 0.25);
+        if ((double)millionths / 1e6 == size)
+            return print_millionths((uint64_t)millionths, out);
+    }
+    return print_decimal(size > 0 ? without_trailing_zeros(shortest_decimal(size)) : (decimal){0}, out);
+}
+
 size_t braid_real_print(double real, char out[BRAID_NUMBER_CHARS])
 {
     if (BRAID_UNLIKELY(!isfinite(real)))
         return (size_t)(stpcpy(out, isnan(real) ? "NaN" : real < 0 ? "-Infinity" : "Infinity") - out);
-    const double size = fabs(real);
-    const bool whole = size < 1e15 && size == (double)(int64_t)size;
-    const decimal number = whole ? (decimal){(uint64_t)size, 0} : without_trailing_zeros(shortest_decimal(size));
     out[0] = '-';
-    return (size_t)(print_decimal(number, out + (signbit(real) != 0)) - out);
+    return (size_t)(print_size(fabs(real), out + (signbit(real) != 0)) - out);
 }

@@ -27,6 +27,7 @@ size_t braid_real_print(double real, char out[BRAID_NUMBER_CHARS]);
 static inline char *braid_digits_print(uint64_t number, size_t count, char *out)
 {
     size_t left = count;
+#pragma GCC unroll 3
     for (; left >= 2; left -= 2, number /= 100)
         memcpy(out + left - 2, braid_digit_pairs + 2 * (number % 100), 2);
     if (left)

@@ -129,7 +129,7 @@ static bool needs_quotes(const char *cell, size_t length, char delimiter)
 static void quote_since(braid_buffer *out, size_t start)
 {
     size_t added = 2;
-    for (size_t i = start; i < out->length; i++)
+    for (size_t i = start; out->bytes && i < out->length; i++)
         added += out->bytes[i] == '"';
     char *from = braid_buffer_room(out, added);
     if (!from)
@@ -156,8 +156,9 @@ static inline void add_csv_cell(const braid_formatter *formatter, size_t i, brai
     if (type == BRAID_TYPE_TEXT && formatter->options.escape_formulas && is_formula(value))
         braid_buffer_add_char(out, '\'');
     braid_value_print(out, type, value);
-    if ((braid_type_has_bytes(type) || !formatter->scalars_are_plain) &&
-        (!out->bytes || needs_quotes(out->bytes + start, out->length - start, formatter->options.delimiter)))
+    if (formatter->scalars_are_plain && !braid_type_has_bytes(type))
+        return;
+    if (!out->bytes || needs_quotes(out->bytes + start, out->length - start, formatter->options.delimiter))
         quote_since(out, start);
 }
 
