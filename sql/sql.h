@@ -36,10 +36,11 @@ typedef enum {
     ///
     ///     "and" "or"                          two or more, none of which is the same operator
     ///     "not" "is null" "is true" "is false"   one
-    ///     "+" "-"                             one or two
+    ///     "+" "-" "~"                         one or two
+    ///     "&" "|" "#" "<<" ">>"               two
     ///     "*" "/" "%" "^" "||" "->" "->>"     two
     ///     "=" "<>" "<" "<=" ">" ">="          two
-    ///     "is distinct from" "~" "~*"         two
+    ///     "is distinct from" "~*"             two
     ///     "like" "ilike"                      text, pattern[, escape]
     ///     "between"                           value, low, high
     ///     "in"                                value, then one or more candidates
@@ -85,7 +86,7 @@ typedef enum {
 
 typedef struct {
     braid_sql_bound_kind kind;
-    const braid_sql_expr *distance; ///< Of PRECEDING and FOLLOWING.
+    const braid_sql_expr *distance; ///< Of PRECEDING and FOLLOWING: a literal number or INTERVAL, not negative.
 } braid_sql_bound;
 
 /// What follows OVER. A window named in a WINDOW clause is copied to each call that uses it.
@@ -138,7 +139,7 @@ typedef enum {
     BRAID_SQL_HOP,      ///< `input`, `time`, `slide_us` and `size_us`.
     BRAID_SQL_SESSION,  ///< `input`, `partition_by`, `time`, and the gap in `size_us`.
     BRAID_SQL_UNNEST,   ///< `array`. The element's name is `alias`, or `element` after `AS alias (element)`.
-    BRAID_SQL_JOIN,     ///< `join`, `left`, `right`, and `on` or `using`. Chains are deep on the left.
+    BRAID_SQL_JOIN,     ///< `join`, `left`, `right`, and `on` or `using`. `right` is never a join.
 } braid_sql_source_kind;
 
 /// A comma and CROSS JOIN are an INNER join with neither `on` nor `using`. Every other join has one of them.
@@ -157,7 +158,6 @@ typedef struct {
 struct braid_sql_source {
     braid_sql_source_kind kind;
     braid_position position; ///< Of a join's first word or comma; else where the source starts.
-    uint32_t depth;          ///< The parser's own count.
     braid_sql_name name, alias;
     braid_sql_bracket bracket;
     const braid_sql_query *query;
@@ -191,7 +191,6 @@ typedef struct {
 /// Either one SELECT, or the UNION ALL of `parts`. A query in parentheses that has clauses outside them is one part.
 struct braid_sql_query {
     braid_position position;
-    uint32_t depth; ///< The parser's own count.
     BRAID_ARRAY(braid_sql_with) with;
     BRAID_ARRAY(const braid_sql_query *) parts;
 

@@ -1,0 +1,57 @@
+/// What a version or an edit is made of. All of it is trees, so starting an edit copies only their roots.
+#pragma once
+
+#include "rdf.h"
+#include "tree.h"
+
+/// The orders in which quads are kept. Every pattern fixes a leading part of one of them. All quads are in the first
+/// three; the others serve patterns over any named graph, and leave the default graph out.
+typedef enum { GSPO, GPOS, GOSP, SPOG, POSG, OSPG, INDEX_COUNT } braid_index;
+
+struct braid_graph {
+    braid_shared shared;
+    braid_memory *memory;
+    braid_tree indexes[INDEX_COUNT];
+    braid_tree terms_by_id;  ///< (id, the term's block)
+    braid_tree ids_by_hash;  ///< (the term's hash, id)
+    braid_term_id newest_id; ///< Ids count up and wrap round, so a forgotten one is not soon used again.
+    uint64_t blank_count;
+
+    // Of an edit only.
+    BRAID_ARRAY(braid_graph_change) changes;
+    BRAID_ARRAY(braid_term_id) new_terms;
+    bool failed;
+};
+
+/// Whether any part of any quad is this term.
+bool braid_graph_uses(const braid_graph *graph, braid_term_id id);
+
+/// Take a term out of an edit, if it is there and no quad uses it.
+void braid_graph_forget_if_unused(braid_graph *edit, braid_term_id id);
+
+/// The predeclared prefixes, in the order in which they are written.
+typedef struct {
+    const char *name, *iri;
+} braid_namespace;
+
+enum { NAMESPACE_COUNT = 6 };
+extern const braid_namespace braid_namespaces[NAMESPACE_COUNT];
+
+/// The prefix that braid_term_print() writes in a term or its datatype, or NULL.
+const braid_namespace *braid_term_namespace(const braid_term *term);
+
+/// As braid_graph_describe(), for a term that may be in no graph, or be NULL.
+braid_description braid_term_describe(const braid_term *term);
+
+/// Append text with %XX for each ASCII character other than a letter, a digit and those in `kept`.
+void braid_iri_add_escaped(braid_buffer *out, const char *text, const char *kept);
+
+static inline bool braid_term_is_iri(const braid_term *term, const char *iri)
+{
+    return term->kind == BRAID_TERM_IRI && term->length == strlen(iri) && memcmp(term->text, iri, term->length) == 0;
+}
+
+static inline bool braid_term_has_datatype(const braid_term *term, const char *datatype)
+{
+    return term->datatype && strcmp(term->datatype, datatype) == 0;
+}
