@@ -54,16 +54,20 @@ static braid_sql_expr *new_interval(braid_parser *parser, const char *text, brai
     return braid_node_literal(parser, BRAID_TYPE_INTERVAL, braid_integer(us), position);
 }
 
+// A word that would be taken for an alias. After INTERVAL '5' it is a misspelt unit, which must not pass for seconds.
+static bool at_stray_word(const braid_parser *parser)
+{
+    return at_name(parser) && !at_one_of(parser, "ASC BETWEEN DESC END FOLLOWING IN IS NULLS PRECEDING " CLAUSE_WORDS);
+}
+
 // A string or a number, then a unit, which a string may leave out.
 static braid_sql_expr *parse_interval(braid_parser *parser, braid_position position)
 {
     const bool needs_unit = !at_kind(parser, TOKEN_STRING);
     const char *text = braid_parse_number_text(parser);
     if (!at_one_of(parser, UNIT_WORDS)) {
-        // Without this, a misspelt unit would be an alias, and the number would count seconds.
         double number;
-        const bool is_number = braid_real_parse(text, strlen(text), &number);
-        if (needs_unit || (is_number && at_name(parser) && !at_one_of(parser, "END PRECEDING FOLLOWING " CLAUSE_WORDS)))
+        if (needs_unit || (braid_real_parse(text, strlen(text), &number) && at_stray_word(parser)))
             braid_parser_expected(parser, "a unit of time",
                                   "The units are MICROSECOND, MILLISECOND, SECOND, MINUTE, HOUR, DAY and WEEK.");
         return new_interval(parser, text, position);
