@@ -321,7 +321,9 @@ static braid_status edit_a_version(braid_memory *failing, void *base)
     const braid_quad all = braid_triple(BRAID_ANY_TERM, BRAID_ANY_TERM, BRAID_ANY_TERM);
     add_filters(edit, 70);
     BRAID_GRAPH_EACH(match, edit, all)
-    assert_non_null(braid_graph_term(edit, match.quad.object));
+    {
+        assert_non_null(braid_graph_term(edit, match.quad.object));
+    }
     braid_graph_remove(edit, all);
     const braid_graph *version;
     const braid_status status = braid_graph_keep(edit, &version);
