@@ -79,8 +79,10 @@ struct braid_expr {
     uint32_t depth, size; ///< Its levels and its nodes, counting a shared one each time. Builders keep both bounded.
     bool is_literal;      ///< A TEXT constant from braid_build_literal(), whose use may still give it another type.
     braid_value constant;
-    const char *name; ///< Of a CALL.
-    const void *data; ///< The kernel's own.
+    const char *name;                    ///< Of a CALL.
+    const void *data;                    ///< The kernel's own.
+    const struct braid_builtin *builtin; ///< What it applies to its arguments; NULL for a leaf or a WRAP.
+    const braid_zone *zone;              ///< If its result depends on one.
 };
 
 static inline braid_value braid_expr_evaluate(const braid_expr *expr, braid_eval *eval)
