@@ -1,0 +1,250 @@
+#include "flow.h"
+
+// ---- Wishes ---------------------------------------------------------------------------------------------------------
+
+braid_status braid_wish_init(braid_binder *binder, const braid_node *node, braid_wish *wish)
+{
+    *wish = (braid_wish){.node = node,
+                         .order = BRAID_ARENA_NEW(binder->scratch, size_t, node->scope.count),
+                         .has = BRAID_ARENA_NEW(binder->scratch, bool, node->scope.count)};
+    BRAID_NEED(binder, wish->order && wish->has);
+    return BRAID_OK;
+}
+
+braid_status braid_wish_pass_down(braid_binder *binder, const braid_wish *above, braid_wish *wish)
+{
+    BRAID_TRY(braid_wish_init(binder, above->node->input, wish));
+    braid_wish_add_from(wish, above, 0);
+    return BRAID_OK;
+}
+
+braid_status braid_wish_to_hold(braid_binder *binder, const braid_node *node, braid_wish *wish)
+{
+    BRAID_TRY(braid_wish_init(binder, node, wish));
+    for (size_t i = 0; i < node->scope.count; i++)
+        if (!node->scope.items[i].hidden)
+            braid_wish_add(wish, i);
+    return BRAID_OK;
+}
+
+void braid_wish_add(braid_wish *wish, size_t column)
+{
+    if (column >= wish->node->scope.count || wish->has[column])
+        return;
+    wish->has[column] = true;
+    wish->order[wish->count++] = column;
+}
+
+void braid_wish_add_from(braid_wish *wish, const braid_wish *other, size_t first)
+{
+    for (size_t i = 0; i < other->count; i++)
+        if (other->order[i] >= first)
+            braid_wish_add(wish, other->order[i] - first);
+}
+
+static void add_leaf(const braid_expr *leaf, void *user)
+{
+    braid_wish_add(user, leaf->index);
+}
+
+void braid_wish_add_reads(braid_wish *wish, const braid_expr *expr)
+{
+    if (expr)
+        braid_expr_each_leaf(expr, add_leaf, wish);
+}
+
+void braid_wish_add_items(braid_wish *wish, braid_items items)
+{
+    for (size_t i = 0; i < items.count; i++)
+        braid_wish_add_reads(wish, items.items[i].bound);
+}
+
+void braid_wish_add_call(braid_wish *wish, const braid_bound_call *call)
+{
+    for (size_t i = 0; i < call->argument_count; i++)
+        braid_wish_add_reads(wish, call->arguments[i]);
+    braid_wish_add_reads(wish, call->filter);
+}
+
+braid_status braid_wish_schema(braid_binder *binder, const braid_wish *wish, braid_schema *out)
+{
+    braid_arena *arena = binder->builder.arena;
+    braid_field *fields = BRAID_ARENA_NEW(arena, braid_field, wish->count);
+    BRAID_NEED(binder, fields);
+    for (size_t i = 0; i < wish->count; i++) {
+        const braid_attribute *column = &wish->node->scope.items[wish->order[i]];
+        fields[i] = (braid_field){braid_arena_string(arena, column->name, strlen(column->name)), column->type};
+        BRAID_NEED(binder, fields[i].name);
+    }
+    *out = (braid_schema){fields, wish->count};
+    return BRAID_OK;
+}
+
+braid_site braid_wish_site(const braid_compiler *compiler, const braid_wish *wish)
+{
+    braid_site site = compiler->site;
+    site.lineage = wish->node->traits.lineage;
+    for (size_t i = 0; i < wish->count; i++)
+        site.lineage = braid_hash_word(site.lineage, wish->node->scope.items[wish->order[i]].facts.origin);
+    return site;
+}
+
+// ---- Parts ----------------------------------------------------------------------------------------------------------
+
+braid_status braid_flow_merge(braid_compiler *compiler, braid_operator *op, const braid_wire *inputs, size_t count,
+                              braid_flow *flow)
+{
+    braid_circuit *circuit = compiler->circuit;
+    const braid_part part = {op, braid_arena_copy(&circuit->arena, inputs, count * sizeof *inputs), count,
+                             braid_label_take(compiler)};
+    if (!part.inputs || !part.label || !braid_arena_push(&circuit->arena, &circuit->parts, part)) {
+        braid_operator_fini(op);
+        return BRAID_ERR_NO_MEMORY;
+    }
+    *flow = (braid_flow){.wire = {.kind = BRAID_WIRE_PART, .part = circuit->parts.count - 1},
+                         .width = op->width,
+                         .columns = flow->columns,
+                         .grain_us = flow->grain_us};
+    return BRAID_OK;
+}
+
+braid_status braid_flow_through(braid_compiler *compiler, braid_operator *op, braid_flow *flow)
+{
+    return braid_flow_merge(compiler, op, &flow->wire, 1, flow);
+}
+
+braid_status braid_flow_widen(braid_binder *binder, braid_flow *flow, const braid_node *node, size_t kept)
+{
+    const braid_expr **columns = BRAID_ARENA_NEW(binder->scratch, const braid_expr *, node->scope.count);
+    BRAID_NEED(binder, columns);
+    for (size_t i = 0; i < kept; i++)
+        columns[i] = flow->columns[i];
+    flow->columns = columns;
+    return BRAID_OK;
+}
+
+braid_status braid_flow_place(braid_binder *binder, braid_flow *flow, const braid_node *node, size_t first,
+                              size_t count, size_t place)
+{
+    for (size_t i = 0; i < count; i++) {
+        flow->columns[first + i] = braid_build_column(&binder->builder, node->scope.items[first + i].type, place + i);
+        BRAID_NEED(binder, flow->columns[first + i]);
+    }
+    return BRAID_OK;
+}
+
+braid_status braid_flow_append(braid_binder *binder, braid_flow *flow, const braid_node *node, size_t place)
+{
+    const size_t kept = node->input->scope.count;
+    BRAID_TRY(braid_flow_widen(binder, flow, node, kept));
+    return braid_flow_place(binder, flow, node, kept, node->scope.count - kept, place);
+}
+
+size_t braid_flow_extent(const braid_flow *flow, const braid_wish *wish)
+{
+    size_t extent = 0;
+    for (size_t i = 0; i < wish->count; i++)
+        extent = BRAID_MAX(extent, flow->columns[wish->order[i]]->index + 1U);
+    return extent;
+}
+
+// ---- Paying what is owed --------------------------------------------------------------------------------------------
+
+static bool needs_projection(const braid_flow *flow, const braid_wish *wish, braid_flow_state state)
+{
+    for (size_t i = 0; state >= BRAID_FLOW_PLAIN && i < wish->count; i++) {
+        const braid_expr *column = flow->columns[wish->order[i]];
+        if (column->kind != BRAID_EXPR_COLUMN || (state >= BRAID_FLOW_ARRANGED && column->index != i))
+            return true;
+    }
+    return state == BRAID_FLOW_EXACT && (flow->width != wish->count || flow->wire.kind != BRAID_WIRE_PART);
+}
+
+static void label_projection(braid_compiler *compiler, const braid_flow *flow, const braid_wish *wish)
+{
+    braid_label_text(compiler, flow->predicate ? "; Project" : "Project");
+    if (flow->project) {
+        braid_label_items(compiler, " ", flow->project->columns);
+        return;
+    }
+    for (size_t i = 0; i < wish->count; i++) {
+        braid_label_text(compiler, i ? ", " : " ");
+        braid_sql_print_name(&compiler->label, wish->node->scope.items[wish->order[i]].name);
+    }
+}
+
+static braid_status project(braid_binder *binder, const braid_wish *wish, braid_flow *flow, braid_select_spec *spec)
+{
+    const braid_expr **columns = BRAID_ARENA_NEW(binder->builder.arena, const braid_expr *, wish->count);
+    BRAID_NEED(binder, columns);
+    for (size_t i = 0; i < wish->count; i++) {
+        columns[i] = flow->columns[wish->order[i]];
+        BRAID_TRY(braid_flow_place(binder, flow, wish->node, wish->order[i], 1, i));
+    }
+    spec->columns = columns;
+    spec->column_count = wish->count;
+    return BRAID_OK;
+}
+
+braid_status braid_flow_pay(braid_compiler *compiler, const braid_wish *wish, braid_flow_state state, braid_flow *flow)
+{
+    const bool projects = needs_projection(flow, wish, state);
+    if (!projects && !(flow->condition && state >= BRAID_FLOW_SETTLED))
+        return BRAID_OK;
+    braid_select_spec spec = {.input_width = flow->width, .condition = flow->condition};
+    braid_label_expr(compiler, "Filter ", flow->predicate);
+    if (projects) {
+        label_projection(compiler, flow, wish);
+        BRAID_TRY(project(compiler->binder, wish, flow, &spec));
+    }
+    braid_operator *op;
+    BRAID_TRY(braid_select_new(&compiler->site, &spec, &op));
+    return braid_flow_through(compiler, op, flow);
+}
+
+braid_status braid_flow_emit(braid_compiler *compiler, const braid_wish *wish, braid_flow_state state, braid_flow *flow)
+{
+    *flow = (braid_flow){0};
+    BRAID_TRY(wish->node->class->emit(compiler, wish->node, wish, flow));
+    return braid_flow_pay(compiler, wish, state, flow);
+}
+
+// ---- Expressions over a wire ----------------------------------------------------------------------------------------
+
+braid_status braid_flow_items(braid_binder *binder, const braid_flow *flow, braid_items items,
+                              const braid_expr *const **out)
+{
+    const braid_expr **exprs = BRAID_ARENA_NEW(binder->builder.arena, const braid_expr *, items.count);
+    BRAID_NEED(binder, exprs);
+    for (size_t i = 0; i < items.count; i++)
+        BRAID_TRY(braid_substitute(binder, items.items[i].bound, flow->columns, &exprs[i]));
+    *out = exprs;
+    return BRAID_OK;
+}
+
+braid_status braid_flow_call(braid_binder *binder, const braid_flow *flow, const braid_bound_call *call,
+                             braid_aggregate_call *out)
+{
+    const braid_expr *arguments[BRAID_COUNT(call->arguments)] = {0};
+    for (size_t i = 0; i < call->argument_count; i++)
+        BRAID_TRY(braid_substitute(binder, call->arguments[i], flow->columns, &arguments[i]));
+    out->function = braid_build_aggregate(&binder->builder, call->syntax->name, arguments, call->argument_count,
+                                          call->syntax->distinct);
+    BRAID_NEED(binder, out->function);
+    return braid_substitute(binder, call->filter, flow->columns, &out->filter);
+}
+
+braid_status braid_flow_sort_keys(braid_binder *binder, const braid_flow *flow, braid_items items,
+                                  const braid_sort_key **out)
+{
+    braid_sort_key *keys = BRAID_ARENA_NEW(binder->builder.arena, braid_sort_key, items.count);
+    BRAID_NEED(binder, keys);
+    for (size_t i = 0; i < items.count; i++) {
+        const braid_item *item = &items.items[i];
+        keys[i].descending = item->descending;
+        keys[i].nulls_first = item->nulls == BRAID_NULLS_DEFAULT ? item->descending : item->nulls == BRAID_NULLS_FIRST;
+        BRAID_TRY(braid_substitute(binder, item->bound, flow->columns, &keys[i].expr));
+    }
+    *out = keys;
+    return BRAID_OK;
+}

@@ -1,0 +1,363 @@
+// Join, of streams, and Lookup, in a table.
+#include "flow.h"
+
+static const braid_choices join_kinds = {{"inner", "left", "right", "full"}, "inner, left, right or full"};
+static const braid_choices lookup_kinds = {{"inner", "left"}, "inner or left"};
+
+static braid_status bind_on(braid_binder *binder, braid_node *node)
+{
+    if (!node->predicate)
+        return BRAID_OK;
+    node->condition = braid_bind_as(binder, node->scope, node->predicate, BRAID_TYPE_BOOLEAN, "ON");
+    BRAID_NEED(binder, node->condition);
+    return BRAID_OK;
+}
+
+static void label_conditions(braid_compiler *compiler, const braid_node *node)
+{
+    braid_label_expr(compiler, " on ", node->predicate);
+    braid_label_expr(compiler, " where ", node->filter);
+}
+
+// ---- A join's spec, which binding needs for its bounds and emitting for its operator --------------------------------
+
+static const char *operand_name(const braid_operand *operand)
+{
+    const braid_scope scope = operand->input->scope;
+    return scope.count && scope.items[0].qualifier ? scope.items[0].qualifier : "input";
+}
+
+static bool is_preserved(const braid_node *join, size_t input)
+{
+    return join->join == BRAID_SQL_FULL || join->join == (input ? BRAID_SQL_RIGHT : BRAID_SQL_LEFT);
+}
+
+/// What the join holds of each input, given what is wished of it.
+static braid_status wish_inputs(braid_binder *binder, const braid_wish *above, braid_wish **out)
+{
+    const braid_node *node = above->node;
+    braid_wish used, *held = BRAID_ARENA_NEW(binder->scratch, braid_wish, node->operands.count);
+    BRAID_NEED(binder, held);
+    BRAID_TRY(braid_wish_init(binder, node, &used));
+    braid_wish_add_reads(&used, node->condition);
+    braid_wish_add_from(&used, above, 0);
+    for (size_t i = 0, first = 0; i < node->operands.count; i++) {
+        const braid_operand *operand = &node->operands.items[i];
+        BRAID_TRY(braid_wish_to_hold(binder, operand->input, &held[i]));
+        braid_wish_add_items(&held[i], operand->partition);
+        for (size_t column = 0; column < operand->input->scope.count; column++)
+            if (used.has[first++])
+                braid_wish_add(&held[i], column);
+    }
+    *out = held;
+    return BRAID_OK;
+}
+
+static braid_status specify_input(braid_binder *binder, const braid_operand *operand, const braid_wish *held,
+                                  braid_join_input *out)
+{
+    braid_arena *arena = binder->builder.arena;
+    const char *name = operand_name(operand);
+    braid_time_tie *ties = BRAID_ARENA_NEW(arena, braid_time_tie, held->count);
+    *out = (braid_join_input){.name = braid_arena_string(arena, name, strlen(name)), .ties = ties};
+    BRAID_NEED(binder, ties && out->name);
+    for (size_t i = 0; i < held->count; i++)
+        ties[i] = held->node->scope.items[held->order[i]].facts.tie;
+    if (operand->range_us != BRAID_ABSENT) {
+        out->keep = BRAID_KEEP_RANGE;
+        out->range_us = operand->range_us;
+    } else if (operand->rows != BRAID_ABSENT) {
+        out->keep = BRAID_KEEP_ROWS;
+        out->rows = (size_t)operand->rows;
+    }
+    return braid_wish_schema(binder, held, &out->schema);
+}
+
+/// Give the held columns of one input their FIELD leaves, in `fields`, which starts at that input's first column.
+static braid_status find_fields(braid_binder *binder, const braid_wish *held, size_t input, const braid_expr **fields)
+{
+    for (size_t i = 0; i < held->count; i++) {
+        const size_t column = held->order[i];
+        fields[column] = braid_build_field(&binder->builder, held->node->scope.items[column].type, input, i);
+        BRAID_NEED(binder, fields[column]);
+    }
+    return BRAID_OK;
+}
+
+/// All but the partitions, which are left for the caller to put in `inputs`.
+static braid_status specify(braid_binder *binder, const braid_wish *wish, const braid_wish *held,
+                            braid_join_input **inputs, braid_join_spec *spec)
+{
+    const braid_node *node = wish->node;
+    const braid_expr **fields = BRAID_ARENA_NEW(binder->scratch, const braid_expr *, node->scope.count);
+    braid_join_column *columns = BRAID_ARENA_NEW(binder->builder.arena, braid_join_column, wish->count);
+    *inputs = BRAID_ARENA_NEW(binder->builder.arena, braid_join_input, node->operands.count);
+    BRAID_NEED(binder, fields && columns && *inputs);
+    for (size_t i = 0, first = 0; i < node->operands.count; first += held[i++].node->scope.count) {
+        BRAID_TRY(specify_input(binder, &node->operands.items[i], &held[i], &(*inputs)[i]));
+        BRAID_TRY(find_fields(binder, &held[i], i, fields + first));
+        (*inputs)[i].preserved = is_preserved(node, i);
+    }
+    for (size_t i = 0; i < wish->count; i++)
+        columns[i] = (braid_join_column){fields[wish->order[i]]->input, fields[wish->order[i]]->index};
+    *spec = (braid_join_spec){*inputs, node->operands.count, NULL, columns, wish->count, node->strategy};
+    return braid_substitute(binder, node->condition, fields, &spec->condition);
+}
+
+// ---- Binding a join -------------------------------------------------------------------------------------------------
+
+static braid_status check_operand(braid_binder *binder, const braid_node *node, const braid_operand *operand)
+{
+    if (operand->rows == 0 || (operand->partition.count && operand->rows == BRAID_ABSENT))
+        return braid_refuse(binder, operand->position, "Write [ROWS 10], or [PARTITION BY key ROWS 1].",
+                            "the input \"%s\" needs a count of ROWS, of one or more", operand_name(operand));
+    if (operand->range_us > BRAID_LONGEST_WINDOW_US)
+        return braid_refuse(binder, operand->position, "Leave it out to keep every row.", "this RANGE is too long");
+    if (operand->rows != BRAID_ABSENT && node->join != BRAID_SQL_INNER)
+        return braid_refuse(binder, operand->position, "Bound the times in ON, or look the latest row up in a table.",
+                            "an outer join cannot use ROWS");
+    return braid_items_bind(binder, operand->input->scope, operand->partition, "PARTITION BY");
+}
+
+static braid_status check_operands(braid_binder *binder, const braid_node *node)
+{
+    const size_t count = node->operands.count;
+    if (count > BRAID_MAX_JOIN_INPUTS)
+        return braid_fail(binder->builder.error, BRAID_ERR_LIMIT, "this join is past the limit of %d inputs",
+                          BRAID_MAX_JOIN_INPUTS);
+    if (count < 2 || (count > 2 && node->join != BRAID_SQL_INNER))
+        return braid_refuse(binder, node->position, "An inner join has two or more, and an outer join has two.",
+                            "this join cannot have %zu inputs", count);
+    bool ranges = false, rows = false;
+    for (size_t i = 0; i < count; i++) {
+        const braid_operand *operand = &node->operands.items[i];
+        BRAID_TRY(check_operand(binder, node, operand));
+        ranges |= operand->range_us != BRAID_ABSENT;
+        rows |= operand->rows != BRAID_ABSENT;
+        if (ranges && rows)
+            return braid_refuse(binder, operand->position, "Use ROWS on every input, or RANGE on every input.",
+                                "RANGE and ROWS cannot be used in one join");
+    }
+    return BRAID_OK;
+}
+
+static braid_status bind_join(braid_binder *binder, braid_node *node)
+{
+    BRAID_TRY(check_operands(binder, node));
+    size_t width = 0;
+    for (size_t i = 0; i < node->operands.count; i++)
+        width += node->operands.items[i].input->scope.count;
+    BRAID_TRY(braid_scope_extend(binder, (braid_scope){0}, width, &node->scope));
+    braid_attribute *column = node->scope.items;
+    for (size_t i = 0; i < node->operands.count; i++) {
+        const braid_node *input = node->operands.items[i].input;
+        node->traits = i ? braid_traits_merge(node->traits, input->traits) : input->traits;
+        for (size_t j = 0; j < input->scope.count; j++, column++) {
+            *column = input->scope.items[j];
+            column->facts.origin = braid_hash_word(column->facts.origin, i);
+            column->literal = NULL;
+        }
+    }
+    node->open = true;
+    return bind_on(binder, node);
+}
+
+braid_status braid_join_take_filter(braid_binder *binder, braid_node *join, braid_node *filter)
+{
+    if (join->join != BRAID_SQL_INNER)
+        return BRAID_OK;
+    const braid_expr *both[] = {join->condition,
+                                braid_bind_as(binder, join->scope, filter->predicate, BRAID_TYPE_BOOLEAN, "WHERE")};
+    join->condition = join->condition ? braid_build_and(&binder->builder, both, 2) : both[1];
+    BRAID_NEED(binder, join->condition);
+    join->filter = filter->predicate;
+    filter->folded = true;
+    return BRAID_OK;
+}
+
+/// A live input's rows can be let go only once every other live input has moved out of their reach.
+static braid_status check_pair(braid_binder *binder, const braid_operand *kept, const braid_operand *other,
+                               int64_t after_us)
+{
+    if (kept == other || kept->rows != BRAID_ABSENT || !kept->input->traits.live || !other->input->traits.live)
+        return BRAID_OK;
+    if (after_us != BRAID_UNBOUNDED)
+        return other->input->traits.watermarked ? BRAID_OK
+                                                : braid_refuse_unwatermarked(binder, other->input, NULL, "this join");
+    const char *a = operand_name(kept), *b = operand_name(other);
+    braid_error *error = binder->builder.error;
+    braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0},
+                    "this join of live streams would keep the rows of \"%s\" for ever, since nothing bounds how much "
+                    "later those of \"%s\" can be",
+                    a, b);
+    braid_error_hint(error,
+                     "Add [RANGE 1 MINUTE] or [ROWS 100] after each stream; or, with their WATERMARK columns, add "
+                     "AND %s.ts BETWEEN %s.ts - INTERVAL '1' MINUTE AND %s.ts + INTERVAL '1' MINUTE to ON.",
+                     b, a, a);
+    return BRAID_ERR_INVALID;
+}
+
+/// A result's time is its newest row's, which can be `lag_us` after that of the column's own row.
+static void loosen(braid_column_facts *facts, int64_t lag_us, bool may_be_absent)
+{
+    facts->tie = braid_tie_widen(facts->tie, -lag_us, 0);
+    if (lag_us || may_be_absent)
+        facts->role = BRAID_NO_ROLE;
+}
+
+static braid_status find_bounds(braid_binder *binder, const braid_node *node, braid_join_bounds *bounds)
+{
+    braid_wish nothing, *held;
+    braid_join_input *inputs;
+    braid_join_spec spec;
+    BRAID_TRY(braid_wish_init(binder, node, &nothing));
+    BRAID_TRY(wish_inputs(binder, &nothing, &held));
+    BRAID_TRY(specify(binder, &nothing, held, &inputs, &spec));
+    braid_join_find_bounds(&spec, bounds);
+    return BRAID_OK;
+}
+
+braid_status braid_join_close(braid_binder *binder, braid_node *join)
+{
+    braid_join_bounds bounds;
+    BRAID_TRY(find_bounds(binder, join, &bounds));
+    const braid_operands operands = join->operands;
+    braid_attribute *column = join->scope.items;
+    for (size_t i = 0; i < operands.count; i++) {
+        int64_t lag_us = 0;
+        for (size_t j = 0; j < operands.count; j++) {
+            BRAID_TRY(check_pair(binder, &operands.items[i], &operands.items[j], bounds.after[i][j]));
+            lag_us = BRAID_MAX(lag_us, i == j ? 0 : bounds.after[i][j]);
+        }
+        for (size_t j = 0; j < operands.items[i].input->scope.count; j++)
+            loosen(&column++->facts, lag_us, is_preserved(join, !i));
+    }
+    return BRAID_OK;
+}
+
+// ---- Emitting a join ------------------------------------------------------------------------------------------------
+
+static void label_join(braid_compiler *compiler, const braid_node *node)
+{
+    static const char *const leads[] = {"Join ", "Left join ", "Right join ", "Full join "};
+    for (size_t i = 0; i < node->operands.count; i++) {
+        const braid_operand *operand = &node->operands.items[i];
+        const bool bracket = braid_operand_has_bracket(operand);
+        braid_label_text(compiler, i ? ", " : leads[node->join]);
+        braid_label_text(compiler, operand_name(operand));
+        braid_label_text(compiler, bracket ? " [" : "");
+        braid_label_items(compiler, "PARTITION BY ", operand->partition);
+        braid_label_count(compiler, operand->partition.count ? " ROWS " : "ROWS ", operand->rows);
+        braid_label_interval(compiler, "RANGE ", operand->range_us);
+        braid_label_text(compiler, bracket ? "]" : "");
+    }
+    label_conditions(compiler, node);
+}
+
+static braid_status emit_join(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
+                              braid_flow *flow)
+{
+    braid_binder *binder = compiler->binder;
+    braid_wire *wires = BRAID_ARENA_NEW(binder->scratch, braid_wire, node->operands.count);
+    BRAID_NEED(binder, wires);
+    braid_wish *held;
+    braid_join_input *inputs;
+    braid_join_spec spec;
+    braid_site site = compiler->site;
+    BRAID_TRY(wish_inputs(binder, wish, &held));
+    BRAID_TRY(specify(binder, wish, held, &inputs, &spec));
+    for (size_t i = 0; i < spec.input_count; i++) {
+        const braid_items partition = node->operands.items[i].partition;
+        BRAID_TRY(braid_flow_emit(compiler, &held[i], BRAID_FLOW_ARRANGED, flow));
+        BRAID_TRY(braid_flow_items(binder, flow, partition, &inputs[i].partition));
+        inputs[i].partition_count = partition.count;
+        wires[i] = flow->wire;
+        site.lineage = braid_hash_word(site.lineage, braid_wish_site(compiler, &held[i]).lineage);
+    }
+    braid_operator *op;
+    BRAID_TRY(braid_join_new(&site, &spec, &op));
+    label_join(compiler, node);
+    flow->grain_us = 0;
+    BRAID_TRY(braid_flow_merge(compiler, op, wires, spec.input_count, flow));
+    BRAID_TRY(braid_flow_widen(binder, flow, node, 0));
+    for (size_t i = 0; i < wish->count; i++)
+        BRAID_TRY(braid_flow_place(binder, flow, node, wish->order[i], 1, i));
+    return BRAID_OK;
+}
+
+static const braid_property join_entry[] = {
+    BRAID_PROPERTY(braid_operand, "input", NODE, input, .required = true),
+    BRAID_PROPERTY(braid_operand, "range", INTERVAL, range_us, ),
+    BRAID_PROPERTY(braid_operand, "rows", COUNT, rows, ),
+    BRAID_PROPERTY(braid_operand, "partition", ITEMS, partition, .entry = braid_plain_entry),
+    {0},
+};
+static const braid_property join_properties[] = {
+    BRAID_REQUIRED("operand", OPERANDS, operands, .entry = join_entry),
+    BRAID_OPTIONAL("condition", EXPRESSION, predicate, ),
+    BRAID_OPTIONAL("kind", CHOICE, join, .choices = &join_kinds),
+    BRAID_OPTIONAL("strategy", CHOICE, strategy, .choices = &braid_strategy_choices),
+    {0},
+};
+const braid_node_class braid_join_node = {"Join", join_properties, false, bind_join, emit_join};
+
+// ---- Lookup ---------------------------------------------------------------------------------------------------------
+
+static braid_status bind_lookup(braid_binder *binder, braid_node *node)
+{
+    const braid_node *table = node->table;
+    if (!table->relation || table->relation->kind != BRAID_SQL_TABLE)
+        return braid_refuse(binder, node->position, "Use a braid:Join for streams.",
+                            "its braid:table is not the Scan of a table");
+    BRAID_TRY(braid_scope_concatenate(binder, node->input->scope, table->scope, &node->scope));
+    for (size_t i = node->input->scope.count; i < node->scope.count; i++)
+        node->scope.items[i].facts.origin = braid_hash_word(node->scope.items[i].facts.origin, table->traits.lineage);
+    node->traits.lineage = braid_traits_merge(node->traits, table->traits).lineage;
+    BRAID_TRY(bind_on(binder, node));
+    node->window = braid_reads_window(node->scope, node->condition) ? NULL : node->input->window;
+    return BRAID_OK;
+}
+
+static braid_status emit_lookup(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
+                                braid_flow *flow)
+{
+    braid_binder *binder = compiler->binder;
+    braid_wish below, rows;
+    braid_flow table;
+    BRAID_TRY(braid_wish_pass_down(binder, wish, &below));
+    braid_wish_add_reads(&below, node->condition);
+    BRAID_TRY(braid_flow_emit(compiler, &below, BRAID_FLOW_SETTLED, flow));
+    BRAID_TRY(braid_wish_to_hold(binder, node->table, &rows));
+    BRAID_TRY(braid_flow_emit(compiler, &rows, BRAID_FLOW_ANY, &table));
+    table.wire.kind = BRAID_WIRE_CHANGES;
+
+    const braid_expr **fields = BRAID_ARENA_NEW(binder->scratch, const braid_expr *, node->scope.count);
+    BRAID_NEED(binder, fields);
+    for (size_t i = 0; i < below.count; i++) {
+        const braid_expr *leaf = flow->columns[below.order[i]];
+        fields[below.order[i]] = braid_build_field(&binder->builder, leaf->type, 0, leaf->index);
+        BRAID_NEED(binder, fields[below.order[i]]);
+    }
+    BRAID_TRY(find_fields(binder, &rows, 1, fields + node->input->scope.count));
+
+    braid_lookup_spec spec = {.stream_width = braid_flow_extent(flow, &below),
+                              .keep_unmatched = node->join == BRAID_SQL_LEFT};
+    BRAID_TRY(braid_wish_schema(binder, &rows, &spec.table));
+    BRAID_TRY(braid_substitute(binder, node->condition, fields, &spec.condition));
+    braid_operator *op;
+    BRAID_TRY(braid_lookup_new(&compiler->site, &spec, &op));
+    braid_label_text(compiler, spec.keep_unmatched ? "Left lookup in " : "Lookup in ");
+    braid_label_text(compiler, table.wire.source);
+    label_conditions(compiler, node);
+    BRAID_TRY(braid_flow_merge(compiler, op, (braid_wire[]){flow->wire, table.wire}, 2, flow));
+    return braid_flow_append(binder, flow, node, spec.stream_width);
+}
+
+static const braid_property lookup_properties[] = {
+    BRAID_INPUT,
+    BRAID_REQUIRED("table", NODE, table, ),
+    BRAID_OPTIONAL("condition", EXPRESSION, predicate, ),
+    BRAID_OPTIONAL("kind", CHOICE, join, .choices = &lookup_kinds),
+    {0},
+};
+const braid_node_class braid_lookup_node = {"Lookup", lookup_properties, true, bind_lookup, emit_lookup};

@@ -1,0 +1,67 @@
+/// A query's syntax tree to nodes.
+///
+/// Each node is bound as soon as it is made, so the next is written in terms of its columns. Expressions are first
+/// resolved: every column gets its one spelling, so that two of them mean the same exactly when they look the same.
+#pragma once
+
+#include "node.h"
+
+/// The first `count` queries of a WITH, and then those of the queries around it.
+typedef struct braid_withs {
+    const braid_sql_with *items;
+    size_t count;
+    const struct braid_withs *outer;
+} braid_withs;
+
+typedef struct {
+    braid_binder *binder;
+    const braid_settings *settings;
+    const braid_withs *withs;
+    bool emit_changes; ///< Asked for by a query around this one that has no groups of its own.
+    size_t depth, subqueries;
+} braid_lowering;
+
+/// The columns that a FROM shows, in the order written.
+typedef struct {
+    braid_scope scope;
+    bool joined; ///< They come from several sources, so they are spelled with their qualifiers.
+} braid_view;
+
+braid_status braid_lower_query(braid_lowering *lowering, const braid_sql_query *query, braid_node **out);
+
+/// `source` may be NULL.
+braid_status braid_lower_from(braid_lowering *lowering, const braid_sql_source *source, braid_node **out,
+                              braid_view *view);
+
+/// Make a node that reads `*top`, for the caller to fill in and bind, and put it there.
+braid_status braid_lower_push(braid_binder *binder, const braid_node_class *class, braid_position position,
+                              braid_node **top);
+
+/// Put a bound Filter above `*top`, if there is a predicate.
+braid_status braid_lower_filter(braid_binder *binder, const braid_sql_expr *predicate, braid_node **top);
+
+// ---- Rewriting expressions. What gives a tree gives NULL if it fails. -----------------------------------------------
+
+/// Apply an operator or a function to two expressions, either of which may be a failed one.
+const braid_sql_expr *braid_name_call(braid_binder *binder, braid_sql_expr_kind kind, const char *name,
+                                      const braid_sql_expr *left, const braid_sql_expr *right);
+
+/// The one spelling of a column.
+const braid_sql_expr *braid_spell(braid_binder *binder, braid_view view, size_t column, braid_position position);
+
+/// Resolve `*expr` in place, unless it is NULL.
+braid_status braid_resolve(braid_binder *binder, braid_view view, const braid_sql_expr **expr);
+
+/// The name that PostgreSQL gives a column with no alias. `expr` is resolved.
+const char *braid_default_name(const braid_sql_expr *expr);
+
+braid_status braid_find_aggregate(braid_binder *binder, const braid_sql_expr *expr, bool *found);
+
+/// Whether some key of an Aggregate that is not yet bound is a column of a window.
+bool braid_groups_by_window(const braid_node *aggregate);
+
+/// Fill in and bind an Aggregate that has its keys and its HAVING, and make `items` and the HAVING read its columns.
+braid_status braid_lower_aggregates(braid_binder *binder, braid_node *aggregate, braid_items items);
+
+/// Put above `*top` an Over for each order among the calls with OVER in `items`, and make them read its columns.
+braid_status braid_lower_overs(braid_binder *binder, braid_items items, braid_node **top);
