@@ -1,5 +1,5 @@
 // GROUP BY with no window: answered at the end of input, or after each row.
-#include "grouper.h"
+#include "tally.h"
 
 typedef struct {
     braid_group group;
@@ -87,32 +87,30 @@ static braid_status change(group_operator *self, const braid_batch *batch, size_
     return show_change(self, (shown_group *)group, &batch->stamps[at], step);
 }
 
-// ---- The operator ---------------------------------------------------------------------------------------------------
-
-static braid_status accept(group_operator *self, braid_tally *tally, size_t at)
+static braid_status change_each(group_operator *self, const braid_batch *batch, braid_eval *eval, braid_step *step)
 {
-    braid_group *added;
-    const size_t key_count = self->grouper.groups.key_count;
-    BRAID_TRY(key_count == 1 ? braid_tally_accept(tally, &self->grouper, at, 0, 1, &added)
-                             : braid_tally_accept(tally, &self->grouper, at, 0, key_count, &added));
-    if (added)
-        braid_group_list_append(&self->arrivals, added);
-    return BRAID_OK;
+    for (size_t i = 0; i < batch->count; i++) {
+        const size_t at = braid_batch_at(batch, i);
+        BRAID_TRY(braid_intake_prepare(&self->grouper.intake, eval, at)
+                      ? change(self, batch, at, step)
+                      : braid_step_reject_failed(step, &batch->stamps[at]));
+    }
+    return braid_grouper_flush(&self->grouper, step);
 }
+
+// ---- The operator ---------------------------------------------------------------------------------------------------
 
 static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
 {
     group_operator *self = (group_operator *)op;
     braid_tally tally;
     BRAID_TRY(braid_tally_begin(&tally, &self->grouper, batch, step));
-    for (size_t i = 0; i < batch->count; i++) {
-        const size_t at = braid_batch_at(batch, i);
-        if (!braid_intake_prepare(&self->grouper.intake, &tally.eval, at))
-            BRAID_TRY(braid_step_reject_failed(step, &batch->stamps[at]));
-        else
-            BRAID_TRY(self->emit_changes ? change(self, batch, at, step) : accept(self, &tally, at));
+    if (self->emit_changes) {
+        BRAID_TRY(change_each(self, batch, &tally.eval, step));
+    } else {
+        BRAID_TRY(braid_tally_offer(&tally, &self->grouper, batch, 0, batch->count, step));
+        BRAID_TRY(braid_tally_find(&tally, &self->grouper, 0, &self->arrivals));
     }
-    BRAID_TRY(braid_grouper_flush(&self->grouper, step));
     return braid_tally_finish(&tally, &self->grouper, batch);
 }
 

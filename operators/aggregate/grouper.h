@@ -34,60 +34,6 @@ void braid_grouper_fini(braid_grouper *grouper);
 /// Exchange groups and pools with `old`. False if they are charged to different accounts.
 bool braid_grouper_adopt(braid_grouper *grouper, braid_grouper *old);
 
-// ---- Taking rows ----------------------------------------------------------------------------------------------------
-
-/// A batch being taken. The rows that are accepted reach their aggregates together, when it is finished.
-typedef struct {
-    braid_eval eval;
-    braid_arena_mark mark;
-    size_t count;
-    uint16_t positions[BRAID_BATCH_ROWS];
-    char *blocks[BRAID_BATCH_ROWS];
-} braid_tally;
-
-static inline braid_status braid_tally_begin(braid_tally *tally, braid_grouper *grouper, const braid_batch *batch,
-                                             braid_step *step)
-{
-    tally->eval = braid_step_eval(step, batch->columns);
-    tally->mark = braid_arena_here(&step->turn->scratch);
-    tally->count = 0;
-    return braid_intake_begin(&grouper->intake, batch, &step->turn->scratch);
-}
-
-/// Accept the prepared row at `at` into its group with this tag. `key_count` is as for braid_groups_search().
-/// `*added` is the group if it is new, else NULL.
-BRAID_INLINE braid_status braid_tally_accept(braid_tally *tally, braid_grouper *grouper, size_t at, int64_t tag,
-                                             size_t key_count, braid_group **added)
-{
-    braid_groups *groups = &grouper->groups;
-    braid_value only_key;
-    braid_value *keys = key_count == 1 ? &only_key : grouper->keys;
-    braid_columns_gather(grouper->intake.columns, key_count, at, keys);
-    const uint64_t key_hash = braid_row_hash(groups->key_types, keys, key_count);
-    braid_group *group = braid_groups_search(groups, braid_group_hash(key_hash, tag), keys, key_count);
-    *added = NULL;
-    if (BRAID_UNLIKELY(!group)) {
-        braid_columns_gather(grouper->intake.columns, key_count, at, grouper->keys);
-        *added = group = braid_groups_add(groups, tag, key_hash, grouper->keys);
-        if (!group)
-            return BRAID_ERR_NO_MEMORY;
-    }
-    tally->positions[tally->count] = (uint16_t)at;
-    tally->blocks[tally->count++] = braid_group_states(groups, group);
-    return BRAID_OK;
-}
-
-static inline braid_status braid_tally_finish(braid_tally *tally, braid_grouper *grouper, const braid_batch *batch)
-{
-    const uint16_t *selection = tally->count == batch->count ? batch->selection : tally->positions;
-    const braid_batch rows = {.count = tally->count, .selection = selection, .stamps = batch->stamps};
-    const braid_status status = braid_intake_add_rows(&grouper->intake, tally->blocks, rows, tally->eval.scratch);
-    braid_arena_rewind(tally->eval.scratch, tally->mark);
-    return status;
-}
-
-// ---- Giving rows ----------------------------------------------------------------------------------------------------
-
 typedef struct {
     int64_t start_us, end_us;
 } braid_window;

@@ -1,5 +1,7 @@
 #include "groups.h"
 
+enum { MOST_SPARSE_SLOTS = 8192 };
+
 braid_status braid_groups_init(braid_groups *groups, const braid_site *site, const braid_states *states,
                                const braid_expr *const *keys, size_t key_count, size_t header_size)
 {
@@ -22,6 +24,42 @@ static size_t record_size(const braid_groups *groups, const braid_value *keys)
     return groups->keys_offset + braid_row_size(keys, groups->key_count);
 }
 
+braid_group *braid_groups_search(const braid_groups *groups, int64_t tag, uint64_t key_hash, const braid_value *keys)
+{
+    const uint64_t hash = braid_group_hash(key_hash, tag);
+    BRAID_MAP_EACH_MATCH(slot, &groups->map, hash) {
+        const braid_value *held = braid_group_keys(groups, slot->item);
+        size_t same = 0;
+        while (same < groups->key_count && braid_key_same(groups->key_types[same], held[same], keys[same]))
+            same++;
+        if (same == groups->key_count)
+            return slot->item;
+    }
+    return NULL;
+}
+
+/// Keep a small map at most an eighth full: probing past a slot costs more than the room does.
+static bool thin_out(braid_map *map)
+{
+    const size_t capacity = map->mask + 1;
+    if (!map->slots || 8 * map->count < capacity || capacity >= MOST_SPARSE_SLOTS)
+        return true;
+    braid_map larger = {map->memory, BRAID_NEW(map->memory, braid_map_slot, 2 * capacity), 2 * capacity - 1, 0};
+    if (!larger.slots)
+        return false;
+    BRAID_MAP_EACH(slot, map)
+        (void)braid_map_add(&larger, slot->hash, slot->item); // It has room.
+    braid_map_fini(map);
+    *map = larger;
+    return true;
+}
+
+braid_status braid_groups_list(braid_groups *groups, braid_group *group)
+{
+    const uint64_t hash = braid_group_hash(group->key_hash, group->tag);
+    return thin_out(&groups->map) && braid_map_add(&groups->map, hash, group) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+}
+
 braid_group *braid_groups_make(braid_groups *groups, int64_t tag, uint64_t key_hash, const braid_value *keys)
 {
     braid_group *group = braid_pool_take(groups->states->pool, record_size(groups, keys));
@@ -34,18 +72,15 @@ braid_group *braid_groups_make(braid_groups *groups, int64_t tag, uint64_t key_h
     return group;
 }
 
-braid_group *braid_groups_add(braid_groups *groups, int64_t tag, uint64_t key_hash, const braid_value *keys)
-{
-    braid_group *group = braid_groups_make(groups, tag, key_hash, keys);
-    return group && braid_groups_list(groups, group) == BRAID_OK ? group : NULL;
-}
-
 braid_group *braid_groups_find(braid_groups *groups, int64_t tag, const braid_value *keys, bool *added)
 {
-    const uint64_t key_hash = braid_row_hash(groups->key_types, keys, groups->key_count);
-    braid_group *group = braid_groups_search(groups, braid_group_hash(key_hash, tag), keys, groups->key_count);
+    const uint64_t key_hash = braid_groups_hash_keys(groups, keys);
+    braid_group *group = braid_groups_search(groups, tag, key_hash, keys);
     *added = !group;
-    return group ? group : braid_groups_add(groups, tag, key_hash, keys);
+    if (group)
+        return group;
+    group = braid_groups_make(groups, tag, key_hash, keys);
+    return group && braid_groups_list(groups, group) == BRAID_OK ? group : NULL;
 }
 
 void braid_groups_release(braid_groups *groups, braid_group *group)
@@ -82,7 +117,7 @@ braid_status braid_groups_restore(braid_groups *groups, braid_snapshot *in, brai
     const int64_t tag = (int64_t)braid_load_word(in);
     for (size_t i = 0; i < groups->key_count; i++)
         keys[i] = braid_load_value(in, groups->key_types[i]);
-    *out = braid_groups_make(groups, tag, braid_row_hash(groups->key_types, keys, groups->key_count), keys);
+    *out = braid_groups_make(groups, tag, braid_groups_hash_keys(groups, keys), keys);
     if (!*out)
         return BRAID_ERR_NO_MEMORY;
     return braid_states_restore(groups->states, braid_group_states(groups, *out), in);

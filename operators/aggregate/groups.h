@@ -1,6 +1,7 @@
 /// A table of groups, found by their keys and by a tag that says which window they are in.
 #pragma once
 
+#include "key.h"
 #include "states.h"
 
 /// The start of a group's record. The rest of its owner's header follows, then its states, then its keys and their
@@ -40,56 +41,24 @@ static inline uint64_t braid_group_hash(uint64_t key_hash, int64_t tag)
     return key_hash + (spread ^ (spread >> 32));
 }
 
-/// Whether the first and the last `word` bytes of two texts agree.
-BRAID_INLINE bool braid_ends_same(const char *a, const char *b, size_t length, size_t word)
+static inline uint64_t braid_groups_hash_keys(const braid_groups *groups, const braid_value *keys)
 {
-    return !memcmp(a, b, word) && !memcmp(a + length - word, b + length - word, word);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < groups->key_count; i++)
+        hash = braid_key_hash(hash, groups->key_types[i], keys[i]);
+    return hash;
 }
 
-/// braid_value_same(), with no call for a short text: most keys are, and the call would cost as much as the search.
-BRAID_INLINE bool braid_key_same(braid_type type, braid_value a, braid_value b)
-{
-    if (a.length != b.length)
-        return false;
-    if (!a.length || a.length > 16)
-        return braid_value_same(type, a, b);
-    if (a.length >= 8)
-        return braid_ends_same(a.bytes, b.bytes, a.length, 8);
-    if (a.length >= 4)
-        return braid_ends_same(a.bytes, b.bytes, a.length, 4);
-    return a.bytes[a.length / 2] == b.bytes[a.length / 2] && braid_ends_same(a.bytes, b.bytes, a.length, 1);
-}
-
-/// The listed group with that braid_group_hash() and those keys, or NULL. `key_count` is the table's: a caller that
-/// knows it to be 1 gets code without loops.
-BRAID_INLINE braid_group *braid_groups_search(const braid_groups *groups, uint64_t hash, const braid_value *keys,
-                                              size_t key_count)
-{
-    BRAID_MAP_EACH_MATCH(slot, &groups->map, hash) {
-        const braid_value *held = braid_group_keys(groups, slot->item);
-        size_t same = 0;
-        while (same < key_count && braid_key_same(groups->key_types[same], held[same], keys[same]))
-            same++;
-        if (BRAID_LIKELY(same == key_count))
-            return slot->item;
-    }
-    return NULL;
-}
+/// The listed group, or NULL.
+braid_group *braid_groups_search(const braid_groups *groups, int64_t tag, uint64_t key_hash, const braid_value *keys);
 
 /// A new group with empty states and a zero header, not yet listed. NULL if memory ran out.
 braid_group *braid_groups_make(braid_groups *groups, int64_t tag, uint64_t key_hash, const braid_value *keys);
 
-/// The same, listed.
-braid_group *braid_groups_add(braid_groups *groups, int64_t tag, uint64_t key_hash, const braid_value *keys);
-
 /// The listed group, which is added if need be; `*added` says whether. NULL if memory ran out.
 braid_group *braid_groups_find(braid_groups *groups, int64_t tag, const braid_value *keys, bool *added);
 
-static inline braid_status braid_groups_list(braid_groups *groups, braid_group *group)
-{
-    const uint64_t hash = braid_group_hash(group->key_hash, group->tag);
-    return braid_map_add(&groups->map, hash, group) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
-}
+braid_status braid_groups_list(braid_groups *groups, braid_group *group);
 
 static inline void braid_groups_unlist(braid_groups *groups, braid_group *group)
 {

@@ -67,7 +67,7 @@ static bool passes(const braid_column *filter, size_t at)
     return !filter || braid_is_true(braid_column_get(filter, at));
 }
 
-bool braid_intake_compute(const braid_intake *intake, braid_eval *eval, size_t at)
+bool braid_intake_prepare(const braid_intake *intake, braid_eval *eval, size_t at)
 {
     eval->at = at;
     for (size_t i = 0; i < intake->computed_count; i++) {
@@ -135,11 +135,13 @@ static braid_status restamp(const braid_intake *intake, braid_batch *rows, braid
     return BRAID_OK;
 }
 
-braid_status braid_intake_add_rows(const braid_intake *intake, char *const *blocks, braid_batch rows,
+braid_status braid_intake_add_rows(const braid_intake *intake, char *const *blocks, const braid_batch *batch,
                                    braid_arena *scratch)
 {
-    if (rows.count <= 1)
-        return rows.count ? braid_intake_add_row(intake, blocks[0], rows.stamps, braid_batch_at(&rows, 0)) : BRAID_OK;
+    if (batch->count <= 1)
+        return batch->count ? braid_intake_add_row(intake, blocks[0], batch->stamps, braid_batch_at(batch, 0))
+                            : BRAID_OK;
+    braid_batch rows = *batch;
     if (intake->time)
         BRAID_TRY(restamp(intake, &rows, scratch));
     const braid_states *states = intake->states;

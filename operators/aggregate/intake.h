@@ -36,17 +36,12 @@ braid_status braid_intake_init(braid_intake *intake, braid_arena *arena, const b
 /// Start on a batch. What is computed for it is taken from `scratch`, which the caller rewinds.
 braid_status braid_intake_begin(braid_intake *intake, const braid_batch *batch, braid_arena *scratch);
 
-bool braid_intake_compute(const braid_intake *intake, braid_eval *eval, size_t at);
-
 /// Make the columns ready at one position. False if an expression failed.
-static inline bool braid_intake_prepare(const braid_intake *intake, braid_eval *eval, size_t at)
-{
-    return !intake->computed_count || braid_intake_compute(intake, eval, at);
-}
+bool braid_intake_prepare(const braid_intake *intake, braid_eval *eval, size_t at);
 
 /// Add one prepared row to a block of states.
 braid_status braid_intake_add_row(const braid_intake *intake, char *block, const braid_stamp *stamps, size_t at);
 
 /// Add each prepared row `i` of a batch to `blocks[i]`. The batch's columns are not read.
-braid_status braid_intake_add_rows(const braid_intake *intake, char *const *blocks, braid_batch rows,
+braid_status braid_intake_add_rows(const braid_intake *intake, char *const *blocks, const braid_batch *batch,
                                    braid_arena *scratch);

@@ -104,8 +104,7 @@ braid_status braid_window_reject_out_of_range(braid_step *step, const braid_stam
     return step->reject(step, stamp, BRAID_REJECT_ERROR, "its window reaches outside the years 1 to 9999");
 }
 
-braid_status braid_placer_find_slice(braid_placer *placer, braid_value time, const braid_stamp *stamp, braid_step *step,
-                                     bool *placed)
+static braid_status move_to(braid_placer *placer, braid_value time, const braid_stamp *stamp, braid_step *step)
 {
     if (time.is_null)
         return braid_window_reject_timeless(step, stamp);
@@ -122,7 +121,32 @@ braid_status braid_placer_find_slice(braid_placer *placer, braid_value time, con
     if (!fits_calendar(placer, slice.first, slice.last))
         return braid_window_reject_out_of_range(step, stamp);
     placer->slice = slice;
-    *placed = true;
+    return BRAID_OK;
+}
+
+BRAID_INLINE braid_value time_of(const braid_placer *placer, const braid_batch *batch, size_t i)
+{
+    const size_t at = braid_batch_at(batch, i);
+    if (!placer->by_stamp)
+        return braid_column_get(&batch->columns[placer->windows.time.column], at);
+    return batch->stamps[at].time_us == BRAID_NO_TIME ? braid_null() : braid_integer(batch->stamps[at].time_us);
+}
+
+static bool holds(braid_slice slice, braid_value time)
+{
+    return !time.is_null && time.integer >= slice.from_us && time.integer < slice.until_us;
+}
+
+braid_status braid_placer_take(braid_placer *placer, const braid_batch *batch, size_t first, braid_step *step,
+                               size_t *end)
+{
+    const braid_value time = time_of(placer, batch, first);
+    if (!holds(placer->slice, time))
+        BRAID_TRY(move_to(placer, time, &batch->stamps[braid_batch_at(batch, first)], step));
+    size_t next = first;
+    while (next < batch->count && holds(placer->slice, time_of(placer, batch, next)))
+        next++;
+    *end = next;
     return BRAID_OK;
 }
 

@@ -22,20 +22,11 @@ typedef struct {
 
 void braid_placer_init(braid_placer *placer, const braid_windows *windows);
 braid_window braid_placer_window(const braid_placer *placer, int64_t number);
-braid_status braid_placer_find_slice(braid_placer *placer, braid_value time, const braid_stamp *stamp, braid_step *step,
-                                     bool *placed);
 
-/// Make `slice` that of the row at `at`. If the row has no open window, `*placed` is false and it has been dealt with.
-BRAID_INLINE braid_status braid_placer_place(braid_placer *placer, const braid_batch *batch, size_t at,
-                                             braid_step *step, bool *placed)
-{
-    const braid_stamp *stamp = &batch->stamps[at];
-    const braid_value time = placer->by_stamp
-                                 ? (braid_value){.integer = stamp->time_us, .is_null = stamp->time_us == BRAID_NO_TIME}
-                                 : braid_column_get(&batch->columns[placer->windows.time.column], at);
-    *placed = !time.is_null && time.integer >= placer->slice.from_us && time.integer < placer->slice.until_us;
-    return BRAID_LIKELY(*placed) ? BRAID_OK : braid_placer_find_slice(placer, time, stamp, step, placed);
-}
+/// Take the batch's rows from `first` on that are in one slice, which becomes `slice`, and set `*end` past them. If the
+/// first has no open window it is dealt with instead, and `*end` is `first`.
+braid_status braid_placer_take(braid_placer *placer, const braid_batch *batch, size_t first, braid_step *step,
+                               size_t *end);
 
 /// Close the windows that the input's watermark has reached, and give the watermark to pass on.
 int64_t braid_placer_advance(braid_placer *placer, int64_t watermark);

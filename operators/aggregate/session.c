@@ -56,8 +56,7 @@ static braid_status move_group(session_operator *self, braid_group *group, sessi
     braid_groups *groups = &self->grouper.groups;
     braid_groups_unlist(groups, group);
     group->tag = to->serial;
-    const uint64_t hash = braid_group_hash(group->key_hash, group->tag);
-    braid_group *twin = braid_groups_search(groups, hash, braid_group_keys(groups, group), groups->key_count);
+    braid_group *twin = braid_groups_search(groups, group->tag, group->key_hash, braid_group_keys(groups, group));
     if (twin) {
         self->state.group_count--;
         return braid_groups_absorb(groups, twin, group);

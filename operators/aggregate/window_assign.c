@@ -24,10 +24,9 @@ static braid_status emit_copies(assigner *self, const braid_batch *batch, size_t
 static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
 {
     assigner *self = (assigner *)op;
-    for (size_t i = 0; i < batch->count; i++) {
-        bool placed;
-        BRAID_TRY(braid_placer_place(&self->placer, batch, braid_batch_at(batch, i), step, &placed));
-        if (placed)
+    for (size_t first = 0, end; first < batch->count; first = BRAID_MAX(end, first + 1)) {
+        BRAID_TRY(braid_placer_take(&self->placer, batch, first, step, &end));
+        for (size_t i = first; i < end; i++)
             BRAID_TRY(emit_copies(self, batch, braid_batch_at(batch, i), step));
     }
     return braid_outbox_flush(&self->outbox, step);

@@ -5,6 +5,7 @@
 // answered; or, if windows overlap, it joins its key's run. Rows that come later still start another pane.
 #include "../agenda.h"
 #include "overlap.h"
+#include "tally.h"
 
 typedef struct {
     braid_grouper grouper;
@@ -20,36 +21,28 @@ static bool overlaps(const window_grouper *self)
 
 // ---- Rows -----------------------------------------------------------------------------------------------------------
 
-BRAID_INLINE braid_status take_rows(window_grouper *self, braid_tally *tally, const braid_batch *batch,
-                                    size_t key_count, braid_step *step)
+/// For the rows accepted since the last call, which are all in the placer's slice.
+static braid_status find_panes(window_grouper *self, braid_tally *tally)
 {
     const braid_slice *slice = &self->placer.slice;
-    for (size_t i = 0; i < batch->count; i++) {
-        const size_t at = braid_batch_at(batch, i);
-        bool placed;
-        BRAID_TRY(braid_placer_place(&self->placer, batch, at, step, &placed));
-        if (!placed)
-            continue;
-        if (BRAID_UNLIKELY(!braid_intake_prepare(&self->grouper.intake, &tally->eval, at))) {
-            BRAID_TRY(braid_step_reject_failed(step, &batch->stamps[at]));
-            continue;
-        }
-        braid_group *added;
-        BRAID_TRY(braid_tally_accept(tally, &self->grouper, at, slice->first + slice->last, key_count, &added));
-        if (added && !braid_agenda_add(&self->waiting, slice->first, added))
+    braid_group_list added = {0};
+    BRAID_TRY(braid_tally_find(tally, &self->grouper, slice->first + slice->last, &added));
+    for (braid_group *pane = added.first; pane; pane = pane->next)
+        if (!braid_agenda_add(&self->waiting, slice->first, pane))
             return BRAID_ERR_NO_MEMORY;
-    }
     return BRAID_OK;
 }
 
 static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
 {
     window_grouper *self = (window_grouper *)op;
-    const size_t key_count = self->grouper.groups.key_count;
     braid_tally tally;
     BRAID_TRY(braid_tally_begin(&tally, &self->grouper, batch, step));
-    BRAID_TRY(key_count == 1 ? take_rows(self, &tally, batch, 1, step)
-                             : take_rows(self, &tally, batch, key_count, step));
+    for (size_t first = 0, end; first < batch->count; first = BRAID_MAX(end, first + 1)) {
+        BRAID_TRY(braid_placer_take(&self->placer, batch, first, step, &end));
+        BRAID_TRY(braid_tally_offer(&tally, &self->grouper, batch, first, end, step));
+        BRAID_TRY(find_panes(self, &tally));
+    }
     return braid_tally_finish(&tally, &self->grouper, batch);
 }
 
