@@ -235,7 +235,10 @@ static braid_status emit_input(braid_compiler *compiler, const braid_node *node,
             braid_wish_add_reads(&below, node->keys.items[i].bound);
     for (size_t i = 0; i < node->columns.count; i++)
         braid_wish_add_call(&below, &found->calls[i]);
-    *site = braid_wish_site(compiler, &below);
+    // Whichever of the window's columns brings the time, it is the same time.
+    const size_t skipped = found->method == SLICED;
+    *site = braid_wish_site(
+        compiler, &(braid_wish){.node = below.node, .order = below.order + skipped, .count = below.count - skipped});
     return braid_flow_emit(compiler, &below, BRAID_FLOW_ARRANGED, flow);
 }
 

@@ -98,8 +98,8 @@ typedef struct {
 /// A Project of the source's columns that have the table's names, as the table's types.
 static braid_status match_columns(braid_binder *binder, const feed *input, braid_node **out)
 {
-    braid_node *scan = braid_node_new(binder, &braid_scan_node, NULL, (braid_position){0});
-    braid_node *project = *out = braid_node_new(binder, &braid_project_node, scan, (braid_position){0});
+    braid_node *scan = braid_node_make(binder, &braid_scan_node, NULL, (braid_position){0});
+    braid_node *project = *out = braid_node_make(binder, &braid_project_node, scan, (braid_position){0});
     BRAID_NEED(binder, scan && project);
     scan->relation = input->source;
     BRAID_TRY(braid_node_bind(binder, scan));

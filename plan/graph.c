@@ -99,7 +99,7 @@ braid_status braid_plan_list_queries(const braid_graph *graph, braid_arena *aren
 {
     const braid_term_id class = braid_graph_find_iri(graph, objects[BRAID_SQL_QUERY].class);
     BRAID_GRAPH_EACH(match, graph, braid_graph_subjects(graph, BRAID_RDF_TYPE, class))
-    BRAID_TRY(list_query(graph, match.quad.subject, arena, names, error));
+        BRAID_TRY(list_query(graph, match.quad.subject, arena, names, error));
     return BRAID_OK;
 }
 
@@ -125,8 +125,8 @@ braid_status braid_plan_list_sources(const braid_graph *graph, const char *query
     if (find_object(graph, BRAID_SQL_QUERY, query, arena, &subject) != BRAID_OK)
         return braid_fail_memory(error);
     BRAID_GRAPH_EACH(node, graph, braid_graph_subjects(graph, BRAID_QUERY_PROPERTY, subject))
-    BRAID_GRAPH_EACH(source, graph, braid_graph_objects(graph, node.quad.subject, BRAID_NS "source"))
-    BRAID_TRY(list_source(graph, source.quad, arena, names, error));
+        BRAID_GRAPH_EACH(source, graph, braid_graph_objects(graph, node.quad.subject, BRAID_NS "source"))
+            BRAID_TRY(list_source(graph, source.quad, arena, names, error));
     return BRAID_OK;
 }
 
@@ -143,8 +143,7 @@ static braid_status list_with_entries(const braid_graph *graph, braid_term_id su
         return BRAID_ERR_NO_MEMORY;
     if (!levels)
         return BRAID_OK;
-    BRAID_GRAPH_EACH(match, graph, braid_triple(subject, BRAID_ANY_TERM, BRAID_ANY_TERM))
-    {
+    BRAID_GRAPH_EACH(match, graph, braid_triple(subject, BRAID_ANY_TERM, BRAID_ANY_TERM)) {
         const braid_term_id object = match.quad.object;
         if (braid_is_ours(braid_graph_term(graph, match.quad.predicate)) &&
             has(graph, object, BRAID_POSITION_PROPERTY) && !has(graph, object, BRAID_RDF_TYPE))
@@ -163,8 +162,8 @@ braid_status braid_plan_list_subjects(const braid_graph *graph, braid_sql_object
         return BRAID_OK;
     BRAID_TRY(list_with_entries(graph, subject, LEVELS, arena, subjects));
     BRAID_GRAPH_EACH(node, graph, braid_graph_subjects(graph, BRAID_QUERY_PROPERTY, subject))
-    if (kind == BRAID_SQL_QUERY && !has(graph, node.quad.subject, BRAID_NAME_PROPERTY))
-        BRAID_TRY(list_with_entries(graph, node.quad.subject, LEVELS, arena, subjects));
+        if (kind == BRAID_SQL_QUERY && !has(graph, node.quad.subject, BRAID_NAME_PROPERTY))
+            BRAID_TRY(list_with_entries(graph, node.quad.subject, LEVELS, arena, subjects));
     return BRAID_OK;
 }
 
@@ -174,8 +173,7 @@ static braid_status remove_ours(braid_graph *edit, braid_term_id subject, braid_
 {
     const braid_term_id type = braid_graph_find_iri(edit, BRAID_RDF_TYPE);
     BRAID_ARRAY(braid_quad) ours = {0};
-    BRAID_GRAPH_EACH(match, edit, braid_triple(subject, BRAID_ANY_TERM, BRAID_ANY_TERM))
-    {
+    BRAID_GRAPH_EACH(match, edit, braid_triple(subject, BRAID_ANY_TERM, BRAID_ANY_TERM)) {
         const braid_quad triple = match.quad;
         if (braid_is_ours(braid_graph_term(edit, triple.predicate == type ? triple.object : triple.predicate)) &&
             !braid_arena_push(arena, &ours, triple))

@@ -15,7 +15,7 @@ typedef struct {
 braid_status braid_lower_push(braid_binder *binder, const braid_node_class *class, braid_position position,
                               braid_node **top)
 {
-    *top = braid_node_new(binder, class, *top, position);
+    *top = braid_node_make(binder, class, *top, position);
     BRAID_NEED(binder, *top);
     return BRAID_OK;
 }

@@ -38,8 +38,8 @@ braid_status braid_binder_use_zone(braid_binder *binder, const char *timezone)
     return timezone ? braid_zone_load(builder->arena, timezone, &builder->zone, builder->error) : BRAID_OK;
 }
 
-braid_node *braid_node_new(braid_binder *binder, const braid_node_class *class, braid_node *input,
-                           braid_position position)
+braid_node *braid_node_make(braid_binder *binder, const braid_node_class *class, braid_node *input,
+                            braid_position position)
 {
     const braid_node node = {
         .class = class, .position = position, .input = input, .limit = BRAID_ABSENT, .offset = BRAID_ABSENT};

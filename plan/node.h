@@ -148,8 +148,8 @@ struct braid_node {
 };
 
 /// NULL if memory ran out.
-braid_node *braid_node_new(braid_binder *binder, const braid_node_class *class, braid_node *input,
-                           braid_position position);
+braid_node *braid_node_make(braid_binder *binder, const braid_node_class *class, braid_node *input,
+                            braid_position position);
 
 /// Fail because the plan is deeper than BRAID_MAX_PLAN_DEPTH.
 braid_status braid_refuse_depth(braid_binder *binder);

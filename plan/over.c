@@ -184,19 +184,18 @@ static braid_over_form choose_form(const braid_node *node, findings *found)
 
 static braid_status check_ends(braid_binder *binder, const braid_node *node, const findings *found)
 {
-    const braid_position position = node->columns.items[0].expr->over->position;
     if (!node->traits.live || found->form == BRAID_OVER_BY_ARRIVAL || node->traits.watermarked)
         return BRAID_OK;
     if (found->form == BRAID_OVER_SORTED_BY_WINDOW)
         return braid_refuse_unwatermarked(binder, node->input, NULL, "OVER");
     if (looks_ahead(node, found))
-        return braid_refuse(binder, position,
+        return braid_refuse(binder, node->position,
                             "Add ORDER BY the WATERMARK column and end the frame at the current row, with lag in place "
                             "of lead; or PARTITION BY window_end.",
                             "this OVER looks at later rows, so it would never answer on live input");
     if (is_ordered_by_time(found))
         return braid_refuse_unwatermarked(binder, node->input, found->order.items[0].expr, "OVER");
-    return braid_refuse(binder, position, "ORDER BY the WATERMARK column alone, or PARTITION BY window_end.",
+    return braid_refuse(binder, node->position, "ORDER BY the WATERMARK column alone, or PARTITION BY window_end.",
                         "this OVER is not in order of time, so it would never answer on live input");
 }
 

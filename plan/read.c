@@ -85,8 +85,7 @@ static int by_position(const void *a, const void *b)
 static BRAID_NOINLINE braid_status sort_entries(reader *r, braid_quad pattern, entry *entries, size_t count)
 {
     entry *next = entries;
-    BRAID_GRAPH_EACH(match, r->graph, pattern)
-    {
+    BRAID_GRAPH_EACH(match, r->graph, pattern) {
         next->link = match.quad;
         BRAID_TRY(braid_graph_require(r->graph, match.quad.object, BRAID_POSITION_PROPERTY, r->error));
         BRAID_TRY(
@@ -113,8 +112,7 @@ static bool has_property(const braid_property *properties, const char *iri, brai
 static BRAID_NOINLINE braid_status check_known(reader *r, braid_term_id subject, const char *link,
                                                const braid_property *properties, const braid_property *more)
 {
-    BRAID_GRAPH_EACH(match, r->graph, braid_triple(subject, BRAID_ANY_TERM, BRAID_ANY_TERM))
-    {
+    BRAID_GRAPH_EACH(match, r->graph, braid_triple(subject, BRAID_ANY_TERM, BRAID_ANY_TERM)) {
         const braid_term *predicate = braid_graph_term(r->graph, match.quad.predicate);
         if (!braid_is_ours(predicate) || strcmp(predicate->text, link) == 0)
             continue;
@@ -201,8 +199,7 @@ static const braid_node_class *class_named(const char *name)
 static BRAID_NOINLINE braid_status find_class(reader *r, braid_quad link, const braid_node_class **out)
 {
     *out = NULL;
-    BRAID_GRAPH_EACH(match, r->graph, braid_graph_objects(r->graph, link.object, BRAID_RDF_TYPE))
-    {
+    BRAID_GRAPH_EACH(match, r->graph, braid_graph_objects(r->graph, link.object, BRAID_RDF_TYPE)) {
         const braid_term *type = braid_graph_term(r->graph, match.quad.object);
         if (!braid_is_ours(type))
             continue;
@@ -233,7 +230,7 @@ static BRAID_NOINLINE braid_status start_node(reader *r, braid_quad link, braid_
     if (query != r->query)
         return refuse(r, link, "the input belongs to another braid:query", "Read that query with a braid:Scan.");
     BRAID_TRY(check_known(r, link.object, BRAID_QUERY_PROPERTY, class->properties, braid_common_properties));
-    *out = braid_node_new(r->binder, class, NULL, (braid_position){0});
+    *out = braid_node_make(r->binder, class, NULL, (braid_position){0});
     BRAID_NEED(r->binder, *out);
     (*out)->subject = braid_arena_print(r->binder->scratch, "%s", braid_graph_describe(r->graph, link.object).text);
     BRAID_NEED(r->binder, (*out)->subject);
