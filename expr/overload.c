@@ -54,9 +54,10 @@ static unsigned cost_of_argument(const braid_choice *choice, size_t i, braid_typ
         return EXACT;
     if (argument->type == BIGINT && type == DOUBLE)
         return WIDENED;
+    // The rest only steers the hint. The first argument is likelier right than a later one, a number left in TEXT or
+    // JSON is the likeliest slip, and DOUBLE holds any number.
     if (!braid_cast_exists(argument->type, type))
-        return NO_CAST;
-    // For the hint: a number in TEXT or JSON is the likeliest slip, and DOUBLE holds any number.
+        return i ? NO_CAST : NO_CAST + GENERIC;
     return NEEDS_CAST + (braid_type_has_bytes(argument->type) ? 0U : 2U * GENERIC) +
            (type == DOUBLE ? 0U : 1U * GENERIC);
 }
