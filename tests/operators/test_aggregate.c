@@ -29,9 +29,10 @@ static const braid_value *keys_of(const trial *t, size_t member)
 /// How many members up to this one are in its group.
 static size_t rank_of(const trial *t, size_t member)
 {
+    const size_t key_count = BRAID_MIN(t->grouping.key_count, BRAID_COUNT(key_types));
     size_t rank = 0;
     for (size_t i = 0; i <= member; i++)
-        rank += braid_row_same(key_types, keys_of(t, i), keys_of(t, member), t->grouping.key_count);
+        rank += braid_row_same(key_types, keys_of(t, i), keys_of(t, member), key_count);
     return rank;
 }
 
@@ -131,7 +132,8 @@ static void test_a_result_that_fails_rejects_only_its_group(BRAID_UNUSED void **
     const braid_expr *key = braid_build_column(&builder, BRAID_TYPE_TEXT, 0);
     const braid_expr *amount = braid_build_column(&builder, BRAID_TYPE_BIGINT, 1);
     const braid_aggregate_call sum = {must(braid_build_aggregate(&builder, "sum", &amount, 1, false)), NULL};
-    assert_int_equal(braid_group_new(&r.site, &(braid_group_spec){.grouping = {&key, 1, &sum, 1}}, &r.op), BRAID_OK);
+    assert_int_equal(braid_group_new(&r.site, &(braid_group_spec){.grouping = {&key, 1, &sum, 1, NULL}}, &r.op),
+                     BRAID_OK);
     const braid_value huge[] = {braid_string("huge"), braid_integer(INT64_MAX)};
     const braid_value small[] = {braid_string(""), braid_integer(2)};
     const rig_row rows[] = {{{1, 0, 0}, huge}, {{2, 0, 0}, small}, {{3, 0, 0}, huge}, {{4, 0, 0}, small}};
@@ -145,6 +147,27 @@ static void test_a_result_that_fails_rejects_only_its_group(BRAID_UNUSED void **
     assert_int_equal(r.rejects.items[0].reason, BRAID_REJECT_ERROR);
     assert_int_equal(r.rows.count, 1);
     assert_int_equal(r.rows.items[0].values[1].integer, 4);
+    rig_fini(&r);
+}
+
+static void test_keys_with_one_hash_stay_apart(BRAID_UNUSED void **state)
+{
+    rig r;
+    rig_init(&r, NULL, 1, 1);
+    const braid_expr *keys[2];
+    braid_value values[2][2];
+    for (size_t i = 0; i < 2; i++) {
+        keys[i] = must(braid_expr_column(r.arena, BRAID_TYPE_BIGINT, i));
+        values[i][0] = braid_integer((int64_t)i);
+        values[i][1] = braid_integer((int64_t)braid_hash_word(0, i)); // It cancels the hash of the first key.
+    }
+    const braid_group_spec spec = {.grouping = {.keys = keys, .key_count = 2}};
+    assert_int_equal(braid_group_new(&r.site, &spec, &r.op), BRAID_OK);
+    for (size_t i = 0; i < 2; i++) {
+        const rig_row row = {{1, 0, 0}, values[i]}, rows[] = {row, row, row, row, row, row, row, row};
+        assert_int_equal(rig_feed(&r, 0, 2, rows, BRAID_COUNT(rows)), BRAID_OK);
+    }
+    assert_holds(&r, "groups: 2\n");
     rig_fini(&r);
 }
 
@@ -195,6 +218,7 @@ int main(void)
         cmocka_unit_test(test_changes_follow_each_row_and_having_deletes_the_last_one),
         cmocka_unit_test(test_no_input_gives_one_row_only_without_keys),
         cmocka_unit_test(test_a_result_that_fails_rejects_only_its_group),
+        cmocka_unit_test(test_keys_with_one_hash_stay_apart),
         cmocka_unit_test(test_the_fingerprint_covers_keys_and_aggregates_but_not_having),
         cmocka_unit_test(test_failures_give_a_status),
     };
