@@ -141,7 +141,7 @@ static braid_value unchanged(const braid_expr *expr, braid_eval *eval)
 
 // The first that fits is taken. Those with a kernel cannot fail.
 static const braid_builtin conversions[] = {
-    CONVERSION(BIGINT, DOUBLE, .kernel = integer_to_real),
+    CONVERSION(BIGINT, DOUBLE, .kernel = integer_to_real, .never_fails = true),
     CONVERSION(BOOLEAN, BIGINT, .kernel = unchanged),
     CONVERSION(JSON, TEXT, .kernel = unchanged),
     CONVERSION(DOUBLE, BIGINT, .body = real_to_integer),

@@ -28,13 +28,13 @@ braid_shown braid_value_show(braid_type type, braid_value value)
     else if (type == BOOLEAN)
         strcpy(shown.text, value.integer ? "true" : "false");
     else if (type == BIGINT)
-        braid_integer_print(value.integer, shown.text);
+        shown.text[braid_integer_print(value.integer, shown.text)] = '\0';
     else if (type == DOUBLE)
-        braid_real_print(value.real, shown.text);
+        shown.text[braid_real_print(value.real, shown.text)] = '\0';
     else if (type == TIMESTAMP)
-        braid_timestamp_print(value.integer, shown.text);
+        shown.text[braid_timestamp_print(value.integer, shown.text)] = '\0';
     else if (type == INTERVAL)
-        braid_interval_print(value.integer, shown.text);
+        shown.text[braid_interval_print(value.integer, shown.text)] = '\0';
     else if (type == TEXT || type == JSON)
         show_text(&shown, value);
     else

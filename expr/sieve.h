@@ -16,6 +16,8 @@ typedef enum {
     STEP_FIXED,      ///< A number that is the same for all candidates.
     STEP_FIXED_MASK, ///< A condition that is.
     STEP_UNKNOWN,    ///< A condition that has no vector form, and cannot fail.
+
+    // The rest compute from earlier steps.
     STEP_AND,
     STEP_OR,
 

@@ -199,7 +199,7 @@ static void run(const braid_sieve *sieve, braid_eval *eval, const int64_t *cells
             const braid_sieve_step *step = &sieve->steps[at];
             if (step->action == STEP_LANE)
                 held.numbers[at] = whole_word(cells + step->lane * lane_stride + first, count - first, held.room[at]);
-            else
+            else if (step->action > STEP_UNKNOWN)
                 doubt |= run_step(step, at, &held);
         }
         *alive &= held.masks[sieve->count - 1] | doubt;

@@ -147,7 +147,10 @@ static braid_value nth_match(const braid_call *call)
     int64_t left = call->count > 3 ? call->arguments[3].integer : 1;
     if (start < 1 || left < 1)
         return braid_call_fail(call, "positions count from 1");
-    search state = search_from(call, braid_slice_skip(call->arguments[0], 0, start - 1));
+    const braid_value text = call->arguments[0];
+    if (start > 1 && braid_slice_skip(text, 0, start - 2) == text.length)
+        return braid_null();
+    search state = search_from(call, braid_slice_skip(text, 0, start - 1));
     while (left && find_next(&state))
         left--;
     return left ? conclude(&state, braid_null()) : group_of(&state, 0);

@@ -79,10 +79,10 @@ static void test_replacing_picks_kernels_and_settings_anew(void **state)
 {
     workshop *shop = *state;
     const braid_value row[] = {braid_integer(5), braid_string("abc")};
-    shop->eval.rows = (const braid_value *[]){row};
-    assert_true(braid_is_true(braid_expr_evaluate(replaced(shop, "(> i0 4)", "i0", "0.i0"), &shop->eval)));
-    assert_true(braid_is_true(braid_expr_evaluate(replaced(shop, "(~ 0.s1 'x')", "'x'", "'b'"), &shop->eval)));
-    assert_true(braid_is_true(braid_expr_evaluate(replaced(shop, "(in 0.i0 1 2)", "2", "5"), &shop->eval)));
+    braid_eval eval = {.rows = (const braid_value *[]){row}, .scratch = &shop->arena};
+    assert_true(braid_is_true(braid_expr_evaluate(replaced(shop, "(> i0 4)", "i0", "0.i0"), &eval)));
+    assert_true(braid_is_true(braid_expr_evaluate(replaced(shop, "(~ 0.s1 'x')", "'x'", "'b'"), &eval)));
+    assert_true(braid_is_true(braid_expr_evaluate(replaced(shop, "(in 0.i0 1 2)", "2", "5"), &eval)));
     assert_true(braid_expr_same(replaced(shop, "(and b0 b1)", "b0", "(and b2 b3)"), tree(shop, "(and b2 b3 b1)")));
 }
 

@@ -134,16 +134,16 @@ static void test_a_sieve_is_exact_on_ordinary_values(void **state)
             types[i % WIDTH] == BRAID_TYPE_DOUBLE ? braid_real((double)n) : braid_integer((int64_t)n);
     }
     const braid_value *inputs[] = {NULL, rows[0]};
-    shop->eval.rows = inputs;
+    braid_eval eval = {.rows = inputs, .scratch = &shop->arena};
     for (size_t each = 0; each < BRAID_COUNT(texts); each++) {
         const braid_expr *condition = tree(shop, texts[each]);
         const braid_sieve *sieve;
         uint64_t alive[WORDS];
         assert_int_equal(braid_sieve_new(&shop->arena, condition, 0, lane_of_column, NULL, &sieve), BRAID_OK);
-        run_sieve(must(sieve), &shop->eval, rows, MOST_ROWS, memset(alive, 0xFF, sizeof alive));
+        run_sieve(must(sieve), &eval, rows, MOST_ROWS, memset(alive, 0xFF, sizeof alive));
         for (size_t i = 0; i < MOST_ROWS; i++) {
             inputs[0] = rows[i];
-            assert_int_equal(has_bit(alive, i), must_keep(condition, &shop->eval));
+            assert_int_equal(has_bit(alive, i), must_keep(condition, &eval));
         }
     }
 }
