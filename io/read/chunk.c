@@ -21,6 +21,7 @@ void braid_chunk_free(braid_chunk *chunk)
     braid_arena_fini(&chunk->arena);
     braid_free(chunk->marks.items);
     braid_free(chunk->cells.items);
+    braid_free(chunk->targets.items);
     braid_free(chunk->shape);
     braid_free(chunk->values);
     braid_free(chunk->lines);
@@ -89,18 +90,25 @@ static bool run_out_of_memory(braid_chunk *chunk)
 static bool make_room_for_rows(braid_chunk *chunk)
 {
     braid_memory *memory = chunk->text.memory;
+    if (chunk->row_room && chunk->store_count == chunk->layout->store_count)
+        return true;
+    braid_free(chunk->values);
+    braid_free(chunk->lines);
+    chunk->store_count = chunk->layout->store_count;
     const size_t row_bytes = chunk->layout->store_count * sizeof(braid_value);
     // An odd count keeps the arrays off each other's cache sets.
     chunk->row_room = (4 * chunk->usual_bytes / (row_bytes + sizeof *chunk->lines)) | 1;
     chunk->values = braid_allocate_raw(memory, chunk->row_room * row_bytes);
     chunk->lines = braid_allocate_raw(memory, chunk->row_room * sizeof *chunk->lines);
-    return chunk->values && chunk->lines;
+    if (!chunk->values || !chunk->lines)
+        chunk->row_room = 0;
+    return chunk->row_room;
 }
 
 bool braid_chunk_load(braid_chunk *chunk)
 {
     braid_buffer *text = &chunk->text;
-    if (!braid_text_reserve(text, text->length) || (!chunk->row_room && !make_room_for_rows(chunk)))
+    if (!braid_text_reserve(text, text->length) || !make_room_for_rows(chunk))
         return run_out_of_memory(chunk);
     if (chunk->file &&
         braid_file_read_at(chunk->file, text->bytes, text->length, chunk->offset, &chunk->error) != BRAID_OK)
@@ -228,7 +236,8 @@ void braid_chunk_pass(braid_chunk *chunk, const braid_record *record, bool rushe
     chunk->line += braid_count_line_ends(record->from, record->next);
     chunk->cursor = (size_t)(record->next - chunk->text.bytes);
     chunk->state = record->state;
-    // Without memory for the marks, the rows are merely read more slowly.
-    if (rushes && chunk->cursor < chunk->text.length && (chunk->is_marked || mark_text(chunk)))
+    // Without the memory for a rush, the rows are merely read more slowly.
+    if (rushes && chunk->cursor < chunk->text.length && (chunk->is_marked || mark_text(chunk)) &&
+        make_room_for_rows(chunk))
         format->rush(chunk);
 }

@@ -50,11 +50,12 @@ struct braid_chunk {
     bool is_quick_only; ///< A rush stops at every cell that the quick readers decline.
     BRAID_ARRAY(uint64_t) marks;
     BRAID_ARRAY(braid_cell) cells;
+    BRAID_ARRAY(braid_value *) targets; ///< By slot: where a rush puts its cells, or NULL.
     braid_json_shape *shape;
 
     // The rows since the last pause.
     braid_arena arena;
-    size_t rows, row_room;
+    size_t rows, row_room, store_count;
     braid_value *values; ///< One array of `row_room` for each store.
     uint32_t *lines;
     BRAID_ARRAY(braid_bad_row) bad_rows;
@@ -92,16 +93,8 @@ void braid_chunk_pass(braid_chunk *chunk, const braid_record *record, bool rushe
 /// Give back the memory that a very long row needed.
 void braid_chunk_shrink(braid_chunk *chunk);
 
-static inline braid_value *braid_chunk_value(const braid_chunk *chunk, const braid_file_column *column, size_t row)
+/// Room for the rows of a column that is parsed.
+static inline braid_value *braid_chunk_values(const braid_chunk *chunk, const braid_file_column *column)
 {
-    return &chunk->values[column->store * chunk->row_room + row];
-}
-
-/// For a rush: convert a cell the long way. False if the row is not plain after all.
-static inline bool braid_chunk_convert(braid_chunk *chunk, const braid_file_column *column, braid_cell cell,
-                                       braid_value *out)
-{
-    if (chunk->is_quick_only)
-        return column->type == BRAID_TYPE_TEXT && cell.kind != BRAID_CELL_JSON;
-    return braid_cell_convert(chunk->layout, column, cell, &chunk->arena, out) == BRAID_CONVERTED;
+    return chunk->values + column->store * chunk->row_room;
 }

@@ -16,6 +16,7 @@ typedef struct {
     size_t filled; ///< Cells that are not NULL.
     size_t named;  ///< Cells that are a column's name.
     bool has_data; ///< A number, a time or a truth value.
+    bool has_time; ///< That is the first of them.
     bool follows_blank;
     bool starts_empty, ends_empty, starts_quoted;
     int64_t number; ///< The first cell as a row number, or -1.

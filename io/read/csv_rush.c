@@ -1,104 +1,55 @@
 /// Plain CSV rows, found by their marks: one line each, the right number of cells, and no quote inside a cell.
 #include "csv.h"
-#include "quick.h"
+#include "rush.h"
 
-typedef struct {
-    braid_chunk *chunk;
-    const char *text;
-    const uint64_t *marks;
-    const braid_file_column *columns;
-    const uint32_t *slots;
-    size_t last_slot;
-    char delimiter;
-    braid_quick_state quick;
-} rush;
-
-static BRAID_NOINLINE bool take_slowly(braid_chunk *chunk, const braid_file_column *column, const char *text,
-                                       size_t length, bool is_quoted, braid_value *out)
+/// Returns where the cell ends, and what follows it starts. That is no delimiter or line end unless the cell is plain.
+BRAID_INLINE size_t find_cell(const char *text, const uint64_t *marks, char delimiter, size_t at, braid_value *cell)
 {
-    const braid_cell cell = is_quoted ? (braid_cell){braid_bytes(text, length), BRAID_CELL_QUOTED}
-                                      : (braid_cell){braid_trim(text, text + length), BRAID_CELL_BARE};
-    if (!length && !is_quoted) {
-        *out = braid_null();
-        return true;
-    }
-    return braid_chunk_convert(chunk, column, cell, out);
+    size_t stop = braid_next_mark(marks, at);
+    *cell = braid_rush_cell(text + at, stop - at, BRAID_CELL_BARE);
+    if (BRAID_LIKELY(stop != at) || text[at] != '"')
+        return stop;
+    do
+        stop = braid_next_mark(marks, stop + 1);
+    while (text[stop] == delimiter);
+    *cell = braid_rush_cell(text + at + 1, stop - at - 1, BRAID_CELL_QUOTED);
+    return text[stop] == '"' ? stop + 1 : at;
 }
 
-BRAID_INLINE bool take_cell(rush *r, const braid_file_column *column, const char *text, size_t length, bool is_quoted,
-                            size_t row)
+BRAID_VECTOR_CLONES static size_t find_rows(const braid_chunk *chunk, size_t most, uint32_t *ends)
 {
-    braid_value *out = braid_chunk_value(r->chunk, column, row);
-    if (BRAID_LIKELY(!braid_quick_may_be_null(&r->quick, text, length))) {
-        if (column->type == BRAID_TYPE_TEXT) {
-            *out = braid_bytes(text, length);
-            if (BRAID_LIKELY(length && text[0] != ' ' && text[length - 1] != ' '))
-                return true;
-        } else if (BRAID_LIKELY(braid_quick_value(&r->quick, column,
-                                                  atomic_load_explicit(&column->decimal, memory_order_relaxed), text,
-                                                  length, out))) {
-            return true;
-        }
-    }
-    return take_slowly(r->chunk, column, text, length, is_quoted, out);
-}
-
-/// Returns where the next row starts, or 0 if this one is not plain.
-BRAID_INLINE size_t take_row(rush *r, size_t at, size_t row)
-{
-    const char *text = r->text;
-    // The row may be blank, or the text may have ended.
-    if (((unsigned char)text[at] <= ' ') | (text[at] == r->delimiter))
-        return 0;
-    for (size_t slot = 0;; slot++) {
-        size_t start = at, stop = braid_next_mark(r->marks, at);
-        at = stop;
-        const bool is_quoted = text[stop] == '"';
-        if (is_quoted) {
-            if (stop != start++)
-                return 0;
-            do
-                stop = braid_next_mark(r->marks, stop + 1);
-            while (text[stop] == r->delimiter);
-            if (text[stop] != '"')
-                return 0;
-            at = stop + 1;
-        } else if (BRAID_UNLIKELY(stop == start) && r->delimiter == ' ') {
-            return 0;
-        }
-        const char after = text[at++];
-        if (slot == r->last_slot ? !braid_is_line_end(after) : after != r->delimiter)
-            return 0;
-        const uint32_t column = r->slots[slot];
-        if (column != BRAID_NO_COLUMN && r->columns[column].is_parsed &&
-            !take_cell(r, &r->columns[column], text + start, stop - start, is_quoted, row))
-            return 0;
-        if (slot == r->last_slot)
-            return BRAID_UNLIKELY(after == '\r') && text[at] == '\n' ? at + 1 : at;
-    }
-}
-
-BRAID_VECTOR_CLONES static void take_rows(braid_chunk *chunk)
-{
-    const braid_layout *layout = chunk->layout;
-    rush r = {chunk,
-              chunk->text.bytes,
-              chunk->marks.items,
-              layout->columns.items,
-              layout->slots.items,
-              layout->slots.count - 1,
-              layout->delimiter,
-              braid_quick_start(layout->options)};
+    const char *text = chunk->text.bytes, delimiter = chunk->layout->delimiter;
+    const uint64_t *marks = chunk->marks.items;
+    braid_value *const *first = chunk->targets.items, *const *last = first + chunk->layout->slots.count - 1;
     size_t at = chunk->cursor, row = chunk->rows;
-    uint32_t line = chunk->line;
-    for (size_t next; row < chunk->row_room && (next = take_row(&r, at, row)); at = next)
-        chunk->lines[row++] = line++;
-    chunk->cursor = at;
-    chunk->rows = row;
-    chunk->line = line;
+    for (size_t count = 0; count < most; count++, row++) {
+        // The row may be blank, or the text may have ended.
+        if ((unsigned char)text[at] <= ' ' || text[at] == delimiter)
+            return count;
+        for (braid_value *const *target = first;; target++, at++) {
+            braid_value cell;
+            at = find_cell(text, marks, delimiter, at, &cell);
+            // Spaces come in runs, and leave no cell empty.
+            if (BRAID_UNLIKELY(!cell.length) && delimiter == ' ')
+                return count;
+            if (*target)
+                (*target)[row] = cell;
+            if (target == last)
+                break;
+            if (text[at] != delimiter)
+                return count;
+        }
+        if (BRAID_UNLIKELY(text[at] != '\n')) {
+            if (text[at] != '\r')
+                return count;
+            at += text[at + 1] == '\n';
+        }
+        ends[count] = (uint32_t)++at;
+    }
+    return most;
 }
 
 void braid_csv_rush(braid_chunk *chunk)
 {
-    take_rows(chunk);
+    braid_rush(chunk, find_rows, 0, 1);
 }

@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-enum { CELL_ROOM = BRAID_MAX_COLUMNS + 1 };
+enum { CELL_ROOM = BRAID_MAX_COLUMNS + 1, MOST_TITLES_AWAITED = 12 };
 
 typedef struct {
     braid_layout *layout;
@@ -65,6 +65,7 @@ static braid_status describe_row(settling *s, const braid_record *record, braid_
         // NaN and Inf are as likely to be names.
         const unsigned fits = is_filled && !row->has_data ? braid_text_fits(layout->options, text) : 0;
         row->has_data |= fits && (!(fits & BRAID_FITS_NUMBER) || !braid_is_letter(name[text.length - 1]));
+        row->has_time |= (fits & BRAID_FITS_TIME) != 0;
         row->filled += is_filled || (text.length && !row->has_data && braid_is_letter(name[0]));
         row->named += braid_layout_find(layout, name) != BRAID_NO_COLUMN;
         braid_arena_rewind(&s->scratch, mark);
@@ -127,27 +128,37 @@ static bool has_header(const braid_csv_table *table)
     return table->header < table->count;
 }
 
-/// A header is not enough, as it takes a row to show how the two line up. Words without the declared names, or single
-/// cells that end in a line with delimiters, may be titles above a header that is still to come.
+static bool has_usual_delimiter(const braid_csv_row *row)
+{
+    for (const char *at = row->start; at < row->next; at++)
+        if (*at == ',' || *at == ';' || *at == '\t' || *at == '|')
+            return true;
+    return false;
+}
+
+/// Whether what has come so far may be titles, above a header that is still to come or has only just come.
+static bool may_be_titles(const braid_csv_table *table, size_t declared)
+{
+    const braid_csv_row *last = &table->rows[table->count - 1];
+    if (!declared)
+        return !last->has_data && has_usual_delimiter(last) && (table->width == 1 || table->delimiter == ' ');
+    if (table->named)
+        return table->named < declared && !last->has_data;
+    const bool fits_by_position = !has_header(table) && table->width == declared;
+    return !fits_by_position && table->count < MOST_TITLES_AWAITED;
+}
+
+/// A header is not enough, as it takes a row to show how the two line up.
 static bool needs_more(const settling *s)
 {
     const braid_csv_table *table = s->table;
+    const braid_read_options *options = s->layout->options;
     if (s->sample->is_all || table->count == BRAID_CSV_SAMPLE_ROWS)
         return false;
     if (table->first_row >= table->count)
         return true;
-    const braid_csv_row *last = &table->rows[table->count - 1];
-    const size_t declared = s->layout->columns.count;
-    if (s->layout->options->header == BRAID_HEADER_ABSENT || s->layout->options->has_skip ||
-        (declared && table->named == declared))
-        return false;
-    if (declared)
-        return !last->has_data ||
-               (!table->named && (!table->is_plausible || table->delimiter == ' ') && last->width != declared);
-    bool has_delimiter = false;
-    for (const char *at = last->start; at < last->next; at++)
-        has_delimiter |= *at == ',' || *at == ';' || *at == '\t' || *at == '|';
-    return has_delimiter && !last->has_data && (table->width == 1 || table->delimiter == ' ');
+    return options->header != BRAID_HEADER_ABSENT && !options->has_skip &&
+           may_be_titles(table, s->layout->columns.count);
 }
 
 static braid_status blame_row(const settling *s, size_t row, braid_status status)
@@ -260,7 +271,7 @@ static braid_status use_positions(settling *s)
     }
     if (declared && table->count && !layout->options->header && table->width != declared) {
         (void)braid_fail(s->error, BRAID_ERR_DATA,
-                         "no header names the column \"%s\", and the rows have %zu cells for %zu columns",
+                         "no header names the column \"%s\", and the rows are %zu cells wide, not %zu",
                          layout->columns.items[0].name, table->width, declared);
         braid_error_hint(s->error, "Declare a column for each cell, in order; or try delimiter, skip or format.");
         return blame_row(s, BRAID_MIN(table->first_row, table->count - 1), BRAID_ERR_DATA);
@@ -273,18 +284,19 @@ static braid_status use_positions(settling *s)
 /// After a rotation a writer may go on with rows, or start with the same header again. Either keeps the layout.
 static bool continues_earlier_file(settling *s)
 {
-    const braid_csv_table *table = s->table;
+    braid_csv_table *table = s->table;
     const char *header = s->layout->header;
-    if (!has_header(table) || !header)
-        return !table->named;
-    const braid_csv_row *row = &table->rows[table->header];
-    const size_t length = (size_t)(braid_line_stop(row->start, row->next) - row->start);
-    if (strlen(header) == length && memcmp(header, row->start, length) == 0)
-        return true;
-    if (table->named || (table->rows[0].width != s->layout->slots.count && !table->rows[0].has_data))
-        return false;
-    s->table->first_row = 0;
-    return true;
+    if (header && has_header(table)) {
+        const braid_csv_row *row = &table->rows[table->header], *first = &table->rows[0];
+        const size_t length = (size_t)(braid_line_stop(row->start, row->next) - row->start);
+        if (strlen(header) == length && memcmp(header, row->start, length) == 0)
+            return true;
+        if (first->width != s->layout->slots.count && !first->has_data)
+            return false;
+    }
+    if (!table->named)
+        table->first_row = 0;
+    return !table->named;
 }
 
 static braid_status settle_with(settling *s)

@@ -143,7 +143,7 @@ static bool is_plausible(const braid_csv_table *table)
         return 2 * table->agreeing >= rows || (has_header && table->delimiter != ' ');
     if (table->delimiter == ' ' || (table->delimiter == ',' && !has_header))
         return has_header && has_data && 2 * table->agreeing > rows;
-    return 2 * table->agreeing > rows && (has_data || table->agreeing > titles + 1);
+    return 2 * table->agreeing > rows && ((has_header && has_data) || table->agreeing > titles + !has_data);
 }
 
 void braid_csv_table_judge(braid_csv_table *table, const braid_read_options *options)
@@ -175,14 +175,26 @@ static size_t evenness(const braid_csv_table *table)
     return 2 * table->agreeing + !is_header_odd;
 }
 
+/// Spaces are inside the cells of many files that have another delimiter. They win against one only if that has to take
+/// their header for a title, and finds none or takes a row for it, as happens with decimal commas.
+static bool spaces_explain_more(const braid_csv_table *spaces, const braid_csv_table *other)
+{
+    const bool has_even_header = spaces->header == 0 && spaces->rows[0].width == spaces->width;
+    const bool is_header_a_row = other->header < spaces->count && spaces->rows[other->header].has_data;
+    return has_even_header && spaces->width > 2 && spaces->agreeing > other->agreeing &&
+           (other->header == other->count || is_header_a_row);
+}
+
 bool braid_csv_table_beats(const braid_csv_table *a, const braid_csv_table *b)
 {
     if (a->named != b->named)
         return a->named > b->named;
+    // Lines that are each one time have a space between its date and its clock.
+    if (a->delimiter == ' ' && a->header == a->count && b->width == 1 && b->count && b->rows[b->count - 1].has_time)
+        return false;
     if (a->is_plausible != b->is_plausible)
         return a->is_plausible;
     if (!a->is_plausible && (a->width == 1) != (b->width == 1))
         return a->width == 1;
-    // Spaces are inside the cells of many files that have another delimiter.
-    return a->delimiter != ' ' && evenness(a) > evenness(b);
+    return a->delimiter == ' ' ? a->is_plausible && spaces_explain_more(a, b) : evenness(a) > evenness(b);
 }

@@ -71,6 +71,7 @@ static braid_split fail_document(braid_record *record, const char *fault)
     record->next = record->stop = stop ? stop : record->end;
     while (braid_is_blank(record->stop[-1]) || braid_is_line_end(record->stop[-1]))
         record->stop--;
+    record->is_bad_json = true;
     return braid_record_fail(record, fault);
 }
 
@@ -79,8 +80,9 @@ static braid_split fail_line(braid_record *record)
 {
     if (!braid_record_take_line(record))
         return BRAID_SPLIT_UNFINISHED;
-    const char *fault = "the line is not one JSON value";
+    const char *fault = "the line is not one value";
     (void)braid_json_valid(record->start, (size_t)(record->stop - record->start), &fault);
+    record->is_bad_json = true;
     return braid_record_fail(record, fault);
 }
 
@@ -116,7 +118,7 @@ static braid_split split_document(const braid_layout *layout, braid_record *reco
     const bool ends_line = after == end || braid_is_line_end(*after);
     const bool is_followed = !ends_line && (*after == '{' || *after == '[') && (*start == '{' || *start == '[');
     if (!ends_line && !is_followed)
-        return spans ? fail_document(record, "text follows the JSON value") : fail_line(record);
+        return spans ? fail_document(record, "there is more text after the value") : fail_line(record);
     if (has_rows_inside)
         return open_array(record);
     record->stop = stop;
@@ -126,7 +128,7 @@ static braid_split split_document(const braid_layout *layout, braid_record *reco
 
 static braid_split split_element(const braid_layout *layout, braid_record *record)
 {
-    const char *fault = "the JSON value is not followed by a comma";
+    const char *fault = "the value is not followed by a comma";
     const char *start = record->start, *stop = braid_json_skip(start, record->end, &fault);
     const bool is_closed = *start == '{' || *start == '[' || *start == '"';
     record->state = BRAID_AFTER_ELEMENT;

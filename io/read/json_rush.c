@@ -2,12 +2,14 @@
 /// text checks their structure and finds their columns at once.
 #include "json.h"
 #include "quick.h"
+#include "rush.h"
 
 enum {
     MOST_STEPS = 256,
     MOST_TEXT_BYTES = 8192,
     MOST_CONTAINER_BYTES = 256,
     MOST_DEPTH = 32,
+    NO_MARK = INT32_MAX,
     MOST_RECORDS_IGNORED = 16
 };
 
@@ -16,7 +18,9 @@ typedef struct {
     const char *text;
     size_t length;
     uint64_t last_word, last_mask; ///< What follows the whole words of the text before it: one to eight bytes.
-    uint32_t column;
+    uint32_t slot;                 ///< Of the value. That of the record itself, 0, if no column reads it.
+    uint32_t
+        overshoot; ///< How far the first mark after the value is from its end; NO_MARK if another value comes first.
 } step;
 
 struct braid_json_shape {
@@ -26,7 +30,7 @@ struct braid_json_shape {
     size_t step_count, text_length, absent_count;
     size_t records_ignored, records_to_ignore; ///< Where shapes do not repeat, learning them is wasted.
     step steps[MOST_STEPS];
-    uint32_t absent[MOST_STEPS]; ///< The wanted columns that have no value in the shape.
+    uint32_t absent[MOST_STEPS]; ///< The slots that have no value in the shape.
     char text[MOST_TEXT_BYTES + sizeof(uint64_t)];
 };
 
@@ -36,7 +40,7 @@ typedef struct {
     const char *at; ///< The end of the last value.
 } learning;
 
-static void add_step(learning *l, const char *until, uint32_t column)
+static void add_step(learning *l, const char *until, uint32_t slot)
 {
     braid_json_shape *shape = l->shape;
     const size_t length = (size_t)(until - l->at);
@@ -46,7 +50,7 @@ static void add_step(learning *l, const char *until, uint32_t column)
     const char *text = memcpy(shape->text + shape->text_length, l->at, length);
     const size_t last = (length - 1) / 8 * 8;
     const uint64_t mask = UINT64_MAX >> (64 - 8 * (length - last));
-    shape->steps[shape->step_count++] = (step){text, length, braid_word_at(text + last) & mask, mask, column};
+    shape->steps[shape->step_count++] = (step){text, length, braid_word_at(text + last) & mask, mask, slot, NO_MARK};
     shape->text_length += length;
 }
 
@@ -66,9 +70,10 @@ static void learn_value(void *user, const braid_json_node *node, braid_json valu
         l->shape->is_usable &= !node->is_read && depth_of(node) < MOST_DEPTH;
         return;
     }
-    const uint32_t column = node ? l->layout->slots.items[node->slot] : BRAID_NO_COLUMN;
-    add_step(l, value.bytes,
-             column != BRAID_NO_COLUMN && l->layout->columns.items[column].is_parsed ? column : BRAID_NO_COLUMN);
+    // Of two values with one key, the later counts.
+    for (size_t i = 0; node && i < l->shape->step_count; i++)
+        l->shape->steps[i].slot = l->shape->steps[i].slot == node->slot ? 0 : l->shape->steps[i].slot;
+    add_step(l, value.bytes, node ? node->slot : 0);
     l->at = value.bytes + value.length;
     l->shape->is_usable &= braid_line_stop(value.bytes, l->at) == l->at;
 }
@@ -78,11 +83,25 @@ static void note_absent_columns(const braid_layout *layout, const braid_record *
 {
     for (uint32_t i = 0; i < layout->columns.count && shape->is_usable; i++) {
         const braid_file_column *column = &layout->columns.items[i];
-        if (!column->store || record->cells[column->slot].kind != BRAID_CELL_ABSENT)
+        if (!column->is_parsed || record->cells[column->slot].kind != BRAID_CELL_ABSENT)
             continue;
         shape->is_usable = shape->absent_count < MOST_STEPS;
         if (shape->is_usable)
-            shape->absent[shape->absent_count++] = i;
+            shape->absent[shape->absent_count++] = column->slot;
+    }
+}
+
+/// A number has no mark of its own, but ends at a known distance from the next. After the last step comes the first.
+static void measure_overshoots(braid_json_shape *shape)
+{
+    for (size_t i = 0; i + 1 < shape->step_count; i++) {
+        const step *next = &shape->steps[i + 1], *first = &shape->steps[0];
+        const size_t length = next->length + (i + 2 == shape->step_count ? first->length : 0);
+        for (size_t at = length; at--;) {
+            const char *c = at < next->length ? next->text + at : first->text + at - next->length;
+            if (*c == '"' || (unsigned char)*c < ' ')
+                shape->steps[i].overshoot = (uint32_t)at;
+        }
     }
 }
 
@@ -106,21 +125,16 @@ void braid_json_learn(braid_chunk *chunk, const braid_record *record)
     if (shape->is_usable)
         braid_json_visit(l.layout, (braid_json){record->start, (size_t)(record->stop - record->start)}, learn_value,
                          &l);
-    add_step(&l, record->next, BRAID_NO_COLUMN);
+    add_step(&l, record->next, 0);
+    measure_overshoots(shape);
     note_absent_columns(chunk->layout, record, shape);
 }
-
-typedef struct {
-    braid_chunk *chunk;
-    const char *text;
-    const uint64_t *marks;
-    const braid_file_column *columns;
-    braid_quick_state quick;
-} rush;
 
 /// The padding after the text matches nothing, so no load goes far past its end.
 BRAID_INLINE bool matches(const step *s, const char *text)
 {
+    if (BRAID_LIKELY(s->length <= 8))
+        return (braid_word_at(text) & s->last_mask) == s->last_word;
     size_t at = 0;
     for (; at + 8 < s->length; at += 8)
         if (braid_word_at(text + at) != braid_word_at(s->text + at))
@@ -128,21 +142,8 @@ BRAID_INLINE bool matches(const step *s, const char *text)
     return (braid_word_at(text + at) & s->last_mask) == s->last_word;
 }
 
-/// The length of the run of characters from '-' to '9'.
-BRAID_INLINE size_t number_length(const char *text)
-{
-    for (size_t length = 0;; length += 8) {
-        const uint64_t word = braid_word_at(text + length), low = word & BRAID_EACH_BYTE(0x7F);
-        const uint64_t others =
-            (word | ~(low + BRAID_EACH_BYTE(0x80 - '-')) | (low + BRAID_EACH_BYTE(0x7F - '9'))) & BRAID_EACH_BYTE(0x80);
-        if (BRAID_LIKELY(others))
-            return length + (size_t)__builtin_ctzll(others) / 8;
-    }
-}
-
-/// Any value at all. Returns its length, or 0 if the record is not plain. `column` may be NULL.
-static BRAID_NOINLINE size_t take_slowly(braid_chunk *chunk, const braid_file_column *column, const char *text,
-                                         size_t row)
+/// The length of any valid value on one line, or 0.
+static BRAID_NOINLINE size_t value_length(const braid_chunk *chunk, const char *text)
 {
     const char *end = chunk->text.bytes + chunk->text.length;
     const bool is_container = *text == '{' || *text == '[';
@@ -152,91 +153,75 @@ static BRAID_NOINLINE size_t take_slowly(braid_chunk *chunk, const braid_file_co
     const char *stop = (unsigned char)*text > ' ' ? braid_json_skip(text, end, NULL) : NULL;
     if (!stop || (is_container && braid_line_stop(text, stop) < stop))
         return 0;
-    const braid_cell cell = {braid_bytes(text, (size_t)(stop - text)), BRAID_CELL_JSON};
-    if (!chunk->is_utf8 && !braid_utf8_valid(text, cell.value.length))
-        return 0;
-    if (!column || (chunk->is_quick_only && column->type == BRAID_TYPE_JSON))
-        return cell.value.length;
-    braid_value *out = braid_chunk_value(chunk, column, row);
-    *out = braid_null();
-    return *text == 'n' || braid_chunk_convert(chunk, column, cell, out) ? cell.value.length : 0;
+    return chunk->is_utf8 || braid_utf8_valid(text, (size_t)(stop - text)) ? (size_t)(stop - text) : 0;
 }
 
-BRAID_INLINE bool take_string(rush *r, const braid_file_column *column, const char *text, size_t length, size_t row)
-{
-    braid_value *out = braid_chunk_value(r->chunk, column, row);
-    *out = braid_bytes(text, length);
-    return column->type == BRAID_TYPE_TEXT ||
-           (column->type == BRAID_TYPE_TIMESTAMP && !braid_quick_may_be_null(&r->quick, text, length) &&
-            braid_quick_value(&r->quick, column, 0, text, length, out));
-}
-
-BRAID_INLINE bool take_bare(rush *r, const braid_file_column *column, const char *text, size_t length, size_t row)
+/// Whether text that no column reads is a number, a truth value or null.
+static BRAID_NOINLINE bool is_bare_value(const char *text, size_t length)
 {
     double ignored;
-    if ((text[length] | 0x20) == 'e')
-        return false;
-    if (!column)
-        return braid_is_letter(*text) ? memcmp(text, *text == 't' ? "true" : "false", length) == 0
-                                      : braid_quick_real(text, length, '.', &ignored);
-    return column->type != BRAID_TYPE_TIMESTAMP && !braid_quick_may_be_null(&r->quick, text, length) &&
-           braid_quick_value(&r->quick, column, '.', text, length, braid_chunk_value(r->chunk, column, row));
+    return braid_quick_real(text, length, '.', &ignored) || braid_is_json_value(text, length);
 }
 
-/// Returns the value's length, or 0.
-BRAID_INLINE size_t take_value(rush *r, const step *s, size_t at, size_t row)
+typedef struct {
+    const braid_chunk *chunk;
+    const char *text;
+    const uint64_t *marks;
+    braid_value *const *targets;
+} finding;
+
+/// Returns the value's length, or 0. A bare value that goes to a target is checked when it is converted.
+BRAID_INLINE size_t find_value(finding f, const step *s, size_t at, size_t row)
 {
-    const braid_file_column *column = s->column == BRAID_NO_COLUMN ? NULL : &r->columns[s->column];
-    const char *text = r->text + at;
-    if (*text == '"') {
-        const size_t length = braid_next_mark(r->marks, at + 1) - (at + 1);
-        if (BRAID_LIKELY(text[length + 1] == '"' && (!column || take_string(r, column, text + 1, length, row))))
-            return length + 2;
-    } else {
-        const size_t length = *text == 't' ? 4 : *text == 'f' ? 5 : number_length(text);
-        if (BRAID_LIKELY(length && take_bare(r, column, text, length, row)))
-            return length;
+    const char *value = f.text + at;
+    braid_value *target = f.targets[s->slot];
+    const size_t mark = braid_next_mark(f.marks, at + 1);
+    if (*value == '"' && BRAID_LIKELY(f.text[mark] == '"')) {
+        if (target)
+            target[row] = braid_rush_cell(value + 1, mark - at - 1, BRAID_CELL_JSON_TEXT);
+        return mark - at + 1;
     }
-    return take_slowly(r->chunk, column, text, row);
+    size_t length = mark - at - s->overshoot;
+    // The test on the first character is for a quote, a bracket, or the end of the text.
+    if (BRAID_UNLIKELY((ptrdiff_t)length <= 0 || *value <= '"' || (*value | 0x20) == '{'))
+        length = value_length(f.chunk, value);
+    else if (!target && !is_bare_value(value, length))
+        return 0;
+    if (target)
+        target[row] = braid_rush_cell(value, length, BRAID_CELL_JSON);
+    return length;
 }
 
-/// Returns where the next record starts, or 0 if this one is not of the shape.
-BRAID_INLINE size_t take_record(rush *r, const braid_json_shape *shape, size_t at, size_t row)
+BRAID_VECTOR_CLONES static size_t find_records(const braid_chunk *chunk, size_t most, uint32_t *ends)
 {
-    for (size_t i = 0; i < shape->absent_count; i++)
-        *braid_chunk_value(r->chunk, &r->columns[shape->absent[i]], row) = braid_null();
-    for (const step *s = shape->steps, *last = s + shape->step_count - 1;; s++) {
-        if (!matches(s, r->text + at))
-            return 0;
-        at += s->length;
-        if (s == last)
-            return at;
-        const size_t length = take_value(r, s, at, row);
-        if (!length)
-            return 0;
-        at += length;
-    }
-}
-
-BRAID_VECTOR_CLONES static void take_records(braid_chunk *chunk, braid_json_shape *shape)
-{
-    const braid_layout *layout = chunk->layout;
-    rush r = {chunk, chunk->text.bytes, chunk->marks.items, layout->columns.items, braid_quick_start(layout->options)};
+    const braid_json_shape *shape = chunk->shape;
+    const step *last = &shape->steps[shape->step_count - 1];
+    const finding f = {chunk, chunk->text.bytes, chunk->marks.items, chunk->targets.items};
     size_t at = chunk->cursor, row = chunk->rows;
-    uint32_t line = chunk->line;
-    for (size_t next; row < chunk->row_room && (next = take_record(&r, shape, at, row)); at = next) {
-        chunk->lines[row++] = line + shape->lines_before;
-        line += shape->lines;
+    for (size_t i = 0; i < shape->absent_count; i++)
+        for (size_t count = 0; count < most; count++)
+            f.targets[shape->absent[i]][row + count] = braid_rush_cell(f.text, 0, BRAID_CELL_ABSENT);
+    for (size_t count = 0; count < most; count++, row++) {
+        for (const step *s = shape->steps;; s++) {
+            if (!matches(s, f.text + at))
+                return count;
+            at += s->length;
+            if (s == last)
+                break;
+            const size_t length = find_value(f, s, at, row);
+            if (!length)
+                return count;
+            at += length;
+        }
+        ends[count] = (uint32_t)at;
     }
-    if (row > chunk->rows + 1)
-        shape->records_to_ignore = 1;
-    chunk->cursor = at;
-    chunk->rows = row;
-    chunk->line = line;
+    return most;
 }
 
 void braid_json_rush(braid_chunk *chunk)
 {
-    if (chunk->shape && chunk->shape->is_usable && chunk->shape->state == chunk->state)
-        take_records(chunk, chunk->shape);
+    braid_json_shape *shape = chunk->shape;
+    if (shape && shape->is_usable && shape->state == chunk->state &&
+        braid_rush(chunk, find_records, shape->lines_before, shape->lines) > 1)
+        shape->records_to_ignore = 1;
 }

@@ -48,6 +48,7 @@ braid_status braid_layout_add_column(braid_layout *layout, braid_value name, bra
     const braid_file_column column = {.name = unused_name(layout, name, slot),
                                       .type = type,
                                       .slot = (uint32_t)slot,
+                                      .store = (uint32_t)layout->store_count++,
                                       .is_parsed = true,
                                       .decimal = layout->options->decimal,
                                       .date_order = layout->options->date_order};
@@ -94,7 +95,6 @@ braid_status braid_layout_init(braid_layout *layout, const braid_read_request *r
                              .arena.memory = memory,
                              .names.memory = memory,
                              .keys.memory = memory,
-                             .store_count = 1,
                              .scan = braid_scanner_best()};
     layout->name =
         strcmp(request->path, "-") == 0 ? "standard input" : braid_arena_print(&layout->arena, "\"%s\"", request->path);

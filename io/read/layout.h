@@ -9,11 +9,12 @@
 
 typedef enum {
     BRAID_CELL_ABSENT,
-    BRAID_CELL_BARE,    ///< Text without quotes.
-    BRAID_CELL_QUOTED,  ///< What stood between quotes.
-    BRAID_CELL_DOUBLED, ///< The same, with its own quotes still doubled.
-    BRAID_CELL_JSON,    ///< A JSON value other than null.
-    BRAID_CELL_VALUE,   ///< Already a value of its column's type.
+    BRAID_CELL_BARE,      ///< Text without quotes.
+    BRAID_CELL_QUOTED,    ///< What stood between quotes.
+    BRAID_CELL_DOUBLED,   ///< The same, with its own quotes still doubled.
+    BRAID_CELL_JSON,      ///< A JSON value other than null.
+    BRAID_CELL_JSON_TEXT, ///< In a rush: what stands between the quotes of a JSON string with no escapes.
+    BRAID_CELL_VALUE,     ///< Already a value of its column's type.
 } braid_cell_kind;
 
 typedef struct {
@@ -49,6 +50,7 @@ typedef struct {
     const char *next;
     size_t cell_count;
     const char *fault;
+    bool is_bad_json;    ///< The fault is one of JSON's grammar.
     bool may_span_lines; ///< With BRAID_SPLIT_UNFINISHED: the record's next line is no place to start again.
 } braid_record;
 
@@ -56,8 +58,8 @@ typedef struct {
     const char *name;
     braid_type type;
     uint32_t slot;
-    uint32_t store; ///< Which of a chunk's arrays takes its values. Array 0 takes those that nobody wants.
-    bool is_parsed;
+    uint32_t store; ///< Which of a chunk's arrays takes its values, if it is parsed.
+    bool is_parsed, is_wanted;
     bool is_unnamed; ///< Its cell in the header is empty.
     // The conventions. Each goes once from unknown (0) to settled, and a parser that finds one unknown stops where it
     // is. So it does not matter when other threads see the change.

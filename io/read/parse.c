@@ -41,6 +41,8 @@ static const char *describe_cell(braid_chunk *chunk, const braid_file_column *co
 
 static const char *describe_record(braid_chunk *chunk, const braid_record *record)
 {
+    if (record->is_bad_json)
+        return braid_arena_print(&chunk->arena, "invalid JSON: %s", record->fault);
     if (!record->cell_count)
         return record->fault;
     return braid_arena_print(&chunk->arena, "%s: %zu instead of %zu", record->fault, record->cell_count,
@@ -67,7 +69,7 @@ static braid_conversion store(braid_chunk *chunk, const braid_record *record)
             continue;
         const braid_cell cell = record->cells[column->slot];
         const braid_conversion result =
-            braid_cell_convert(layout, column, cell, &chunk->arena, braid_chunk_value(chunk, column, chunk->rows));
+            braid_cell_convert(layout, column, cell, &chunk->arena, braid_chunk_values(chunk, column) + chunk->rows);
         if (result == BRAID_UNSETTLED || result == BRAID_OUT_OF_MEMORY)
             return result;
         if (result == BRAID_CONVERTED)

@@ -2,7 +2,8 @@
 /// braid_cell_convert() would, or declines. They load past the end of their text, into the chunk's padding.
 #pragma once
 
-#include "layout.h"
+#include "letters.h"
+#include "scan.h"
 
 #define BRAID_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
@@ -39,7 +40,10 @@ BRAID_INLINE int64_t braid_power_of_ten(size_t exponent)
                                      1000000000000,
                                      10000000000000,
                                      100000000000000,
-                                     1000000000000000};
+                                     1000000000000000,
+                                     10000000000000000,
+                                     100000000000000000,
+                                     1000000000000000000};
     return powers[exponent];
 }
 
@@ -75,7 +79,7 @@ BRAID_INLINE size_t braid_find_byte(uint64_t word, char wanted)
 {
     const uint64_t apart = word ^ BRAID_EACH_BYTE((unsigned char)wanted);
     const uint64_t found = (apart - BRAID_EACH_BYTE(1)) & ~apart & BRAID_EACH_BYTE(0x80);
-    return found ? (size_t)__builtin_ctzll(found) / 8 : 8;
+    return (size_t)(found ? __builtin_ctzll(found) : 64) / 8;
 }
 
 /// What braid_quick_real() does for more than eight characters, without the sign.
@@ -84,66 +88,80 @@ bool braid_quick_long_real(const char *digits, size_t length, char decimal, doub
 /// As JSON spells a number without an exponent, but with `decimal` for its mark. If that is 0, only an integer.
 BRAID_INLINE bool braid_quick_real(const char *text, size_t length, char decimal, double *out)
 {
+    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}, signs[] = {1, -1};
     const bool is_negative = text[0] == '-';
     text += is_negative;
     length -= is_negative;
-    double real;
-    if (BRAID_LIKELY(length - 1 < 8)) {
-        const uint64_t word = braid_word_at(text);
-        const size_t found = braid_find_byte(word, decimal), whole = BRAID_MIN(found, length);
-        const size_t count = length - (whole < length);
-        if (!whole | (whole + 1 == length) | (!decimal & (whole < length)) | ((text[0] == '0') & (whole > 1)))
-            return false;
-        const uint64_t before = UINT64_MAX >> (64 - 8 * whole);
-        uint64_t digits;
-        if (!braid_quick_word((word & before) | (word >> 8 & ~before), count, &digits))
-            return false;
-        // Both operands are exact, so the quotient is correctly rounded.
-        real = (double)(int64_t)digits / (double)braid_power_of_ten(count - whole);
-    } else if (!braid_quick_long_real(text, length, decimal, &real)) {
-        return false;
+    if (BRAID_UNLIKELY(length - 1 >= 8)) {
+        const bool is_read = braid_quick_long_real(text, length, decimal, out);
+        *out = is_read ? *out * signs[is_negative] : 0;
+        return is_read;
     }
-    const uint64_t bits = braid_word_at(&real) | (uint64_t)is_negative << 63;
-    memcpy(out, &bits, sizeof bits);
+    const uint64_t word = braid_word_at(text);
+    // No mark is found at the last character or the first, so that one there fails as a digit.
+    const size_t found = braid_find_byte(word | 0xFF, decimal);
+    const bool has_mark = (found + 1 < length) & (decimal != 0);
+    const size_t whole = has_mark ? found : length, count = length - has_mark;
+    const uint64_t before = UINT64_MAX >> (64 - 8 * whole);
+    uint64_t digits;
+    if (!braid_quick_word((word & before) | (word >> 8 & ~before), count, &digits) ||
+        (((char)word == '0') & (whole > 1)))
+        return false;
+    // Both operands are exact, so the quotient is correctly rounded.
+    *out = (double)(int64_t)digits / powers[count - whole] * signs[is_negative];
     return true;
 }
 
-/// The last date read, with the character after it. Rows near each other mostly share theirs.
+/// The last date and second that were read. Rows near each other mostly share them.
 typedef struct {
-    uint64_t head, tail; ///< "2024-01-" and "4-01-15T".
-    int64_t midnight_us;
-} braid_date_memo;
+    uint64_t head, tail, clock; ///< "2024-01-", "4-01-15T" and "10:00:00".
+    int64_t midnight_us, second_us;
+} braid_time_memo;
 
-#define BRAID_NO_DATE ((braid_date_memo){.head = UINT64_MAX})
+/// No text matches it, as `head` and `tail` overlap.
+#define BRAID_NO_TIME_MEMO ((braid_time_memo){.head = UINT64_MAX})
 
-bool braid_quick_new_date(braid_date_memo *memo, const char *text);
+/// Read a date and the character after it. INT64_MIN if it is none.
+int64_t braid_quick_date(const char *text);
 
-/// Read an offset such as +05:30.
-bool braid_quick_offset(const char *text, int64_t *time_us);
+/// Read an offset such as +05:30. INT64_MIN if it is none.
+int64_t braid_quick_offset(const char *text);
+
+/// What takes the greatest value allowed in each place of 29:59:59 to 0x7F.
+#define BRAID_CLOCK_HEADROOM 0x767A7F767A7F767D
+
+/// Read the 19 characters of 2024-01-15T10:00:00 into `memo`.
+BRAID_INLINE bool braid_quick_second(const char *text, braid_time_memo *memo)
+{
+    const uint64_t head = braid_word_at(text), tail = braid_word_at(text + 3), clock = braid_word_at(text + 11);
+    const bool is_same_day = head == memo->head && tail == memo->tail;
+    if (is_same_day && clock == memo->clock)
+        return true;
+    const int64_t midnight_us = BRAID_LIKELY(is_same_day) ? memo->midnight_us : braid_quick_date(text);
+    const uint64_t digits = clock ^ braid_word_at("00:00:00");
+    const uint64_t pairs = digits * 10 + (digits >> 8), hours = pairs & 0xFF;
+    if ((((digits + BRAID_CLOCK_HEADROOM) | digits) & BRAID_EACH_BYTE(0x80)) || hours > 23 || midnight_us == INT64_MIN)
+        return false;
+    const int64_t seconds = (int64_t)(hours * 3600 + (pairs >> 24 & 0xFF) * 60 + (pairs >> 48 & 0xFF));
+    *memo = (braid_time_memo){head, tail, clock, midnight_us, midnight_us + seconds * BRAID_SECOND_US};
+    return true;
+}
 
 /// As 2024-01-15T10:00:00, with up to six decimals and an offset. It may lack the offset only if `local_is_utc`.
-BRAID_INLINE bool braid_quick_time(const char *text, size_t length, bool local_is_utc, braid_date_memo *memo,
+BRAID_INLINE bool braid_quick_time(const char *text, size_t length, bool local_is_utc, braid_time_memo *memo,
                                    int64_t *out_us)
 {
-    if (length < 19)
+    if (length < 19 || !braid_quick_second(text, memo))
         return false;
-    if (BRAID_UNLIKELY((braid_word_at(text) != memo->head) | (braid_word_at(text + 3) != memo->tail)) &&
-        !braid_quick_new_date(memo, text))
-        return false;
-    const uint64_t clock = braid_word_at(text + 11) ^ braid_word_at("00:00:00");
-    const uint64_t pairs = clock * 10 + (clock >> 8), hours = pairs & 0xFF;
-    // Each byte, plus what takes its greatest allowed value to 0x7F, must not reach 0x80.
-    if ((((clock + 0x767A7F767A7F767D) | clock) & BRAID_EACH_BYTE(0x80)) | (hours > 23))
-        return false;
-    int64_t us = memo->midnight_us +
-                 (int64_t)(hours * 3600 + (pairs >> 24 & 0xFF) * 60 + (pairs >> 48 & 0xFF)) * BRAID_SECOND_US;
-
-    if (text[length - 1] == 'Z')
+    int64_t us = memo->second_us, offset_us;
+    if (text[length - 1] == 'Z') {
         length -= 1;
-    else if (length >= 25 && text[length - 3] == ':' && braid_quick_offset(text + length - 6, &us))
+    } else if (length >= 25 && (offset_us = braid_quick_offset(text + length - 6)) != INT64_MIN) {
+        us -= offset_us;
         length -= 6;
-    else if (!local_is_utc)
+    } else if (!local_is_utc) {
         return false;
+    }
     if (length != 19) {
         uint64_t fraction;
         if (length - 21 > 5 || text[19] != '.' || !braid_quick_word(braid_word_at(text + 20), length - 20, &fraction))
@@ -152,44 +170,4 @@ BRAID_INLINE bool braid_quick_time(const char *text, size_t length, bool local_i
     }
     *out_us = us;
     return true;
-}
-
-/// What the quick readers need to know of the options, and remember between rows.
-typedef struct {
-    bool reads_times, local_is_utc;
-    const char *null_spelling;
-    size_t null_length;       ///< SIZE_MAX if there is no such option.
-    braid_date_memo dates[4]; ///< By column, modulo their number.
-} braid_quick_state;
-
-static inline braid_quick_state braid_quick_start(const braid_read_options *options)
-{
-    return (braid_quick_state){.reads_times = !options->time_format,
-                               .local_is_utc = !options->zone,
-                               .null_spelling = options->null_spelling,
-                               .null_length = options->null_spelling ? strlen(options->null_spelling) : SIZE_MAX,
-                               .dates = {BRAID_NO_DATE, BRAID_NO_DATE, BRAID_NO_DATE, BRAID_NO_DATE}};
-}
-
-/// The `null` option may spell what is otherwise a plain value, such as -9999.
-BRAID_INLINE bool braid_quick_may_be_null(const braid_quick_state *state, const char *text, size_t length)
-{
-    return BRAID_UNLIKELY(length == state->null_length) && text[0] == state->null_spelling[0];
-}
-
-/// Read the text of a number, a time or a truth value.
-BRAID_INLINE bool braid_quick_value(braid_quick_state *state, const braid_file_column *column, char decimal,
-                                    const char *text, size_t length, braid_value *out)
-{
-    out->length = out->is_null = 0;
-    if (column->type == BRAID_TYPE_DOUBLE)
-        return braid_quick_real(text, length, decimal, &out->real);
-    if (column->type == BRAID_TYPE_TIMESTAMP)
-        return state->reads_times &&
-               braid_quick_time(text, length, state->local_is_utc, &state->dates[column->slot % 4], &out->integer);
-    if (column->type == BRAID_TYPE_BIGINT)
-        return braid_quick_integer(text, length, &out->integer);
-    out->integer = length == 4;
-    return column->type == BRAID_TYPE_BOOLEAN &&
-           (length == 4 ? memcmp(text, "true", 4) == 0 : length == 5 && memcmp(text, "false", 5) == 0);
 }

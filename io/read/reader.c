@@ -107,7 +107,8 @@ static braid_status settle(braid_reader *reader, braid_error *error)
 
 static braid_status rotate(braid_reader *reader, braid_error *error)
 {
-    reader->has_rotated = true;
+    // An empty file has settled nothing.
+    reader->has_rotated |= reader->feed.source.file.offset > 0;
     reader->is_settled = false;
     reader->lines_skipped = 0;
     reader->sample_bytes = FIRST_SAMPLE_BYTES;
@@ -165,7 +166,7 @@ static braid_status open_reader(braid_reader *reader, braid_memory *memory, brai
     const bool reads_bytes = request->options.format == BRAID_READ_RAW && request->column_count &&
                              request->columns[0].type == BRAID_TYPE_BYTES;
     const char *encoding = request->options.encoding;
-    braid_feed_init(&reader->feed, (braid_file){0}, !encoding && reads_bytes ? "UTF-8" : encoding, memory);
+    braid_feed_init(&reader->feed, (braid_file){0}, !encoding && reads_bytes ? "" : encoding, memory);
     BRAID_TRY(braid_layout_init(layout, request, memory, error));
     braid_file *file = &reader->feed.source.file;
     BRAID_TRY(braid_file_open(file, request->path, request->options.follow, error));
@@ -224,12 +225,13 @@ void braid_reader_want(braid_reader *reader, const bool *wanted)
     braid_layout *layout = &reader->layout;
     // Types inferred from all of a file hold for all of it, but local times may still not exist.
     const bool checks_all = reader->request.column_count || layout->can_wait;
-    layout->store_count = 1;
+    layout->store_count = 0;
     for (size_t i = 0; i < layout->columns.count; i++) {
         braid_file_column *column = &layout->columns.items[i];
-        const bool is_checked = column->type == BRAID_TYPE_TIMESTAMP && layout->options->zone;
-        column->store = !wanted || wanted[i] ? (uint32_t)layout->store_count++ : 0;
-        column->is_parsed = column->store || is_checked || (checks_all && column->type != BRAID_TYPE_TEXT);
+        const bool is_local_time = column->type == BRAID_TYPE_TIMESTAMP && layout->options->zone;
+        column->is_wanted = !wanted || wanted[i];
+        column->is_parsed = column->is_wanted || is_local_time || (checks_all && column->type != BRAID_TYPE_TEXT);
+        column->store = column->is_parsed ? (uint32_t)layout->store_count++ : 0;
     }
 }
 
@@ -291,9 +293,9 @@ static void give_rows(braid_reader *reader, braid_chunk *chunk, size_t count, br
     const braid_layout *layout = &reader->layout;
     for (size_t i = 0; i < layout->columns.count; i++) {
         const braid_file_column *column = &layout->columns.items[i];
-        braid_value *values = braid_chunk_value(chunk, column, chunk->rows_given);
-        chunk->columns[i] = column->store ? (braid_column){values, 1} : (braid_column){&nothing, 0};
-        if (column->store && column->type == BRAID_TYPE_TIMESTAMP && layout->options->zone)
+        braid_value *values = braid_chunk_values(chunk, column) + chunk->rows_given;
+        chunk->columns[i] = column->is_wanted ? (braid_column){values, 1} : (braid_column){&nothing, 0};
+        if (column->is_wanted && column->type == BRAID_TYPE_TIMESTAMP && layout->options->zone)
             braid_repeats_resolve(&reader->repeats[i], layout->options->zone, values, count);
     }
     *out = (braid_piece){.kind = BRAID_PIECE_ROWS,

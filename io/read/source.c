@@ -175,6 +175,8 @@ bool braid_converter_open(const char *encoding, iconv_t *out)
 /// A byte-order mark is believed before the option. Without either, UTF-16 shows by the zero in its first character.
 static unicode_form form_of(const braid_buffer *held, const char *option)
 {
+    if (option && !*option)
+        return (unicode_form){"UTF-8", "", 0, 1};
     for (size_t i = 0; i < BRAID_COUNT(unicode_forms); i++)
         if (starts_with(held, unicode_forms[i].mark, unicode_forms[i].mark_bytes))
             return unicode_forms[i];

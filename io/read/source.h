@@ -6,10 +6,9 @@
 #include <iconv.h>
 #include <zlib.h>
 
-/// Set `file`, `encoding` and the buffers' accounts with braid_source_init().
 typedef struct {
     braid_file file;
-    const char *encoding; ///< The option, or NULL to go by the first bytes.
+    const char *encoding; ///< The option; NULL to go by the first bytes; empty for bytes that are not text.
 
     braid_buffer packed; ///< Read, and not yet inflated.
     bool knows_packing, is_gzip, inside_member;

@@ -62,7 +62,7 @@ bool braid_tally_add(braid_tally *tally, const braid_read_options *options, brai
     tally->has_value = true;
     tally->has_bare_value |= !is_string;
     tally->has_container |= is_bare_json && (text.bytes[0] == '{' || text.bytes[0] == '[');
-    tally->has_long_integer |= (fits & BRAID_FITS_POINT_INTEGER) && text.length > 16;
+    tally->has_long_integer |= (fits & BRAID_FITS_POINT_INTEGER) && text.length > 15;
     count_vote(tally, BRAID_DECIMAL_MARK, fits, text, line);
     count_vote(tally, BRAID_DATE_ORDER, fits, text, line);
     return true;

@@ -279,22 +279,27 @@ static bool read_epoch_with_exponent(braid_value text, int64_t unit_ns, int64_t 
     return is_in_range(*out_us);
 }
 
+bool braid_epoch_convert(int64_t units, int64_t unit_ns, int64_t *out_us)
+{
+    const int64_t unit_us = (unit_ns ? unit_ns : unit_by_size((double)units)) / 1000;
+    *out_us = units / 1000 + (units % 1000 >= 500);
+    return !(unit_us && __builtin_mul_overflow(units, unit_us, out_us)) && is_in_range(*out_us);
+}
+
 bool braid_epoch_read(braid_value text, int64_t unit_ns, int64_t *out_us)
 {
     const char *end = text.bytes + text.length;
     const bool is_negative = text.length && text.bytes[0] == '-';
     const char *digits = text.bytes + is_negative, *point = braid_skip_digits(digits, end);
     const char *fraction = point + (point < end && (*point == '.' || *point == ','));
-    int64_t units;
     if (braid_skip_digits(fraction, end) != end)
         return (*point == '.' || (*point | 0x20) == 'e') && read_epoch_with_exponent(text, unit_ns, out_us);
-    if (!braid_integer_parse(digits, (size_t)(point - digits), &units))
+    int64_t units, us;
+    if (!braid_integer_parse(digits, (size_t)(point - digits), &units) || !braid_epoch_convert(units, unit_ns, &us))
         return false;
     const int64_t unit_us = (unit_ns ? unit_ns : unit_by_size((double)units)) / 1000;
-    if (unit_us && units > BRAID_LAST_TIME_US / unit_us)
-        return false;
-    const int64_t us = unit_us ? units * unit_us + braid_scan_fraction(&(braid_scan){fraction, end}, unit_us)
-                               : units / 1000 + (units % 1000 >= 500);
+    if (unit_us)
+        us += braid_scan_fraction(&(braid_scan){fraction, end}, unit_us);
     *out_us = is_negative ? -us : us;
     return is_in_range(*out_us);
 }

@@ -13,5 +13,8 @@ typedef struct {
 bool braid_time_read(braid_value text, const braid_read_options *options, braid_date_order order,
                      braid_written_time *out);
 
-/// Read all of the text as a number of units since 1970. With `unit_ns` 0, its size tells the unit.
+/// A count of units since 1970, which is not negative. With `unit_ns` 0, its size tells the unit.
+bool braid_epoch_convert(int64_t units, int64_t unit_ns, int64_t *out_us);
+
+/// Read all of the text as such a count, with any sign or fraction.
 bool braid_epoch_read(braid_value text, int64_t unit_ns, int64_t *out_us);
