@@ -46,18 +46,15 @@ static inline braid_status braid_explained(braid_status status, braid_error *err
     return status;
 }
 
-/// Why something came back NULL: what the error says, or if it says nothing, for want of memory.
-static inline braid_status braid_binder_failure(const braid_binder *binder)
-{
-    const braid_status status = binder->builder.error->status;
-    return status != BRAID_OK ? status : braid_explained(BRAID_ERR_NO_MEMORY, binder->builder.error);
-}
-
-/// Return from the calling function unless something was made.
-#define BRAID_NEED(binder, made)                 \
-    do {                                         \
-        if (!(made))                             \
-            return braid_binder_failure(binder); \
+/// Return from the calling function unless something was made. If the error does not say why, it was for memory.
+#define BRAID_NEED(binder, made)                        \
+    do {                                                \
+        if (!(made)) {                                  \
+            braid_error *why = (binder)->builder.error; \
+            if (why->status != BRAID_OK)                \
+                return why->status;                     \
+            return braid_fail_memory(why);              \
+        }                                               \
     } while (0)
 
 /// Fail at a position with a hint, which is a plain string.

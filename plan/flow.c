@@ -169,7 +169,12 @@ static void label_projection(braid_compiler *compiler, const braid_flow *flow, c
     }
     for (size_t i = 0; i < wish->count; i++) {
         braid_label_text(compiler, i ? ", " : " ");
-        braid_sql_print_name(&compiler->label, wish->node->scope.items[wish->order[i]].name);
+        const braid_attribute *column = &wish->node->scope.items[wish->order[i]];
+        const braid_node *window = wish->node->window;
+        if (column->facts.role && window && window->folded)
+            braid_label_expr(compiler, "", window->argument);
+        else
+            braid_sql_print_name(&compiler->label, column->name);
     }
 }
 

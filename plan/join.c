@@ -13,6 +13,15 @@ static braid_status bind_on(braid_binder *binder, braid_node *node)
     return BRAID_OK;
 }
 
+/// `more` is NULL if it has failed.
+static braid_status add_condition(braid_binder *binder, braid_node *node, const braid_expr *more)
+{
+    const braid_expr *both[] = {node->condition, more};
+    node->condition = node->condition ? braid_build_and(&binder->builder, both, 2) : more;
+    BRAID_NEED(binder, node->condition);
+    return BRAID_OK;
+}
+
 static void label_conditions(braid_compiler *compiler, const braid_node *node)
 {
     braid_label_expr(compiler, " on ", node->predicate);
@@ -166,13 +175,10 @@ braid_status braid_join_take_filter(braid_binder *binder, braid_node *join, brai
 {
     if (join->join != BRAID_SQL_INNER)
         return BRAID_OK;
-    const braid_expr *both[] = {join->condition,
-                                braid_bind_as(binder, join->scope, filter->predicate, BRAID_TYPE_BOOLEAN, "WHERE")};
-    join->condition = join->condition ? braid_build_and(&binder->builder, both, 2) : both[1];
-    BRAID_NEED(binder, join->condition);
     join->filter = filter->predicate;
     filter->folded = true;
-    return BRAID_OK;
+    return add_condition(binder, join,
+                         braid_bind_as(binder, join->scope, filter->predicate, BRAID_TYPE_BOOLEAN, "WHERE"));
 }
 
 /// A live input's rows can be let go only once every other live input has moved out of their reach.
@@ -316,6 +322,40 @@ static braid_status bind_lookup(braid_binder *binder, braid_node *node)
     BRAID_TRY(bind_on(binder, node));
     node->window = braid_reads_window(node->scope, node->condition) ? NULL : node->input->window;
     return BRAID_OK;
+}
+
+/// For an equality of two columns, which cannot fail, the later of them. Otherwise SIZE_MAX.
+static size_t last_column_of_key(const braid_expr *conjunct)
+{
+    if (conjunct->kind != BRAID_EXPR_EQUAL || conjunct->arguments[0]->kind != BRAID_EXPR_COLUMN ||
+        conjunct->arguments[1]->kind != BRAID_EXPR_COLUMN)
+        return SIZE_MAX;
+    return BRAID_MAX(conjunct->arguments[0]->index, conjunct->arguments[1]->index);
+}
+
+// In `FROM a, b, t WHERE a.k = b.k AND b.j = t.j` the join and the lookup would otherwise each make a product. The
+// columns of a lookup's input lead its own, so a conjunct needs no change on the way down.
+braid_status braid_lookup_share_filter(braid_binder *binder, braid_node *filter)
+{
+    braid_node *top = filter->input;
+    const bool is_and = filter->condition->kind == BRAID_EXPR_AND;
+    for (size_t i = 0; i < (is_and ? filter->condition->argument_count : 1); i++) {
+        const braid_expr *conjunct = is_and ? filter->condition->arguments[i] : filter->condition;
+        const size_t column = last_column_of_key(conjunct);
+        braid_node *node = top;
+        while (node->class == &braid_lookup_node && column < node->input->scope.count)
+            node = node->input;
+        const bool joins = node->class == &braid_lookup_node || node->class == &braid_join_node;
+        if (column == SIZE_MAX || !joins || node->join != BRAID_SQL_INNER || (node == top && !top->condition))
+            continue;
+        BRAID_TRY(braid_binder_spend(binder, node->condition ? node->condition->argument_count : 0));
+        BRAID_TRY(add_condition(binder, node, conjunct));
+    }
+    if (top->join != BRAID_SQL_INNER || top->condition)
+        return BRAID_OK;
+    top->filter = filter->predicate;
+    filter->folded = true;
+    return add_condition(binder, top, filter->condition);
 }
 
 static braid_status emit_lookup(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,

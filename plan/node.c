@@ -32,10 +32,10 @@ braid_binder braid_binder_for(const braid_planner *planner, const char *query, b
     return binder;
 }
 
-braid_status braid_binder_use_zone(braid_binder *binder, const char *timezone)
+braid_status braid_binder_use_zone(braid_binder *binder, const char *name)
 {
     braid_builder *builder = &binder->builder;
-    return timezone ? braid_zone_load(builder->arena, timezone, &builder->zone, builder->error) : BRAID_OK;
+    return name ? braid_zone_load(builder->arena, name, &builder->zone, builder->error) : BRAID_OK;
 }
 
 braid_node *braid_node_make(braid_binder *binder, const braid_node_class *class, braid_node *input,
@@ -64,15 +64,6 @@ braid_status braid_node_close(braid_binder *binder, braid_node *node)
         return BRAID_OK;
     node->open = false;
     return blame(binder, node, braid_join_close(binder, node));
-}
-
-braid_status braid_refuse_depth(braid_binder *binder)
-{
-    braid_error *error = binder->builder.error;
-    braid_error_set(error, BRAID_ERR_LIMIT, (braid_position){0}, "the plan is past the limit of %d steps in depth",
-                    BRAID_MAX_PLAN_DEPTH);
-    braid_error_hint(error, "Give a part of it a CREATE QUERY of its own.");
-    return BRAID_ERR_LIMIT;
 }
 
 static braid_status check_input(braid_binder *binder, braid_node *node, const braid_node *input)

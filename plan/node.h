@@ -152,7 +152,14 @@ braid_node *braid_node_make(braid_binder *binder, const braid_node_class *class,
                             braid_position position);
 
 /// Fail because the plan is deeper than BRAID_MAX_PLAN_DEPTH.
-braid_status braid_refuse_depth(braid_binder *binder);
+static inline braid_status braid_refuse_depth(braid_binder *binder)
+{
+    braid_error *error = binder->builder.error;
+    braid_error_set(error, BRAID_ERR_LIMIT, (braid_position){0}, "the plan is past the limit of %d steps in depth",
+                    BRAID_MAX_PLAN_DEPTH);
+    braid_error_hint(error, "Give a part of it a CREATE QUERY of its own.");
+    return BRAID_ERR_LIMIT;
+}
 
 /// Bind a node whose inputs are bound.
 braid_status braid_node_bind(braid_binder *binder, braid_node *node);
@@ -196,6 +203,9 @@ braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_node *
 braid_status braid_join_take_filter(braid_binder *binder, braid_node *join, braid_node *filter);
 braid_status braid_join_close(braid_binder *binder, braid_node *join);
 
+/// Give the keys in a filter to the lookups below it and the join below them, and all of it to a lookup with no ON.
+braid_status braid_lookup_share_filter(braid_binder *binder, braid_node *filter);
+
 /// Bind an aggregate's HAVING, which may have been set since the node was bound and its columns got their names.
 braid_status braid_aggregate_bind_having(braid_binder *binder, braid_node *node);
 
@@ -225,8 +235,8 @@ braid_status braid_triples_read(braid_binder *binder, const braid_graph *graph, 
 braid_status braid_reference_read(const braid_graph *graph, braid_term_id term, braid_arena *arena,
                                   braid_reference *out, braid_error *error);
 
-/// Set the binder's zone.
-braid_status braid_binder_use_zone(braid_binder *binder, const char *timezone);
+/// Set the binder's zone, unless `name` is NULL.
+braid_status braid_binder_use_zone(braid_binder *binder, const char *name);
 
 /// A binder for a query. It clears the error's status.
 braid_binder braid_binder_for(const braid_planner *planner, const char *query, braid_arena *lasting,

@@ -77,13 +77,7 @@ static braid_status bind_filter(braid_binder *binder, braid_node *node)
     node->condition = braid_bind_as(binder, input->scope, node->predicate, BRAID_TYPE_BOOLEAN, "WHERE");
     BRAID_NEED(binder, node->condition);
     node->window = braid_reads_window(input->scope, node->condition) ? NULL : input->window;
-    // In `FROM s, t WHERE s.k = t.k` the lookup needs the condition to find its key.
-    node->folded = input->class == &braid_lookup_node && input->join == BRAID_SQL_INNER && !input->condition;
-    if (node->folded) {
-        input->condition = node->condition;
-        input->filter = node->predicate;
-    }
-    return BRAID_OK;
+    return input->class == &braid_lookup_node ? braid_lookup_share_filter(binder, node) : BRAID_OK;
 }
 
 static braid_status emit_filter(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,

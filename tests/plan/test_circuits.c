@@ -87,6 +87,23 @@ static void test_tables_are_looked_up(void **state)
     assert_int_equal(plan(w, "SELECT * FROM sites")->circuit.parts.items[0].inputs[0].kind, BRAID_WIRE_SNAPSHOT);
 }
 
+static const char *description_of(world *w, const char *select)
+{
+    const braid_operator *first = plan(w, select)->circuit.parts.items[0].op;
+    braid_buffer text = {.memory = &w->memory};
+    first->class->describe(first, false, &text);
+    return keep(w, &text);
+}
+
+static void test_keys_in_where_reach_a_join_below_a_lookup(void **state)
+{
+    world *w = *state;
+    const char *keyed = description_of(w, "SELECT 1 FROM log a JOIN log b ON a.temp = b.temp");
+    assert_string_not_equal(description_of(w, "SELECT 1 FROM log a, log b"), keyed);
+    assert_string_equal(
+        description_of(w, "SELECT 1 FROM log a, log b, sites s WHERE s.sensor = b.sensor AND a.temp = b.temp"), keyed);
+}
+
 static bool is_sliced(world *w, const char *select)
 {
     return strstr(labels_of(w, plan(w, select)), "; Aggregate") != NULL;
@@ -226,6 +243,7 @@ int main(void)
         WORLD_TEST(test_columns_are_named_as_in_postgresql_and_made_distinct),
         WORLD_TEST(test_a_run_of_inner_joins_is_one_operator),
         WORLD_TEST(test_tables_are_looked_up),
+        WORLD_TEST(test_keys_in_where_reach_a_join_below_a_lookup),
         WORLD_TEST(test_windows_are_sliced_unless_something_reads_them),
         WORLD_TEST(test_time_is_followed_through_queries_and_joins),
         WORLD_TEST(test_what_is_known_of_a_result),

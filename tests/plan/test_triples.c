@@ -185,6 +185,7 @@ static quads collect_samples(world *w, const braid_graph **samples)
                   w->error);
         assert_int_equal(braid_graph_keep(edit, &samples[i]), BRAID_OK);
     }
+    all.items = must(all.items);
     return all;
 }
 

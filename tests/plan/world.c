@@ -4,16 +4,15 @@ const char *const sample_queries[] = {
     "SELECT sensor, temp * 1.8 + 32 AS f, _row FROM readings WHERE temp > 30 AND sensor <> 'it''s'",
     "SELECT * FROM readings [RANGE 5 SECONDS] a JOIN others [RANGE 1 MINUTE] b USING (sensor) WHERE a.temp < b.temp",
     "SELECT a.temp FROM readings [PARTITION BY sensor ROWS 1] a CROSS JOIN others [ROWS 3] b CROSS JOIN log [ROWS 2]",
-    ("SELECT a.ts, b.temp FROM readings a FULL JOIN others b ON b.ts BETWEEN a.ts AND a.ts + INTERVAL '5' SECOND"),
-    ("SELECT window_end, site, avg(temp) FILTER (WHERE temp > 0) AS mean FROM TUMBLE(readings, ts, INTERVAL '10' "
-     "SECOND) r "
+    "SELECT a.ts, b.temp FROM readings a FULL JOIN others b ON b.ts BETWEEN a.ts AND a.ts + INTERVAL '5' SECOND",
+    ("SELECT window_end, site, avg(temp) FILTER (WHERE temp > 0) AS mean "
+     "FROM TUMBLE(readings, ts, INTERVAL '10' SECOND) r "
      "LEFT JOIN sites s ON s.sensor = r.sensor GROUP BY 1, site HAVING count(DISTINCT temp) > 1"),
     "SELECT DISTINCT window_start, sensor FROM HOP(readings, ts, INTERVAL '1' SECOND, INTERVAL '1' DAY)",
     "SELECT sensor, window_end FROM SESSION(readings PARTITION BY sensor, ts, INTERVAL '1' MINUTE) GROUP BY 1, 2",
     ("SELECT lag(temp, 2, 0) OVER (PARTITION BY sensor ORDER BY ts), sum(temp) OVER (ORDER BY ts ROWS 3 PRECEDING) "
      "FROM readings"),
-    "SELECT x ->> 'v' AS \"V [°C]\" FROM log CROSS JOIN UNNEST(body) AS x ORDER BY temp DESC NULLS LAST LIMIT 0 OFFSET "
-    "2",
+    "SELECT x ->> 'v' AS \"V [°C]\" FROM log, UNNEST(body) AS x ORDER BY temp DESC NULLS LAST LIMIT 0 OFFSET 2",
     ("WITH both_ (s, t) AS (SELECT sensor, temp FROM log UNION ALL SELECT NULL, 1) "
      "SELECT s, percentile_cont(0.9) WITHIN GROUP (ORDER BY t) FROM both_ GROUP BY s EMIT CHANGES"),
     NULL,
