@@ -146,7 +146,7 @@ void braid_value_spell(braid_buffer *out, braid_type type, braid_value value, co
 void braid_offset_spell(braid_buffer *out, int64_t offset_us);
 
 /// A JSON scalar as TEXT, and anything else as it is written. JSON's null is NULL.
-braid_value braid_json_as_text(const braid_expr *expr, braid_eval *eval, braid_value json);
+braid_value braid_json_as_text(const braid_expr *expr, braid_eval *eval, braid_value value);
 
 /// The body of to_json(), and of casts to JSON.
 braid_value braid_call_to_json(const braid_call *call);

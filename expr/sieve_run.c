@@ -1,6 +1,7 @@
 // Running a sieve. Every loop has a fixed length and pointers that do not overlap, so it is vectorised at -O2.
 #include "sieve.h"
 
+#include <assert.h>
 #include <float.h>
 
 typedef int64_t __attribute__((may_alias)) integer_cell;
@@ -189,6 +190,7 @@ static void run(const braid_sieve *sieve, braid_eval *eval, const int64_t *cells
                 uint64_t *alive)
 {
     registers held;
+    assert(sieve->count);
     if (!fix(sieve, eval, &held))
         return;
     for (size_t first = 0; first < count; first += SIEVE_WIDTH, alive++) {

@@ -5,7 +5,8 @@
 
 int open_workshop(void **state)
 {
-    workshop *shop = *state = must(calloc(1, sizeof *shop));
+    *state = calloc(1, sizeof(workshop));
+    workshop *shop = must(*state);
     shop->arena.memory = &shop->memory;
     shop->builder = (braid_builder){.arena = &shop->arena, .error = &shop->error};
     shop->eval = (braid_eval){.scratch = &shop->arena, .error = &shop->error};
