@@ -19,7 +19,8 @@ typedef struct {
     bool has_time; ///< That is the first of them.
     bool follows_blank;
     bool starts_empty, ends_empty, starts_quoted;
-    int64_t number; ///< The first cell as a row number, or -1.
+    bool starts_with_label; ///< As in "Station: Oslo".
+    int64_t number;         ///< The first cell as a row number, or -1.
 } braid_csv_row;
 
 enum { BRAID_CSV_SAMPLE_ROWS = 128 };

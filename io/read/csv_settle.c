@@ -65,6 +65,7 @@ static braid_status describe_row(settling *s, const braid_record *record, braid_
         // NaN and Inf are as likely to be names.
         const unsigned fits = is_filled && !row->has_data ? braid_text_fits(layout->options, text) : 0;
         row->has_data |= fits && (!(fits & BRAID_FITS_NUMBER) || !braid_is_letter(name[text.length - 1]));
+        row->starts_with_label |= !i && text.length && (strstr(name, ": ") || name[text.length - 1] == ':');
         row->has_time |= (fits & BRAID_FITS_TIME) != 0;
         row->filled += is_filled || (text.length && !row->has_data && braid_is_letter(name[0]));
         row->named += braid_layout_find(layout, name) != BRAID_NO_COLUMN;
@@ -103,7 +104,7 @@ static char take_stated_delimiter(settling *s)
         stated = s->text[4];
         s->text = braid_line_after(stop, s->sample->end);
     }
-    return s->layout->options->delimiter ? s->layout->options->delimiter : stated;
+    return (char)(s->layout->options->delimiter ? s->layout->options->delimiter : stated);
 }
 
 static braid_status choose_table(settling *s)

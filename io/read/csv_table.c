@@ -48,15 +48,25 @@ static size_t first_full_row(const braid_csv_table *table, size_t from)
     return from;
 }
 
+/// Whether the rows from `first` on are enough, and full enough of data, to set off a row of words above them.
+static bool is_body(const braid_csv_table *table, size_t first)
+{
+    size_t with_data = 0;
+    for (size_t i = first; i < table->count; i++)
+        with_data += table->rows[i].has_data;
+    return with_data >= 2 && table->rows[first].has_data && 4 * with_data >= 3 * (table->count - first);
+}
+
 /// Whether row `i` is the header although rows above it are as wide: details of the export, or names of groups.
 static bool is_later_header(const braid_csv_table *table, size_t first, size_t i)
 {
     const braid_csv_row *row = &table->rows[i];
-    if (i + 1 >= table->count || row->width != table->width || !is_all_words(row) || !row[1].has_data)
+    if (row->width != table->width || !is_all_words(row) || !is_body(table, i + 1))
         return false;
     bool is_fullest = true, has_data_above = false;
     for (size_t above = first; above < i; above++) {
-        is_fullest &= fullness(&table->rows[above]) < fullness(row) || is_comment(&table->rows[above]);
+        is_fullest &= fullness(&table->rows[above]) < fullness(row) || is_comment(&table->rows[above]) ||
+                      table->rows[above].starts_with_label;
         has_data_above |= table->rows[above].has_data;
     }
     const bool follows_header = is_all_words(&table->rows[first]) && has_data_above;

@@ -1,5 +1,7 @@
 #include "source.h"
 
+#include "letters.h"
+
 #include <errno.h>
 #include <strings.h>
 
@@ -190,7 +192,7 @@ static unicode_form form_of(const braid_buffer *held, const char *option)
 static braid_status learn_encoding(braid_source *source, braid_error *error)
 {
     braid_buffer *held = &source->encoded;
-    for (bool grew = true; held->length < 4 && !(held->length && memchr("\r\n", held->bytes[held->length - 1], 2));) {
+    for (bool grew = true; held->length < 4 && !braid_whole_lines(held->bytes, held->length);) {
         if (!grew && is_waiting(source))
             return BRAID_OK;
         if (!grew)

@@ -34,9 +34,11 @@ static void survey_fini(survey *s)
 
 static braid_status tally_each_slot(survey *s)
 {
+    const size_t count = BRAID_MAX(s->layout->slots.count, 1);
+    if (!braid_array_reserve(s->layout->arena.memory, &s->tallies, count) || !s->tallies.items)
+        return braid_fail_memory(s->error);
     while (s->tallies.count < s->layout->slots.count)
-        if (!braid_array_push(s->layout->arena.memory, &s->tallies, (braid_tally){0}))
-            return braid_fail_memory(s->error);
+        s->tallies.items[s->tallies.count++] = (braid_tally){0};
     return BRAID_OK;
 }
 
@@ -172,7 +174,7 @@ static void guess_type(const survey *s, braid_file_column *column)
         const bool is_point = (tally->misfits & BRAID_FITS_COMMA) ||
                               (s->records > ROWS_BEFORE_PRESUMING && tally->doubts[BRAID_DECIMAL_MARK].line &&
                                presumes_point(s, tally, false));
-        const char known = tally->misfits & BRAID_FITS_POINT ? ',' : is_point ? '.' : 0;
+        const char known = (char)(tally->misfits & BRAID_FITS_POINT ? ',' : is_point ? '.' : 0);
         column->decimal = options->decimal ? options->decimal : known;
         column->type = number_type(tally, column->decimal);
     } else if (column->type == BRAID_TYPE_TEXT && !tally->has_bare_value &&

@@ -155,9 +155,9 @@ const char *transcript_of(const char *path, reading settings)
     static char *kept;
     reading_open(&settings, path);
     free(kept);
-    kept = must(strdup(reading_drain(&settings)));
+    kept = strdup(reading_drain(&settings));
     reading_close(&settings);
-    return kept;
+    return must(kept);
 }
 
 void check_reads(const char *name, const char *text, size_t length, const char *columns, const char *options,

@@ -18,6 +18,7 @@ static void test_titles_blank_rows_and_spare_cells_are_passed_over(BRAID_UNUSED 
         "Logger export, March\nSerial 20417\n\nid,note,v\n1,a,2.5\n\n  \n2,b,4.5\n",
         "Report,,\n,,\nid,note,v\n1,a,2.5\n2,b,4.5\n,,\n",
         "Serial,20417,\nSite,North,\n\nid,note,v\n1,a,2.5\n2,b,4.5\n",
+        "Station: Oslo, Norway, Europe\nid,note,v\n1,a,2.5\n2,b,4.5\n",
         "Details,,Values\nid,note,v\n1,a,2.5\n2,b,4.5\n",
         "# made on 2024-01-01, by hand, twice\nid,note,v\n1,a,2.5\n2,b,4.5\n",
         "id,note,v,\n1,a,2.5,\n2,b,4.5,\n",
@@ -62,6 +63,7 @@ static void test_a_missing_or_doubled_column_stops_the_reading(BRAID_UNUSED void
                       "a.csv\", line 2: the header has no column \"temp\" Try the column \"tempe\".");
     assert_reads_part("a.csv", "x,y\n1,2\n", "a BIGINT, b BIGINT", NULL, "Set header = false");
     assert_reads_part("a.csv", "a,A\n1,2\n", "a BIGINT", NULL, "has the column \"A\" twice");
+    assert_reads("a.csv", "a,,c\nx,y,z\nq,r,2\n", NULL, NULL, "a TEXT, c2 TEXT, c TEXT\nx|y|z\nq|r|2\n");
     assert_reads("a.csv", "a,A,,b\n1,2,3,4\n", NULL, NULL, "a BIGINT, A_2 BIGINT, c3 BIGINT, b BIGINT\n1|2|3|4\n");
 }
 

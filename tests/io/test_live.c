@@ -76,7 +76,7 @@ static void test_a_first_row_without_a_header_is_answered_at_once(BRAID_UNUSED v
     open_pipe(&l);
     assert_answers(&l, "7\n", "7\n");
     end_pipe(&l, "");
-    l = (live){.r = {"line TEXT", "format=raw"}};
+    l = (live){.r = {"line TEXT", .options = "format=raw"}};
     open_pipe(&l);
     assert_answers(&l, "\n", "\n");
     end_pipe(&l, "");
