@@ -44,6 +44,39 @@ braid_folder(plan      FLOOR 4 USES base expr operators rdf sql)
 braid_folder(engine    FLOOR 5 USES base dataflow expr io plan rdf scheduler sql)
 braid_folder(api       FLOOR 6 USES base dataflow engine)
 
+# libbraid is every folder up to api/. liburcu leaves destructors behind, so the shared one is never unloaded.
+set(objects base sql expr rdf io scheduler operators dataflow plan engine api)
+list(TRANSFORM objects REPLACE ".+" "$<TARGET_OBJECTS:braid_\\0>")
+add_library(braid_shared SHARED ${objects})
+add_library(braid_static STATIC ${objects})
+foreach(library braid_shared braid_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME braid)
+  target_include_directories(${library} INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+  target_link_libraries(${library} PRIVATE m Threads::Threads PkgConfig::hwloc PkgConfig::pcre2 PkgConfig::serd
+                                           PkgConfig::urcu PkgConfig::zlib)
+endforeach()
+set_target_properties(braid_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 EXPORT_NAME braid)
+target_link_options(braid_shared PRIVATE "LINKER:-z,nodelete")
+
+# Programs run on jemalloc, and the library finds it there. The sanitizers need malloc for themselves.
+add_library(braid_jemalloc INTERFACE)
+if(NOT BRAID_SANITIZE)
+  target_link_libraries(braid_jemalloc INTERFACE -Wl,--push-state,--no-as-needed ${jemalloc_LINK_LIBRARIES} -Wl,--pop-state)
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(braid ${cli_sources})
+target_link_libraries(braid PRIVATE braid_jemalloc braid_api)
+
+add_executable(threshold examples/threshold.c)
+target_link_libraries(threshold PRIVATE braid_shared)
+
+file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
+if(bench_sources)
+  add_executable(braid-bench EXCLUDE_FROM_ALL ${bench_sources})
+  target_link_libraries(braid-bench PRIVATE braid_jemalloc braid_api)
+endif()
+
 if(BRAID_TESTS)
   enable_testing()
   add_subdirectory(tests)

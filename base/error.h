@@ -19,7 +19,8 @@ typedef struct {
     } while (0)
 
 /// Describe a failure, clearing any earlier hint. These are macros so that analysers see which status comes back.
-#define braid_fail_at(error, status, position, ...) (braid_error_set(error, status, position, __VA_ARGS__), (status))
+#define braid_fail_at(error, status, position, ...) \
+    (braid_error_set(error, status, position, __VA_ARGS__), (braid_status)(status))
 #define braid_fail(error, status, ...) braid_fail_at(error, status, (braid_position){0}, __VA_ARGS__)
 #define braid_fail_memory(error) braid_fail(error, BRAID_ERR_NO_MEMORY, "out of memory")
 

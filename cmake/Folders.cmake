@@ -1,13 +1,10 @@
-# braid_folder(NAME FLOOR n [USES folder...] [LINKS library...]) makes the object library braid_NAME.
+# braid_folder(NAME FLOOR n [USES folder...] [LINKS library...]) makes the static library braid_NAME.
 #
 # A folder sees the one header of each folder that it USES, as "name/name.h", and nothing else of the tree. Those
 # folders must stand on lower floors.
 function(braid_folder name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "FLOOR" "USES;LINKS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${name}/*.c")
-  if(NOT sources)
-    return()
-  endif()
   set(door "${PROJECT_BINARY_DIR}/doors/${name}")
   file(CONFIGURE OUTPUT "${door}/${name}/${name}.h" CONTENT "#include \"${PROJECT_SOURCE_DIR}/${name}/${name}.h\"\n")
 
@@ -16,9 +13,6 @@ function(braid_folder name)
   target_include_directories(braid_${name} PUBLIC "${PROJECT_SOURCE_DIR}/include" INTERFACE "${door}")
   target_link_libraries(braid_${name} PUBLIC ${arg_LINKS})
   foreach(used IN LISTS arg_USES)
-    if(NOT TARGET braid_${used})
-      continue()
-    endif()
     get_target_property(floor braid_${used} BRAID_FLOOR)
     if(NOT floor LESS arg_FLOOR)
       message(FATAL_ERROR "${name}/ (floor ${arg_FLOOR}) may not use ${used}/ (floor ${floor})")

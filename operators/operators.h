@@ -7,7 +7,7 @@
 #include "operator.h"
 #include "order/order.h"
 #include "over/over.h"
-#include "select.h"
+#include "select/select.h"
 #include "table/table.h"
 #include "union.h"
 #include "unnest.h"

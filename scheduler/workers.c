@@ -65,20 +65,26 @@ static braid_worker *make_worker(braid_scheduler *scheduler, size_t seat)
     return worker;
 }
 
-// Signals are the host's, so its workers block them all.
-static braid_status start_worker(braid_worker *worker, braid_error *error)
+braid_status braid_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *user,
+                                braid_error *error)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int failure = pthread_create(&worker->thread, NULL, braid_worker_main, worker);
+    const int failure = pthread_create(thread, NULL, run, user);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure) {
         errno = failure;
-        return braid_fail_system(error, "start the thread", "braid-worker");
+        return braid_fail_system(error, "start the thread", name);
     }
+    pthread_setname_np(*thread, name);
+    return BRAID_OK;
+}
+
+static braid_status start_worker(braid_worker *worker, braid_error *error)
+{
+    BRAID_TRY(braid_thread_start(&worker->thread, "braid-worker", braid_worker_main, worker, error));
     worker->started = true;
-    pthread_setname_np(worker->thread, "braid-worker");
     braid_topology_pin(&worker->scheduler->topology, worker->thread, worker->scheduler->seats[worker->seat].core);
     return BRAID_OK;
 }

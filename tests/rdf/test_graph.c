@@ -89,8 +89,7 @@ static void check_pattern(const model *state, model_quad pattern)
     const braid_graph *graph = state->graph;
     bool seen[QUADS] = {false};
     size_t count = 0;
-    BRAID_GRAPH_EACH(match, graph, real_quad(graph, NULL, pattern))
-    {
+    BRAID_GRAPH_EACH(match, graph, real_quad(graph, NULL, pattern)) {
         const int high = number_of(graph, match.quad.graph) * TERMS + number_of(graph, match.quad.object);
         seen[(high * TERMS + number_of(graph, match.quad.predicate)) * TERMS + number_of(graph, match.quad.subject)] =
             true;
@@ -282,8 +281,7 @@ typedef struct {
 static void *sum_and_release(void *user)
 {
     summing *reader = user;
-    BRAID_GRAPH_EACH(match, reader->version, braid_triple(BRAID_ANY_TERM, BRAID_ANY_TERM, BRAID_ANY_TERM))
-    {
+    BRAID_GRAPH_EACH(match, reader->version, braid_triple(BRAID_ANY_TERM, BRAID_ANY_TERM, BRAID_ANY_TERM)) {
         int64_t value = 0;
         braid_term_to_integer(braid_graph_term(reader->version, match.quad.object), &value);
         reader->sum += value;
@@ -320,8 +318,7 @@ static braid_status edit_a_version(braid_memory *failing, void *base)
         return BRAID_ERR_NO_MEMORY;
     const braid_quad all = braid_triple(BRAID_ANY_TERM, BRAID_ANY_TERM, BRAID_ANY_TERM);
     add_filters(edit, 70);
-    BRAID_GRAPH_EACH(match, edit, all)
-    {
+    BRAID_GRAPH_EACH(match, edit, all) {
         assert_non_null(braid_graph_term(edit, match.quad.object));
     }
     braid_graph_remove(edit, all);

@@ -1,7 +1,7 @@
 /// Select: a filter and a projection in one pass, with no state.
 #pragma once
 
-#include "operator.h"
+#include "../operator.h"
 
 typedef struct {
     size_t input_width;
@@ -24,6 +24,9 @@ braid_ahead *braid_ahead_new(braid_arena *arena, braid_operator *const *selects,
 /// Call these around giving a batch to all of those selects.
 void braid_ahead_begin(braid_ahead *ahead, const braid_batch *batch, braid_turn *turn);
 void braid_ahead_end(braid_ahead *ahead);
+
+/// Wait for its stragglers. Call it before its arena or any of its selects goes.
+void braid_ahead_fini(braid_ahead *ahead);
 
 /// Whether such a batch is to be given to them a row at a time.
 bool braid_ahead_wants_single_rows(const braid_ahead *ahead);

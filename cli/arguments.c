@@ -1,0 +1,156 @@
+// The command line's flags.
+#include "cli.h"
+
+#include <strings.h>
+
+typedef struct {
+    const char *name;
+    unsigned group;
+    const char *wants; // What its value is, or NULL if it has none.
+    bool (*take)(braid_arguments *arguments, const char *value);
+} flag;
+
+static bool take_sql(braid_arguments *arguments, const char *value)
+{
+    return braid_arena_push(&arguments->arena, &arguments->scripts, (braid_script_argument){value, true});
+}
+
+static bool take_setting(braid_arguments *arguments, const char *value)
+{
+    return strchr(value, '=') && braid_arena_push(&arguments->arena, &arguments->settings, value);
+}
+
+static bool take_cores(braid_arguments *arguments, const char *value)
+{
+    int64_t cores = 0;
+    const bool fits = braid_integer_parse(value, strlen(value), &cores) && cores >= 1 && cores <= BRAID_MAX_CORES;
+    arguments->cores = (size_t)cores;
+    return fits;
+}
+
+// K, M, G and T are powers of 1,024, with or without "B" or "iB".
+static bool take_memory(braid_arguments *arguments, const char *value)
+{
+    static const char prefixes[] = "KMGT";
+    const size_t digits = strspn(value, "0123456789.");
+    const char *unit = value + digits + (value[digits] == ' ');
+    const char *prefix = *unit ? strchr(prefixes, *unit & ~0x20) : NULL, *rest = unit + (prefix != NULL);
+    double bytes = 0;
+    if (!braid_real_parse(value, digits, &bytes) ||
+        (*rest && strcasecmp(rest, "B") != 0 && strcasecmp(rest, "iB") != 0))
+        return false;
+    bytes = ldexp(bytes, prefix ? 10 * (int)(prefix - prefixes + 1) : 0);
+    arguments->memory_bytes = (size_t)BRAID_MIN(bytes, (double)(SIZE_MAX / 4));
+    return bytes >= 1 << 20;
+}
+
+static bool take_format(braid_arguments *arguments, const char *value)
+{
+    arguments->format = value;
+    return true;
+}
+
+static bool take_strict(braid_arguments *arguments, BRAID_UNUSED const char *value)
+{
+    return arguments->strict = true;
+}
+
+static bool take_spin(braid_arguments *arguments, BRAID_UNUSED const char *value)
+{
+    return arguments->spin = true;
+}
+
+static bool take_analyze(braid_arguments *arguments, BRAID_UNUSED const char *value)
+{
+    return arguments->analyze = true;
+}
+
+static bool take_help(braid_arguments *arguments, BRAID_UNUSED const char *value)
+{
+    return arguments->help = true;
+}
+
+static const flag flags[] = {
+    {"-e", TAKES_SCRIPTS, "SQL text", take_sql},
+    {"--set", TAKES_SCRIPTS, "KEY=VALUE", take_setting},
+    {"--memory", TAKES_SCRIPTS, "a size of at least 1M, such as 256M or 2G", take_memory},
+    {"--cores", TAKES_CORES, "a number from 1 to 1024", take_cores},
+    {"--format", TAKES_FORMAT, "a format", take_format},
+    {"--strict", TAKES_RUNNING, NULL, take_strict},
+    {"--spin", TAKES_RUNNING, NULL, take_spin},
+    {"--analyze", TAKES_ANALYZE, NULL, take_analyze},
+    {"--help", ~0U, NULL, take_help},
+    {"-h", ~0U, NULL, take_help},
+};
+
+static const flag *find_flag(const braid_command *command, const char *word, braid_arena *arena)
+{
+    const char *name = braid_arena_string(arena, word, word[1] == '-' ? strcspn(word, "=") : strlen(word));
+    braid_nearest nearest = {.wanted = name = name ? name : word};
+    for (const flag *known = flags; known < flags + BRAID_COUNT(flags); known++) {
+        if (!(known->group & command->takes))
+            continue;
+        if (strcmp(known->name, name) == 0)
+            return known;
+        braid_nearest_offer(&nearest, known->name);
+    }
+    braid_say("%s has no flag \"%s\"; try %s", command->name, name, nearest.best ? nearest.best : "--help");
+    return NULL;
+}
+
+// `*words` is moved to the flag's last word.
+static int parse_flag(const braid_command *command, char ***words, braid_arguments *out)
+{
+    const flag *found = find_flag(command, **words, &out->arena);
+    if (!found)
+        return EXIT_REFUSED;
+    const char *value = strchr(**words, '=');
+    value = value ? value + 1 : NULL;
+    if (!value && found->wants && (*words)[1])
+        value = *++*words;
+    if (!value == !found->wants && found->take(out, value))
+        return EXIT_DONE;
+    if (value && found->wants)
+        braid_say("%s takes %s, not \"%s\"", found->name, found->wants, value);
+    else
+        braid_say("%s takes %s", found->name, found->wants ? found->wants : "no value");
+    return EXIT_REFUSED;
+}
+
+static int parse_word(const braid_command *command, const char *word, braid_arguments *out)
+{
+    if (command->takes & TAKES_SCRIPTS)
+        return braid_arena_push(&out->arena, &out->scripts, (braid_script_argument){word, false}) ? EXIT_DONE
+                                                                                                  : EXIT_FAILED;
+    if (command->takes & TAKES_NAME && !out->name) {
+        out->name = word;
+        return EXIT_DONE;
+    }
+    braid_say("%s does not take \"%s\"; try \"braid %s --help\"", command->name, word, command->name);
+    return EXIT_REFUSED;
+}
+
+int braid_arguments_parse(const braid_command *command, char **words, braid_arguments *out)
+{
+    int status = EXIT_DONE;
+    for (; *words && status == EXIT_DONE; words++)
+        status =
+            (*words)[0] == '-' && (*words)[1] ? parse_flag(command, &words, out) : parse_word(command, *words, out);
+    if (status != EXIT_DONE || out->help || out->scripts.count || !(command->takes & TAKES_SCRIPTS))
+        return status;
+    braid_say("%s needs a script: give FILE.sql, or -e 'SQL'", command->name);
+    return EXIT_REFUSED;
+}
+
+int braid_arguments_format(const braid_arguments *arguments, const char *const *names, size_t *out)
+{
+    for (size_t i = 0; arguments->format && names[i]; i++) {
+        if (strcmp(arguments->format, names[i]) == 0) {
+            *out = i;
+            return EXIT_DONE;
+        }
+    }
+    if (arguments->format)
+        braid_say("--format takes %s, %s or %s, not \"%s\"", names[0], names[1], names[2], arguments->format);
+    return arguments->format ? EXIT_REFUSED : EXIT_DONE;
+}

@@ -1,0 +1,80 @@
+/// The `braid` program: a file for each command, and what they share.
+#pragma once
+
+#include "engine/engine.h"
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_REFUSED = 2, EXIT_REJECTS = 3 };
+
+/// The flags that a command may take.
+enum {
+    TAKES_SCRIPTS = 1 << 0, ///< Files, -e, --set and --memory.
+    TAKES_CORES = 1 << 1,
+    TAKES_FORMAT = 1 << 2,
+    TAKES_RUNNING = 1 << 3, ///< --strict and --spin.
+    TAKES_ANALYZE = 1 << 4,
+    TAKES_NAME = 1 << 5,
+};
+
+/// A file's name, or the text of a -e.
+typedef struct {
+    const char *text;
+    bool is_inline;
+} braid_script_argument;
+
+typedef struct {
+    braid_arena arena;
+    BRAID_ARRAY(braid_script_argument) scripts;
+    BRAID_ARRAY(const char *) settings; ///< KEY=VALUE.
+    const char *name;
+    const char *format; ///< NULL if it was not given.
+    size_t cores, memory_bytes;
+    bool strict, spin, analyze, help;
+} braid_arguments;
+
+typedef struct {
+    const char *name, *summary, *usage, *flags_help;
+    unsigned takes;
+    int (*run)(braid_arguments *arguments);
+} braid_command;
+
+extern const braid_command braid_run_command, braid_explain_command, braid_topology_command, braid_demo_command;
+
+// arguments.c. Those that return an int give an exit status, and have printed the reason for any but EXIT_DONE.
+
+int braid_arguments_parse(const braid_command *command, char **words, braid_arguments *out);
+
+/// The place of `--format`'s value among `names`, which ends with NULL. `*out` is left alone if there was no --format.
+int braid_arguments_format(const braid_arguments *arguments, const char *const *names, size_t *out);
+
+// messages.c
+
+/// Print "braid: " and a line to standard error, with control characters made harmless.
+void braid_say(const char *format, ...) BRAID_PRINTF(1, 2);
+
+/// Print an error with its hint, and if it has a place in `text`, the line and a caret. Returns the exit status.
+int braid_say_error(const braid_error *error, const char *file, const char *text, size_t length);
+
+/// Show how far the files have been read, if standard error is a terminal and they take long; and take that away.
+void braid_progress_show(void *unused, braid_read_progress progress);
+void braid_progress_clear(void);
+
+// printer.c
+
+/// Standard output, which the rows of all statements share.
+typedef struct {
+    braid_output_format format;
+    braid_buffer buffer;
+    struct braid_printed_rows *last; ///< Whose rows came last.
+    bool is_terminal, failed;
+} braid_printer;
+
+/// A braid_receiver_maker whose `user` is a printer.
+braid_status braid_printer_open(void *printer, braid_schema schema, bool deletes, braid_receiver *out,
+                                braid_error *error);
+
+// session.c
+
+/// Run the scripts of the command line in a new runtime, then their files unless it is only planning, and then `after`,
+/// which may be NULL. `printer` may be NULL too. Returns the exit status.
+int braid_run_scripts(braid_arguments *arguments, braid_runtime_mode mode, braid_printer *printer,
+                      void (*after)(braid_runtime *runtime, void *user), void *user);

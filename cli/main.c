@@ -1,0 +1,64 @@
+#include "cli.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const braid_command *const commands[] = {&braid_run_command, &braid_explain_command, &braid_topology_command,
+                                                &braid_demo_command};
+
+static void print_help(FILE *to)
+{
+    (void)fputs("Braid is a stream engine that uses more cores to answer one row sooner.\n\n"
+                "Usage: braid COMMAND [FLAG]...\n\n",
+                to);
+    for (size_t i = 0; i < BRAID_COUNT(commands); i++)
+        (void)fprintf(to, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    (void)fputs("\n  --help     Show this, or after a command its flags\n"
+                "  --version  Show the version\n\n"
+                "Exit status: 0 done, 1 failed, 2 bad usage or a refused statement, 3 done but rows were rejected.\n",
+                to);
+}
+
+static int run(const braid_command *command, char **words)
+{
+    static braid_memory memory;
+    braid_arguments arguments = {.arena.memory = &memory};
+    int status = braid_arguments_parse(command, words, &arguments);
+    if (status == EXIT_DONE && arguments.help)
+        printf("%s.\n\nUsage: braid %s %s\n\n%s", command->summary, command->name, command->usage, command->flags_help);
+    else if (status == EXIT_DONE)
+        status = command->run(&arguments);
+    braid_arena_fini(&arguments.arena);
+    return status;
+}
+
+static int dispatch(char **words)
+{
+    if (!words[0] || strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 || strcmp(words[0], "help") == 0) {
+        print_help(words[0] ? stdout : stderr);
+        return words[0] ? EXIT_DONE : EXIT_REFUSED;
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        puts("braid " BRAID_VERSION);
+        return EXIT_DONE;
+    }
+    braid_nearest nearest = {.wanted = words[0]};
+    for (size_t i = 0; i < BRAID_COUNT(commands); i++) {
+        if (strcmp(words[0], commands[i]->name) == 0)
+            return run(commands[i], words + 1);
+        braid_nearest_offer(&nearest, commands[i]->name);
+    }
+    braid_say("there is no command \"%s\"; try \"braid %s\"", words[0], nearest.best ? nearest.best : "--help");
+    return EXIT_REFUSED;
+}
+
+int main(BRAID_UNUSED int argc, char **argv)
+{
+    // hwloc's plug-ins look for graphics and PCI devices, and loading them takes longer than most scripts run.
+    setenv("HWLOC_PLUGINS_PATH", "", 0);
+    const int status = dispatch(argv + 1);
+    if (fflush(stdout) == 0)
+        return status;
+    braid_say("cannot write to standard output");
+    return EXIT_FAILED;
+}

@@ -1,0 +1,83 @@
+// Rows to standard output. One thread runs a script, so the statements share a buffer without a lock.
+#include "cli.h"
+
+#include <unistd.h>
+
+enum { WRITE_BYTES = 64 * 1024 };
+
+typedef struct braid_printed_rows {
+    braid_printer *printer;
+    braid_formatter *formatter;
+    bool has_header;
+} rows;
+
+static braid_status write_out(braid_printer *printer, braid_error *error)
+{
+    if (printer->is_terminal && printer->buffer.length)
+        braid_progress_clear();
+    return braid_write_out(STDOUT_FILENO, "standard output", &printer->buffer, error);
+}
+
+// A header is printed when its first row comes, so that it stands above its own rows.
+static void take_turn(rows *self)
+{
+    braid_printer *printer = self->printer;
+    if (printer->last && printer->last != self)
+        (void)braid_formatter_flush(printer->last->formatter, &printer->buffer); // The buffer remembers a failure.
+    printer->last = self;
+    if (!self->has_header)
+        (void)braid_formatter_header(self->formatter, &printer->buffer);
+    self->has_header = true;
+}
+
+static braid_status print(void *user, const braid_batch *batch, braid_error *error)
+{
+    rows *self = user;
+    braid_buffer *buffer = &self->printer->buffer;
+    take_turn(self);
+    for (size_t i = 0; i < batch->count; i++) {
+        const size_t at = braid_batch_at(batch, i);
+        BRAID_TRY(braid_formatter_row(self->formatter, batch->columns, at, batch->stamps[at].flags, buffer));
+        if (buffer->length >= WRITE_BYTES)
+            BRAID_TRY(write_out(self->printer, error));
+    }
+    return BRAID_OK;
+}
+
+static braid_status rest(void *user, braid_error *error)
+{
+    const rows *self = user;
+    (void)braid_formatter_flush(self->formatter, &self->printer->buffer);
+    return write_out(self->printer, error);
+}
+
+// With no rows at all there is still a header, which tells a program that reads CSV its columns.
+static void close_rows(void *user)
+{
+    rows *self = user;
+    braid_error error;
+    if (!self->has_header && !self->printer->failed) {
+        take_turn(self);
+        (void)rest(self, &error);
+    }
+    if (self->printer->last == self)
+        self->printer->last = NULL;
+    braid_formatter_free(self->formatter);
+    braid_free(self);
+}
+
+braid_status braid_printer_open(void *user, braid_schema schema, bool deletes, braid_receiver *out, braid_error *error)
+{
+    braid_printer *printer = user;
+    braid_formatter_options options = BRAID_FORMATTER_DEFAULTS;
+    options.deletes = deletes;
+    rows *self = BRAID_NEW(printer->buffer.memory, rows, 1);
+    if (!self ||
+        braid_formatter_new(printer->buffer.memory, printer->format, schema, options, &self->formatter) != BRAID_OK) {
+        braid_free(self);
+        return braid_fail_memory(error);
+    }
+    self->printer = printer;
+    *out = (braid_receiver){print, rest, close_rows, self};
+    return BRAID_OK;
+}

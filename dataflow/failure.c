@@ -1,0 +1,95 @@
+// Stopping one unit, so that the others can go on.
+#include "inside.h"
+
+static void explain_memory(const braid_unit *unit, braid_error *error)
+{
+    const size_t limit = unit->flow->options.memory_limit_bytes;
+    const braid_memory *memory = unit->spec.memory;
+    const size_t used = memory ? atomic_load(&memory->used_bytes) : 0;
+    if (limit == SIZE_MAX || (!atomic_load(&unit->condemned) && used < limit / 8)) {
+        (void)braid_fail_memory(error);
+        return;
+    }
+    braid_error_set(error, BRAID_ERR_NO_MEMORY, (braid_position){0},
+                    "the memory limit of %zu KiB was reached, and it held %zu KiB", limit >> 10, used >> 10);
+    braid_error_hint(error,
+                     "Give it a WATERMARK and a window or bound, so that it can let go of rows, or raise --memory.");
+}
+
+void braid_unit_fail(braid_unit *unit, braid_status status)
+{
+    braid_flow *flow = unit->flow;
+    braid_strand *strand = atomic_load_explicit(&unit->strand, memory_order_relaxed);
+    braid_error error = strand->turn.error;
+    if (unit->failed)
+        return;
+    unit->failed = true;
+    for (size_t i = 0; i < unit->node_count; i++)
+        unit->nodes[i].op = NULL;
+    atomic_store(&strand->has_casualties, true);
+    if (status == BRAID_ERR_NO_MEMORY)
+        explain_memory(unit, &error);
+    braid_error_prefix(&error, "%s \"%s\" was stopped", unit->spec.kind, unit->spec.name);
+    if (unit->source)
+        atomic_store(&unit->source->closed, true);
+    pthread_mutex_lock(&flow->roster);
+    if (flow->options.on_failure)
+        flow->options.on_failure(flow->options.user, &error);
+    pthread_mutex_unlock(&flow->roster);
+}
+
+static void release_state(braid_unit *unit)
+{
+    for (size_t i = 0; i < unit->node_count && unit->spec.circuit && !unit->spec.is_sink; i++) {
+        braid_part *part = &unit->spec.circuit->parts.items[i];
+        braid_operator_fini(part->op);
+        part->op = NULL;
+        for (size_t input = 0; input < part->input_count; input++)
+            braid_held_fini(&unit->nodes[i].inputs[input].held);
+    }
+}
+
+void braid_strand_bury(braid_strand *strand)
+{
+    atomic_store(&strand->has_casualties, false);
+    for (braid_unit *unit = strand->units; unit; unit = unit->next_in_strand) {
+        if (atomic_load(&unit->condemned))
+            braid_unit_fail(unit, BRAID_ERR_NO_MEMORY);
+        if (unit->failed) {
+            release_state(unit);
+            atomic_store(&unit->buried, true);
+        }
+    }
+}
+
+// NULL if one has been condemned and still has its state, for that may be enough.
+static braid_unit *find_largest(const braid_flow *flow)
+{
+    braid_unit *largest = NULL;
+    size_t most = 0;
+    for (size_t i = 0; i < flow->units.count; i++) {
+        braid_unit *unit = flow->units.items[i];
+        if (unit->source || unit->spec.is_sink || atomic_load(&unit->buried))
+            continue;
+        if (atomic_load(&unit->condemned))
+            return NULL;
+        const size_t used = atomic_load_explicit(&unit->spec.memory->used_bytes, memory_order_relaxed);
+        largest = used > most ? unit : largest;
+        most = BRAID_MAX(most, used);
+    }
+    return largest;
+}
+
+void braid_flow_shed_largest(braid_flow *flow)
+{
+    pthread_mutex_lock(&flow->roster);
+    braid_unit *largest = find_largest(flow);
+    braid_strand *strand = largest ? atomic_load(&largest->strand) : NULL;
+    if (strand) {
+        atomic_store(&largest->condemned, true);
+        atomic_store(&strand->has_casualties, true);
+    }
+    pthread_mutex_unlock(&flow->roster);
+    if (strand)
+        braid_strand_poke(strand);
+}

@@ -1,0 +1,185 @@
+// Rows and watermarks on their way from node to node.
+//
+// A failure stops the unit whose operator failed, and goes no further: whoever emitted the rows carries on.
+#include "inside.h"
+
+static inline braid_strand *strand_of(const braid_node *node)
+{
+    return BRAID_OWNER(node->step.turn, braid_strand, turn);
+}
+
+static braid_status call(braid_node *node, size_t input, const braid_batch *batch, int64_t *passed_us)
+{
+    braid_operator *op = node->op;
+    return batch ? op->class->process(op, input, batch, &node->step)
+                 : op->class->advance(op, node->watermarks, passed_us, &node->step);
+}
+
+// A node's own time is what its call took, less what the nodes below it took meanwhile.
+static BRAID_NOINLINE braid_status call_timed(braid_node *node, size_t input, const braid_batch *batch,
+                                              int64_t *passed_us)
+{
+    braid_strand *strand = strand_of(node);
+    const float beside_ns = strand->below_ns;
+    strand->below_ns = 0;
+    const int64_t began_ns = braid_steady_clock_ns();
+    int64_t since_ns = braid_steady_clock_ns();
+    const braid_status status = call(node, input, batch, passed_us);
+    const float own_ns = braid_lap_ns(&since_ns) - strand->below_ns;
+    node->timed_ns += BRAID_MAX(own_ns, 0);
+    node->timed_rows += batch ? batch->count : 0;
+    strand->below_ns = beside_ns + (float)(since_ns - began_ns);
+    return status;
+}
+
+static BRAID_NOINLINE void note_unrested(braid_unit *unit, braid_strand *strand)
+{
+    unit->unrested = true;
+    unit->next_unrested = strand->unrested;
+    strand->unrested = unit;
+}
+
+static inline void deliver(const braid_edge *edge, const braid_batch *batch)
+{
+    braid_node *node = edge->to;
+    braid_operator *op = node->op;
+    if (BRAID_UNLIKELY(!op || op->finished))
+        return;
+    node->rows_in += batch->count;
+    const braid_status status = BRAID_UNLIKELY(strand_of(node)->timing)
+                                    ? call_timed(node, edge->input, batch, NULL)
+                                    : op->class->process(op, edge->input, batch, &node->step);
+    if (BRAID_UNLIKELY(status != BRAID_OK))
+        braid_unit_fail(node->unit, status);
+    else if (BRAID_UNLIKELY(op->finished))
+        braid_node_pass_watermark(node, BRAID_END_OF_TIME);
+    else if (BRAID_UNLIKELY(node->unit->spec.rest && !node->unit->unrested))
+        note_unrested(node->unit, strand_of(node));
+}
+
+void braid_edge_deliver(const braid_edge *edge, const braid_batch *batch)
+{
+    deliver(edge, batch);
+}
+
+static inline void fan_out(const braid_node *node, const braid_batch *batch)
+{
+    for (size_t i = 0; i < node->readers.count; i++) {
+        braid_edge *edge = node->readers.items[i];
+        if (BRAID_UNLIKELY(edge->junction))
+            braid_junction_hold(edge, batch);
+        else
+            deliver(edge, batch);
+    }
+}
+
+static BRAID_NOINLINE void fan_out_forking(const braid_node *node, const braid_batch *batch)
+{
+    const size_t step = braid_ahead_wants_single_rows(node->ahead) ? 1 : batch->count;
+    for (size_t i = 0; i < batch->count; i += step) {
+        const braid_batch slice = braid_batch_slice(batch, i, step);
+        braid_ahead_begin(node->ahead, &slice, node->step.turn);
+        fan_out(node, &slice);
+        braid_ahead_end(node->ahead);
+    }
+}
+
+braid_status braid_node_emit(braid_step *step, const braid_batch *batch)
+{
+    braid_node *node = BRAID_OWNER(step, braid_node, step);
+    node->rows_out += batch->count;
+    if (BRAID_UNLIKELY(node->ahead))
+        fan_out_forking(node, batch);
+    else
+        fan_out(node, batch);
+    return BRAID_OK;
+}
+
+static braid_status reject(braid_step *step, const braid_stamp *stamp, braid_reject_reason reason, const char *detail)
+{
+    return braid_rejects_add(BRAID_OWNER(step->turn, braid_strand, turn), stamp->sequence, reason, detail,
+                             braid_null());
+}
+
+void braid_node_advance(braid_node *node)
+{
+    int64_t passed_us = BRAID_END_OF_TIME;
+    if (!node->op || node->watermark_us == BRAID_END_OF_TIME)
+        return;
+    for (size_t i = 0; i < node->input_count; i++)
+        passed_us = BRAID_MIN(passed_us, node->watermarks[i]);
+    if (node->op->class->advance) {
+        const braid_status status =
+            strand_of(node)->timing ? call_timed(node, 0, NULL, &passed_us) : call(node, 0, NULL, &passed_us);
+        if (status != BRAID_OK)
+            braid_unit_fail(node->unit, status);
+    }
+    if (node->op && passed_us > node->watermark_us)
+        braid_node_pass_watermark(node, passed_us);
+}
+
+void braid_edge_pass_watermark(braid_edge *edge, int64_t watermark_us)
+{
+    braid_node *reader = edge->to;
+    if (watermark_us <= reader->watermarks[edge->input])
+        return;
+    reader->watermarks[edge->input] = watermark_us;
+    if (edge->junction)
+        braid_junction_hold(edge, NULL);
+    else
+        braid_node_advance(reader);
+}
+
+void braid_node_pass_watermark(braid_node *node, int64_t watermark_us)
+{
+    const bool is_end = watermark_us == BRAID_END_OF_TIME;
+    node->watermark_us = watermark_us;
+    for (size_t i = 0; (node->passes_time || is_end) && i < node->readers.count; i++)
+        if (is_end || braid_node_takes_time(node->readers.items[i]->to))
+            braid_edge_pass_watermark(node->readers.items[i], watermark_us);
+}
+
+static void drain_operators(braid_strand *strand)
+{
+    while (strand->waiting) {
+        braid_junction *junction = strand->waiting;
+        strand->waiting = junction->next;
+        braid_junction_drain(strand, junction);
+    }
+}
+
+static BRAID_NOINLINE void settle_slowly(braid_strand *strand)
+{
+    drain_operators(strand);
+    if (strand->rejects.count) {
+        strand->reporting = true;
+        braid_rejects_report(strand);
+        drain_operators(strand);
+        strand->reporting = false;
+    }
+    if (strand->sinks.edges)
+        braid_junction_drain(strand, &strand->sinks);
+}
+
+void braid_strand_settle(braid_strand *strand)
+{
+    const braid_flow_options *options = &strand->flow->options;
+    if (BRAID_UNLIKELY(strand->waiting || strand->sinks.edges || strand->rejects.count))
+        settle_slowly(strand);
+    if (BRAID_UNLIKELY(atomic_load_explicit(&options->memory->used_bytes, memory_order_relaxed) >
+                       options->memory_limit_bytes))
+        braid_flow_shed_largest(strand->flow);
+    if (BRAID_UNLIKELY(atomic_load_explicit(&strand->has_casualties, memory_order_relaxed)))
+        braid_strand_bury(strand);
+}
+
+void braid_node_init(braid_node *node, braid_unit *unit, braid_operator *op, size_t width)
+{
+    *node = (braid_node){.step = {.emit = braid_node_emit, .reject = reject},
+                         .op = op,
+                         .unit = unit,
+                         .watermark_us = BRAID_NO_TIME,
+                         .width = width,
+                         .junction.rank = unit->flow->next_rank++,
+                         .ahead_arena.memory = unit->arena.memory};
+}

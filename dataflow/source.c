@@ -1,0 +1,76 @@
+#include "inside.h"
+
+braid_status braid_source_new(braid_flow *flow, const braid_source_spec *spec, braid_unit **out)
+{
+    braid_change change = {.next = braid_source_make(flow, spec)};
+    const braid_status status = change.next ? braid_flow_apply(flow, &change, 1) : BRAID_ERR_NO_MEMORY;
+    if (status != BRAID_OK)
+        braid_unit_free(change.next);
+    *out = status == BRAID_OK ? change.next : NULL;
+    return status;
+}
+
+braid_status braid_source_open(braid_unit *source)
+{
+    braid_strand *strand = braid_unit_enter(source);
+    const braid_status status = braid_strand_open_inbox(strand);
+    braid_strand_leave(strand, false);
+    return status;
+}
+
+braid_status braid_source_push(braid_unit *source, const braid_value *rows, size_t count)
+{
+    if (BRAID_UNLIKELY(atomic_load_explicit(&source->source->closed, memory_order_relaxed)))
+        return BRAID_ERR_STATE;
+    return braid_strand_push(source, rows, count, 0);
+}
+
+braid_status braid_source_push_watermark(braid_unit *source, int64_t watermark_us)
+{
+    if (atomic_load(&source->source->closed))
+        return BRAID_ERR_STATE;
+    BRAID_TRY(braid_strand_push(source, NULL, 1, watermark_us));
+    if (watermark_us == BRAID_END_OF_TIME)
+        atomic_store(&source->source->closed, true);
+    return BRAID_OK;
+}
+
+braid_status braid_source_insert(braid_unit *source, const braid_value *rows, size_t count)
+{
+    if (atomic_load(&source->source->closed))
+        return BRAID_ERR_STATE;
+    braid_strand *strand = braid_unit_enter(source);
+    strand->turn.backlog = count > 1;
+    braid_admit_rows(source, rows, source->source->spec.read_width, count);
+    braid_strand_leave(strand, false);
+    return BRAID_OK;
+}
+
+void braid_source_end(braid_unit *source)
+{
+    atomic_store(&source->source->closed, true);
+    braid_strand *strand = braid_unit_enter(source);
+    braid_admit_watermark(source, BRAID_END_OF_TIME);
+    braid_strand_leave(strand, false);
+}
+
+// Readers of the rejects see whole rows.
+void braid_source_find_wanted(braid_unit *source, bool *wanted)
+{
+    braid_strand *strand = braid_unit_enter(source);
+    const bool wants_all = atomic_load(&source->flow->rejects->strand) == strand;
+    for (size_t i = 0; i < source->nodes->readers.count; i++) {
+        const bool *some = source->nodes->readers.items[i]->wire->wanted;
+        for (size_t column = 0; column < source->source->spec.schema.count; column++)
+            wanted[column] |= wants_all || !some || some[column];
+    }
+    braid_strand_leave(strand, false);
+}
+
+int64_t braid_source_needed_delay_us(braid_unit *source)
+{
+    braid_strand *strand = braid_unit_enter(source);
+    const int64_t delay_us = source->source->needed_delay_us;
+    braid_strand_leave(strand, false);
+    return delay_us;
+}

@@ -1,0 +1,297 @@
+// Who runs a strand. A thread that holds its token does, and before letting go it sees to any work that was left.
+#include "inside.h"
+
+typedef struct {
+    unsigned depth;      // How many strands this thread is inside.
+    braid_strand *ready; // Strands that it woke from in there, and holds, with no worker to give them to.
+} thread_state;
+
+static _Thread_local thread_state this_thread;
+
+bool braid_flow_inside(void)
+{
+    return this_thread.depth;
+}
+
+BRAID_NOINLINE void braid_strand_rest(braid_strand *strand)
+{
+    while (strand->unrested) {
+        braid_unit *unit = strand->unrested;
+        strand->unrested = unit->next_unrested;
+        unit->unrested = false;
+        const braid_status status = unit->failed ? BRAID_OK : unit->spec.rest(unit->nodes->op, &strand->turn.error);
+        if (status != BRAID_OK)
+            braid_unit_fail(unit, status);
+    }
+}
+
+static void do_work_left(braid_strand *strand)
+{
+    if (braid_inbox_drain(strand, false))
+        braid_token_leave_work(&strand->token);
+    else
+        braid_strand_rest(strand);
+    if (atomic_load_explicit(&strand->has_casualties, memory_order_relaxed))
+        braid_strand_bury(strand);
+}
+
+// A thread does one round of others' work at most, and then passes the strand to its home worker. So a pusher is not
+// held up for long, and a worker takes turns among its strands.
+static BRAID_NOINLINE void work_and_release(braid_strand *strand, bool may_work)
+{
+    do {
+        if (strand->flow->has_workers && !may_work) {
+            braid_task_post(strand->flow->options.scheduler, strand->seat, &strand->task);
+            return;
+        }
+        do_work_left(strand);
+        may_work = false;
+    } while (!braid_token_release(&strand->token));
+}
+
+static BRAID_NOINLINE void run_ready(thread_state *thread)
+{
+    while (thread->ready) {
+        braid_strand *strand = thread->ready;
+        thread->ready = strand->next_ready;
+        work_and_release(strand, true);
+    }
+}
+
+static inline void leave(thread_state *thread, braid_strand *strand, bool more_to_come)
+{
+    if (BRAID_UNLIKELY(strand->unrested) && !more_to_come)
+        braid_strand_rest(strand);
+    if (BRAID_UNLIKELY(!braid_token_release(&strand->token)))
+        work_and_release(strand, !strand->flow->options.queued);
+    if (BRAID_UNLIKELY(thread->ready))
+        run_ready(thread);
+    thread->depth--;
+}
+
+static void run_as_task(braid_task *task)
+{
+    this_thread.depth++;
+    work_and_release(BRAID_OWNER(task, braid_strand, task), true);
+    run_ready(&this_thread);
+    this_thread.depth--;
+}
+
+// The caller has just become the strand's holder by leaving work for it.
+static void take_charge(braid_strand *strand)
+{
+    thread_state *thread = &this_thread;
+    if (strand->flow->has_workers && (thread->depth || strand->flow->options.queued)) {
+        braid_task_post(strand->flow->options.scheduler, strand->seat, &strand->task);
+    } else if (thread->depth) {
+        strand->next_ready = thread->ready;
+        thread->ready = strand;
+    } else {
+        run_as_task(&strand->task);
+    }
+}
+
+void braid_strand_poke(braid_strand *strand)
+{
+    if (braid_token_leave_work(&strand->token))
+        take_charge(strand);
+}
+
+// ---- Pushers
+
+// The unit's strand, now held by this thread, if it is idle.
+static inline braid_strand *try_enter(thread_state *thread, const braid_unit *unit)
+{
+    braid_strand *strand = atomic_load_explicit(&unit->strand, memory_order_acquire); // Pairs with R1 below.
+    if (!braid_token_try(&strand->token))
+        return NULL;
+    thread->depth++;
+    if (BRAID_LIKELY(atomic_load_explicit(&unit->strand, memory_order_relaxed) == strand &&
+                     braid_inbox_is_empty(strand)))
+        return strand;
+    leave(thread, strand, true);
+    return NULL;
+}
+
+static BRAID_NOINLINE braid_status enqueue(braid_unit *source, const braid_value *row, int64_t watermark_us)
+{
+    braid_flow *flow = source->flow;
+    const bool deferred = this_thread.depth;
+    for (unsigned turn = 0;; turn++) {
+        bool queued = false;
+        braid_status status = BRAID_OK;
+        braid_rcu_enter();
+        braid_strand *strand = atomic_load_explicit(&source->strand, memory_order_acquire);
+        if (deferred || !atomic_load_explicit(&flow->gate_closed, memory_order_relaxed))
+            status = braid_inbox_put(strand, source, row, watermark_us, deferred, &queued);
+        const bool is_holder = queued && braid_token_leave_work(&strand->token);
+        braid_rcu_leave();
+        if (queued && deferred)
+            atomic_fetch_add_explicit(&flow->deferred_pushes, 1, memory_order_relaxed);
+        if (is_holder)
+            take_charge(strand);
+        if (queued || status != BRAID_OK)
+            return status;
+        braid_back_off(turn);
+    }
+}
+
+braid_status braid_strand_push(braid_unit *source, const braid_value *rows, size_t count, int64_t watermark_us)
+{
+    thread_state *thread = &this_thread;
+    const braid_flow *flow = source->flow;
+    const size_t width = source->source->spec.read_width;
+    const bool may_run =
+        !thread->depth && !flow->options.queued && !atomic_load_explicit(&flow->gate_closed, memory_order_relaxed);
+    for (size_t done = 0; done < count; done++) {
+        braid_strand *strand = may_run ? try_enter(thread, source) : NULL;
+        if (BRAID_LIKELY(strand)) {
+            strand->turn.backlog = count - done > 1;
+            if (rows)
+                braid_admit_rows(source, rows + done * width, width, count - done);
+            else
+                braid_admit_watermark(source, watermark_us);
+            leave(thread, strand, false);
+            break;
+        }
+        BRAID_TRY(enqueue(source, rows ? rows + done * width : NULL, watermark_us));
+    }
+    return BRAID_OK;
+}
+
+// ---- Those who wait
+
+// The strands that this thread has woken are run first, since it holds them and might otherwise wait for itself.
+static void take(braid_strand *strand)
+{
+    this_thread.depth++;
+    run_ready(&this_thread);
+    braid_token_take(&strand->token);
+    if (braid_inbox_drain(strand, true))
+        braid_token_leave_work(&strand->token);
+    strand->turn.backlog = false;
+}
+
+braid_strand *braid_unit_enter(braid_unit *unit)
+{
+    braid_strand *strand = try_enter(&this_thread, unit);
+    if (strand)
+        return strand;
+    pthread_mutex_lock(&unit->flow->control);
+    strand = atomic_load_explicit(&unit->strand, memory_order_relaxed);
+    take(strand);
+    pthread_mutex_unlock(&unit->flow->control);
+    return strand;
+}
+
+void braid_strand_leave(braid_strand *strand, bool more_to_come)
+{
+    leave(&this_thread, strand, more_to_come);
+}
+
+void braid_strand_lock(braid_strand *strand)
+{
+    if (!strand->locked)
+        take(strand);
+    strand->locked = true;
+}
+
+void braid_strand_unlock(braid_strand *strand)
+{
+    strand->locked = false;
+    if (!braid_inbox_is_empty(strand))
+        braid_token_leave_work(&strand->token); // A pusher may have told the strand that this one absorbed.
+    leave(&this_thread, strand, false);
+}
+
+// ---- Making and merging
+
+static braid_strand *allocate_strand(braid_flow *flow)
+{
+    braid_strand *strand = braid_allocate_lines(flow->options.memory, sizeof *strand);
+    if (!strand)
+        return NULL;
+    braid_token_try(&strand->token);
+    braid_memory_init(&strand->memory, flow->options.memory);
+    strand->turn.scratch.memory = strand->reject_text.memory = &strand->memory;
+    strand->flow = flow;
+    strand->task.run = run_as_task;
+    strand->overflow_end = &strand->overflow;
+    strand->halted_from = UINT64_MAX;
+    pthread_mutex_init(&strand->overflow_lock, NULL);
+    strand->next_in_flow = flow->strands;
+    return flow->strands = strand;
+}
+
+braid_strand *braid_strand_new(braid_flow *flow)
+{
+    braid_scheduler *scheduler = flow->options.scheduler;
+    braid_strand *strand = flow->strands;
+    while (strand && strand->in_use)
+        strand = strand->next_in_flow;
+    strand = strand ? strand : allocate_strand(flow);
+    if (!strand)
+        return NULL;
+    strand->in_use = strand->locked = true;
+    this_thread.depth++;
+    strand->last_cpu = -1;
+    strand->seat = braid_scheduler_place(scheduler);
+    strand->memory.heap =
+        braid_topology_heap(braid_scheduler_topology(scheduler), braid_scheduler_core(scheduler, strand->seat));
+    return strand;
+}
+
+// No pusher can reach its inbox any more. It keeps its token until it is used again.
+void braid_strand_retire(braid_strand *strand)
+{
+    braid_free(atomic_exchange(&strand->inbox, NULL));
+    braid_arena_fini(&strand->turn.scratch);
+    braid_scheduler_unplace(strand->flow->options.scheduler, strand->seat);
+    strand->in_use = strand->locked = false;
+    this_thread.depth--;
+}
+
+void braid_strand_add_unit(braid_strand *strand, braid_unit *unit)
+{
+    unit->next_in_strand = strand->units;
+    strand->units = unit;
+    strand->unit_count++;
+    for (size_t i = 0; i < unit->node_count; i++)
+        unit->nodes[i].step.turn = &strand->turn;
+    if (unit->spec.memory && !unit->spec.is_sink)
+        unit->spec.memory->heap = strand->memory.heap;
+    atomic_store_explicit(&unit->strand, strand, memory_order_release); // R1, pairs with pushers' loads.
+}
+
+// A writer's rows in the old inbox run before any that it puts in the new one, which nobody drains meanwhile.
+void braid_strand_absorb(braid_strand *strand, braid_strand *other)
+{
+    braid_queue *old_inbox = atomic_load(&other->inbox);
+    braid_strand_rest(other);
+    if (atomic_exchange(&other->has_casualties, false))
+        atomic_store(&strand->has_casualties, true);
+    strand->next_sequence = BRAID_MAX(strand->next_sequence, other->next_sequence);
+    for (; other->units; other->unit_count--) {
+        braid_unit *unit = other->units;
+        other->units = unit->next_in_strand;
+        braid_strand_add_unit(strand, unit);
+    }
+    if (old_inbox) {
+        braid_rcu_wait();
+        braid_strand_analyse(strand);
+        while (braid_inbox_drain(other, true))
+            continue;
+    }
+    braid_strand_retire(other);
+}
+
+void braid_strand_free(braid_strand *strand)
+{
+    braid_task_await(&strand->task);
+    braid_free(atomic_load(&strand->inbox));
+    braid_free(strand->rejects.items);
+    braid_arena_fini(&strand->reject_text);
+    braid_arena_fini(&strand->turn.scratch);
+    pthread_mutex_destroy(&strand->overflow_lock);
+    braid_free(strand);
+}

@@ -1,0 +1,112 @@
+// Steps that start from the rows that a table holds.
+#include "inside.h"
+
+// A step that takes a table's replay somewhere other than to its readers.
+typedef struct {
+    braid_step step;
+    braid_edge *edge;
+    const braid_expr *condition;
+    size_t width, count;
+    BRAID_ARRAY(braid_value) found;
+    braid_arena arena;
+} diversion;
+
+static braid_status replay(const braid_node *table, diversion *to)
+{
+    to->step.turn = table->step.turn;
+    return table->op ? table->op->class->replay(table->op, &to->step) : BRAID_OK;
+}
+
+static braid_status to_edge(braid_step *step, const braid_batch *batch)
+{
+    braid_edge_deliver(BRAID_OWNER(step, diversion, step)->edge, batch);
+    return BRAID_OK;
+}
+
+void braid_edge_replay(braid_edge *edge)
+{
+    braid_strand *strand = atomic_load(&edge->to->unit->strand);
+    braid_step_begin_empty(strand, edge->from->unit);
+    edge->replayed = true;
+    const braid_status status = replay(edge->from, &(diversion){.step.emit = to_edge, .edge = edge});
+    if (status != BRAID_OK)
+        braid_unit_fail(edge->to->unit, status);
+    if (edge->wire->kind == BRAID_WIRE_SNAPSHOT) {
+        edge->to->watermarks[edge->input] = BRAID_END_OF_TIME;
+        braid_node_advance(edge->to);
+    }
+    braid_strand_settle(strand);
+}
+
+void braid_unit_take_snapshots(braid_unit *unit)
+{
+    braid_strand *strand = braid_unit_enter(unit);
+    for (braid_node *node = unit->nodes; node < unit->nodes + unit->node_count; node++)
+        for (braid_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++)
+            if (edge->wire->kind == BRAID_WIRE_SNAPSHOT && !edge->replayed)
+                braid_edge_replay(edge);
+    braid_strand_leave(strand, false);
+}
+
+static braid_status keep_row(diversion *search, const braid_batch *batch, size_t at)
+{
+    for (size_t column = 0; column < search->width; column++) {
+        braid_value value = braid_column_get(&batch->columns[column], at);
+        if (value.length)
+            value.bytes = braid_arena_copy(&search->arena, value.bytes, value.length);
+        if ((value.length && !value.bytes) || !braid_array_push(search->arena.memory, &search->found, value))
+            return BRAID_ERR_NO_MEMORY;
+    }
+    search->count++;
+    return BRAID_OK;
+}
+
+static braid_status find_matches(braid_step *step, const braid_batch *batch)
+{
+    diversion *search = BRAID_OWNER(step, diversion, step);
+    braid_eval eval = braid_step_eval(step, batch->columns);
+    const braid_arena_mark mark = braid_arena_here(eval.scratch);
+    for (size_t i = 0; i < batch->count; i++) {
+        eval.at = braid_batch_at(batch, i);
+        const braid_value verdict = braid_expr_evaluate(search->condition, &eval);
+        braid_arena_rewind(eval.scratch, mark);
+        if (braid_failed(verdict))
+            return eval.error->status;
+        if (braid_is_true(verdict))
+            BRAID_TRY(keep_row(search, batch, eval.at));
+    }
+    return BRAID_OK;
+}
+
+static braid_status delete_found(braid_node *table, const diversion *search, braid_column *columns)
+{
+    const braid_stamp stamp = {table->step.turn->sequence, BRAID_NO_TIME, BRAID_ROW_DELETE};
+    if (!columns)
+        return BRAID_ERR_NO_MEMORY;
+    for (size_t i = 0; i < search->count; i++) {
+        braid_columns_view(columns, search->width, search->found.items + i * search->width, 0);
+        braid_edge_deliver(table->inputs, &(braid_batch){1, NULL, columns, &stamp});
+    }
+    return BRAID_OK;
+}
+
+braid_status braid_unit_delete_where(braid_unit *table, const braid_expr *condition, braid_error *error)
+{
+    braid_strand *strand = braid_unit_enter(table);
+    braid_node *root = braid_unit_root(table);
+    diversion search = {
+        .step.emit = find_matches, .condition = condition, .width = root->width, .arena.memory = &strand->memory};
+    braid_step_begin_empty(strand, table);
+    braid_status status = replay(root, &search);
+    if (status == BRAID_OK)
+        status = delete_found(root, &search, BRAID_ARENA_NEW(&search.arena, braid_column, search.width));
+    if (status == BRAID_ERR_NO_MEMORY)
+        (void)braid_fail_memory(error);
+    else if (status != BRAID_OK)
+        *error = strand->turn.error;
+    braid_strand_settle(strand);
+    braid_free(search.found.items);
+    braid_arena_fini(&search.arena);
+    braid_strand_leave(strand, false);
+    return status;
+}

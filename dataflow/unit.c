@@ -1,0 +1,119 @@
+// Making units, and looking at those that run.
+#include "inside.h"
+
+// Rows pass down a chain of nodes on the stack.
+enum { MOST_DEPTH = 1000 };
+
+static braid_unit *allocate_unit(braid_flow *flow, size_t node_count)
+{
+    braid_unit *unit = BRAID_NEW(flow->options.memory, braid_unit, 1);
+    if (!unit)
+        return NULL;
+    unit->flow = flow;
+    unit->arena.memory = flow->options.memory;
+    unit->nodes = braid_arena_lines(&unit->arena, node_count * sizeof *unit->nodes);
+    unit->node_count = unit->nodes ? node_count : 0;
+    return unit;
+}
+
+void braid_unit_free(braid_unit *unit)
+{
+    if (!unit)
+        return;
+    for (braid_node *node = unit->nodes; node && node < unit->nodes + unit->node_count; node++) {
+        braid_node_drop_ahead(node);
+        braid_free(node->readers.items);
+        for (size_t i = 0; i < node->input_count; i++)
+            braid_held_fini(&node->inputs[i].held);
+    }
+    braid_arena_fini(&unit->arena);
+    braid_free(unit);
+}
+
+// A table changes before a row of the same cause is looked up in it, since the table was made before the query.
+static bool wire_node(braid_unit *unit, braid_node *node, const braid_part *part)
+{
+    node->inputs = BRAID_ARENA_NEW(&unit->arena, braid_edge, part->input_count);
+    node->watermarks = BRAID_ARENA_NEW(&unit->arena, int64_t, part->input_count);
+    if (!node->inputs || !node->watermarks)
+        return false;
+    for (; node->input_count < part->input_count; node->input_count++) {
+        const size_t i = node->input_count;
+        const braid_wire *wire = &part->inputs[i];
+        braid_node *from = wire->kind == BRAID_WIRE_PART
+                               ? &unit->nodes[wire->part]
+                               : braid_unit_root(unit->spec.find(unit->spec.user, wire->source));
+        const bool is_changes = wire->kind == BRAID_WIRE_CHANGES;
+        node->inputs[i] = (braid_edge){.from = from,
+                                       .to = node,
+                                       .input = i,
+                                       .wire = wire,
+                                       .precedence = is_changes ? 0 : 1 + from->origin,
+                                       .held.bytes.memory = unit->spec.memory};
+        node->watermarks[i] = is_changes ? BRAID_END_OF_TIME : BRAID_NO_TIME;
+        node->depth = BRAID_MAX(node->depth, from->depth + 1);
+        node->origin = BRAID_MAX(node->origin, is_changes ? 0 : from->origin);
+    }
+    return true;
+}
+
+static braid_status wire_unit(braid_unit *unit, braid_error *error)
+{
+    for (size_t i = 0; i < unit->node_count; i++) {
+        const braid_part *part = &unit->spec.circuit->parts.items[i];
+        braid_node_init(&unit->nodes[i], unit, part->op, part->op->width);
+        if (!wire_node(unit, &unit->nodes[i], part))
+            return braid_fail_memory(error);
+        if (unit->nodes[i].depth > MOST_DEPTH)
+            return braid_fail(error, BRAID_ERR_LIMIT,
+                              "rows would pass more than the limit of %d operators on their way", MOST_DEPTH);
+    }
+    braid_unit_root(unit)->origin = unit->spec.order;
+    return BRAID_OK;
+}
+
+braid_status braid_unit_new(braid_flow *flow, const braid_unit_spec *spec, braid_unit **out, braid_error *error)
+{
+    braid_unit *unit = allocate_unit(flow, spec->circuit->parts.count);
+    if (unit)
+        unit->spec = *spec;
+    const braid_status status = unit && unit->nodes ? wire_unit(unit, error) : braid_fail_memory(error);
+    if (status != BRAID_OK)
+        braid_unit_free(unit);
+    *out = status == BRAID_OK ? unit : NULL;
+    return status;
+}
+
+braid_unit *braid_source_make(braid_flow *flow, const braid_source_spec *spec)
+{
+    braid_unit *unit = allocate_unit(flow, 1);
+    braid_source *source = unit && unit->nodes ? braid_arena_lines(&unit->arena, sizeof *source) : NULL;
+    braid_column *columns = source ? braid_arena_lines(&unit->arena, (spec->read_width + 2) * sizeof *columns) : NULL;
+    if (!columns) {
+        braid_unit_free(unit);
+        return NULL;
+    }
+    *source = (braid_source){.spec = *spec,
+                             .columns = columns,
+                             .batch_rows = BRAID_BATCH_ROWS,
+                             .watermark_us = BRAID_NO_TIME,
+                             .wall_us = BRAID_NO_TIME,
+                             .active_us = braid_flow_steady_us(flow),
+                             .active_watermark_us = BRAID_NO_TIME};
+    unit->source = source;
+    unit->spec = (braid_unit_spec){.kind = "stream", .name = spec->name, .order = spec->order};
+    braid_node_init(unit->nodes, unit, NULL, spec->schema.count + 2);
+    return unit;
+}
+
+braid_unit_status braid_unit_look(braid_unit *unit)
+{
+    braid_strand *strand = braid_unit_enter(unit);
+    const braid_node *root = braid_unit_root(unit);
+    const braid_unit_status status = {.ended = root->watermark_us == BRAID_END_OF_TIME,
+                                      .failed = unit->failed,
+                                      .rows = unit->spec.is_sink ? root->rows_in : root->rows_out,
+                                      .readers = root->readers.count};
+    braid_strand_leave(strand, false);
+    return status;
+}

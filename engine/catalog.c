@@ -1,0 +1,159 @@
+// The entries, by name and in the order in which they were made.
+#include "inside.h"
+
+braid_entry *braid_catalog_find(const braid_runtime *runtime, const char *name)
+{
+    const uint64_t hash = braid_name_hash(name);
+    BRAID_MAP_EACH_MATCH(slot, &runtime->names, hash)
+        if (braid_name_equal(((braid_entry *)slot->item)->relation.name, name))
+            return slot->item;
+    return NULL;
+}
+
+static const braid_program *newest_program(const braid_entry *entry)
+{
+    return entry->next_program ? entry->next_program : entry->program;
+}
+
+const braid_relation *braid_entry_relation(const braid_entry *entry)
+{
+    if (entry->relation.kind != BRAID_SQL_QUERY)
+        return entry->relation.kind == BRAID_SQL_SINK ? NULL : &entry->relation;
+    return newest_program(entry) ? &newest_program(entry)->compiled.relation : NULL;
+}
+
+braid_unit *braid_entry_unit(const braid_entry *entry)
+{
+    if (newest_program(entry))
+        return newest_program(entry)->unit;
+    return entry->input ? entry->input->source : braid_flow_rejects(entry->runtime->flow);
+}
+
+static const braid_relation *find_relation(void *runtime, const char *name)
+{
+    const braid_entry *entry = braid_catalog_find(runtime, name);
+    return entry ? braid_entry_relation(entry) : NULL;
+}
+
+static void offer_names(void *user, braid_nearest *nearest)
+{
+    const braid_runtime *runtime = user;
+    for (size_t i = 0; i < runtime->entries.count; i++)
+        if (runtime->entries.items[i]->is_named && braid_entry_relation(runtime->entries.items[i]))
+            braid_nearest_offer(nearest, runtime->entries.items[i]->relation.name);
+}
+
+braid_planner braid_runtime_planner(braid_runtime *runtime, braid_memory *memory)
+{
+    return (braid_planner){
+        {find_relation, offer_names, braid_catalog_open_file, runtime}, &runtime->registry, runtime->scheduler, memory};
+}
+
+braid_status braid_catalog_require(braid_runtime *runtime, braid_sql_name name, braid_entry **out, braid_error *error)
+{
+    const braid_planner planner = braid_runtime_planner(runtime, &runtime->memory);
+    const braid_relation *relation;
+    *out = braid_catalog_find(runtime, name.text);
+    if (*out && (*out)->relation.kind == BRAID_SQL_SINK)
+        return braid_fail_at(error, BRAID_ERR_INVALID, name.position, "\"%s\" is a sink, which has no rows of its own",
+                             name.text);
+    BRAID_TRY(braid_plan_find_relation(&planner.catalog, name, &relation, error));
+    *out = braid_catalog_find(runtime, relation->name);
+    return BRAID_OK;
+}
+
+braid_entry *braid_entry_new(braid_runtime *runtime, braid_sql_object kind, const char *name, bool is_named)
+{
+    const size_t size = strlen(name) + 1;
+    braid_entry *entry = braid_allocate(&runtime->memory, sizeof *entry + size);
+    if (!entry || !braid_array_reserve(&runtime->memory, &runtime->entries, runtime->entries.count + 1) ||
+        (is_named && !braid_map_add(&runtime->names, braid_name_hash(name), entry))) {
+        braid_free(entry);
+        return NULL;
+    }
+    entry->arena.memory = &runtime->memory;
+    entry->runtime = runtime;
+    entry->order = runtime->next_order++;
+    entry->relation = (braid_relation){.kind = kind, .name = memcpy(entry + 1, name, size), .lineage = entry->order};
+    entry->is_named = is_named;
+    braid_memory_init(&entry->memory, &runtime->memory);
+    entry->memory.limit_bytes = runtime->options.memory_limit_bytes;
+    return runtime->entries.items[runtime->entries.count++] = entry;
+}
+
+void braid_entry_set_named(braid_entry *entry, bool is_named)
+{
+    const uint64_t hash = braid_name_hash(entry->relation.name);
+    if (is_named && !entry->is_named)
+        (void)braid_map_add(&entry->runtime->names, hash, entry); // It has been there, so there is room.
+    else if (!is_named && entry->is_named)
+        braid_map_remove(&entry->runtime->names, hash, entry);
+    entry->is_named = is_named;
+}
+
+// Stopping allocates nothing, so it cannot fail.
+static void stop(braid_runtime *runtime, braid_unit *unit)
+{
+    if (unit)
+        (void)braid_flow_apply(runtime->flow, &(braid_change){.previous = unit}, 1);
+}
+
+void braid_entry_drop(braid_entry *entry)
+{
+    if (entry->outlet)
+        braid_outlet_detach(entry->outlet);
+    if (entry->program)
+        stop(entry->runtime, entry->program->unit);
+    if (entry->input && entry->input->started)
+        braid_runtime_stop_feed(entry->runtime, entry->input->source);
+    if (entry->input)
+        stop(entry->runtime, entry->input->source);
+    braid_entry_free(entry);
+}
+
+void braid_entry_free(braid_entry *entry)
+{
+    braid_runtime *runtime = entry->runtime;
+    size_t at = runtime->entries.count - 1;
+    while (runtime->entries.items[at] != entry)
+        at--;
+    memmove(runtime->entries.items + at, runtime->entries.items + at + 1,
+            (--runtime->entries.count - at) * sizeof entry);
+    braid_entry_set_named(entry, false);
+    while (entry->outlets)
+        braid_outlet_free(entry->outlets);
+    braid_program_free(entry->program);
+    if (entry->input) {
+        braid_unit_free(entry->input->source);
+        braid_reader_close(entry->input->reader);
+    }
+    braid_arena_fini(&entry->arena);
+    braid_free(entry);
+}
+
+// A query's entry is made before those of the files that it names, so the streams go last.
+void braid_catalog_drop_from(braid_runtime *runtime, uint64_t first_order)
+{
+    static const braid_sql_object kinds[] = {BRAID_SQL_SINK, BRAID_SQL_QUERY, BRAID_SQL_TABLE, BRAID_SQL_STREAM};
+    for (size_t k = 0; k < BRAID_COUNT(kinds); k++)
+        for (size_t i = runtime->entries.count; i-- > 0 && runtime->entries.items[i]->order >= first_order;)
+            if (runtime->entries.items[i]->relation.kind == kinds[k])
+                braid_entry_drop(runtime->entries.items[i]);
+}
+
+braid_entry *braid_entry_source(const braid_entry *entry, size_t i)
+{
+    if (entry->relation.kind != BRAID_SQL_QUERY)
+        return i ? NULL : entry->feeder;
+    return entry->program && i < entry->program->sources.count ? entry->program->sources.items[i] : NULL;
+}
+
+const braid_entry *braid_entry_find_reader(const braid_entry *entry)
+{
+    const braid_runtime *runtime = entry->runtime;
+    for (size_t i = 0; i < runtime->entries.count; i++)
+        for (size_t k = 0; braid_entry_source(runtime->entries.items[i], k); k++)
+            if (braid_entry_source(runtime->entries.items[i], k) == entry)
+                return runtime->entries.items[i];
+    return NULL;
+}

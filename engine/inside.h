@@ -1,0 +1,259 @@
+/// The inside of the runtime. All of it belongs to the holder of `lock`, unless a field says otherwise.
+#pragma once
+
+#include "engine.h"
+#include "plan/plan.h"
+
+/// How rows get into a stream, or into a table that no stream feeds.
+typedef struct {
+    braid_unit *source;
+    braid_source_spec spec;
+    braid_shape shape;
+    braid_schema read;          ///< The columns that are read or pushed.
+    braid_read_request request; ///< Its `path` is NULL if rows are pushed.
+    const char *shown_path;     ///< As it was written, with any ${NAME}.
+    braid_reader *reader;
+    double speed;
+    bool started;
+    size_t writers;
+} braid_input;
+
+/// A compiled plan and its place in the flow.
+typedef struct {
+    braid_compiled compiled;
+    braid_unit *unit;
+    BRAID_ARRAY(braid_entry *) sources; ///< What its wires read.
+} braid_program;
+
+/// A stream, table, query or sink.
+struct braid_entry {
+    braid_arena arena;
+    braid_runtime *runtime;
+    braid_relation relation; ///< For a query or sink, only its kind and name.
+    uint64_t order;
+    bool is_named;     ///< It is in the runtime's `names`.
+    bool is_file_name; ///< It was declared for a FROM 'path'.
+
+    braid_input *input;
+    braid_entry *feeder;     ///< What a table or a sink is FROM.
+    braid_settings settings; ///< Of a table.
+    braid_memory memory;     ///< What the programs of a query or table are charged to.
+    braid_program *program;
+    braid_outlet *outlet;  ///< Of a sink, or a bare SELECT.
+    braid_outlet *outlets; ///< Those that read it.
+    const char *sink_path, *shown_sink_path;
+    braid_script script;   ///< Where a bare SELECT's rows and figures go.
+    bool owes_analysis;    ///< EXPLAIN ANALYZE reports on it when its input has been read.
+    bool awaits_snapshots; ///< Its program has not been given the tables that it reads whole.
+
+    // During a statement.
+    bool is_stale, is_compiling;
+    braid_program *next_program;
+    braid_entry *stand_in; ///< A copy for one SELECT that reads a file again.
+    uint64_t search;
+};
+
+struct braid_runtime {
+    braid_memory memory;
+    braid_runtime_options options;
+    braid_scheduler *scheduler;
+    braid_flow *flow;
+    pthread_mutex_t lock;
+
+    BRAID_ARRAY(braid_entry *) entries; ///< In the order in which they were made.
+    braid_map names;
+    uint64_t next_order, selects, searches;
+    braid_registry registry;
+    braid_arena arena;
+    braid_settings settings;
+    const braid_zone *zone;
+
+    const braid_graph *graph;
+    braid_graph *edit;         ///< The running statement's, once it has asked for one.
+    const braid_graph *sealed; ///< What that became, if the statement has sealed it.
+    const braid_script *script;
+    bool input_failed; ///< The running statement failed for what a file holds.
+
+    braid_pump *pump; ///< A script's, or the background thread's.
+    pthread_mutex_t pump_lock;
+    _Atomic unsigned pump_waiters;
+    pthread_t pump_thread;
+    bool has_pump_thread;
+    _Atomic bool interrupted;
+
+    pthread_mutex_t failure_lock;
+    braid_error failure; ///< The first since the last flush.
+};
+
+/// A statement that is running. If it makes an entry, that takes the arena.
+typedef struct {
+    braid_runtime *runtime;
+    const braid_sql_statement *syntax;
+    braid_arena *arena;
+    braid_error *error;
+} braid_statement;
+
+// runtime.c
+
+braid_status braid_runtime_enter(braid_runtime *runtime, braid_error *error);
+void braid_runtime_leave(braid_runtime *runtime);
+void braid_runtime_note_failure(void *runtime, const braid_error *error);
+braid_status braid_runtime_take_failure(braid_runtime *runtime, braid_error *error);
+braid_builder braid_runtime_builder(braid_runtime *runtime, braid_arena *arena, braid_error *error);
+
+// script.c
+
+/// Give the running script a notice, unless `text` is NULL.
+void braid_runtime_notify(const braid_runtime *runtime, const char *text);
+
+// transaction.c
+
+/// The running statement's edit of the graph. NULL if memory ran out.
+braid_graph *braid_runtime_edit(braid_runtime *runtime);
+
+/// End the edit, so that nothing can fail after a step that cannot be undone.
+braid_status braid_runtime_seal(braid_runtime *runtime);
+
+/// Keep the statement's graph if `status` is BRAID_OK. Otherwise drop it, and the entries from `first_order` on.
+braid_status braid_runtime_conclude(braid_runtime *runtime, braid_status status, uint64_t first_order,
+                                    braid_error *error);
+
+// catalog.c
+
+braid_entry *braid_catalog_find(const braid_runtime *runtime, const char *name);
+const braid_relation *braid_entry_relation(const braid_entry *entry);
+braid_unit *braid_entry_unit(const braid_entry *entry);
+braid_planner braid_runtime_planner(braid_runtime *runtime, braid_memory *memory);
+
+/// The entry that a statement names, or a refusal with the nearest name.
+braid_status braid_catalog_require(braid_runtime *runtime, braid_sql_name name, braid_entry **out, braid_error *error);
+
+/// A new entry that runs nothing yet. If `is_named`, no other has the name. NULL if memory ran out.
+braid_entry *braid_entry_new(braid_runtime *runtime, braid_sql_object kind, const char *name, bool is_named);
+
+/// Take an entry's name out of the catalog, or put it back, which cannot fail.
+void braid_entry_set_named(braid_entry *entry, bool is_named);
+
+/// Stop an entry that nothing reads, and free it.
+void braid_entry_drop(braid_entry *entry);
+
+/// Drop the entries that were made from `first_order` on.
+void braid_catalog_drop_from(braid_runtime *runtime, uint64_t first_order);
+
+/// Free an entry that has been stopped, or whose flow is closed.
+void braid_entry_free(braid_entry *entry);
+
+/// Each entry that `entry` reads, for `i` from 0 until it gives NULL. One may come several times.
+braid_entry *braid_entry_source(const braid_entry *entry, size_t i);
+
+/// Some entry that reads this one, or NULL.
+const braid_entry *braid_entry_find_reader(const braid_entry *entry);
+
+// options.c
+
+/// An option's value with each ${NAME} replaced from the environment.
+braid_status braid_option_expand(const braid_sql_option *option, braid_arena *arena, const char **out,
+                                 braid_error *error);
+
+/// A path as the running script means it. NULL if memory ran out.
+const char *braid_option_path(const braid_runtime *runtime, const char *path, braid_arena *arena);
+
+/// Refuse an option's key, hinting the nearest of `keys`, which ends with NULL, and of the readers' if `of_readers`.
+braid_status braid_option_refuse(const braid_sql_option *option, const char *owner, const char *const *keys,
+                                 bool of_readers, braid_error *error);
+
+/// Refuse an option's value. `wanted` completes "Give ...".
+braid_status braid_option_refuse_value(const braid_sql_option *option, const char *wanted, braid_error *error);
+
+// input.c
+
+/// The entry of that name, if rows can be added to it.
+braid_status braid_input_require(braid_runtime *runtime, braid_sql_name name, braid_entry **out, braid_error *error);
+
+/// Give a stream or table its input, as its CREATE describes it.
+braid_status braid_input_make(braid_entry *entry, const braid_sql_statement *create, braid_error *error);
+
+/// Start a pump on an entry's file. With `only_wanted`, no reader may be added to it afterwards.
+braid_status braid_input_start(braid_entry *entry, braid_pump *pump, bool only_wanted, braid_error *error);
+
+// create.c
+
+braid_status braid_run_create(const braid_statement *statement);
+braid_status braid_run_drop(const braid_statement *statement);
+braid_status braid_catalog_open_file(void *runtime, const char *path, const braid_relation **out, braid_error *error);
+
+braid_status braid_catalog_add_one_row_table(braid_runtime *runtime, braid_error *error);
+bool braid_name_is_reserved(const char *name);
+
+// programs.c
+
+/// Compile these queries and tables, and all that read them, and put them in the flow. It seals the statement's edit.
+braid_status braid_runtime_install(braid_runtime *runtime, braid_entry *const *changed, size_t count,
+                                   braid_error *error);
+void braid_program_free(braid_program *program);
+
+/// Lower a SELECT as the plan of a query entry, in the statement's edit.
+braid_status braid_entry_lower(braid_entry *entry, const braid_sql_query *query, const braid_settings *settings,
+                               braid_error *error);
+
+// outlet.c
+
+/// `kind` and `name` are for messages, and last as long as the outlet.
+braid_status braid_outlet_attach(braid_entry *entry, const char *kind, const char *name, braid_receiver_maker *make,
+                                 void *user, braid_outlet **out, braid_error *error);
+
+braid_unit *braid_outlet_unit(const braid_outlet *outlet);
+
+/// A braid_receiver_maker whose receiver discards the rows.
+braid_status braid_open_nowhere(void *user, braid_schema schema, bool deletes, braid_receiver *out, braid_error *error);
+
+/// Stop an outlet and free it; or only free it, once its flow is closed.
+void braid_outlet_detach(braid_outlet *outlet);
+void braid_outlet_free(braid_outlet *outlet);
+
+/// Refuse a new plan for an entry if its outlets would no longer get the rows that they were opened for.
+braid_status braid_outlets_check(const braid_entry *entry, const braid_relation *next, braid_error *error);
+
+// sink.c
+
+braid_status braid_sink_make(braid_entry *entry, const braid_sql_statement *create, braid_error *error);
+
+/// Refuse to read a file that a sink writes.
+braid_status braid_sink_check_unwritten(const braid_runtime *runtime, const char *path, braid_error *error);
+
+// select.c
+
+braid_status braid_run_select(const braid_statement *statement);
+braid_status braid_run_explain(const braid_statement *statement);
+
+/// Give the figures that EXPLAIN ANALYZE has left until now.
+braid_status braid_runtime_pay_analyses(braid_runtime *runtime, braid_error *error);
+
+// rows.c
+
+braid_status braid_run_insert(const braid_statement *statement);
+braid_status braid_run_delete(const braid_statement *statement);
+
+// show.c
+
+braid_status braid_run_show(const braid_statement *statement);
+braid_status braid_run_describe(const braid_statement *statement);
+
+/// Give a script a query's plan, a line to a row.
+braid_status braid_entry_explain(braid_entry *entry, const braid_script *script, bool analyze, braid_error *error);
+
+// pumping.c
+
+/// Read the files that `entry` depends on, and that have not been started, on this thread and to their ends.
+braid_status braid_entry_read_files(braid_entry *entry, braid_error *error);
+
+/// Give a query the tables that it reads whole, now and not when its files start.
+void braid_entry_take_snapshots(braid_entry *entry);
+
+/// In an embedded engine: have a background thread read the files that now have listeners, and tick if need be.
+braid_status braid_runtime_start_listened(braid_runtime *runtime, braid_error *error);
+void braid_runtime_stop_feed(braid_runtime *runtime, const braid_unit *source);
+void braid_runtime_stop_pumping(braid_runtime *runtime);
+
+/// Whether `entry` depends on a file that has been started, or on one that has not.
+bool braid_entry_reads_file(braid_entry *entry, bool started);

@@ -1,0 +1,71 @@
+// What the options of streams, tables and sinks have in common.
+#include "inside.h"
+
+#include <stdlib.h>
+
+static braid_status expand_into(braid_buffer *out, const braid_sql_option *option, braid_arena *arena,
+                                braid_error *error)
+{
+    const char *text = option->value.text;
+    for (const char *start = strstr(text, "${"); start; start = strstr(text, "${")) {
+        const char *end = strchr(start, '}');
+        if (!end)
+            return braid_fail_at(error, BRAID_ERR_INVALID, option->value.position, "\"${\" has no closing \"}\"");
+        const char *name = braid_arena_string(arena, start + 2, (size_t)(end - start - 2));
+        const char *value = name ? getenv(name) : "";
+        if (!value)
+            return braid_fail_at(error, BRAID_ERR_NOT_FOUND, option->value.position,
+                                 "the environment has no variable \"%s\"", name);
+        out->failed |= !name;
+        braid_buffer_add(out, text, (size_t)(start - text));
+        braid_buffer_add_string(out, value);
+        text = end + 1;
+    }
+    braid_buffer_add_string(out, text);
+    return braid_buffer_status(out);
+}
+
+braid_status braid_option_expand(const braid_sql_option *option, braid_arena *arena, const char **out,
+                                 braid_error *error)
+{
+    braid_buffer text = {.memory = arena->memory};
+    const braid_status status = expand_into(&text, option, arena, error);
+    *out = braid_arena_string(arena, text.bytes, text.length);
+    braid_buffer_fini(&text);
+    return *out ? status : BRAID_ERR_NO_MEMORY;
+}
+
+const char *braid_option_path(const braid_runtime *runtime, const char *path, braid_arena *arena)
+{
+    const char *folder = runtime->script ? runtime->script->folder : NULL;
+    if (!folder || path[0] == '/' || strcmp(path, "-") == 0)
+        return path;
+    return braid_arena_print(arena, "%s/%s", folder, path);
+}
+
+braid_status braid_option_refuse(const braid_sql_option *option, const char *owner, const char *const *keys,
+                                 bool of_readers, braid_error *error)
+{
+    braid_nearest nearest = {.wanted = option->key.text};
+    for (size_t i = 0; keys[i]; i++)
+        braid_nearest_offer(&nearest, keys[i]);
+    for (size_t i = 0; of_readers && braid_read_option_key(i); i++)
+        braid_nearest_offer(&nearest, braid_read_option_key(i));
+    braid_error_set(error, BRAID_ERR_NOT_FOUND, option->key.position, "a %s has no option \"%s\"", owner,
+                    option->key.text);
+    if (braid_name_equal(option->key.text, "url") || braid_name_equal(option->key.text, "connector"))
+        braid_error_hint(error, "This version reads and writes files: give a path, or '-' for a pipe.");
+    else if (nearest.best)
+        braid_error_hint(error, "Try the option \"%s\".", nearest.best);
+    else
+        braid_error_hint(error, "Leave it out. The usual options are path and format.");
+    return BRAID_ERR_NOT_FOUND;
+}
+
+braid_status braid_option_refuse_value(const braid_sql_option *option, const char *wanted, braid_error *error)
+{
+    braid_error_set(error, BRAID_ERR_INVALID, option->value.position, "\"%s\" is no value for the option \"%s\"",
+                    option->value.text, option->key.text);
+    braid_error_hint(error, "Give %s.", wanted);
+    return BRAID_ERR_INVALID;
+}

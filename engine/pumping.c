@@ -1,0 +1,225 @@
+// When files are read, and by which thread: the script's own, a statement's, or one in the background.
+#include "inside.h"
+
+#include <errno.h>
+#include <time.h>
+
+typedef braid_status entry_visitor(braid_entry *entry, void *user);
+
+// Call `visit` once for each entry that rows reach `entry` from, sources first, and then for itself.
+static braid_status visit_upstream(braid_entry *entry, uint64_t search, entry_visitor *visit, void *user)
+{
+    if (entry->search == search)
+        return BRAID_OK;
+    entry->search = search;
+    for (size_t i = 0; braid_entry_source(entry, i); i++)
+        BRAID_TRY(visit_upstream(braid_entry_source(entry, i), search, visit, user));
+    return visit(entry, user);
+}
+
+static bool has_file(const braid_entry *entry, bool started)
+{
+    return entry->input && entry->input->request.path && entry->input->started == started;
+}
+
+static braid_status stop_at_file(braid_entry *entry, void *started)
+{
+    return entry->relation.kind == BRAID_SQL_STREAM && has_file(entry, *(bool *)started) ? BRAID_ERR_STATE : BRAID_OK;
+}
+
+bool braid_entry_reads_file(braid_entry *entry, bool started)
+{
+    return visit_upstream(entry, ++entry->runtime->searches, stop_at_file, &started) != BRAID_OK;
+}
+
+static braid_status take_snapshots(braid_entry *entry, BRAID_UNUSED void *user)
+{
+    if (entry->awaits_snapshots)
+        braid_unit_take_snapshots(entry->program->unit);
+    entry->awaits_snapshots = false;
+    return BRAID_OK;
+}
+
+void braid_entry_take_snapshots(braid_entry *entry)
+{
+    take_snapshots(entry, NULL);
+}
+
+typedef struct {
+    braid_pump *pump;
+    bool only_wanted;
+    braid_error *error;
+} starting;
+
+static braid_status start(braid_entry *entry, void *user)
+{
+    const starting *how = user;
+    take_snapshots(entry, NULL);
+    return has_file(entry, false) ? braid_input_start(entry, how->pump, how->only_wanted, how->error) : BRAID_OK;
+}
+
+static braid_status pump_until_idle(braid_runtime *runtime, braid_pump *pump,
+                                    void (*on_progress)(void *user, braid_read_progress progress), void *user,
+                                    braid_error *error)
+{
+    for (braid_pump_outlook outlook = {0}; !outlook.idle && !atomic_load(&runtime->interrupted);) {
+        braid_pump_wait(pump, outlook);
+        const braid_status status = braid_pump_turn(pump, &outlook, error);
+        runtime->input_failed |= status != BRAID_OK;
+        BRAID_TRY(status);
+        if (on_progress)
+            on_progress(user, braid_pump_progress(pump));
+    }
+    return BRAID_OK;
+}
+
+braid_status braid_entry_read_files(braid_entry *entry, braid_error *error)
+{
+    braid_runtime *runtime = entry->runtime;
+    starting how = {braid_pump_new(runtime->flow), false, error};
+    braid_status status = how.pump ? visit_upstream(entry, ++runtime->searches, start, &how) : BRAID_ERR_NO_MEMORY;
+    if (status == BRAID_OK)
+        status = pump_until_idle(runtime, how.pump, NULL, NULL, error);
+    braid_pump_free(how.pump);
+    return status;
+}
+
+// ---- A script's files
+
+static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void *user, braid_read_progress progress),
+                               void *user, braid_error *error)
+{
+    starting how = {runtime->pump, true, error};
+    for (size_t i = 0; i < runtime->entries.count; i++)
+        BRAID_TRY(start(runtime->entries.items[i], &how));
+    for (size_t i = 0; i < runtime->entries.count; i++) {
+        const braid_input *input = runtime->entries.items[i]->input;
+        if (input && !input->request.path)
+            braid_source_end(input->source);
+    }
+    BRAID_TRY(pump_until_idle(runtime, runtime->pump, on_progress, user, error));
+    if (!atomic_load(&runtime->interrupted))
+        braid_source_end(braid_flow_rejects(runtime->flow));
+    return BRAID_OK;
+}
+
+braid_status braid_runtime_run(braid_runtime *runtime, void (*on_progress)(void *user, braid_read_progress progress),
+                               void *user, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    braid_status status = atomic_load(&runtime->interrupted) ? BRAID_OK : run_script(runtime, on_progress, user, error);
+    braid_flow_flush(runtime->flow);
+    if (status == BRAID_OK)
+        status = braid_runtime_pay_analyses(runtime, error);
+    braid_runtime_leave(runtime);
+    return status;
+}
+
+void braid_runtime_interrupt(braid_runtime *runtime)
+{
+    const int saved = errno;
+    atomic_store(&runtime->interrupted, true);
+    if (runtime->pump)
+        braid_pump_wake(runtime->pump);
+    errno = saved;
+}
+
+// ---- The background thread
+
+static void lock_pump(braid_runtime *runtime)
+{
+    atomic_fetch_add(&runtime->pump_waiters, 1);
+    pthread_mutex_lock(&runtime->pump_lock);
+    atomic_fetch_sub(&runtime->pump_waiters, 1);
+}
+
+static void *pump_in_background(void *user)
+{
+    braid_runtime *runtime = user;
+    while (!atomic_load(&runtime->interrupted)) {
+        braid_pump_outlook outlook;
+        braid_error error;
+        for (unsigned turn = 0; atomic_load(&runtime->pump_waiters); turn++) // A mutex would not let them in.
+            braid_back_off(turn);
+        pthread_mutex_lock(&runtime->pump_lock);
+        if (braid_pump_turn(runtime->pump, &outlook, &error) != BRAID_OK) {
+            braid_runtime_note_failure(runtime, &error);
+            outlook.timeout_ms = 0;
+        }
+        pthread_mutex_unlock(&runtime->pump_lock);
+        braid_pump_wait(runtime->pump, outlook);
+    }
+    return NULL;
+}
+
+static braid_status start_thread(braid_runtime *runtime, braid_error *error)
+{
+    if (!runtime->pump)
+        runtime->pump = braid_pump_new(runtime->flow);
+    if (!runtime->pump)
+        return braid_fail_memory(error);
+    if (!runtime->has_pump_thread)
+        BRAID_TRY(braid_thread_start(&runtime->pump_thread, "braid-pump", pump_in_background, runtime, error));
+    runtime->has_pump_thread = true;
+    return BRAID_OK;
+}
+
+static braid_status start_in_background(braid_entry *entry, void *error)
+{
+    braid_runtime *runtime = entry->runtime;
+    take_snapshots(entry, NULL);
+    if (!has_file(entry, false))
+        return BRAID_OK;
+    BRAID_TRY(start_thread(runtime, error));
+    return braid_input_start(entry, runtime->pump, false, error);
+}
+
+// The files start together, under one lock, so that they are merged from their first rows.
+braid_status braid_runtime_start_listened(braid_runtime *runtime, braid_error *error)
+{
+    if (runtime->options.mode != BRAID_EMBEDDED)
+        return BRAID_OK;
+    const uint64_t search = ++runtime->searches;
+    braid_status status = BRAID_OK;
+    lock_pump(runtime);
+    for (size_t i = 0; status == BRAID_OK && i < runtime->entries.count; i++)
+        if (runtime->entries.items[i]->outlets)
+            status = visit_upstream(runtime->entries.items[i], search, start_in_background, error);
+    if (status == BRAID_OK && !runtime->has_pump_thread && braid_flow_needs_ticks(runtime->flow))
+        status = start_thread(runtime, error);
+    pthread_mutex_unlock(&runtime->pump_lock);
+    if (runtime->pump)
+        braid_pump_wake(runtime->pump);
+    return status;
+}
+
+void braid_runtime_stop_feed(braid_runtime *runtime, const braid_unit *source)
+{
+    lock_pump(runtime);
+    if (runtime->pump)
+        braid_pump_remove(runtime->pump, source);
+    pthread_mutex_unlock(&runtime->pump_lock);
+}
+
+void braid_runtime_stop_pumping(braid_runtime *runtime)
+{
+    braid_runtime_interrupt(runtime);
+    if (runtime->has_pump_thread)
+        pthread_join(runtime->pump_thread, NULL);
+    braid_pump_free(runtime->pump);
+    runtime->pump = NULL;
+}
+
+braid_status braid_runtime_wait_for_files(braid_runtime *runtime, braid_error *error)
+{
+    for (bool reading = true; reading;) {
+        BRAID_TRY(braid_runtime_enter(runtime, error));
+        lock_pump(runtime);
+        reading = runtime->pump && braid_pump_has_finite_feeds(runtime->pump);
+        pthread_mutex_unlock(&runtime->pump_lock);
+        braid_runtime_leave(runtime);
+        if (reading)
+            nanosleep(&(struct timespec){.tv_nsec = 1000 * 1000}, NULL);
+    }
+    return braid_runtime_flush(runtime, error);
+}

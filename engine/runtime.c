@@ -1,0 +1,201 @@
+#include "inside.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static size_t half_of_memory(void)
+{
+    const uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    const uint64_t group = braid_cgroup_read("").memory_bytes;
+    return (size_t)BRAID_MIN((group ? BRAID_MIN(group, machine) : machine) / 2, SIZE_MAX / 2);
+}
+
+void braid_runtime_note_failure(void *user, const braid_error *error)
+{
+    braid_runtime *runtime = user;
+    pthread_mutex_lock(&runtime->failure_lock);
+    if (runtime->failure.status == BRAID_OK)
+        runtime->failure = *error;
+    if (runtime->options.on_failure)
+        runtime->options.on_failure(runtime->options.user, error);
+    pthread_mutex_unlock(&runtime->failure_lock);
+}
+
+static void forward_reject(void *user, const braid_reject *reject)
+{
+    const braid_runtime *runtime = user;
+    runtime->options.on_reject(runtime->options.user, reject);
+}
+
+static braid_status add_rejects_stream(braid_runtime *runtime)
+{
+    braid_entry *entry = braid_entry_new(runtime, BRAID_SQL_STREAM, "braid_rejects", true);
+    if (!entry)
+        return BRAID_ERR_NO_MEMORY;
+    entry->relation.schema = braid_rejects_schema;
+    entry->relation.time_column = braid_rejects_schema.count + BRAID_HIDDEN_TIME;
+    entry->relation.watermarked = true;
+    entry->relation.live = runtime->options.mode == BRAID_EMBEDDED;
+    return BRAID_OK;
+}
+
+static braid_status start(braid_runtime *runtime, braid_error *error)
+{
+    braid_runtime_options *options = &runtime->options;
+    options->scheduler.fill_every_seat = options->queued;
+    if (!options->memory_limit_bytes)
+        options->memory_limit_bytes = half_of_memory();
+    BRAID_TRY(braid_scheduler_new(&runtime->memory, &options->scheduler, &runtime->scheduler, error));
+    runtime->flow = braid_flow_new(&(braid_flow_options){.memory = &runtime->memory,
+                                                         .scheduler = runtime->scheduler,
+                                                         .memory_limit_bytes = options->memory_limit_bytes,
+                                                         .queued = options->queued,
+                                                         .strict = options->strict,
+                                                         .clock = options->clock,
+                                                         .on_reject = options->on_reject ? forward_reject : NULL,
+                                                         .on_failure = braid_runtime_note_failure,
+                                                         .user = runtime});
+    if (runtime->flow && options->mode != BRAID_EMBEDDED)
+        runtime->pump = braid_pump_new(runtime->flow);
+    if (!runtime->flow || (!runtime->pump && options->mode != BRAID_EMBEDDED) ||
+        add_rejects_stream(runtime) != BRAID_OK)
+        return braid_fail_memory(error);
+    const braid_status status = braid_catalog_add_one_row_table(runtime, error);
+    return braid_runtime_conclude(runtime, status, runtime->next_order, error);
+}
+
+// The lock tells a thread that holds it already, as one does in the callback of a SHOW.
+static void init_locks(braid_runtime *runtime)
+{
+    pthread_mutexattr_t checking;
+    pthread_mutexattr_init(&checking);
+    pthread_mutexattr_settype(&checking, PTHREAD_MUTEX_ERRORCHECK);
+    pthread_mutex_init(&runtime->lock, &checking);
+    pthread_mutexattr_destroy(&checking);
+    pthread_mutex_init(&runtime->pump_lock, NULL);
+    pthread_mutex_init(&runtime->failure_lock, NULL);
+}
+
+// The runtime holds the account that all else is charged to, so it is charged to one that lives as long as the process.
+static braid_runtime *allocate_runtime(const braid_allocator *allocator)
+{
+    static braid_memory process;
+    braid_runtime *runtime =
+        allocator ? allocator->allocate(allocator->user, sizeof *runtime) : BRAID_NEW(&process, braid_runtime, 1);
+    if (runtime)
+        *runtime = (braid_runtime){.memory.allocator = allocator};
+    return runtime;
+}
+
+static void release_runtime(braid_runtime *runtime)
+{
+    const braid_allocator *allocator = runtime->memory.allocator;
+    if (allocator)
+        allocator->release(allocator->user, runtime, sizeof *runtime);
+    else
+        braid_free(runtime);
+}
+
+braid_status braid_runtime_new(const braid_runtime_options *options, braid_runtime **out, braid_error *error)
+{
+    braid_runtime *runtime = *out = allocate_runtime(options->allocator);
+    if (!runtime)
+        return braid_fail_memory(error);
+    runtime->options = *options;
+    runtime->names.memory = runtime->registry.arena.memory = runtime->arena.memory = &runtime->memory;
+    init_locks(runtime);
+    const braid_status status = start(runtime, error);
+    if (status != BRAID_OK) {
+        braid_runtime_free(runtime);
+        *out = NULL;
+    }
+    return status;
+}
+
+braid_status braid_runtime_stop(braid_runtime *runtime)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, NULL));
+    braid_runtime_stop_pumping(runtime);
+    braid_flow_flush(runtime->flow);
+    braid_flow_close(runtime->flow);
+    while (runtime->entries.count)
+        braid_entry_free(runtime->entries.items[runtime->entries.count - 1]);
+    braid_flow_free(runtime->flow);
+    runtime->flow = NULL;
+    braid_runtime_leave(runtime);
+    return BRAID_OK;
+}
+
+void braid_runtime_free(braid_runtime *runtime)
+{
+    if (!runtime)
+        return;
+    if (runtime->flow)
+        (void)braid_runtime_stop(runtime);
+    braid_scheduler_free(runtime->scheduler);
+    braid_graph_release(runtime->graph);
+    braid_registry_fini(&runtime->registry);
+    braid_arena_fini(&runtime->arena);
+    braid_map_fini(&runtime->names);
+    braid_free(runtime->entries.items);
+    pthread_mutex_destroy(&runtime->lock);
+    pthread_mutex_destroy(&runtime->pump_lock);
+    pthread_mutex_destroy(&runtime->failure_lock);
+    release_runtime(runtime);
+}
+
+braid_memory *braid_runtime_memory(braid_runtime *runtime)
+{
+    return &runtime->memory;
+}
+
+braid_flow *braid_runtime_flow(braid_runtime *runtime)
+{
+    return runtime->flow;
+}
+
+braid_status braid_runtime_enter(braid_runtime *runtime, braid_error *error)
+{
+    if (!braid_flow_inside() && pthread_mutex_lock(&runtime->lock) != EDEADLK)
+        return BRAID_OK;
+    braid_error_set(error, BRAID_ERR_STATE, (braid_position){0}, "this call cannot be made from inside a callback");
+    braid_error_hint(error, "Make it after the callback has returned. A callback may only read its row and push.");
+    return BRAID_ERR_STATE;
+}
+
+void braid_runtime_leave(braid_runtime *runtime)
+{
+    pthread_mutex_unlock(&runtime->lock);
+}
+
+braid_builder braid_runtime_builder(braid_runtime *runtime, braid_arena *arena, braid_error *error)
+{
+    return (braid_builder){arena, runtime->zone, &runtime->registry, error};
+}
+
+braid_status braid_runtime_register(braid_runtime *runtime, const braid_function *function, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    const braid_status status = braid_registry_add(&runtime->registry, function, error);
+    braid_runtime_leave(runtime);
+    return status;
+}
+
+braid_status braid_runtime_flush(braid_runtime *runtime, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    braid_flow_flush(runtime->flow);
+    braid_runtime_leave(runtime);
+    return braid_runtime_take_failure(runtime, error);
+}
+
+braid_status braid_runtime_take_failure(braid_runtime *runtime, braid_error *error)
+{
+    pthread_mutex_lock(&runtime->failure_lock);
+    const braid_status status = runtime->failure.status;
+    if (status != BRAID_OK)
+        *error = runtime->failure;
+    runtime->failure.status = BRAID_OK;
+    pthread_mutex_unlock(&runtime->failure_lock);
+    return status;
+}

@@ -1,0 +1,152 @@
+// A bare SELECT, and EXPLAIN. Each makes a query with a name of the engine's own. In a script that runs until the end;
+// in an embedded engine it runs at once, and is dropped again.
+#include "inside.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static braid_status lower(const braid_statement *statement, braid_entry **out)
+{
+    braid_runtime *runtime = statement->runtime;
+    char name[48];
+    do
+        (void)snprintf(name, sizeof name, "braid_select_%" PRIu64, ++runtime->selects);
+    while (braid_catalog_find(runtime, name));
+    *out = braid_entry_new(runtime, BRAID_SQL_QUERY, name, true);
+    return *out ? braid_entry_lower(*out, statement->syntax->query, &runtime->settings, statement->error)
+                : BRAID_ERR_NO_MEMORY;
+}
+
+static braid_status copy_stream(const braid_entry *entry, braid_entry *copy)
+{
+    copy->relation = entry->relation;
+    copy->input = braid_arena_copy(&copy->arena, entry->input, sizeof *entry->input);
+    if (!copy->input)
+        return BRAID_ERR_NO_MEMORY;
+    copy->input->source = NULL;
+    copy->input->reader = NULL;
+    copy->input->started = false;
+    return braid_source_new(copy->runtime->flow, &copy->input->spec, &copy->input->source);
+}
+
+// Give a file that has been read a stand-in that reads it again, and so too each query that leads from it to here.
+static braid_status stand_in_for(braid_entry *entry, braid_error *error)
+{
+    if (entry->stand_in || entry->relation.kind == BRAID_SQL_TABLE || !braid_entry_reads_file(entry, true))
+        return BRAID_OK;
+    for (size_t i = 0; braid_entry_source(entry, i); i++)
+        BRAID_TRY(stand_in_for(braid_entry_source(entry, i), error));
+    braid_entry *copy = braid_entry_new(entry->runtime, entry->relation.kind, entry->relation.name, false);
+    if (!copy)
+        return BRAID_ERR_NO_MEMORY;
+    entry->stand_in = copy;
+    return entry->input ? copy_stream(entry, copy) : braid_runtime_install(entry->runtime, &copy, 1, error);
+}
+
+static braid_status install_rereading(const braid_statement *statement, braid_entry *entry)
+{
+    braid_runtime *runtime = statement->runtime;
+    braid_name_list names = {0};
+    braid_status status =
+        braid_plan_list_sources(runtime->edit, entry->relation.name, statement->arena, &names, statement->error);
+    for (size_t i = 0; status == BRAID_OK && i < names.count; i++)
+        status = stand_in_for(braid_catalog_find(runtime, names.items[i]), statement->error);
+    if (status == BRAID_OK)
+        status = braid_runtime_install(runtime, &entry, 1, statement->error);
+    for (size_t i = 0; i < runtime->entries.count; i++)
+        runtime->entries.items[i]->stand_in = NULL;
+    return status;
+}
+
+static braid_status listen_to(const braid_statement *statement, braid_entry *entry, bool wants_rows)
+{
+    const braid_script *script = statement->runtime->script;
+    braid_receiver_maker *make = wants_rows && script->open_rows ? script->open_rows : braid_open_nowhere;
+    BRAID_TRY(braid_outlet_attach(entry, "SELECT", entry->relation.name, make, script->user, &entry->outlet,
+                                  statement->error));
+    if (statement->runtime->options.mode != BRAID_PLANNING)
+        braid_entry_take_snapshots(entry);
+    return BRAID_OK;
+}
+
+static braid_status run_to_its_end(const braid_statement *statement, braid_entry *entry, bool analyze)
+{
+    BRAID_TRY(install_rereading(statement, entry));
+    if (braid_entry_relation(entry)->live) {
+        braid_error_set(statement->error, BRAID_ERR_INVALID, statement->syntax->position,
+                        "the SELECT reads a live stream, so it would never return");
+        braid_error_hint(statement->error, "Name it with CREATE QUERY, and call braid_subscribe().");
+        return BRAID_ERR_INVALID;
+    }
+    BRAID_TRY(listen_to(statement, entry, !analyze));
+    BRAID_TRY(braid_entry_read_files(entry, statement->error));
+    if (braid_unit_look(entry->program->unit).failed)
+        return braid_runtime_take_failure(statement->runtime, statement->error);
+    return analyze ? braid_entry_explain(entry, statement->runtime->script, true, statement->error) : BRAID_OK;
+}
+
+// Undo all that the statement has made, as if it had failed.
+static braid_status forget(const braid_statement *statement, braid_entry *entry, braid_status status)
+{
+    const uint64_t first_order = entry->order;
+    braid_entry_drop(entry); // It reads the stand-ins, which are younger.
+    braid_runtime_conclude(statement->runtime, BRAID_ERR_STATE, first_order, statement->error);
+    return status;
+}
+
+static braid_status run_query(const braid_statement *statement, bool analyze)
+{
+    braid_entry *entry;
+    BRAID_TRY(lower(statement, &entry));
+    if (statement->runtime->options.mode == BRAID_EMBEDDED)
+        return forget(statement, entry, run_to_its_end(statement, entry, analyze));
+    BRAID_TRY(braid_runtime_install(statement->runtime, &entry, 1, statement->error));
+    entry->script = *statement->runtime->script;
+    entry->owes_analysis = analyze;
+    return listen_to(statement, entry, !analyze);
+}
+
+braid_status braid_run_select(const braid_statement *statement)
+{
+    return run_query(statement, false);
+}
+
+// In a script the files have not been read yet, so there is nothing to say of a query on them until the end.
+static braid_status explain_named(const braid_statement *statement)
+{
+    const braid_sql_statement *explain = statement->syntax;
+    braid_runtime *runtime = statement->runtime;
+    braid_entry *entry;
+    BRAID_TRY(braid_catalog_require(runtime, explain->name, &entry, statement->error));
+    if (!entry->program)
+        return braid_fail_at(statement->error, BRAID_ERR_INVALID, explain->name.position,
+                             "\"%s\" is a stream, and only a query has a plan", entry->relation.name);
+    if (!explain->analyze || runtime->options.mode == BRAID_EMBEDDED || !braid_entry_reads_file(entry, false))
+        return braid_entry_explain(entry, runtime->script, explain->analyze, statement->error);
+    entry->script = *runtime->script;
+    entry->owes_analysis = true;
+    return BRAID_OK;
+}
+
+braid_status braid_run_explain(const braid_statement *statement)
+{
+    braid_entry *entry;
+    if (!statement->syntax->query)
+        return explain_named(statement);
+    if (statement->syntax->analyze)
+        return run_query(statement, true);
+    BRAID_TRY(lower(statement, &entry));
+    BRAID_TRY(braid_runtime_install(statement->runtime, &entry, 1, statement->error));
+    return forget(statement, entry, braid_entry_explain(entry, statement->runtime->script, false, statement->error));
+}
+
+braid_status braid_runtime_pay_analyses(braid_runtime *runtime, braid_error *error)
+{
+    for (size_t i = 0; i < runtime->entries.count; i++) {
+        braid_entry *entry = runtime->entries.items[i];
+        if (entry->owes_analysis)
+            BRAID_TRY(braid_entry_explain(entry, &entry->script, true, error));
+        entry->owes_analysis = false;
+    }
+    return BRAID_OK;
+}

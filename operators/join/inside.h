@@ -1,0 +1,128 @@
+/// The join operator, as its files share it.
+///
+/// A test that fails does not rule a combination out: it casts doubt on it. A combination that nothing else rules out
+/// is then evaluated again, and rejected. So which rows are rejected does not depend on the order of probes, and no
+/// error is raised that evaluating the condition from left to right would not raise.
+#pragma once
+
+#include "../outbox.h"
+#include "store.h"
+
+/// A probe's candidates. Those that are left have their bit set in `alive`, or all are if that is NULL.
+typedef struct {
+    braid_stored *const *rows;
+    const int64_t *cells;
+    uint32_t lane_stride, count;
+    int64_t low_us, high_us; ///< The times that can match.
+    uint64_t *alive;
+    bool in_bounds; ///< Every one of them has such a time.
+} braid_candidates;
+
+/// What has been seen of a probe's scans.
+typedef struct {
+    float candidate_ns;
+    float candidates;
+    float pass; ///< How often it leaves any.
+} braid_probe_record;
+
+/// The changing part of a route.
+typedef struct {
+    braid_probe_record *records; ///< By probe.
+    uint8_t *order;              ///< Within each wave, its probes in the order in which they are scanned.
+} braid_route_record;
+
+typedef struct braid_race braid_race;
+
+/// What `join_strategy = 'auto'` has measured, as mean times to answer a row.
+typedef struct {
+    bool is_open; ///< The choice is the join's own.
+    uint32_t rows_left, epochs_to_wait, patience;
+    double total_ns[2], count[2]; ///< In this epoch: by MJoin, and by trees.
+    double mean_ns[2];            ///< In the last that had any.
+    double compared_ns;           ///< MJoin's mean when trees were last tried.
+    uint32_t trials;
+} braid_choice;
+
+typedef struct {
+    braid_operator base;
+    const braid_join_plan *plan;
+    braid_store store;
+    braid_outbox outbox;
+    braid_fork fork;
+    braid_route_record *routes;
+    size_t rows_since_eviction;
+    bool emits_bytes;
+
+    bool has_choice;      ///< Otherwise MJoin answers every row.
+    braid_race *race;     ///< The trees, while there are any.
+    bool wants_trees;     ///< They are to be built before the next row.
+    const char *no_trees; ///< Why the trees that were asked for are not used.
+    braid_choice choice;
+    int64_t answered_ns; ///< When the trees delivered this row's results, if the choice is timing them.
+
+    // The row that is being answered.
+    braid_step *step;
+    braid_stamp stamp;
+    braid_eval eval;
+    const braid_join_route *route;
+    braid_route_record *record;
+    braid_group **groups;
+    bool doubt;
+    const braid_value *rows[BRAID_MAX_JOIN_INPUTS];
+    braid_candidates found[BRAID_MAX_JOIN_INPUTS]; ///< By probe.
+    braid_value *arriving;
+} braid_join;
+
+/// Whether the row of `input` is near enough in time to the rows of `others`.
+static inline bool braid_join_in_time(const braid_join_plan *plan, const braid_value *const *rows, size_t input,
+                                      uint32_t others)
+{
+    const int64_t time_us = braid_stored_of(rows[input])->time_us;
+    BRAID_EACH_BIT(other, others) {
+        const int64_t later_us = time_us - braid_stored_of(rows[other])->time_us;
+        if (later_us > braid_join_after(plan, other, input) || -later_us > braid_join_after(plan, input, other))
+            return false;
+    }
+    return true;
+}
+
+/// Whether no test rules out `eval`'s rows. Sets `*doubt` if one fails.
+static inline bool braid_join_passes(const braid_join_tests *tests, braid_eval *eval, bool *doubt)
+{
+    const braid_arena_mark mark = braid_arena_here(eval->scratch);
+    bool passes = true;
+    for (size_t i = 0; i < tests->count && passes; i++) {
+        const braid_value verdict = braid_expr_evaluate(tests->items[i].expr, eval);
+        *doubt |= braid_failed(verdict);
+        passes = braid_failed(verdict) || braid_is_true(verdict);
+    }
+    braid_arena_rewind(eval->scratch, mark);
+    return passes;
+}
+
+/// mjoin.c: emit the results of the row in `rows[input]`; and emit the one combination that is in `rows`.
+braid_status braid_mjoin_answer(braid_join *join, braid_stored *row);
+braid_status braid_join_deliver(braid_join *join);
+
+/// scan.c: narrow the candidates of each probe of a wave, on one core or several. `*any` is whether all have some left.
+braid_status braid_mjoin_scan(braid_join *join, const braid_join_wave *wave, bool *any);
+
+// race.c. Where one of these says false, the trees have outgrown their room and must be stopped.
+
+/// Build the trees from the store, with room for that many entries each.
+bool braid_race_start(braid_join *join, size_t most_entries);
+void braid_race_stop(braid_join *join);
+
+/// Give the trees a row, and if `answer` is set emit its results. `*answered` says whether that was done.
+bool braid_race_add(braid_join *join, braid_stored *row, bool answer, bool *answered, braid_status *status);
+
+/// Take an unindexed row out of the trees. It is released when they have all let go of it.
+void braid_race_remove(braid_join *join, braid_stored *row);
+void braid_race_describe(const braid_join *join, bool analyze, braid_buffer *out);
+
+/// choice.c: answer a row by the strategy that suits, and keep the trees up to date if there are any.
+void braid_choice_init(braid_join *join);
+braid_status braid_choice_answer(braid_join *join, braid_stored *row);
+
+/// explain.c
+void braid_join_describe(const braid_operator *self, bool analyze, braid_buffer *out);

@@ -1,0 +1,268 @@
+// Join trees of different orders race for each row, and the first answer is delivered.
+//
+// The holder runs the first tree, and watches for a rival's answer as it goes. Each other tree is a task that follows
+// a ring of events. Only the holder delivers, so a result comes out once. The ring bounds how far a rival can fall
+// behind: when it is full, the holder does the rival's work itself.
+#include "inside.h"
+#include "tree.h"
+
+#include <inttypes.h>
+
+enum { MOST_TREES = 4, RING_EVENTS = 256, MOST_ENTRIES = 1 << 20 };
+
+typedef struct {
+    braid_stored *row;
+    bool leaves;
+} event;
+
+typedef struct {
+    alignas(BRAID_CACHE_LINE) braid_task task;
+    alignas(BRAID_CACHE_LINE) atomic_bool busy; // Whoever sets it runs the tree.
+    _Atomic uint64_t done;                      // The events that it has taken in.
+    alignas(BRAID_CACHE_LINE) braid_join_tree tree;
+    braid_race *race;
+    uint64_t event; // The one that it is working on, from 1.
+} runner;
+
+struct braid_race {
+    alignas(BRAID_CACHE_LINE) _Atomic uint64_t published; // This line is stored by the holder only.
+    _Atomic uint64_t open;                                // The event whose answer it waits for, or 0.
+    alignas(BRAID_CACHE_LINE) _Atomic uint64_t answer;    // An event, times MOST_TREES, plus who has its results.
+    atomic_bool overgrown;
+    alignas(BRAID_CACHE_LINE) event ring[RING_EVENTS];
+
+    braid_join *join;
+    uint64_t reclaimed;
+    braid_status delivered;
+    uint64_t wins[MOST_TREES];
+    size_t count;
+    runner runners[MOST_TREES];
+};
+
+// ---- Rivals
+
+static bool is_still_open(braid_join_tree *tree)
+{
+    const runner *self = BRAID_OWNER(tree, runner, tree);
+    return atomic_load_explicit(&self->race->open, memory_order_relaxed) == self->event;
+}
+
+// A rival's results stay as they are until its next event, which the holder publishes only when it has read them.
+static void take_event(runner *self, event next)
+{
+    braid_race *race = self->race;
+    if (next.leaves) {
+        braid_join_tree_remove(&self->tree, next.row);
+        return;
+    }
+    self->tree.answering = is_still_open(&self->tree);
+    braid_join_tree_add(&self->tree, next.row);
+    if (self->tree.answering) // R2, pairs with A2 in watch_rivals(): whoever sees the answer sees the results.
+        atomic_store_explicit(&race->answer, self->event * MOST_TREES + (size_t)(self - race->runners),
+                              memory_order_release);
+    if (self->tree.overgrown)
+        atomic_store_explicit(&race->overgrown, true, memory_order_relaxed);
+}
+
+static void catch_up(runner *self)
+{
+    braid_race *race = self->race;
+    if (atomic_exchange_explicit(&self->busy, true, memory_order_acquire)) // Pairs with the store below.
+        return;
+    // A1, pairs with R1 in publish(): the event and its row are whole.
+    while (self->event < atomic_load_explicit(&race->published, memory_order_acquire)) {
+        take_event(self, race->ring[self->event++ % RING_EVENTS]);
+        atomic_store_explicit(&self->done, self->event, memory_order_release); // R3, pairs with A3 in reclaim().
+    }
+    atomic_store_explicit(&self->busy, false, memory_order_release);
+}
+
+static void run_rival(braid_task *task)
+{
+    catch_up(BRAID_OWNER(task, runner, task));
+}
+
+// ---- The holder
+
+static void release_up_to(braid_race *race, uint64_t end)
+{
+    for (; race->reclaimed < end; race->reclaimed++) {
+        const event *past = &race->ring[race->reclaimed % RING_EVENTS];
+        if (past->leaves)
+            (void)braid_store_release(&race->join->store, past->row); // If that fails, it goes with the pool.
+    }
+}
+
+static void reclaim(braid_race *race)
+{
+    uint64_t end = atomic_load_explicit(&race->published, memory_order_relaxed);
+    for (size_t i = 1; i < race->count; i++) {
+        const uint64_t done = atomic_load_explicit(&race->runners[i].done, memory_order_acquire); // A3.
+        end = BRAID_MIN(end, done);
+    }
+    release_up_to(race, end);
+}
+
+static void make_room(braid_race *race)
+{
+    const uint64_t published = atomic_load_explicit(&race->published, memory_order_relaxed);
+    if (published - race->reclaimed >= RING_EVENTS / 2)
+        reclaim(race);
+    for (unsigned turn = 0; published - race->reclaimed == RING_EVENTS; turn++) {
+        for (size_t i = 1; i < race->count; i++)
+            catch_up(&race->runners[i]);
+        braid_back_off(turn);
+        reclaim(race);
+    }
+}
+
+static void publish(braid_race *race, event next, bool answer)
+{
+    const uint64_t number = race->runners[0].event = atomic_load_explicit(&race->published, memory_order_relaxed) + 1;
+    race->ring[(number - 1) % RING_EVENTS] = next;
+    atomic_store_explicit(&race->open, answer ? number : 0, memory_order_relaxed);
+    atomic_store_explicit(&race->published, number, memory_order_release); // R1.
+    if (race->count == 1)
+        return;
+    braid_scheduler *scheduler = race->join->fork.scheduler;
+    const size_t here = braid_scheduler_sit(scheduler);
+    for (size_t i = 1; i < race->count; i++)
+        braid_task_post(scheduler, braid_scheduler_neighbour(scheduler, here, i - 1), &race->runners[i].task);
+}
+
+// The results go out at once, and not at the end of the batch, since the holder's own tree may have much left to do.
+static braid_status deliver(braid_race *race, size_t winner)
+{
+    braid_join *join = race->join;
+    const braid_join_tree *tree = &race->runners[winner].tree;
+    race->wins[winner]++;
+    join->doubt |= tree->doubt;
+    for (size_t at = 0; at < tree->results.count; at += join->plan->count) {
+        memcpy(join->rows, tree->results.items + at, join->plan->count * sizeof *join->rows);
+        BRAID_TRY(braid_join_deliver(join));
+    }
+    join->answered_ns = join->choice.is_open ? braid_steady_clock_ns() : 0;
+    return braid_outbox_flush(&join->outbox, join->step);
+}
+
+static void close_race(braid_race *race, size_t winner)
+{
+    race->delivered = deliver(race, winner);
+    atomic_store_explicit(&race->open, 0, memory_order_relaxed);
+}
+
+static bool watch_rivals(braid_join_tree *tree)
+{
+    const runner *self = BRAID_OWNER(tree, runner, tree);
+    const uint64_t answer = atomic_load_explicit(&self->race->answer, memory_order_acquire); // A2.
+    if (answer / MOST_TREES != self->event)
+        return true;
+    close_race(self->race, answer % MOST_TREES);
+    return false;
+}
+
+static bool has_room(braid_race *race)
+{
+    make_room(race);
+    return !race->runners[0].tree.overgrown && !atomic_load_explicit(&race->overgrown, memory_order_relaxed);
+}
+
+bool braid_race_add(braid_join *join, braid_stored *row, bool answer, bool *answered, braid_status *status)
+{
+    braid_race *race = join->race;
+    braid_join_tree *tree = &race->runners[0].tree;
+    publish(race, (event){row, false}, answer);
+    join->doubt = row->doubtful;
+    race->delivered = BRAID_OK;
+    tree->answering = answer;
+    braid_join_tree_add(tree, row);
+    if (tree->answering)
+        close_race(race, 0);
+    *answered = answer && !atomic_load_explicit(&race->open, memory_order_relaxed);
+    *status = race->delivered;
+    return has_room(race);
+}
+
+void braid_race_remove(braid_join *join, braid_stored *row)
+{
+    braid_race *race = join->race;
+    braid_join_tree_remove(&race->runners[0].tree, row);
+    publish(race, (event){row, true}, false);
+    make_room(race);
+}
+
+static size_t tree_count(const braid_join *join)
+{
+    const size_t seats = join->fork.scheduler ? braid_scheduler_seats(join->fork.scheduler) : 1;
+    return BRAID_MIN(BRAID_MIN(seats, join->plan->count), MOST_TREES);
+}
+
+// The first tree takes the inputs as they are written, the second from the other end, and the rest from the middle.
+static bool init_tree(braid_join_tree *tree, const braid_join_plan *plan, braid_memory *memory, size_t number)
+{
+    const size_t firsts[MOST_TREES] = {0, plan->count - 1, plan->count / 2, plan->count / 2};
+    return braid_join_tree_init(tree, plan, memory, firsts[number], number % 2 == 0);
+}
+
+static bool fill(braid_race *race)
+{
+    const braid_store *store = &race->join->store;
+    braid_stored **rows = braid_store_list(store, race->join->plan);
+    bool fits = rows;
+    for (size_t t = 0; t < race->count; t++) {
+        braid_join_tree *tree = &race->runners[t].tree;
+        for (size_t i = 0; fits && i < store->row_count; i++) {
+            if (rows[i]->indexed)
+                braid_join_tree_add(tree, rows[i]);
+            fits = !tree->overgrown;
+        }
+    }
+    braid_free(rows);
+    return fits;
+}
+
+bool braid_race_start(braid_join *join, size_t most_entries)
+{
+    braid_memory *memory = join->store.pool.arena.memory;
+    braid_race *race = join->race = braid_allocate_lines(memory, sizeof *race);
+    bool whole = race;
+    while (whole && race->count < tree_count(join)) {
+        runner *next = &race->runners[race->count];
+        race->join = join;
+        whole = init_tree(&next->tree, join->plan, memory, race->count);
+        next->race = race;
+        next->task.run = run_rival;
+        next->tree.watch = race->count++ ? is_still_open : watch_rivals;
+        next->tree.most_entries = BRAID_MIN(most_entries, MOST_ENTRIES);
+    }
+    return whole && fill(race);
+}
+
+void braid_race_stop(braid_join *join)
+{
+    braid_race *race = join->race;
+    if (!race)
+        return;
+    for (size_t i = 0; i < race->count; i++) {
+        braid_task_await(&race->runners[i].task);
+        braid_join_tree_fini(&race->runners[i].tree);
+    }
+    release_up_to(race, atomic_load_explicit(&race->published, memory_order_relaxed));
+    braid_free(race);
+    join->race = NULL;
+}
+
+void braid_race_describe(const braid_join *join, bool analyze, braid_buffer *out)
+{
+    for (size_t t = 0; t < tree_count(join); t++) {
+        braid_join_tree tree;
+        out->failed |= !init_tree(&tree, join->plan, out->memory, t);
+        braid_buffer_print(out, "tree %zu:", t + 1);
+        for (size_t k = 0; k < join->plan->count; k++)
+            braid_buffer_print(out, "%s %s", k ? "," : "", join->plan->sides[tree.order[k]].spec->name);
+        if (analyze && join->race)
+            braid_buffer_print(out, "; first for %" PRIu64 " rows", join->race->wins[t]);
+        braid_buffer_add_char(out, '\n');
+        braid_join_tree_fini(&tree);
+    }
+}

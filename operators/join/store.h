@@ -1,0 +1,126 @@
+/// A join's state: each input's window of rows, and the indexes on them. It holds no intermediate results.
+///
+/// An index maps a key to a group, which has a bucket for each input that has rows with that key. A bucket keeps its
+/// candidates side by side in order of arrival, with their times and tested columns in lanes for sieves.
+///
+/// A straggler may still be scanning a bucket, and rows that have been emitted point into stored ones. So while
+/// `shared` is set nothing that they can see is changed, and pieces that are let go wait in `retired`.
+#pragma once
+
+#include "../agenda.h"
+#include "plan.h"
+
+/// After `values` come their bytes, and at the very end a pointer to the group of each of the input's homes.
+typedef struct braid_stored {
+    uint64_t arrival;
+    int64_t time_us;
+    struct braid_stored *next; ///< In its partition of a ROWS window.
+    uint32_t size;
+    uint8_t input;
+    bool indexed;  ///< Otherwise it matches nothing, and only takes its place in the window.
+    bool doubtful; ///< A test on it alone failed, which counts only if it finds partners.
+    bool matched;
+    braid_value values[];
+} braid_stored;
+
+static inline braid_stored *braid_stored_of(const braid_value *values)
+{
+    return BRAID_OWNER(values, braid_stored, values);
+}
+
+/// Candidates `begin` to `end` are alive. After `rows` come the lanes, each of `capacity` cells.
+typedef struct {
+    uint32_t begin, end, capacity;
+    bool in_time_order;
+    braid_stored *rows[];
+} braid_bucket;
+
+static inline int64_t *braid_bucket_cells(braid_bucket *bucket)
+{
+    return (int64_t *)(void *)(bucket->rows + bucket->capacity);
+}
+
+/// After `key` come its bytes, and before the group its buckets, last slot first.
+typedef struct {
+    uint64_t hash;
+    uint32_t present; ///< The inputs whose buckets exist. A bucket is never empty.
+    uint32_t size;
+    braid_value key[];
+} braid_group;
+
+static inline braid_bucket **braid_group_bucket(braid_group *group, size_t slot)
+{
+    return (braid_bucket **)(void *)group - 1 - slot;
+}
+
+static inline braid_group **braid_stored_groups(braid_stored *row, const braid_join_side *side)
+{
+    return (braid_group **)(void *)((char *)row + row->size) - side->homes.count;
+}
+
+typedef struct {
+    braid_stored *oldest, *newest;
+    size_t count;
+    braid_value key[];
+} braid_partition;
+
+typedef struct {
+    braid_agenda by_time;  ///< Its rows, unless it keeps ROWS.
+    braid_map partitions;  ///< Its rows, if it does.
+    braid_partition *last; ///< The partition of its last row.
+} braid_window;
+
+typedef struct {
+    void *bytes;
+    size_t size;
+} braid_retired;
+
+typedef struct {
+    braid_pool pool;
+    braid_map *indexes;
+    braid_window *windows;
+    uint64_t arrivals;
+    size_t row_count, doubtful_count;
+    bool shared;
+    BRAID_ARRAY(braid_retired) retired;
+} braid_store;
+
+braid_status braid_store_init(braid_store *store, const braid_join_plan *plan, braid_memory *memory);
+void braid_store_fini(braid_store *store, const braid_join_plan *plan);
+
+static inline braid_group *braid_store_find(const braid_store *store, const braid_join_plan *plan, size_t index,
+                                            uint64_t hash, const braid_value *key)
+{
+    const braid_join_index *keys = &plan->indexes.items[index];
+    BRAID_MAP_EACH_MATCH(slot, &store->indexes[index], hash) {
+        braid_group *group = slot->item;
+        if (braid_row_same(keys->types, group->key, key, keys->width))
+            return group;
+    }
+    return NULL;
+}
+
+/// Make a stored row of an input's `values`, which has room after them for its computed keys, and find its groups and
+/// its partition. The row is not in the window yet, and nothing else may be added or removed until it is. Gives
+/// BRAID_ERR_DATA, with `eval`'s error, if a key of it fails.
+braid_status braid_store_prepare(braid_store *store, const braid_join_plan *plan, size_t input, braid_value *values,
+                                 int64_t time_us, braid_eval *eval, braid_stored **out);
+
+/// Put a prepared row in its window and its buckets. `*pushed_out` is the row that a ROWS window drops for it, or NULL.
+braid_status braid_store_add(braid_store *store, const braid_join_plan *plan, braid_stored *row,
+                             braid_stored **pushed_out);
+
+/// Take a row that has left its window out of its buckets.
+braid_status braid_store_unindex(braid_store *store, const braid_join_plan *plan, braid_stored *row);
+
+/// Let go of a row that has been unindexed.
+braid_status braid_store_release(braid_store *store, braid_stored *row);
+
+/// Reuse what has been retired. Nobody else may be looking at it.
+void braid_store_recycle(braid_store *store);
+
+/// Every row, in order of arrival, in an array that the caller frees. NULL if memory ran out.
+braid_stored **braid_store_list(const braid_store *store, const braid_join_plan *plan);
+
+braid_status braid_store_save(const braid_store *store, const braid_join_plan *plan, braid_buffer *out);
+braid_status braid_store_restore(braid_store *store, const braid_join_plan *plan, braid_snapshot *in, braid_eval *eval);
