@@ -39,3 +39,9 @@ endfunction()
 foreach(folder base sql expr rdf io scheduler operators dataflow plan engine api)
   braid_tests(${folder} braid_${folder})
 endforeach()
+
+# These compare Braid with a PostgreSQL server, which they start themselves.
+pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
+add_library(braid_beside_postgres INTERFACE)
+target_link_libraries(braid_beside_postgres INTERFACE braid_api PkgConfig::libpq)
+braid_tests(postgres braid_beside_postgres)
