@@ -3,6 +3,7 @@ project(braid VERSION 0.1.0 DESCRIPTION "A stream engine that uses more cores to
 
 option(BRAID_TESTS "Build the tests (needs cmocka)" OFF)
 option(BRAID_WERROR "Treat warnings as errors" OFF)
+option(BRAID_LTO "Optimise a Release build at link time, where the compiler can" ON)
 set(BRAID_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -22,6 +23,16 @@ if(BRAID_SANITIZE)
   add_link_options(-fsanitize=${BRAID_SANITIZE})
 endif()
 
+# A row passes through many small functions of several folders. The objects are fat, so that libbraid.a has real code.
+include(CheckCCompilerFlag)
+check_c_compiler_flag("-Werror -flto=auto -ffat-lto-objects" BRAID_HAS_FAT_LTO)
+if(BRAID_LTO AND BRAID_HAS_FAT_LTO AND CMAKE_BUILD_TYPE STREQUAL "Release")
+  set(uses_lto ON)
+  add_compile_options(-flto=auto -ffat-lto-objects)
+  add_link_options(-flto=auto)
+endif()
+
+include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
@@ -47,16 +58,23 @@ braid_folder(api       FLOOR 6 USES base dataflow engine)
 # libbraid is every folder up to api/. liburcu leaves destructors behind, so the shared one is never unloaded.
 set(objects base sql expr rdf io scheduler operators dataflow plan engine api)
 list(TRANSFORM objects REPLACE ".+" "$<TARGET_OBJECTS:braid_\\0>")
+set(private_links ${hwloc_LDFLAGS} ${pcre2_LDFLAGS} ${serd_LDFLAGS} ${urcu_LDFLAGS} ${zlib_LDFLAGS} -lm -pthread)
+list(JOIN private_links " " private_link_flags)
 add_library(braid_shared SHARED ${objects})
 add_library(braid_static STATIC ${objects})
 foreach(library braid_shared braid_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME braid)
   target_include_directories(${library} INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
-  target_link_libraries(${library} PRIVATE m Threads::Threads PkgConfig::hwloc PkgConfig::pcre2 PkgConfig::serd
-                                           PkgConfig::urcu PkgConfig::zlib)
+  target_link_libraries(${library} PRIVATE ${private_links})
 endforeach()
 set_target_properties(braid_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 EXPORT_NAME braid)
 target_link_options(braid_shared PRIVATE "LINKER:-z,nodelete")
+set_target_properties(braid_static PROPERTIES EXPORT_NAME static)
+if(uses_lto)
+  # Another version of GCC would refuse this one's bytecode rather than fall back on the code beside it.
+  add_custom_command(TARGET braid_static POST_BUILD VERBATIM
+                     COMMAND "${CMAKE_OBJCOPY}" -R .gnu.lto_* -R .gnu.debuglto_* $<TARGET_FILE:braid_static>)
+endif()
 
 # Programs run on jemalloc, and the library finds it there. The sanitizers need malloc for themselves.
 add_library(braid_jemalloc INTERFACE)
@@ -76,6 +94,8 @@ if(bench_sources)
   add_executable(braid-bench EXCLUDE_FROM_ALL ${bench_sources})
   target_link_libraries(braid-bench PRIVATE braid_jemalloc braid_api)
 endif()
+
+include(cmake/Install.cmake)
 
 if(BRAID_TESTS)
   enable_testing()
