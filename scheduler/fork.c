@@ -21,9 +21,9 @@ braid_status braid_fork_init(braid_fork *fork, braid_arena *arena, braid_schedul
 }
 
 // A3, pairs with R3 in braid_worker_serve(): the reply is whole, and the worker has stopped reading.
-static bool has_replied(const braid_worker *worker, uint32_t number)
+static bool has_replied(const braid_worker *worker, uint64_t number)
 {
-    return (int32_t)(atomic_load_explicit(&worker->reply->number, memory_order_acquire) - number) >= 0;
+    return atomic_load_explicit(&worker->reply->number, memory_order_acquire) >= number;
 }
 
 // The lines after a mailbox's first would otherwise be fetched one after the other.
@@ -34,14 +34,14 @@ static void prefetch_rest(const char *bytes, size_t size)
         __builtin_prefetch(bytes);
 }
 
-static bool take_ticket(braid_worker *worker, uint32_t number)
+static bool take_ticket(braid_worker *worker, uint64_t number)
 {
-    uint32_t before = number - 1;
+    uint64_t before = number - 1;
     return atomic_compare_exchange_strong_explicit(&worker->ticket, &before, number, memory_order_acq_rel,
                                                    memory_order_acquire);
 }
 
-void braid_worker_serve(braid_worker *worker, uint32_t number)
+void braid_worker_serve(braid_worker *worker, uint64_t number)
 {
     braid_request *request = worker->request;
     braid_reply *reply = worker->reply;

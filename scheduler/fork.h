@@ -22,8 +22,8 @@ typedef struct {
     void *reply;
     braid_arena *scratch;
     bool timed; ///< The holder wants to know what the branches cost.
-    const _Atomic uint32_t *cancelled;
-    uint32_t number;
+    const _Atomic uint64_t *cancelled;
+    uint64_t number;
 } braid_errand;
 
 /// Whether the holder has stopped waiting, so that the rest of the share can be skipped.
@@ -45,7 +45,7 @@ typedef struct {
     size_t first, end; ///< Its branches.
     float cost_ns;
     braid_worker *worker; ///< NULL for the holder's share, and for one that the holder has to do after all.
-    uint32_t number;
+    uint64_t number;
     bool posted, answered;
 } braid_share;
 
@@ -63,7 +63,7 @@ typedef enum {
 
 typedef struct {
     braid_worker *worker;
-    uint32_t number;
+    uint64_t number;
 } braid_straggler;
 
 /// A place in a plan where rows may fork, with what has been measured there. Threads: the holder.

@@ -37,7 +37,7 @@ void braid_task_post(braid_scheduler *scheduler, size_t seat, braid_task *task)
     // Pairs with the change in run_task(): a run that is still to come sees all that we did before this call.
     if (atomic_fetch_or_explicit(&task->state, TASK_WAITING, memory_order_acq_rel) & TASK_WAITING)
         return;
-    braid_worker *worker = worker_near(scheduler, seat);
+    braid_worker *worker = task->worker = worker_near(scheduler, seat);
     task->next = atomic_load_explicit(&worker->tasks, memory_order_relaxed);
     while (!atomic_compare_exchange_weak_explicit(&worker->tasks, &task->next, task, memory_order_seq_cst,
                                                   memory_order_relaxed))
@@ -58,19 +58,67 @@ static void run_task(braid_task *task)
     atomic_fetch_sub_explicit(&task->state, TASK_RUN, memory_order_release); // R1. The task may be freed from here on.
 }
 
-static void run_tasks(braid_worker *worker)
+static void lock_fetched(braid_worker *worker)
+{
+    for (unsigned turn = 0; atomic_exchange_explicit(&worker->fetched_lock, true, memory_order_acquire); turn++)
+        braid_back_off(turn);
+}
+
+static void unlock_fetched(braid_worker *worker, braid_task *oldest)
+{
+    atomic_store_explicit(&worker->fetched, oldest, memory_order_relaxed);
+    atomic_store_explicit(&worker->fetched_lock, false, memory_order_release);
+}
+
+// The tasks that have been posted since the last fetch, oldest first.
+static braid_task *fetch(braid_worker *worker)
 {
     braid_task *oldest = NULL, *next;
-    atomic_store_explicit(&worker->mood, BRAID_WORKING, memory_order_relaxed);
     for (braid_task *task = atomic_exchange_explicit(&worker->tasks, NULL, memory_order_acquire); task; task = next) {
         next = task->next;
         task->next = oldest;
         oldest = task;
     }
-    for (braid_task *task = oldest; task; task = next) {
-        next = task->next;
-        run_task(task);
+    return oldest;
+}
+
+void braid_task_cancel(braid_task *task)
+{
+    braid_worker *worker = task->worker;
+    if (atomic_load_explicit(&task->state, memory_order_relaxed) & TASK_WAITING) {
+        lock_fetched(worker);
+        braid_task *oldest = atomic_load_explicit(&worker->fetched, memory_order_relaxed), **place = &oldest;
+        while (*place)
+            place = &(*place)->next;
+        *place = fetch(worker);
+        for (place = &oldest; *place && *place != task;)
+            place = &(*place)->next;
+        if (*place) {
+            *place = task->next;
+            atomic_fetch_sub_explicit(&task->state, TASK_WAITING, memory_order_relaxed);
+        }
+        unlock_fetched(worker, oldest);
+        atomic_fetch_or(&worker->mood, 0); // It may have seen neither list meanwhile, and be falling asleep.
+        braid_worker_wake(worker);
     }
+    braid_task_await(task);
+}
+
+static bool has_tasks(const braid_worker *worker, memory_order order)
+{
+    return atomic_load_explicit(&worker->tasks, order) || atomic_load_explicit(&worker->fetched, order);
+}
+
+static void run_oldest_task(braid_worker *worker)
+{
+    lock_fetched(worker);
+    braid_task *task = atomic_load_explicit(&worker->fetched, memory_order_relaxed);
+    task = task ? task : fetch(worker);
+    unlock_fetched(worker, task ? task->next : NULL);
+    if (!task)
+        return;
+    atomic_store_explicit(&worker->mood, BRAID_WORKING, memory_order_relaxed);
+    run_task(task);
     atomic_store_explicit(&worker->mood, BRAID_SPINNING, memory_order_relaxed);
 }
 
@@ -78,7 +126,7 @@ static void run_tasks(braid_worker *worker)
 static void sleep_until_woken(braid_worker *worker)
 {
     atomic_store_explicit(&worker->mood, BRAID_ASLEEP, memory_order_seq_cst); // S2.
-    while (!atomic_load(&worker->tasks) && !atomic_load(&worker->scheduler->stopping) &&
+    while (!has_tasks(worker, memory_order_seq_cst) && !atomic_load(&worker->scheduler->stopping) &&
            atomic_load(&worker->mood) == BRAID_ASLEEP)
         braid_futex_wait(&worker->mood, BRAID_ASLEEP, -1);
     atomic_store_explicit(&worker->mood, BRAID_SPINNING, memory_order_relaxed);
@@ -90,13 +138,13 @@ static bool work(braid_worker *worker)
     const braid_request *request = worker->request;
     for (int look = 0; look < LOOKS_PER_CLOCK; look++) {
         // A2, pairs with R2 in braid_fork_post(): whoever sees the number sees the request.
-        const uint32_t number = atomic_load_explicit(&request->number, memory_order_acquire);
+        const uint64_t number = atomic_load_explicit(&request->number, memory_order_acquire);
         if (number != worker->served) {
             braid_worker_serve(worker, number);
             return true;
         }
-        if (atomic_load_explicit(&worker->tasks, memory_order_relaxed)) {
-            run_tasks(worker);
+        if (has_tasks(worker, memory_order_relaxed)) {
+            run_oldest_task(worker);
             return true;
         }
         braid_relax();

@@ -10,7 +10,7 @@ typedef enum { BRAID_SPINNING, BRAID_WORKING, BRAID_ASLEEP, BRAID_WAKING } braid
 
 /// Written by the holder that has claimed the worker. A small copy travels in the same line as its number.
 typedef struct {
-    _Atomic uint32_t number;
+    _Atomic uint64_t number;
     _Atomic uint32_t size;
     bool timed;
     braid_share_runner *run;
@@ -20,7 +20,7 @@ typedef struct {
 
 /// Written by the worker.
 typedef struct {
-    _Atomic uint32_t number;
+    _Atomic uint64_t number;
     uint32_t size;
     float run_ns; ///< If the request was timed.
     alignas(16) char bytes[BRAID_SHARE_BYTES];
@@ -32,15 +32,19 @@ typedef struct {
 struct braid_worker {
     /// The number of the last request that was started or taken back. Whoever moves it from n - 1 to n has request n.
     /// The holder looks only when a reply is late, so as a rule the line stays with the worker.
-    BRAID_APART _Atomic uint32_t ticket;
+    BRAID_APART _Atomic uint64_t ticket;
 
-    BRAID_APART _Atomic uint32_t cancelled; ///< A request whose reply nobody wants.
+    BRAID_APART _Atomic uint64_t cancelled; ///< A request whose reply nobody wants.
 
     BRAID_APART _Atomic bool claimed; ///< By a holder, which then owns the two fields below, and the request.
-    uint32_t posted;                  ///< The last request's number.
+    uint64_t posted;                  ///< The last request's number.
     bool owes_reply;                  ///< That request was started, and its reply has not been seen.
 
     BRAID_APART _Atomic(braid_task *) tasks; ///< Newest first.
+
+    /// The tasks that it has fetched from there, oldest first. Its lock is contended only when a task is cancelled.
+    BRAID_APART _Atomic(braid_task *) fetched;
+    atomic_bool fetched_lock;
 
     BRAID_APART _Atomic uint32_t mood;
     _Atomic size_t seat;
@@ -52,7 +56,7 @@ struct braid_worker {
     void *block; ///< The allocation that holds the worker, its request and its reply.
 
     BRAID_APART braid_arena scratch;
-    uint32_t served; ///< The last request that it has seen.
+    uint64_t served; ///< The last request that it has seen.
 };
 
 typedef struct {
@@ -85,7 +89,7 @@ void *braid_worker_main(void *worker);
 void braid_worker_wake(braid_worker *worker);
 
 /// Run the request that is waiting, if nobody has taken it back.
-void braid_worker_serve(braid_worker *worker, uint32_t number);
+void braid_worker_serve(braid_worker *worker, uint64_t number);
 
 /// Claim up to `most` workers near the caller for the fork's shares, from the second on. Returns how many.
 size_t braid_fork_claim(braid_fork *fork, size_t most, bool sleepers_too, braid_worker **first_sleeper);

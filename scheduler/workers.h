@@ -18,7 +18,7 @@ typedef struct {
 braid_status braid_scheduler_new(braid_memory *memory, const braid_scheduler_options *options, braid_scheduler **out,
                                  braid_error *error);
 
-/// Run the tasks that are left, and end the workers.
+/// Run the tasks that are left, which must post no more, and end the workers.
 void braid_scheduler_free(braid_scheduler *scheduler);
 
 const braid_topology *braid_scheduler_topology(const braid_scheduler *scheduler);
@@ -47,7 +47,8 @@ braid_status braid_thread_start(pthread_t *thread, const char *name, void *(*run
 typedef struct braid_task {
     void (*run)(struct braid_task *task);
     struct braid_task *next;
-    _Atomic unsigned state; ///< Whether it is waiting, and how many runs are under way.
+    struct braid_worker *worker; ///< That it was last posted to.
+    _Atomic unsigned state;      ///< Whether it is waiting, and how many runs are under way.
 } braid_task;
 
 /// Have the task run at `seat`, or nearest to it, unless it is waiting to run already. There must be a worker.
@@ -55,3 +56,6 @@ void braid_task_post(braid_scheduler *scheduler, size_t seat, braid_task *task);
 
 /// Wait until the task is neither waiting nor running.
 void braid_task_await(braid_task *task);
+
+/// The same, but withdraw it if it is waiting, so that a worker may call this too. Nobody may be posting it.
+void braid_task_cancel(braid_task *task);

@@ -63,13 +63,34 @@ static bool require(braid_arena *arena, braid_join_side *side, uint32_t at)
     return braid_arena_push(arena, &side->required, at);
 }
 
+static bool may_need_a_guard(const braid_expr *expr)
+{
+    bool may = expr->kind == BRAID_EXPR_DIVIDE || (expr->kind == BRAID_EXPR_CALL && strcmp(expr->name, "%") == 0) ||
+               (expr->kind == BRAID_EXPR_CAST && braid_type_has_bytes(expr->arguments[0]->type));
+    for (size_t i = 0; i < expr->argument_count && !may; i++)
+        may = may_need_a_guard(expr->arguments[i]);
+    return may;
+}
+
+// A key is computed when its row arrives, before it has met any other. So a division, or a cast from text, is no key if
+// an earlier conjunct between its inputs could guard it.
+static bool can_be_key(const braid_join_plan *plan, const braid_join_test *test)
+{
+    bool is_guarded = false;
+    for (size_t i = 0; i < plan->keys.count; i++)
+        is_guarded |= (plan->keys.items[i].inputs & test->inputs) == test->inputs;
+    for (size_t i = 0; i < plan->tests.count && !is_guarded; i++)
+        is_guarded = plan->tests.items[i].inputs == test->inputs;
+    return test->expr->kind == BRAID_EXPR_EQUAL && plan->keys.count < plan->keys.capacity &&
+           !(is_guarded && may_need_a_guard(test->expr));
+}
+
 static bool add_conjunct(braid_join_plan *plan, braid_arena *arena, const braid_expr *conjunct)
 {
     const braid_join_test test = {conjunct, inputs_of(conjunct), NULL};
     if (conjunct->traits & BRAID_EXPR_IMPURE)
         return braid_arena_push(arena, &plan->impure, test);
-    if (conjunct->kind == BRAID_EXPR_EQUAL && plan->keys.count < plan->keys.capacity &&
-        unite(plan, conjunct->arguments[0], conjunct->arguments[1]))
+    if (can_be_key(plan, &test) && unite(plan, conjunct->arguments[0], conjunct->arguments[1]))
         return true;
     braid_join_column columns[2];
     if (braid_join_is_only_a_bound(&plan->spec, conjunct, columns))

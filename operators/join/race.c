@@ -244,7 +244,7 @@ void braid_race_stop(braid_join *join)
     if (!race)
         return;
     for (size_t i = 0; i < race->count; i++) {
-        braid_task_await(&race->runners[i].task);
+        braid_task_cancel(&race->runners[i].task);
         braid_join_tree_fini(&race->runners[i].tree);
     }
     release_up_to(race, atomic_load_explicit(&race->published, memory_order_relaxed));
