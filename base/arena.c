@@ -62,16 +62,19 @@ void *braid_arena_take_from_new_block(braid_arena *arena, size_t size)
     return block->bytes;
 }
 
+// The first block stays in place, so that scratch which is emptied after every row stays on the fast path.
 void braid_arena_drop_blocks(braid_arena *arena, braid_arena_mark mark)
 {
-    while (arena->current != mark.block) {
+    while (arena->current != mark.block && arena->current->link) {
         braid_arena_block *block = arena->current;
         arena->current = block->link;
         block->link = arena->spare;
         arena->spare = block;
         BRAID_POISON(block->bytes, block->size);
     }
-    arena->end = mark.block ? mark.block->bytes + mark.block->size : NULL;
+    arena->next = mark.block ? mark.next : arena->current->bytes;
+    arena->end = arena->current->bytes + arena->current->size;
+    BRAID_POISON(arena->next, (size_t)(arena->end - arena->next));
 }
 
 void *braid_arena_zeroed(braid_arena *arena, size_t size)

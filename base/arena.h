@@ -41,10 +41,11 @@ static inline braid_arena_mark braid_arena_here(const braid_arena *arena)
 /// Give back all that was taken since `mark`; a zero mark is the start. The blocks are kept for reuse.
 static inline void braid_arena_rewind(braid_arena *arena, braid_arena_mark mark)
 {
-    if (BRAID_UNLIKELY(mark.block != arena->current))
+    if (BRAID_UNLIKELY(mark.block != arena->current)) {
         braid_arena_drop_blocks(arena, mark);
-    else
-        BRAID_POISON(mark.next, (size_t)(arena->next - mark.next));
+        return;
+    }
+    BRAID_POISON(mark.next, (size_t)(arena->next - mark.next));
     arena->next = mark.next;
 }
 

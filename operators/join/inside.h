@@ -51,7 +51,7 @@ typedef struct {
     braid_fork fork;
     braid_route_record *routes;
     size_t rows_since_eviction;
-    bool emits_bytes;
+    bool emits_bytes, always_forks;
 
     bool has_choice;      ///< Otherwise MJoin answers every row.
     braid_race *race;     ///< The trees, while there are any.

@@ -215,6 +215,7 @@ static braid_status prepare(braid_join *join, const braid_site *site)
         return BRAID_ERR_NO_MEMORY;
     BRAID_TRY(braid_outbox_init(&join->outbox, site->arena, spec->column_count));
     BRAID_TRY(braid_fork_init(&join->fork, site->arena, site->scheduler, site->parallel));
+    join->always_forks = join->fork.scheduler && site->parallel == BRAID_PARALLEL_ALWAYS && plan->count > 2;
     braid_choice_init(join);
     return braid_store_init(&join->store, plan, site->memory);
 }

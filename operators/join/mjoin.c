@@ -41,9 +41,16 @@ braid_status braid_join_deliver(braid_join *join)
     for (size_t i = 0; i < plan->count; i++)
         stamp.time_us = BRAID_MAX(stamp.time_us, braid_stored_of(join->rows[i])->time_us);
     braid_value *out = braid_outbox_row(&join->outbox);
-    for (size_t i = 0; i < plan->spec.column_count; i++)
-        out[i] = join->rows[plan->spec.columns[i].input][plan->spec.columns[i].index];
+    const braid_join_column *column = plan->spec.columns;
+    for (const braid_value *end = out + plan->spec.column_count; out < end; column++)
+        *out++ = join->rows[column->input][column->index];
     return braid_outbox_commit(&join->outbox, stamp, join->step);
+}
+
+// Every input of the wave has been bound.
+static inline braid_status go_on(braid_join *join, const braid_join_wave *wave)
+{
+    return wave->end + 1 == join->plan->count ? braid_join_deliver(join) : run_wave(join, wave + 1);
 }
 
 // The first candidate from `i` on that is left, or the count.
@@ -66,10 +73,7 @@ static braid_status multiply(braid_join *join, const braid_join_wave *wave, size
         if (!braid_join_in_time(join->plan, join->rows, probe->input, probe->bounded_across) ||
             (probe->tests_across.count && !braid_join_passes(&probe->tests_across, &join->eval, &join->doubt)))
             continue;
-        if (at + 1 < wave->end)
-            BRAID_TRY(multiply(join, wave, at + 1));
-        else
-            BRAID_TRY(at + 2 == join->plan->count ? braid_join_deliver(join) : run_wave(join, wave + 1));
+        BRAID_TRY(at + 1 < wave->end ? multiply(join, wave, at + 1) : go_on(join, wave));
     }
     return BRAID_OK;
 }
@@ -83,31 +87,39 @@ static size_t gather_key(const braid_join *join, const braid_join_probe *probe, 
 }
 
 // Each pass asks for the memory that the next one reads, so that the misses of all the probes overlap.
-static inline bool find_buckets(const braid_join *join, const braid_join_wave *wave, braid_bucket **buckets)
+static BRAID_NOINLINE bool look_up_buckets(const braid_join *join, const braid_join_wave *wave, braid_bucket **buckets)
 {
     const braid_join_probe *probes = join->route->probes;
     braid_value key[BRAID_MAX_JOIN_KEYS];
     uint64_t hashes[BRAID_MAX_JOIN_INPUTS];
     for (size_t at = wave->first; at < wave->end; at++) {
-        const braid_join_probe *probe = &probes[at];
-        hashes[at] = 0;
-        if (probe->home < 0) {
-            const size_t width = gather_key(join, probe, key);
-            hashes[at] = braid_row_hash(join->plan->indexes.items[probe->index].types, key, width);
-            braid_map_prefetch(&join->store.indexes[probe->index], hashes[at]);
-        } else if (!(join->groups[probe->home]->present & 1U << probe->input)) {
-            return false;
-        }
+        const size_t width = gather_key(join, &probes[at], key);
+        hashes[at] = braid_row_hash(join->plan->indexes.items[probes[at].index].types, key, width);
+        braid_map_prefetch(&join->store.indexes[probes[at].index], hashes[at]);
     }
     for (size_t at = wave->first; at < wave->end; at++) {
         const braid_join_probe *probe = &probes[at];
-        if (probe->home < 0)
-            gather_key(join, probe, key);
-        braid_group *group = probe->home < 0 ? braid_store_find(&join->store, join->plan, probe->index, hashes[at], key)
-                                             : join->groups[probe->home];
+        gather_key(join, probe, key);
+        braid_group *group = braid_store_find(&join->store, join->plan, probe->index, hashes[at], key);
         if (!group || !(group->present & 1U << probe->input))
             return false;
         buckets[at] = *braid_group_bucket(group, probe->slot);
+        __builtin_prefetch(buckets[at]);
+    }
+    return true;
+}
+
+// In a star the arriving row's own group has every bucket.
+static inline bool find_buckets(const braid_join *join, const braid_join_wave *wave, braid_bucket **buckets)
+{
+    if (wave->home < 0)
+        return look_up_buckets(join, wave, buckets);
+    braid_group *group = join->groups[wave->home];
+    if (wave->inputs & ~group->present)
+        return false;
+    const braid_join_probe *probes = join->route->probes;
+    for (size_t at = wave->first, end = wave->end; at < end; at++) {
+        buckets[at] = *braid_group_bucket(group, probes[at].slot);
         __builtin_prefetch(buckets[at]);
     }
     return true;
@@ -168,12 +180,10 @@ static braid_status scan_and_multiply(braid_join *join, const braid_join_wave *w
     return status;
 }
 
-static braid_status run_wave(braid_join *join, const braid_join_wave *wave)
+static BRAID_NOINLINE braid_status run_candidates(braid_join *join, const braid_join_wave *wave,
+                                                  braid_bucket *const *buckets)
 {
-    braid_bucket *buckets[BRAID_MAX_JOIN_INPUTS];
-    if (!find_buckets(join, wave, buckets))
-        return BRAID_OK;
-    bool needs_scan = wave->has_tests || (join->fork.parallel == BRAID_PARALLEL_ALWAYS && join->fork.scheduler);
+    bool needs_scan = wave->has_tests || join->always_forks;
     for (size_t at = wave->first; at < wave->end; at++) {
         list_candidates(join, &join->route->probes[at], buckets[at], &join->found[at]);
         if (!join->found[at].count)
@@ -181,6 +191,35 @@ static braid_status run_wave(braid_join *join, const braid_join_wave *wave)
         needs_scan |= !join->found[at].in_bounds;
     }
     return needs_scan ? scan_and_multiply(join, wave) : multiply(join, wave, wave->first);
+}
+
+// Bind each probe's candidate, if each has just one.
+static inline bool bind_only_candidates(braid_join *join, const braid_join_wave *wave, braid_bucket *const *buckets)
+{
+    const braid_join_probe *probes = join->route->probes;
+    for (size_t at = wave->first, end = wave->end; at < end; at++) {
+        const braid_bucket *bucket = buckets[at];
+        if (bucket->end - bucket->begin != 1)
+            return false;
+        join->rows[probes[at].input] = bucket->rows[bucket->begin]->values;
+    }
+    return true;
+}
+
+// Most equi-joins find one row for each probe, and then there is nothing to scan or multiply.
+static braid_status run_wave(braid_join *join, const braid_join_wave *wave)
+{
+    braid_bucket *buckets[BRAID_MAX_JOIN_INPUTS];
+    if (!find_buckets(join, wave, buckets))
+        return BRAID_OK;
+    if (wave->has_tests || wave->has_tests_across || join->always_forks || !bind_only_candidates(join, wave, buckets))
+        return run_candidates(join, wave, buckets);
+    for (size_t at = wave->first; wave->has_bounds && at < wave->end; at++) {
+        const braid_join_probe *probe = &join->route->probes[at];
+        if (!braid_join_in_time(join->plan, join->rows, probe->input, probe->bounded_by | probe->bounded_across))
+            return BRAID_OK;
+    }
+    return go_on(join, wave);
 }
 
 braid_status braid_mjoin_answer(braid_join *join, braid_stored *row)

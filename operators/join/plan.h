@@ -72,7 +72,9 @@ typedef struct {
 /// Probes that do not depend on one another.
 typedef struct {
     uint32_t first, end;
-    bool has_tests;
+    uint32_t inputs;
+    int home; ///< The one that all its probes have, or -1.
+    bool has_tests, has_tests_across, has_bounds;
 } braid_join_wave;
 
 /// Results come out ordered by the arrival of each probe's row, first probe first, however they are found.

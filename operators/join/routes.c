@@ -172,8 +172,11 @@ static bool plan_route(braid_join_plan *plan, braid_arena *arena, size_t from)
             if (!plan_probe(plan, arena, probe, bound, inputs & ((1U << input) - 1)))
                 return false;
             wave->has_tests |= probe->tests.count > 0;
+            wave->has_tests_across |= probe->tests_across.count > 0;
+            wave->has_bounds |= probe->bounded_by || probe->bounded_across;
         }
         wave->end = next;
+        wave->inputs = inputs;
         bound |= inputs;
     }
     return true;
@@ -195,6 +198,12 @@ static bool find_homes(braid_join_plan *plan, braid_arena *arena, size_t input)
         probe->home = (int)side->homes.count - 1;
         while (probe->home >= 0 && side->homes.items[probe->home].index != probe->index)
             probe->home--;
+    }
+    const braid_join_route *route = &plan->routes[input];
+    for (braid_join_wave *wave = route->waves; wave < route->waves + route->wave_count; wave++) {
+        wave->home = route->probes[wave->first].home;
+        for (size_t i = wave->first; i < wave->end; i++)
+            wave->home = route->probes[i].home == wave->home ? wave->home : -1;
     }
     return true;
 }
