@@ -1,0 +1,149 @@
+// Random joins against a brute-force model, under every setting. Runs under ThreadSanitizer.
+// For a longer search, give the first seed and the number of seeds as arguments.
+#include "cores.h"
+#include "join_trial.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static uint64_t first_seed = 0, seed_count = 39;
+static braid_scheduler *schedulers[3];
+static braid_type types[2 * BRAID_MAX_JOIN_INPUTS];
+static char under_way[64];
+
+// Setting 0 is MJoin on one core.
+enum { SETTINGS = 27 };
+
+static braid_status make_join(rig *r, braid_join_spec spec, size_t setting, braid_operator **out)
+{
+    static const braid_join_strategy strategies[] = {BRAID_JOIN_MJOIN, BRAID_JOIN_TREES, BRAID_JOIN_AUTO};
+    r->site.scheduler = schedulers[setting % 3];
+    r->site.parallel = (braid_parallel)(setting / 3 % 3);
+    spec.strategy = strategies[setting / 9];
+    return braid_join_new(&r->site, &spec, out);
+}
+
+// Each hand-over is to a join with a random setting.
+static braid_status play(rig *r, const join_trial *trial, braid_join_spec spec, size_t setting, size_t hand_overs)
+{
+    size_t played = 0;
+    BRAID_TRY(make_join(r, spec, setting, &r->op));
+    for (; hand_overs; hand_overs--) {
+        const size_t count = random_below(&r->seed, 2 * (trial->events.count - played) / (hand_overs + 1) + 1);
+        braid_operator *successor;
+        BRAID_TRY(rig_play(r, trial->events.items + played, count));
+        BRAID_TRY(make_join(r, spec, random_below(&r->seed, SETTINGS), &successor));
+        BRAID_TRY(rig_hand_over(r, successor, random_below(&r->seed, 2)));
+        played += count;
+    }
+    BRAID_TRY(rig_play(r, trial->events.items + played, trial->events.count - played));
+    return rig_end(r);
+}
+
+static void run(rig *r, const join_trial *trial, braid_join_spec spec, size_t setting, size_t hand_overs)
+{
+    (void)snprintf(under_way, sizeof under_way, "seed %" PRIu64 ", setting %zu", trial->seed, setting);
+    rig_init(r, NULL, trial->count, trial->seed * SETTINGS + setting + hand_overs);
+    assert_int_equal(play(r, trial, spec, setting, hand_overs), BRAID_OK);
+    assert_int_equal(r->passed_us, BRAID_END_OF_TIME);
+}
+
+static void try_every_setting(const join_trial *trial)
+{
+    size_t impure_calls = 0;
+    const braid_join_spec spec = join_trial_spec(trial, trial->arena, &impure_calls);
+    rig first, other;
+    run(&first, trial, spec, 0, 0);
+    join_model_check(trial, &first);
+    for (size_t i = 1; i < SETTINGS + 4; i++) {
+        assert_int_equal(impure_calls, i * trial->impure_calls);
+        run(&other, trial, spec, i % SETTINGS, i < SETTINGS ? 0 : 5);
+        assert_same_records(&other, &first, types);
+        rig_fini(&other);
+    }
+    rig_fini(&first);
+}
+
+static void test_every_setting_gives_the_models_rows_in_one_order(void **state BRAID_UNUSED)
+{
+    size_t fruitful = 0, rejecting = 0;
+    for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++) {
+        braid_memory memory = {0};
+        braid_arena arena = {.memory = &memory};
+        join_trial trial;
+        join_trial_invent(&trial, &arena, seed);
+        join_model_run(&trial);
+        try_every_setting(&trial);
+        fruitful += trial.results.count > 0;
+        rejecting += trial.rejects.count > 0;
+        braid_arena_fini(&arena);
+    }
+    *under_way = '\0';
+    assert_true(fruitful >= seed_count / 2 && rejecting >= seed_count / 4);
+}
+
+typedef struct {
+    join_trial trial;
+    braid_join_spec spec;
+    size_t setting;
+} starved_join;
+
+static braid_status try_starved(braid_memory *memory, void *user)
+{
+    const starved_join *join = user;
+    rig r;
+    rig_init(&r, memory, join->trial.count, 1);
+    const braid_status status = play(&r, &join->trial, join->spec, join->setting, 2);
+    if (status == BRAID_OK)
+        join_model_check(&join->trial, &r);
+    rig_fini(&r);
+    return status;
+}
+
+static void test_a_join_without_memory_fails_or_is_right(void **state BRAID_UNUSED)
+{
+    for (uint64_t seed = 0; seed < 5; seed++) {
+        braid_memory memory = {0};
+        braid_arena arena = {.memory = &memory};
+        size_t impure_calls = 0;
+        starved_join join = {.setting = seed % 2 ? 13 : 4}; // Trees or MJoin, always forked, on two cores.
+        join_trial_invent(&join.trial, &arena, seed);
+        join.trial.events.count = BRAID_MIN(join.trial.events.count, 40);
+        join_model_run(&join.trial);
+        join.spec = join_trial_spec(&join.trial, &arena, &impure_calls);
+        fail_each_allocation(try_starved, &join);
+        braid_arena_fini(&arena);
+    }
+}
+
+static int start(void **state BRAID_UNUSED)
+{
+    for (size_t i = 0; i < BRAID_COUNT(types); i++)
+        types[i] = i % 2 ? BRAID_TYPE_TEXT : BRAID_TYPE_BIGINT;
+    for (size_t i = 0; i < BRAID_COUNT(schedulers); i++)
+        schedulers[i] = cores_new(i * i + 1, false);
+    return 0;
+}
+
+static int stop(void **state BRAID_UNUSED)
+{
+    if (*under_way)
+        print_error("stopped at %s\n", under_way);
+    for (size_t i = 0; i < BRAID_COUNT(schedulers); i++)
+        braid_scheduler_free(schedulers[i]);
+    return 0;
+}
+
+int main(int count, char **arguments)
+{
+    if (count == 3) {
+        first_seed = strtoull(arguments[1], NULL, 10);
+        seed_count = strtoull(arguments[2], NULL, 10);
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_every_setting_gives_the_models_rows_in_one_order),
+        cmocka_unit_test(test_a_join_without_memory_fails_or_is_right),
+    };
+    return cmocka_run_group_tests(tests, start, stop);
+}
