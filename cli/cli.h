@@ -54,6 +54,9 @@ void braid_say(const char *format, ...) BRAID_PRINTF(1, 2);
 /// Print an error with its hint, and if it has a place in `text`, the line and a caret. Returns the exit status.
 int braid_say_error(const braid_error *error, const char *file, const char *text, size_t length);
 
+/// Print "hint: " and a line.
+void braid_say_hint(const char *format, ...) BRAID_PRINTF(1, 2);
+
 /// Show how far the files have been read, if standard error is a terminal and they take long; and take that away.
 void braid_progress_show(void *unused, braid_read_progress progress);
 void braid_progress_clear(void);
@@ -65,7 +68,9 @@ typedef struct {
     braid_output_format format;
     braid_buffer buffer;
     struct braid_printed_rows *last; ///< Whose rows came last.
-    bool is_terminal, failed;
+    bool is_terminal;
+    bool has_printed;
+    bool was_cut_short; ///< Then a statement with no rows has no answer, rather than an empty one.
 } braid_printer;
 
 /// A braid_receiver_maker whose `user` is a printer.

@@ -52,11 +52,12 @@ static int dispatch(char **words)
     return EXIT_REFUSED;
 }
 
-int main(BRAID_UNUSED int argc, char **argv)
+int main(int argc, char **argv)
 {
     // hwloc's plug-ins look for graphics and PCI devices, and loading them takes longer than most scripts run.
     setenv("HWLOC_PLUGINS_PATH", "", 0);
-    const int status = dispatch(argv + 1);
+    const bool asks_about_command = argc > 2 && strcmp(argv[1], "help") == 0;
+    const int status = dispatch(asks_about_command ? (char *[]){argv[2], "--help", NULL} : argv + 1);
     if (fflush(stdout) == 0)
         return status;
     braid_say("cannot write to standard output");

@@ -1,9 +1,11 @@
 // All that goes to standard error.
 #include "cli.h"
 
+#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <wchar.h>
 
 enum { SHOWN_BEFORE = 80, SHOWN_AFTER = 80, QUIET_NS = 1000 * 1000 * 1000, REDRAW_NS = 100 * 1000 * 1000 };
 
@@ -64,6 +66,14 @@ void braid_say(const char *format, ...)
     va_end(arguments);
 }
 
+void braid_say_hint(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line("hint: ", format, arguments);
+    va_end(arguments);
+}
+
 BRAID_PRINTF(1, 2) static void say_plainly(const char *format, ...)
 {
     va_list arguments;
@@ -77,6 +87,21 @@ static bool is_inside_character(char byte)
     return ((unsigned char)byte & 0xC0) == 0x80;
 }
 
+// The cells that a terminal gives the text. What has no known width is shown in one.
+static size_t width_of(const char *text, size_t length)
+{
+    locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(unicode);
+    size_t width = 0;
+    for (const char *end = text + length; text < end;) {
+        const int cells = wcwidth((wchar_t)braid_utf8_next(&text, end));
+        width += cells < 0 ? 1 : (size_t)cells;
+    }
+    uselocale(before);
+    if (unicode)
+        freelocale(unicode);
+    return width;
+}
+
 // Of a long line, only the part around the place is shown.
 static void show_place(const char *text, size_t length, size_t offset)
 {
@@ -87,7 +112,7 @@ static void show_place(const char *text, size_t length, size_t offset)
         end++;
     const char *before = start && text[start - 1] != '\n' ? "..." : "";
     say_plainly("  %s%.*s%s", before, (int)(end - start), text + start, end < length && text[end] != '\n' ? "..." : "");
-    say_plainly("  %*s^", (int)(strlen(before) + braid_utf8_count(text + start, offset - start)), "");
+    say_plainly("  %*s^", (int)(strlen(before) + width_of(text + start, offset - start)), "");
 }
 
 int braid_say_error(const braid_error *error, const char *file, const char *text, size_t length)
@@ -99,7 +124,7 @@ int braid_say_error(const braid_error *error, const char *file, const char *text
         braid_say("%s%s%s", file ? file : "", file ? ": " : "", error->message);
     }
     if (error->hint[0])
-        say_plainly("hint: %s", error->hint);
+        braid_say_hint("%s", error->hint);
     const braid_status status = error->status;
     return status == BRAID_ERR_DATA || status == BRAID_ERR_IO || status == BRAID_ERR_NO_MEMORY ? EXIT_FAILED
                                                                                                : EXIT_REFUSED;

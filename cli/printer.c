@@ -18,16 +18,22 @@ static braid_status write_out(braid_printer *printer, braid_error *error)
     return braid_write_out(STDOUT_FILENO, "standard output", &printer->buffer, error);
 }
 
-// A header is printed when its first row comes, so that it stands above its own rows.
+// A header is printed when its first row comes, so that it stands above its own rows. Tables are for people, so
+// they are set apart, and one that goes on after another has its header again.
 static void take_turn(rows *self)
 {
     braid_printer *printer = self->printer;
-    if (printer->last && printer->last != self)
+    const bool is_table = printer->format == BRAID_OUTPUT_TABLE;
+    if (printer->last == self)
+        return;
+    if (printer->last)
         (void)braid_formatter_flush(printer->last->formatter, &printer->buffer); // The buffer remembers a failure.
-    printer->last = self;
-    if (!self->has_header)
+    if (is_table && printer->has_printed)
+        braid_buffer_add_char(&printer->buffer, '\n');
+    if (is_table || !self->has_header)
         (void)braid_formatter_header(self->formatter, &printer->buffer);
-    self->has_header = true;
+    printer->last = self;
+    printer->has_printed = self->has_header = true;
 }
 
 static braid_status print(void *user, const braid_batch *batch, braid_error *error)
@@ -56,7 +62,7 @@ static void close_rows(void *user)
 {
     rows *self = user;
     braid_error error;
-    if (!self->has_header && !self->printer->failed) {
+    if (!self->has_header && !self->printer->was_cut_short) {
         take_turn(self);
         (void)rest(self, &error);
     }

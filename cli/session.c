@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <strings.h>
 
 enum { SHOWN_REJECTS = 10 };
 
@@ -72,10 +73,15 @@ static braid_status read_file(const char *path, braid_buffer *out, braid_error *
     return out->failed ? braid_fail_memory(error) : status;
 }
 
+static bool ends_with(const char *name, const char *ending)
+{
+    const size_t length = strlen(name), ending_length = strlen(ending);
+    return length > ending_length && strcasecmp(name + length - ending_length, ending) == 0;
+}
+
 static int run_text(session *self, const char *name, const char *folder, const char *text, size_t length)
 {
-    const size_t name_length = strlen(name);
-    const bool is_turtle = name_length > 4 && strcmp(name + name_length - 4, ".ttl") == 0;
+    const bool is_turtle = ends_with(name, ".ttl");
     const braid_script script = {text,      length,       folder, self->printer ? braid_printer_open : NULL,
                                  on_notice, self->printer};
     braid_error error;
@@ -84,18 +90,44 @@ static int run_text(session *self, const char *name, const char *folder, const c
     return status == BRAID_OK || signalled ? EXIT_DONE : braid_say_error(&error, name, text, length);
 }
 
+static bool is_named_as_data(const char *path)
+{
+    static const char *const endings[] = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".nmea", ".gz"};
+    for (size_t i = 0; i < BRAID_COUNT(endings); i++)
+        if (ends_with(path, endings[i]))
+            return true;
+    return false;
+}
+
+static int refuse_data(const char *path)
+{
+    braid_say("\"%s\" is named like data, and this takes a script", path);
+    braid_say_hint("To see its rows, try: braid run -e \"SELECT * FROM '%s'\"", path);
+    return EXIT_REFUSED;
+}
+
+static int refuse_unread(const char *path, const braid_error *error)
+{
+    braid_say_error(error, NULL, NULL, 0);
+    if (strpbrk(path, " \n") && !ends_with(path, ".sql"))
+        braid_say_hint("If that is SQL, put -e before it.");
+    return EXIT_REFUSED;
+}
+
 static int run_file(session *self, const char *path)
 {
+    if (is_named_as_data(path))
+        return refuse_data(path);
     braid_arena *arena = &self->arguments->arena;
     braid_buffer text = {.memory = arena->memory};
     braid_error error;
     const char *slash = strrchr(path, '/'),
                *folder = slash ? braid_arena_string(arena, path, (size_t)(slash - path)) : NULL;
-    int status = EXIT_REFUSED;
+    int status = EXIT_DONE;
     if ((slash && !folder ? braid_fail_memory(&error) : read_file(path, &text, &error)) == BRAID_OK)
         status = run_text(self, path, folder, text.bytes, text.length);
-    else
-        braid_say_error(&error, NULL, NULL, 0);
+    else if (!signalled)
+        status = refuse_unread(path, &error);
     braid_buffer_fini(&text);
     return status;
 }
@@ -168,11 +200,13 @@ int braid_run_scripts(braid_arguments *arguments, braid_runtime_mode mode, braid
         status = EXIT_FAILED;
     }
     braid_progress_clear();
+    if (signalled)
+        braid_say("stopped by a signal, before the end of the input; open windows and totals were not answered");
     if (status == EXIT_DONE && after)
         after(self.runtime, user);
     const int rejects = report_rejects(&self);
     if (printer)
-        printer->failed = status != EXIT_DONE;
+        printer->was_cut_short = status != EXIT_DONE || signalled || self.failed || rejects == EXIT_FAILED;
     atomic_store(&running, NULL);
     braid_runtime_free(self.runtime);
     if (status != EXIT_DONE)

@@ -40,6 +40,18 @@ foreach(folder base sql expr rdf io scheduler operators dataflow plan engine api
   braid_tests(${folder} braid_${folder})
 endforeach()
 
+# These run the built program, and build the examples of the docs against an installed copy of the library.
+set(compiler "${CMAKE_C_COMPILER}")
+if(BRAID_SANITIZE)
+  string(APPEND compiler " -fsanitize=${BRAID_SANITIZE}")
+endif()
+add_library(braid_as_built INTERFACE)
+target_link_libraries(braid_as_built INTERFACE braid_rdf)
+target_compile_definitions(braid_as_built INTERFACE BRAID_BINARY_DIR="${PROJECT_BINARY_DIR}"
+                           BRAID_COMPILER="${compiler}")
+add_dependencies(braid_as_built braid braid_shared braid_static threshold)
+braid_tests(cli braid_as_built)
+
 # These compare Braid with a PostgreSQL server, which they start themselves.
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
 add_library(braid_beside_postgres INTERFACE)
