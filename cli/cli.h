@@ -74,8 +74,7 @@ typedef struct {
 } braid_printer;
 
 /// A braid_receiver_maker whose `user` is a printer.
-braid_status braid_printer_open(void *printer, braid_schema schema, bool deletes, braid_receiver *out,
-                                braid_error *error);
+braid_status braid_printer_open(void *user, braid_schema schema, bool deletes, braid_receiver *out, braid_error *error);
 
 // session.c
 
