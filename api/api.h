@@ -8,6 +8,10 @@
 /// The layers below always fill an error, and the caller may not want one.
 #define OR_SPARE(error) ((error) ? (error) : &(braid_error){0})
 
+/// Refuse an argument that is NULL.
+#define braid_require(pointer, name, error) \
+    ((pointer) ? BRAID_OK : braid_fail(error, BRAID_ERR_INVALID, "the argument \"%s\" is NULL", name))
+
 struct braid_engine {
     braid_runtime *runtime;
     pthread_mutex_t lock; ///< Guards `writers`.

@@ -29,6 +29,8 @@ braid_status braid_open(const braid_options *options, braid_engine **out, braid_
     braid_runtime *runtime;
     *out = NULL;
     BRAID_TRY(braid_read_sized(&chosen, sizeof chosen, options, "braid_options", error));
+    if (chosen.allocator)
+        BRAID_TRY(braid_require(chosen.allocator->allocate && chosen.allocator->release, "allocate or release", error));
     const braid_runtime_options runtime_options = {.scheduler = {.cores = chosen.cores, .spin = chosen.spin},
                                                    .allocator = chosen.allocator,
                                                    .memory_limit_bytes = chosen.memory_bytes,
@@ -80,6 +82,7 @@ static void pass_notice(const char *text, void *user)
 braid_status braid_exec_with(braid_engine *engine, const char *sql, const braid_listener *listener, braid_error *error)
 {
     audience to = {.memory = braid_runtime_memory(engine->runtime)};
+    BRAID_TRY(braid_require(sql, "sql", error));
     BRAID_TRY(braid_read_sized(&to.listener, sizeof to.listener, listener, "braid_listener", error));
     const braid_script script = {.text = sql,
                                  .length = strlen(sql),
@@ -107,6 +110,7 @@ braid_status braid_wait_for_files(braid_engine *engine, braid_error *error)
 braid_status braid_register_function(braid_engine *engine, const braid_function *function, braid_error *error)
 {
     braid_function ours;
+    BRAID_TRY(braid_require(function, "function", error));
     BRAID_TRY(braid_read_sized(&ours, sizeof ours, function, "braid_function", error));
     ours.size = sizeof ours;
     return braid_runtime_register(engine->runtime, &ours, OR_SPARE(error));

@@ -59,8 +59,8 @@ braid_status braid_subscribe(braid_engine *engine, const char *name, braid_row_c
     braid_outlet *outlet;
     if (out)
         *out = NULL;
-    if (!callback)
-        return braid_fail(error, BRAID_ERR_INVALID, "a subscription to \"%s\" needs a callback", name);
+    BRAID_TRY(braid_require(name, "name", error));
+    BRAID_TRY(braid_require(callback, "callback", error));
     BRAID_TRY(braid_outlet_open(engine->runtime, name, open_subscription, &asked, &outlet, OR_SPARE(error)));
     asked.made->runtime = engine->runtime;
     asked.made->outlet = outlet;

@@ -32,6 +32,7 @@ braid_status braid_writer_open(braid_engine *engine, const char *name, braid_wri
     braid_memory *memory = braid_runtime_memory(engine->runtime);
     braid_inlet inlet;
     *out = NULL;
+    BRAID_TRY(braid_require(name, "name", error));
     BRAID_TRY(braid_inlet_open(engine->runtime, name, &inlet, OR_SPARE(error)));
     const size_t width = inlet.schema.count;
     braid_writer *writer = braid_allocate_lines(memory, sizeof *writer + 2 * width * sizeof(braid_value));
@@ -82,6 +83,13 @@ braid_status braid_writer_close(braid_writer *writer)
 
 // ---- Checking values
 
+static inline const char *fault_of_bytes(const char *bytes, size_t length)
+{
+    if (length > BRAID_MAX_ROW_BYTES)
+        return "is larger than the limit of 16 MiB";
+    return !bytes && length ? "has a length but no bytes" : NULL;
+}
+
 // NULL if the value is one of its type.
 static inline const char *fault_of(braid_type type, const braid_value *value)
 {
@@ -93,10 +101,8 @@ static inline const char *fault_of(braid_type type, const braid_value *value)
             return "is outside the years 1 to 9999";
         return type == BRAID_TYPE_BOOLEAN && !value->is_null && (uint64_t)value->integer > 1 ? "is not 0 or 1" : NULL;
     }
-    if (value->length > BRAID_MAX_ROW_BYTES)
-        return "is larger than the limit of 16 MiB";
-    if (!value->bytes && value->length)
-        return "has a length but no bytes";
+    if (fault_of_bytes(value->bytes, value->length))
+        return fault_of_bytes(value->bytes, value->length);
     if (type == BRAID_TYPE_TEXT)
         return braid_utf8_valid(value->bytes, value->length) ? NULL : "is not UTF-8";
     if (type == BRAID_TYPE_JSON)
@@ -178,8 +184,8 @@ braid_status braid_set_text(braid_writer *writer, size_t column, const char *byt
     braid_arena *arena = &writer->next->bytes;
     if (!braid_type_has_bytes(type))
         return refuse_type(writer, column, BRAID_TYPE_TEXT);
-    if (length > BRAID_MAX_ROW_BYTES)
-        return refuse_value(writer, column, "is larger than the limit of 16 MiB", spoil(writer));
+    if (fault_of_bytes(bytes, length))
+        return refuse_value(writer, column, fault_of_bytes(bytes, length), spoil(writer));
     braid_value value = braid_bytes(braid_arena_copy(arena, bytes, length), length);
     if (!value.bytes)
         return braid_fail_memory(spoil(writer));
@@ -199,7 +205,7 @@ static BRAID_NOINLINE braid_status explain(const braid_writer *writer, braid_sta
     if (status == BRAID_ERR_LIMIT)
         return braid_fail(error, status, "a row for \"%s\" is larger than the limit of 16 MiB", writer->inlet.name);
     if (status == BRAID_ERR_STATE)
-        return braid_fail(error, status, "\"%s\" has ended", writer->inlet.name);
+        return braid_fail(error, status, "\"%s\" has ended, or has been stopped by a failure", writer->inlet.name);
     return status == BRAID_OK ? status : braid_fail_memory(error);
 }
 
@@ -252,6 +258,9 @@ static size_t check_column(braid_type type, const braid_value *values, size_t st
 braid_status braid_push_batch(braid_writer *writer, const braid_value *rows, size_t count, braid_error *error)
 {
     const braid_schema schema = writer->inlet.schema;
+    if (!count)
+        return BRAID_OK;
+    BRAID_TRY(braid_require(rows, "rows", error));
     for (size_t column = 0; column < schema.count; column++) {
         const braid_type type = schema.fields[column].type;
         const size_t i = check_column(type, rows + column, schema.count, count);

@@ -314,7 +314,7 @@ static int64_t idle_watermark(braid_unit *unit)
                   wall_us = braid_flow_wall_us(unit->flow);
     const bool is_capped = source->spec.live && wall_us >= EARLIEST_CLOCK_US;
     const int64_t cap_us = is_capped ? braid_add_clamped(wall_us, -source->spec.delay_us) : BRAID_LAST_TIME_US;
-    if (idle_us < source->spec.idle_timeout_us)
+    if (idle_us < source->spec.idle_timeout_us || !atomic_load_explicit(&source->may_idle, memory_order_relaxed))
         return BRAID_NO_TIME;
     if (source->active_watermark_us == BRAID_NO_TIME)
         return is_capped ? cap_us : BRAID_NO_TIME;

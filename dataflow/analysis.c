@@ -4,6 +4,7 @@
 typedef struct {
     braid_unit *unit;
     bool reads_time;
+    bool waits_for_time; // To emit rows, or in a join to let go of those of its other inputs.
     size_t sinks;
 } survey;
 
@@ -28,6 +29,7 @@ static bool visit(braid_node *node, survey *found)
         node->visitor = found->unit;
         found->sinks += node->unit->spec.is_sink;
         found->reads_time |= op && (op->reads_time || op->grain_us);
+        found->waits_for_time |= op && (op->grain_us || (op->reads_time && node->input_count > 1));
         source->reads_wall |= op && op->reads_clock;
         source->grain_us = common_grain(source->grain_us, op ? op->grain_us : 0);
         for (size_t i = 0; i < node->readers.count; i++)
@@ -60,7 +62,7 @@ static size_t survey_source(braid_unit *unit)
     source->reads_row = spec->compute || is_wanted(unit->nodes, spec->schema.count);
     source->reads_arrival =
         spec->compute || is_wanted(unit->nodes, spec->schema.count + 1) || (follows_arrival && found.reads_time);
-    atomic_store(&source->ticks, source->grain_us && (follows_arrival || spec->idle_timeout_us));
+    atomic_store(&source->ticks, found.waits_for_time && (follows_arrival || spec->idle_timeout_us));
     return found.sinks;
 }
 
@@ -73,7 +75,7 @@ void braid_node_drop_ahead(braid_node *node)
 }
 
 // If memory runs out, the selects fork each on its own.
-static void share_forks(braid_node *node)
+void braid_node_share_forks(braid_node *node)
 {
     BRAID_ARRAY(braid_operator *) selects = {0};
     bool whole = true;
@@ -95,7 +97,7 @@ static void reset(braid_node *node)
     for (size_t i = 0; i < node->input_count; i++)
         node->inputs[i].junction = NULL;
     if (node->readers_changed)
-        share_forks(node);
+        braid_node_share_forks(node);
 }
 
 // Sinks also wait for the end of a step if its rejects come first: to be printed in their place, or to halt it.

@@ -113,6 +113,8 @@ static void enrol(braid_strand *strand, braid_unit *unit)
 {
     braid_flow *flow = strand->flow;
     braid_strand_add_unit(strand, unit);
+    if (unit->spec.rest)
+        braid_strand_note_unrested(strand, unit);
     EACH_EDGE(edge, unit)
         if (is_reader(edge))
             attach(edge);

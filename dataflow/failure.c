@@ -12,8 +12,10 @@ static void explain_memory(const braid_unit *unit, braid_error *error)
     }
     braid_error_set(error, BRAID_ERR_NO_MEMORY, (braid_position){0},
                     "the memory limit of %zu KiB was reached, and it held %zu KiB", limit >> 10, used >> 10);
-    braid_error_hint(error,
-                     "Give it a WATERMARK and a window or bound, so that it can let go of rows, or raise --memory.");
+    braid_error_hint(
+        error, used < limit / 8
+                   ? "Raise --memory: queues, files and other queries hold most of it."
+                   : "Give it a WATERMARK and a window or bound, so that it can let go of rows, or raise --memory.");
 }
 
 void braid_unit_fail(braid_unit *unit, braid_status status)
@@ -29,7 +31,11 @@ void braid_unit_fail(braid_unit *unit, braid_status status)
     atomic_store(&strand->has_casualties, true);
     if (status == BRAID_ERR_NO_MEMORY)
         explain_memory(unit, &error);
-    braid_error_prefix(&error, "%s \"%s\" was stopped", unit->spec.kind, unit->spec.name);
+    error.status = status;
+    if (unit->spec.title)
+        braid_error_prefix(&error, "%s was stopped", unit->spec.title);
+    else
+        braid_error_prefix(&error, "%s \"%s\" was stopped", unit->spec.kind, unit->spec.name);
     if (unit->source)
         atomic_store(&unit->source->closed, true);
     pthread_mutex_lock(&flow->roster);
@@ -42,10 +48,13 @@ static void release_state(braid_unit *unit)
 {
     for (size_t i = 0; i < unit->node_count && unit->spec.circuit && !unit->spec.is_sink; i++) {
         braid_part *part = &unit->spec.circuit->parts.items[i];
+        for (braid_edge *edge = unit->nodes[i].inputs; edge < unit->nodes[i].inputs + part->input_count; edge++) {
+            braid_held_fini(&edge->held);
+            if (edge->wire->kind != BRAID_WIRE_SNAPSHOT)
+                braid_node_share_forks(edge->from); // Anew, without this operator.
+        }
         braid_operator_fini(part->op);
         part->op = NULL;
-        for (size_t input = 0; input < part->input_count; input++)
-            braid_held_fini(&unit->nodes[i].inputs[input].held);
     }
 }
 
@@ -55,24 +64,24 @@ void braid_strand_bury(braid_strand *strand)
     for (braid_unit *unit = strand->units; unit; unit = unit->next_in_strand) {
         if (atomic_load(&unit->condemned))
             braid_unit_fail(unit, BRAID_ERR_NO_MEMORY);
-        if (unit->failed) {
+        if (unit->failed && !atomic_load(&unit->buried)) {
             release_state(unit);
             atomic_store(&unit->buried, true);
         }
     }
 }
 
-// NULL if one has been condemned and still has its state, for that may be enough.
+// One that has been condemned and still has its state comes first, for that may be enough.
 static braid_unit *find_largest(const braid_flow *flow)
 {
     braid_unit *largest = NULL;
     size_t most = 0;
     for (size_t i = 0; i < flow->units.count; i++) {
         braid_unit *unit = flow->units.items[i];
-        if (unit->source || unit->spec.is_sink || atomic_load(&unit->buried))
+        if (unit->source || unit->spec.is_sink || !unit->spec.memory->limit_bytes || atomic_load(&unit->buried))
             continue;
         if (atomic_load(&unit->condemned))
-            return NULL;
+            return unit;
         const size_t used = atomic_load_explicit(&unit->spec.memory->used_bytes, memory_order_relaxed);
         largest = used > most ? unit : largest;
         most = BRAID_MAX(most, used);
@@ -84,7 +93,8 @@ void braid_flow_shed_largest(braid_flow *flow)
 {
     pthread_mutex_lock(&flow->roster);
     braid_unit *largest = find_largest(flow);
-    braid_strand *strand = largest ? atomic_load(&largest->strand) : NULL;
+    // Another thread may have made room by now.
+    braid_strand *strand = largest && !braid_flow_has_room(flow, 0) ? atomic_load(&largest->strand) : NULL;
     if (strand) {
         atomic_store(&largest->condemned, true);
         atomic_store(&strand->has_casualties, true);

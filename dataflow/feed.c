@@ -45,7 +45,7 @@ braid_feed *braid_feed_new(const braid_feed_spec *spec)
 void braid_feed_free(braid_feed *feed)
 {
     for (size_t i = 0; i < feed->helper_count; i++)
-        braid_task_await(&feed->helpers[i].task);
+        braid_task_cancel(&feed->helpers[i].task);
     for (size_t i = 0; i < feed->depth; i++)
         braid_chunk_free(feed->slots[i].chunk);
     braid_arena_fini(&feed->turn.scratch);
@@ -114,14 +114,18 @@ braid_status braid_feed_next_piece(braid_feed *feed, braid_error *error)
     return error->status;
 }
 
-static braid_status note_times(braid_step *step, const braid_batch *batch)
+static void note_times(braid_feed *feed, const braid_column *column, const braid_batch *batch)
 {
-    braid_feed *feed = BRAID_OWNER(step->turn, braid_feed, turn);
-    const braid_column *column = &batch->columns[feed->spec.source->source->spec.time_column];
     for (size_t i = 0; i < batch->count; i++) {
         const braid_value time = braid_column_get(column, braid_batch_at(batch, i));
         feed->times[braid_batch_at(batch, i)] = time.is_null ? BRAID_NO_TIME : time.integer;
     }
+}
+
+static braid_status note_computed_times(braid_step *step, const braid_batch *batch)
+{
+    braid_feed *feed = BRAID_OWNER(step->turn, braid_feed, turn);
+    note_times(feed, &batch->columns[feed->spec.source->source->spec.time_column], batch);
     return BRAID_OK;
 }
 
@@ -133,7 +137,7 @@ static braid_status ignore_reject(BRAID_UNUSED braid_step *step, BRAID_UNUSED co
 }
 
 // A time that is computed is computed here and again on admission, which spares holding the computed rows.
-static braid_status compute_times(braid_feed *feed, braid_step *step)
+static braid_status compute_times(braid_feed *feed)
 {
     const braid_source *source = feed->spec.source->source;
     const size_t width = source->spec.read_width, count = feed->piece.count;
@@ -151,7 +155,8 @@ static braid_status compute_times(braid_feed *feed, braid_step *step)
     columns[width] = (braid_column){numbers, 1};
     columns[width + 1] = (braid_column){&now, 0};
     braid_operator *compute = source->spec.compute;
-    return compute->class->process(compute, 0, &(braid_batch){count, NULL, columns, stamps}, step);
+    braid_step step = {&feed->turn, note_computed_times, ignore_reject};
+    return compute->class->process(compute, 0, &(braid_batch){count, NULL, columns, stamps}, &step);
 }
 
 const int64_t *braid_feed_times(braid_feed *feed)
@@ -164,13 +169,14 @@ const int64_t *braid_feed_times(braid_feed *feed)
     if (!feed->times)
         return NULL;
     const size_t count = feed->piece.kind == BRAID_PIECE_ROWS ? feed->piece.count : 1;
-    braid_step step = {&feed->turn, note_times, ignore_reject};
+    const bool is_timed = feed->piece.kind == BRAID_PIECE_ROWS && spec->time_column < spec->schema.count;
     braid_status status = BRAID_OK;
     for (size_t i = 0; i < count; i++)
         feed->times[i] = BRAID_NO_TIME;
-    if (feed->piece.kind == BRAID_PIECE_ROWS && spec->time_column < spec->schema.count)
-        status = spec->compute ? compute_times(feed, &step)
-                               : note_times(&step, &(braid_batch){.count = count, .columns = feed->piece.columns});
+    if (is_timed && feed->spec.read_time_column < spec->read_width)
+        note_times(feed, &feed->piece.columns[feed->spec.read_time_column], &(braid_batch){.count = count});
+    else if (is_timed)
+        status = compute_times(feed);
     feed->has_times = status == BRAID_OK;
     return feed->has_times ? feed->times : NULL;
 }

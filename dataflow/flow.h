@@ -72,13 +72,14 @@ braid_unit *braid_flow_rejects(braid_flow *flow);
 /// All that it points to must outlive the unit.
 typedef struct {
     const char *kind, *name; ///< For messages: "query", "hot".
+    const char *title;       ///< For a failure, in place of those two, if the user gave it no name. May be NULL.
     braid_circuit *circuit;
-    braid_memory *memory; ///< What its state is charged to.
+    braid_memory *memory; ///< What its state is charged to. If that has no limit, it is never stopped as the largest.
     uint64_t order;       ///< What one row causes acts in this order.
 
     /// A sink has one part, which emits nothing and may wait. If it fails, it says why in the turn's error.
     bool is_sink;
-    /// For a sink that buffers: no more rows are waiting. May be NULL.
+    /// For a sink that buffers: it has just started, or no more rows are waiting. May be NULL.
     braid_status (*rest)(braid_operator *sink, braid_error *error);
 
     braid_unit *(*find)(void *user, const char *name); ///< The unit that a wire names. Used only while it is made.

@@ -33,8 +33,12 @@ static braid_parcel *new_parcel(braid_unit *source, const braid_value *row, size
     return parcel;
 }
 
-static braid_status put_in_overflow(braid_strand *strand, braid_parcel *parcel)
+// Only the memory limit bounds the list.
+static braid_status put_in_overflow(braid_strand *strand, braid_unit *source, const braid_value *row, size_t size,
+                                    int64_t watermark_us)
 {
+    braid_parcel *parcel =
+        braid_flow_has_room(strand->flow, sizeof *parcel + size) ? new_parcel(source, row, size, watermark_us) : NULL;
     if (!parcel)
         return BRAID_ERR_NO_MEMORY;
     pthread_mutex_lock(&strand->overflow_lock);
@@ -57,7 +61,7 @@ braid_status braid_inbox_put(braid_strand *strand, braid_unit *source, const bra
                        : braid_queue_reserve(inbox, BRAID_MIN(size, largest), (uintptr_t)source | kind);
     if (!record) {
         if (may_overflow)
-            BRAID_TRY(put_in_overflow(strand, new_parcel(source, row, size, watermark_us)));
+            BRAID_TRY(put_in_overflow(strand, source, row, size, watermark_us));
         *queued = may_overflow;
         return BRAID_OK;
     }
@@ -100,11 +104,12 @@ static void admit_run(const braid_queue_run *run, bool more_behind)
         braid_admit_rows(source, (const void *)run->first, run->stride / sizeof(braid_value), run->count);
 }
 
-// The list is taken only when the queue is empty, so a writer's rows stay in order.
-static void drain_overflow(braid_strand *strand, const braid_queue *inbox)
+// The list is taken only when the queue is empty, so a writer's rows stay in order. False if it was not.
+static bool drain_overflow(braid_strand *strand, const braid_queue *inbox)
 {
     pthread_mutex_lock(&strand->overflow_lock);
-    braid_parcel *parcel = braid_queue_reserved(inbox) == braid_queue_consumed(inbox) ? strand->overflow : NULL;
+    const bool is_due = braid_queue_reserved(inbox) == braid_queue_consumed(inbox);
+    braid_parcel *parcel = is_due ? strand->overflow : NULL;
     if (parcel) {
         strand->overflow = NULL;
         strand->overflow_end = &strand->overflow;
@@ -115,18 +120,17 @@ static void drain_overflow(braid_strand *strand, const braid_queue *inbox)
         next = parcel->next;
         admit_parcel(parcel);
     }
+    return is_due;
 }
 
-bool braid_inbox_drain(braid_strand *from, bool whole)
+// False if it has stopped at a row that is being written.
+static bool drain_queue(braid_queue *inbox, bool whole)
 {
-    braid_queue *inbox = atomic_load_explicit(&from->inbox, memory_order_acquire);
-    if (!inbox)
-        return false;
     const uint64_t end = braid_queue_reserved(inbox);
     for (unsigned turn = 0; braid_queue_consumed(inbox) < end;) {
         const braid_queue_run run = braid_queue_peek(inbox, BRAID_BATCH_ROWS);
         if (!run.count && !whole)
-            return false; // Its writer will leave word.
+            return false;
         if (!run.count) {
             braid_back_off(turn++);
             continue;
@@ -134,7 +138,18 @@ bool braid_inbox_drain(braid_strand *from, bool whole)
         admit_run(&run, braid_queue_consumed(inbox) + run.count * run.stride / BRAID_CACHE_LINE < end);
         braid_queue_consume(inbox, &run);
     }
-    if (atomic_load_explicit(&from->has_overflow, memory_order_relaxed))
-        drain_overflow(from, inbox);
+    return true;
+}
+
+// While there is a list the queue takes no rows but those already on their way, so the loop is short.
+bool braid_inbox_drain(braid_strand *from, bool whole)
+{
+    braid_queue *inbox = atomic_load_explicit(&from->inbox, memory_order_acquire);
+    if (!inbox)
+        return false;
+    do {
+        if (!drain_queue(inbox, whole))
+            return false; // Its writer will leave word.
+    } while (atomic_load_explicit(&from->has_overflow, memory_order_relaxed) && !drain_overflow(from, inbox));
     return !braid_inbox_is_empty(from);
 }

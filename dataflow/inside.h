@@ -82,6 +82,7 @@ typedef struct {
     int64_t wall_us; ///< As it was last read. It is read again only for a row that seems to be ahead of it.
     bool reads_arrival, reads_wall, reads_row;
     _Atomic bool ticks;
+    _Atomic bool may_idle;                  ///< It has no file, or one that is being read and has nothing now.
     _Atomic bool closed;                    ///< Its end has been pushed.
     int64_t active_us, active_watermark_us; ///< On the steady clock, when it last had a row; and its watermark then.
     int64_t needed_delay_us;
@@ -140,6 +141,7 @@ struct braid_strand {
     alignas(BRAID_CACHE_LINE) braid_token token;
     _Atomic(braid_queue *) inbox; ///< NULL until one of its sources is opened.
     _Atomic bool has_overflow;
+    _Atomic bool winding_up;     ///< Its holder has no worker to pass it to, and wants to finish: pushers wait.
     _Atomic bool has_casualties; ///< Some unit has failed or been condemned, and still has its state.
 
     braid_turn turn;
@@ -190,6 +192,13 @@ struct braid_flow {
     _Atomic int64_t arrival_offset_us, offset_checked_us;
 };
 
+/// Whether that many more bytes are within the memory limit.
+static inline bool braid_flow_has_room(const braid_flow *flow, size_t bytes)
+{
+    return atomic_load_explicit(&flow->options.memory->used_bytes, memory_order_relaxed) + bytes <=
+           flow->options.memory_limit_bytes;
+}
+
 // clock.c
 
 int64_t braid_flow_steady_us(const braid_flow *flow);
@@ -211,6 +220,7 @@ void braid_strand_add_unit(braid_strand *strand, braid_unit *unit);
 
 /// Tell the sinks that have had rows that no more are waiting.
 void braid_strand_rest(braid_strand *strand);
+void braid_strand_note_unrested(braid_strand *strand, braid_unit *sink);
 
 /// Move all of a locked strand into another. It is then out of use.
 void braid_strand_absorb(braid_strand *strand, braid_strand *other);
@@ -309,4 +319,5 @@ void braid_flow_shed_largest(braid_flow *flow);
 
 /// Work out again where a locked strand needs junctions, clocks, cuts and shared forks.
 void braid_strand_analyse(braid_strand *strand);
+void braid_node_share_forks(braid_node *node);
 void braid_node_drop_ahead(braid_node *node);

@@ -32,13 +32,6 @@ static BRAID_NOINLINE braid_status call_timed(braid_node *node, size_t input, co
     return status;
 }
 
-static BRAID_NOINLINE void note_unrested(braid_unit *unit, braid_strand *strand)
-{
-    unit->unrested = true;
-    unit->next_unrested = strand->unrested;
-    strand->unrested = unit;
-}
-
 static inline void deliver(const braid_edge *edge, const braid_batch *batch)
 {
     braid_node *node = edge->to;
@@ -54,7 +47,7 @@ static inline void deliver(const braid_edge *edge, const braid_batch *batch)
     else if (BRAID_UNLIKELY(op->finished))
         braid_node_pass_watermark(node, BRAID_END_OF_TIME);
     else if (BRAID_UNLIKELY(node->unit->spec.rest && !node->unit->unrested))
-        note_unrested(node->unit, strand_of(node));
+        braid_strand_note_unrested(strand_of(node), node->unit);
 }
 
 void braid_edge_deliver(const braid_edge *edge, const braid_batch *batch)
@@ -163,11 +156,9 @@ static BRAID_NOINLINE void settle_slowly(braid_strand *strand)
 
 void braid_strand_settle(braid_strand *strand)
 {
-    const braid_flow_options *options = &strand->flow->options;
     if (BRAID_UNLIKELY(strand->waiting || strand->sinks.edges || strand->rejects.count))
         settle_slowly(strand);
-    if (BRAID_UNLIKELY(atomic_load_explicit(&options->memory->used_bytes, memory_order_relaxed) >
-                       options->memory_limit_bytes))
+    if (BRAID_UNLIKELY(!braid_flow_has_room(strand->flow, 0)))
         braid_flow_shed_largest(strand->flow);
     if (BRAID_UNLIKELY(atomic_load_explicit(&strand->has_casualties, memory_order_relaxed)))
         braid_strand_bury(strand);

@@ -43,12 +43,22 @@ void braid_pump_free(braid_pump *pump)
     braid_free(pump);
 }
 
+static bool is_paced(const braid_pump *pump)
+{
+    for (size_t i = 0; i < pump->feeds.count; i++)
+        if (pump->feeds.items[i]->spec.speed > 0)
+            return true;
+    return false;
+}
+
 braid_status braid_pump_add(braid_pump *pump, const braid_feed_spec *spec)
 {
     const bool has_room = braid_array_reserve(pump->flow->options.memory, &pump->feeds, pump->feeds.count + 1);
     braid_feed *feed = has_room ? braid_feed_new(spec) : NULL;
     if (!feed)
         return BRAID_ERR_NO_MEMORY;
+    if (!is_paced(pump))
+        pump->first_time_us = BRAID_NO_TIME;
     size_t at = pump->feeds.count++;
     for (; at && pump->feeds.items[at - 1]->spec.source->spec.order > spec->source->spec.order; at--)
         pump->feeds.items[at] = pump->feeds.items[at - 1];
@@ -109,6 +119,7 @@ static braid_status fill_all(braid_pump *pump, bool *blocked, braid_error *error
             BRAID_TRY(status);
             continue;
         }
+        atomic_store_explicit(&source->source->may_idle, !feed->has_piece, memory_order_relaxed);
         if (!feed->has_piece) {
             await_input(pump, feed);
             *blocked |= holds_others_up(pump, feed);
@@ -130,8 +141,10 @@ static braid_status choose(braid_pump *pump, braid_feed **first, int64_t *until_
             continue;
         const bool needs_times = pump->feeds.count > 1 || feed->spec.speed > 0;
         const int64_t *times = needs_times ? braid_feed_times(feed) : NULL;
-        if (needs_times && !times)
+        if (needs_times && !times) {
+            braid_pump_remove(pump, feed->spec.source);
             return BRAID_ERR_NO_MEMORY;
+        }
         const int64_t time_us = times ? times[feed->next_row] : BRAID_NO_TIME;
         if (time_us < earliest_us) {
             *until_us = *first ? earliest_us - 1 : *until_us; // The earlier feed has the tie.
@@ -192,10 +205,8 @@ static braid_status admit_next(braid_pump *pump, size_t *admitted, braid_error *
     pump->timeout_ms = -1;
     *admitted = 0;
     BRAID_TRY(fill_all(pump, &blocked, error));
-    if (!blocked && choose(pump, &feed, &until_us) != BRAID_OK) {
-        braid_pump_remove(pump, pump->feeds.items[0]->spec.source);
+    if (!blocked && choose(pump, &feed, &until_us) != BRAID_OK)
         return braid_fail_memory(error);
-    }
     if (feed && feed->spec.speed > 0) {
         const int64_t due_us = pace(pump, feed);
         until_us = BRAID_MIN(until_us, due_us);

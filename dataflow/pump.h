@@ -8,10 +8,11 @@ typedef struct braid_pump braid_pump;
 
 typedef struct {
     braid_unit *source;
-    braid_reader *reader; ///< Borrowed until the feed has ended or is removed.
-    double speed;         ///< 1 for real time; 0 for as fast as possible.
-    bool follow;          ///< It never ends, so the other files do not wait for it.
-    bool leave_open;      ///< The end of the file is not the end of its source.
+    braid_reader *reader;    ///< Borrowed until the feed has ended or is removed.
+    double speed;            ///< 1 for real time; 0 for as fast as possible.
+    bool follow;             ///< It never ends, so the other files do not wait for it.
+    bool leave_open;         ///< The end of the file is not the end of its source.
+    size_t read_time_column; ///< Where the source's time is among the file's columns; past them if it is not.
 } braid_feed_spec;
 
 /// NULL if memory or descriptors ran out.

@@ -13,6 +13,13 @@ bool braid_flow_inside(void)
     return this_thread.depth;
 }
 
+void braid_strand_note_unrested(braid_strand *strand, braid_unit *sink)
+{
+    sink->unrested = true;
+    sink->next_unrested = strand->unrested;
+    strand->unrested = sink;
+}
+
 BRAID_NOINLINE void braid_strand_rest(braid_strand *strand)
 {
     while (strand->unrested) {
@@ -35,18 +42,30 @@ static void do_work_left(braid_strand *strand)
         braid_strand_bury(strand);
 }
 
-// A thread does one round of others' work at most, and then passes the strand to its home worker. So a pusher is not
-// held up for long, and a worker takes turns among its strands.
-static BRAID_NOINLINE void work_and_release(braid_strand *strand, bool may_work)
+// Give up a strand that still has work: to its home worker, or else to this thread's later turn. In that case other
+// pushers wait meanwhile, or they could keep this one here for ever.
+static void pass_on(braid_strand *strand)
 {
-    do {
-        if (strand->flow->has_workers && !may_work) {
-            braid_task_post(strand->flow->options.scheduler, strand->seat, &strand->task);
-            return;
-        }
-        do_work_left(strand);
-        may_work = false;
-    } while (!braid_token_release(&strand->token));
+    if (strand->flow->has_workers) {
+        braid_task_post(strand->flow->options.scheduler, strand->seat, &strand->task);
+        return;
+    }
+    atomic_store_explicit(&strand->winding_up, true, memory_order_relaxed);
+    braid_strand **place = &this_thread.ready;
+    while (*place)
+        place = &(*place)->next_ready;
+    strand->next_ready = NULL;
+    *place = strand;
+}
+
+// A thread does one round of others' work at a time. So a pusher is not held up for long, and strands take turns.
+static BRAID_NOINLINE void work_and_release(braid_strand *strand)
+{
+    do_work_left(strand);
+    if (!braid_token_release(&strand->token))
+        pass_on(strand);
+    else if (atomic_load_explicit(&strand->winding_up, memory_order_relaxed))
+        atomic_store_explicit(&strand->winding_up, false, memory_order_relaxed);
 }
 
 static BRAID_NOINLINE void run_ready(thread_state *thread)
@@ -54,7 +73,7 @@ static BRAID_NOINLINE void run_ready(thread_state *thread)
     while (thread->ready) {
         braid_strand *strand = thread->ready;
         thread->ready = strand->next_ready;
-        work_and_release(strand, true);
+        work_and_release(strand);
     }
 }
 
@@ -63,7 +82,7 @@ static inline void leave(thread_state *thread, braid_strand *strand, bool more_t
     if (BRAID_UNLIKELY(strand->unrested) && !more_to_come)
         braid_strand_rest(strand);
     if (BRAID_UNLIKELY(!braid_token_release(&strand->token)))
-        work_and_release(strand, !strand->flow->options.queued);
+        (strand->flow->options.queued ? pass_on : work_and_release)(strand);
     if (BRAID_UNLIKELY(thread->ready))
         run_ready(thread);
     thread->depth--;
@@ -72,7 +91,7 @@ static inline void leave(thread_state *thread, braid_strand *strand, bool more_t
 static void run_as_task(braid_task *task)
 {
     this_thread.depth++;
-    work_and_release(BRAID_OWNER(task, braid_strand, task), true);
+    work_and_release(BRAID_OWNER(task, braid_strand, task));
     run_ready(&this_thread);
     this_thread.depth--;
 }
@@ -80,15 +99,10 @@ static void run_as_task(braid_task *task)
 // The caller has just become the strand's holder by leaving work for it.
 static void take_charge(braid_strand *strand)
 {
-    thread_state *thread = &this_thread;
-    if (strand->flow->has_workers && (thread->depth || strand->flow->options.queued)) {
-        braid_task_post(strand->flow->options.scheduler, strand->seat, &strand->task);
-    } else if (thread->depth) {
-        strand->next_ready = thread->ready;
-        thread->ready = strand;
-    } else {
+    if (this_thread.depth || strand->flow->options.queued)
+        pass_on(strand);
+    else
         run_as_task(&strand->task);
-    }
 }
 
 void braid_strand_poke(braid_strand *strand)
@@ -113,6 +127,12 @@ static inline braid_strand *try_enter(thread_state *thread, const braid_unit *un
     return NULL;
 }
 
+static bool takes_newcomers(const braid_strand *strand)
+{
+    return !atomic_load_explicit(&strand->flow->gate_closed, memory_order_relaxed) &&
+           !atomic_load_explicit(&strand->winding_up, memory_order_relaxed);
+}
+
 static BRAID_NOINLINE braid_status enqueue(braid_unit *source, const braid_value *row, int64_t watermark_us)
 {
     braid_flow *flow = source->flow;
@@ -122,7 +142,7 @@ static BRAID_NOINLINE braid_status enqueue(braid_unit *source, const braid_value
         braid_status status = BRAID_OK;
         braid_rcu_enter();
         braid_strand *strand = atomic_load_explicit(&source->strand, memory_order_acquire);
-        if (deferred || !atomic_load_explicit(&flow->gate_closed, memory_order_relaxed))
+        if (deferred || takes_newcomers(strand))
             status = braid_inbox_put(strand, source, row, watermark_us, deferred, &queued);
         const bool is_holder = queued && braid_token_leave_work(&strand->token);
         braid_rcu_leave();

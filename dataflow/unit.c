@@ -96,6 +96,7 @@ braid_unit *braid_source_make(braid_flow *flow, const braid_source_spec *spec)
     *source = (braid_source){.spec = *spec,
                              .columns = columns,
                              .batch_rows = BRAID_BATCH_ROWS,
+                             .may_idle = !spec->path,
                              .watermark_us = BRAID_NO_TIME,
                              .wall_us = BRAID_NO_TIME,
                              .active_us = braid_flow_steady_us(flow),

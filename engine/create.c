@@ -81,11 +81,11 @@ static braid_status make_table(braid_entry *entry, const braid_sql_statement *cr
     return braid_entry_read_files(entry, error);
 }
 
-static braid_status make_sink(braid_entry *entry, const braid_sql_statement *create, braid_error *error)
+static braid_status make_sink(braid_entry *entry, const braid_statement *statement)
 {
-    BRAID_TRY(find_feeder(entry, create->from, error));
-    BRAID_TRY(describe(entry, create));
-    return braid_sink_make(entry, create, error);
+    BRAID_TRY(find_feeder(entry, statement->syntax->from, statement->error));
+    BRAID_TRY(describe(entry, statement->syntax));
+    return braid_sink_make(entry, statement);
 }
 
 static braid_status define_query(braid_entry *entry, const braid_statement *statement)
@@ -111,7 +111,8 @@ static braid_status make(const braid_statement *statement)
     *statement->arena = (braid_arena){.memory = entry->arena.memory};
     if (create->object == BRAID_SQL_STREAM)
         return make_stream(entry, create, statement->error);
-    return (create->object == BRAID_SQL_TABLE ? make_table : make_sink)(entry, create, statement->error);
+    return create->object == BRAID_SQL_TABLE ? make_table(entry, create, statement->error)
+                                             : make_sink(entry, statement);
 }
 
 static braid_status check_unused(const braid_entry *entry, braid_position position, braid_error *error)
@@ -147,7 +148,7 @@ static braid_status replace(const braid_statement *statement, braid_entry *old)
     const uint64_t first_order = runtime->next_order;
     BRAID_TRY(forget(old, statement->syntax->name.position, statement->error));
     braid_entry_set_named(old, false);
-    braid_status status = make(statement);
+    braid_status status = make(&(braid_statement){runtime, statement->syntax, statement->arena, statement->error, old});
     if (status == BRAID_OK)
         status = braid_runtime_seal(runtime);
     if (status == BRAID_OK) {
@@ -239,7 +240,7 @@ braid_status braid_catalog_add_one_row_table(braid_runtime *runtime, braid_error
 static braid_status declare(braid_runtime *runtime, const braid_buffer *sql, braid_error *error)
 {
     braid_arena arena = {.memory = &runtime->memory};
-    braid_statement statement = {runtime, NULL, &arena, error};
+    braid_statement statement = {.runtime = runtime, .arena = &arena, .error = error};
     braid_status status = braid_buffer_status(sql);
     if (status == BRAID_OK)
         status = braid_sql_parse_next(&(braid_sql_script){.text = sql->bytes, .length = sql->length}, &arena,

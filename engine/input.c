@@ -92,11 +92,13 @@ static bool is_uninterrupted(void *runtime)
     return !atomic_load(&((braid_runtime *)runtime)->interrupted);
 }
 
-static braid_status open_reader(braid_entry *entry, braid_error *error)
+braid_status braid_input_open_file(braid_entry *entry, braid_error *error)
 {
     braid_runtime *runtime = entry->runtime;
     braid_input *input = entry->input;
     size_t files = 0;
+    if (input->reader)
+        return BRAID_OK;
     for (size_t i = 0; i < runtime->entries.count; i++)
         files += runtime->entries.items[i]->input && runtime->entries.items[i]->input->request.path;
     input->request.chunk_bytes = files > MANY_FILES ? SMALL_CHUNK_BYTES : 0;
@@ -138,7 +140,7 @@ static braid_status find_columns(braid_entry *entry, const braid_sql_statement *
         braid_error_hint(error, "List them, as in (ts TIMESTAMP, v DOUBLE), or give a path to infer them from.");
         return BRAID_ERR_INVALID;
     }
-    BRAID_TRY(open_reader(entry, error));
+    BRAID_TRY(braid_input_open_file(entry, error));
     input->read = braid_reader_schema(input->reader);
     return BRAID_OK;
 }
@@ -194,10 +196,16 @@ static braid_status skip_unwanted(braid_entry *entry)
 braid_status braid_input_start(braid_entry *entry, braid_pump *pump, bool only_wanted, braid_error *error)
 {
     braid_input *input = entry->input;
-    if (!input->reader)
-        BRAID_TRY(open_reader(entry, error));
-    const braid_feed_spec feed = {input->source, input->reader, input->speed, input->request.options.follow,
-                                  entry->relation.kind == BRAID_SQL_TABLE};
+    size_t time_column = 0;
+    BRAID_TRY(braid_input_open_file(entry, error));
+    while (time_column < input->read.count && input->shape.places[time_column] != input->shape.time_column)
+        time_column++;
+    const braid_feed_spec feed = {input->source,
+                                  input->reader,
+                                  input->speed,
+                                  input->request.options.follow,
+                                  entry->relation.kind == BRAID_SQL_TABLE,
+                                  time_column};
     if ((only_wanted && skip_unwanted(entry) != BRAID_OK) || braid_pump_add(pump, &feed) != BRAID_OK)
         return braid_fail_memory(error);
     input->started = true;

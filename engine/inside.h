@@ -15,6 +15,7 @@ typedef struct {
     braid_reader *reader;
     double speed;
     bool started;
+    bool is_wanted; ///< A SELECT has asked for it, so it starts even with no listener.
     size_t writers;
 } braid_input;
 
@@ -42,9 +43,11 @@ struct braid_entry {
     braid_outlet *outlet;  ///< Of a sink, or a bare SELECT.
     braid_outlet *outlets; ///< Those that read it.
     const char *sink_path, *shown_sink_path;
+    const char *title;     ///< What failures call a bare SELECT.
     braid_script script;   ///< Where a bare SELECT's rows and figures go.
     bool owes_analysis;    ///< EXPLAIN ANALYZE reports on it when its input has been read.
     bool awaits_snapshots; ///< Its program has not been given the tables that it reads whole.
+    bool awaits_start;     ///< It has a new listener or program, so there may be files to start for it.
 
     // During a statement.
     bool is_stale, is_compiling;
@@ -91,6 +94,7 @@ typedef struct {
     const braid_sql_statement *syntax;
     braid_arena *arena;
     braid_error *error;
+    braid_entry *replaced; ///< By the entry that it is making; or NULL.
 } braid_statement;
 
 // runtime.c
@@ -113,6 +117,9 @@ braid_graph *braid_runtime_edit(braid_runtime *runtime);
 
 /// End the edit, so that nothing can fail after a step that cannot be undone.
 braid_status braid_runtime_seal(braid_runtime *runtime);
+
+/// Start a statement, and give the order of the first entry that it may make.
+uint64_t braid_runtime_begin(braid_runtime *runtime, braid_error *error);
 
 /// Keep the statement's graph if `status` is BRAID_OK. Otherwise drop it, and the entries from `first_order` on.
 braid_status braid_runtime_conclude(braid_runtime *runtime, braid_status status, uint64_t first_order,
@@ -173,6 +180,9 @@ braid_status braid_input_require(braid_runtime *runtime, braid_sql_name name, br
 /// Give a stream or table its input, as its CREATE describes it.
 braid_status braid_input_make(braid_entry *entry, const braid_sql_statement *create, braid_error *error);
 
+/// Open an entry's file, unless it is open.
+braid_status braid_input_open_file(braid_entry *entry, braid_error *error);
+
 /// Start a pump on an entry's file. With `only_wanted`, no reader may be added to it afterwards.
 braid_status braid_input_start(braid_entry *entry, braid_pump *pump, bool only_wanted, braid_error *error);
 
@@ -198,9 +208,15 @@ braid_status braid_entry_lower(braid_entry *entry, const braid_sql_query *query,
 
 // outlet.c
 
-/// `kind` and `name` are for messages, and last as long as the outlet.
-braid_status braid_outlet_attach(braid_entry *entry, const char *kind, const char *name, braid_receiver_maker *make,
-                                 void *user, braid_outlet **out, braid_error *error);
+typedef struct {
+    const char *kind, *name; ///< For messages. They last as long as the outlet.
+    braid_receiver_maker *make;
+    void *user;
+    braid_outlet *replaced; ///< On success it has stopped where the new one starts, and is freed. May be NULL.
+} braid_outlet_spec;
+
+braid_status braid_outlet_attach(braid_entry *entry, const braid_outlet_spec *spec, braid_outlet **out,
+                                 braid_error *error);
 
 braid_unit *braid_outlet_unit(const braid_outlet *outlet);
 
@@ -216,7 +232,7 @@ braid_status braid_outlets_check(const braid_entry *entry, const braid_relation 
 
 // sink.c
 
-braid_status braid_sink_make(braid_entry *entry, const braid_sql_statement *create, braid_error *error);
+braid_status braid_sink_make(braid_entry *entry, const braid_statement *statement);
 
 /// Refuse to read a file that a sink writes.
 braid_status braid_sink_check_unwritten(const braid_runtime *runtime, const char *path, braid_error *error);
@@ -245,6 +261,7 @@ braid_status braid_entry_explain(braid_entry *entry, const braid_script *script,
 // pumping.c
 
 /// Read the files that `entry` depends on, and that have not been started, on this thread and to their ends.
+/// One that is followed has no end, and goes to the background.
 braid_status braid_entry_read_files(braid_entry *entry, braid_error *error);
 
 /// Give a query the tables that it reads whole, now and not when its files start.
@@ -254,6 +271,9 @@ void braid_entry_take_snapshots(braid_entry *entry);
 braid_status braid_runtime_start_listened(braid_runtime *runtime, braid_error *error);
 void braid_runtime_stop_feed(braid_runtime *runtime, const braid_unit *source);
 void braid_runtime_stop_pumping(braid_runtime *runtime);
+
+/// A stream, table or query that has been stopped by a failure, and that `entry` is or depends on; or NULL.
+const braid_entry *braid_entry_find_stopped(braid_entry *entry);
 
 /// Whether `entry` depends on a file that has been started, or on one that has not.
 bool braid_entry_reads_file(braid_entry *entry, bool started);

@@ -52,7 +52,7 @@ static braid_status load(braid_runtime *runtime, const braid_graph *document, br
 braid_status braid_runtime_load_plans(braid_runtime *runtime, const char *text, size_t length, braid_error *error)
 {
     BRAID_TRY(braid_runtime_enter(runtime, error));
-    const uint64_t first_order = runtime->next_order;
+    const uint64_t first_order = braid_runtime_begin(runtime, error);
     braid_arena arena = {.memory = &runtime->memory};
     braid_graph *document = braid_graph_edit(&runtime->memory, NULL);
     braid_status status =
@@ -60,6 +60,8 @@ braid_status braid_runtime_load_plans(braid_runtime *runtime, const char *text, 
     if (status == BRAID_OK)
         status = load(runtime, document, &arena, error);
     status = braid_runtime_conclude(runtime, status, first_order, error);
+    if (status == BRAID_OK)
+        status = braid_runtime_start_listened(runtime, error);
     braid_graph_release(document);
     braid_arena_fini(&arena);
     braid_runtime_leave(runtime);

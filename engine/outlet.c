@@ -47,15 +47,16 @@ static bool copy_schema(braid_outlet *outlet, braid_schema schema)
     return whole;
 }
 
-static braid_status start(braid_outlet *outlet, const char *kind, const char *name, braid_error *error)
+static braid_status start(braid_outlet *outlet, const braid_outlet_spec *asked, braid_error *error)
 {
     braid_runtime *runtime = outlet->entry->runtime;
     outlet->wire = (braid_wire){.kind = BRAID_WIRE_STREAM, .source = outlet->entry->relation.name};
-    outlet->part = (braid_part){&outlet->base, &outlet->wire, 1, kind};
+    outlet->part = (braid_part){&outlet->base, &outlet->wire, 1, asked->kind};
     outlet->circuit.parts.items = &outlet->part;
     outlet->circuit.parts.count = 1;
-    const braid_unit_spec spec = {.kind = kind,
-                                  .name = name,
+    const braid_unit_spec spec = {.kind = asked->kind,
+                                  .name = asked->name,
+                                  .title = outlet->entry->title,
                                   .circuit = &outlet->circuit,
                                   .memory = &runtime->memory,
                                   .order = runtime->next_order++,
@@ -64,13 +65,17 @@ static braid_status start(braid_outlet *outlet, const char *kind, const char *na
                                   .find = find_unit,
                                   .user = outlet->entry};
     BRAID_TRY(braid_unit_new(runtime->flow, &spec, &outlet->unit, error));
-    if (braid_flow_apply(runtime->flow, &(braid_change){.next = outlet->unit}, 1) != BRAID_OK)
+    braid_change changes[] = {{.next = outlet->unit}, {.previous = asked->replaced ? asked->replaced->unit : NULL}};
+    if (braid_flow_apply(runtime->flow, changes, asked->replaced ? 2 : 1) != BRAID_OK)
         return braid_fail_memory(error);
+    if (asked->replaced)
+        braid_outlet_free(asked->replaced);
+    outlet->entry->awaits_start = true;
     return BRAID_OK;
 }
 
-braid_status braid_outlet_attach(braid_entry *entry, const char *kind, const char *name, braid_receiver_maker *make,
-                                 void *user, braid_outlet **out, braid_error *error)
+braid_status braid_outlet_attach(braid_entry *entry, const braid_outlet_spec *spec, braid_outlet **out,
+                                 braid_error *error)
 {
     const braid_relation *relation = braid_entry_relation(entry);
     braid_outlet *outlet = BRAID_NEW(&entry->runtime->memory, braid_outlet, 1);
@@ -83,10 +88,10 @@ braid_status braid_outlet_attach(braid_entry *entry, const char *kind, const cha
                              .circuit.arena.memory = &entry->runtime->memory};
     entry->outlets = outlet;
     braid_status status = copy_schema(outlet, relation->schema)
-                              ? make(user, outlet->schema, outlet->deletes, &outlet->receiver, error)
+                              ? spec->make(spec->user, outlet->schema, outlet->deletes, &outlet->receiver, error)
                               : braid_fail_memory(error);
     if (status == BRAID_OK)
-        status = start(outlet, kind, name, error);
+        status = start(outlet, spec, error);
     if (status == BRAID_OK)
         *out = outlet;
     else
@@ -161,7 +166,8 @@ static braid_status subscribe(braid_runtime *runtime, const char *name, braid_re
     BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
     if (entry->relation.kind == BRAID_SQL_TABLE)
         return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" is a table, which is read with SELECT", name);
-    BRAID_TRY(braid_outlet_attach(entry, "subscription", entry->relation.name, make, user, out, error));
+    const braid_outlet_spec spec = {"subscription", entry->relation.name, make, user, NULL};
+    BRAID_TRY(braid_outlet_attach(entry, &spec, out, error));
     const braid_status status = braid_runtime_start_listened(runtime, error);
     if (status != BRAID_OK)
         braid_outlet_detach(*out);

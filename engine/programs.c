@@ -104,6 +104,7 @@ static braid_status build(installation *work, braid_entry *entry, braid_program 
     BRAID_TRY(list_sources(entry, program));
     const braid_unit_spec spec = {.kind = braid_sql_object_name(entry->relation.kind),
                                   .name = entry->relation.name,
+                                  .title = entry->title,
                                   .circuit = &program->compiled.circuit,
                                   .memory = &entry->memory,
                                   .order = entry->order,
@@ -169,7 +170,7 @@ static braid_status swap_in(installation *work)
         braid_program *old = entry->program;
         entry->program = entry->next_program;
         entry->next_program = old;
-        entry->awaits_snapshots = true;
+        entry->awaits_snapshots = entry->awaits_start = true;
         if (changes[i].reset)
             braid_runtime_notify(
                 work->runtime,

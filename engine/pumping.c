@@ -32,17 +32,39 @@ bool braid_entry_reads_file(braid_entry *entry, bool started)
     return visit_upstream(entry, ++entry->runtime->searches, stop_at_file, &started) != BRAID_OK;
 }
 
-static braid_status take_snapshots(braid_entry *entry, BRAID_UNUSED void *user)
+static braid_status stop_at_failure(braid_entry *entry, void *found)
 {
-    if (entry->awaits_snapshots)
-        braid_unit_take_snapshots(entry->program->unit);
-    entry->awaits_snapshots = false;
-    return BRAID_OK;
+    if (!braid_unit_look(braid_entry_unit(entry)).failed &&
+        !(entry->input && braid_unit_look(entry->input->source).failed))
+        return BRAID_OK;
+    *(braid_entry **)found = entry;
+    return BRAID_ERR_STATE;
+}
+
+const braid_entry *braid_entry_find_stopped(braid_entry *entry)
+{
+    braid_entry *found = NULL;
+    (void)visit_upstream(entry, ++entry->runtime->searches, stop_at_failure, &found);
+    return found;
 }
 
 void braid_entry_take_snapshots(braid_entry *entry)
 {
-    take_snapshots(entry, NULL);
+    if (entry->awaits_snapshots)
+        braid_unit_take_snapshots(entry->program->unit);
+    entry->awaits_snapshots = false;
+}
+
+static braid_status open_file(braid_entry *entry, void *error)
+{
+    return has_file(entry, false) ? braid_input_open_file(entry, error) : BRAID_OK;
+}
+
+// All are opened before any is started, so that a missing file does not use the others up.
+static braid_status start_upstream(braid_entry *entry, entry_visitor *start, void *user, braid_error *error)
+{
+    BRAID_TRY(visit_upstream(entry, ++entry->runtime->searches, open_file, error));
+    return visit_upstream(entry, ++entry->runtime->searches, start, user);
 }
 
 typedef struct {
@@ -54,7 +76,7 @@ typedef struct {
 static braid_status start(braid_entry *entry, void *user)
 {
     const starting *how = user;
-    take_snapshots(entry, NULL);
+    braid_entry_take_snapshots(entry);
     return has_file(entry, false) ? braid_input_start(entry, how->pump, how->only_wanted, how->error) : BRAID_OK;
 }
 
@@ -73,11 +95,19 @@ static braid_status pump_until_idle(braid_runtime *runtime, braid_pump *pump,
     return BRAID_OK;
 }
 
+static braid_status start_here_or_later(braid_entry *entry, void *how)
+{
+    if (!has_file(entry, false) || !entry->input->request.options.follow)
+        return start(entry, how);
+    entry->input->is_wanted = entry->awaits_start = true;
+    return BRAID_OK;
+}
+
 braid_status braid_entry_read_files(braid_entry *entry, braid_error *error)
 {
     braid_runtime *runtime = entry->runtime;
     starting how = {braid_pump_new(runtime->flow), false, error};
-    braid_status status = how.pump ? visit_upstream(entry, ++runtime->searches, start, &how) : BRAID_ERR_NO_MEMORY;
+    braid_status status = how.pump ? start_upstream(entry, start_here_or_later, &how, error) : BRAID_ERR_NO_MEMORY;
     if (status == BRAID_OK)
         status = pump_until_idle(runtime, how.pump, NULL, NULL, error);
     braid_pump_free(how.pump);
@@ -167,24 +197,33 @@ static braid_status start_thread(braid_runtime *runtime, braid_error *error)
 static braid_status start_in_background(braid_entry *entry, void *error)
 {
     braid_runtime *runtime = entry->runtime;
-    take_snapshots(entry, NULL);
+    braid_entry_take_snapshots(entry);
     if (!has_file(entry, false))
         return BRAID_OK;
     BRAID_TRY(start_thread(runtime, error));
     return braid_input_start(entry, runtime->pump, false, error);
 }
 
-// The files start together, under one lock, so that they are merged from their first rows.
+static braid_status start_if_listened(braid_entry *entry, braid_error *error)
+{
+    const bool is_due = entry->awaits_start && (entry->outlets || (entry->input && entry->input->is_wanted));
+    entry->awaits_start = false;
+    return is_due ? start_upstream(entry, start_in_background, error, error) : BRAID_OK;
+}
+
+// The files start together, under one lock, so that they are merged from their first rows. One that fails is reported
+// once, holds no other listener up, and is tried again for its next listener.
 braid_status braid_runtime_start_listened(braid_runtime *runtime, braid_error *error)
 {
     if (runtime->options.mode != BRAID_EMBEDDED)
         return BRAID_OK;
-    const uint64_t search = ++runtime->searches;
+    braid_error later;
     braid_status status = BRAID_OK;
     lock_pump(runtime);
-    for (size_t i = 0; status == BRAID_OK && i < runtime->entries.count; i++)
-        if (runtime->entries.items[i]->outlets)
-            status = visit_upstream(runtime->entries.items[i], search, start_in_background, error);
+    for (size_t i = 0; i < runtime->entries.count; i++) {
+        const braid_status started = start_if_listened(runtime->entries.items[i], status == BRAID_OK ? error : &later);
+        status = status == BRAID_OK ? started : status;
+    }
     if (status == BRAID_OK && !runtime->has_pump_thread && braid_flow_needs_ticks(runtime->flow))
         status = start_thread(runtime, error);
     pthread_mutex_unlock(&runtime->pump_lock);

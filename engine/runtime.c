@@ -60,6 +60,7 @@ static braid_status start(braid_runtime *runtime, braid_error *error)
     if (!runtime->flow || (!runtime->pump && options->mode != BRAID_EMBEDDED) ||
         add_rejects_stream(runtime) != BRAID_OK)
         return braid_fail_memory(error);
+    (void)braid_runtime_begin(runtime, error);
     const braid_status status = braid_catalog_add_one_row_table(runtime, error);
     return braid_runtime_conclude(runtime, status, runtime->next_order, error);
 }

@@ -41,9 +41,8 @@ static braid_status run(const braid_statement *statement)
     };
     braid_runtime *runtime = statement->runtime;
     braid_error *error = statement->error;
-    const uint64_t first_order = runtime->next_order;
+    const uint64_t first_order = braid_runtime_begin(runtime, error);
     const braid_position position = statement->syntax->position; // The tree may go with an entry that is dropped.
-    runtime->input_failed = false;
     braid_status status =
         braid_runtime_conclude(runtime, runners[statement->syntax->kind](statement), first_order, error);
     if (status == BRAID_ERR_DATA && !runtime->input_failed) // A bad value in the text is the statement's own fault.
@@ -59,7 +58,7 @@ static braid_status run_all(braid_runtime *runtime, const braid_script *script, 
     braid_status status = BRAID_OK;
     for (bool more = true; more;) {
         braid_arena arena = {.memory = &runtime->memory};
-        braid_statement statement = {runtime, NULL, &arena, error};
+        braid_statement statement = {.runtime = runtime, .arena = &arena, .error = error};
         status = braid_sql_parse_next(&cursor, &arena, &statement.syntax, error);
         if (status == BRAID_OK && statement.syntax)
             status = run(&statement);

@@ -13,8 +13,12 @@ static braid_status lower(const braid_statement *statement, braid_entry **out)
         (void)snprintf(name, sizeof name, "braid_select_%" PRIu64, ++runtime->selects);
     while (braid_catalog_find(runtime, name));
     *out = braid_entry_new(runtime, BRAID_SQL_QUERY, name, true);
-    return *out ? braid_entry_lower(*out, statement->syntax->query, &runtime->settings, statement->error)
-                : BRAID_ERR_NO_MEMORY;
+    if (*out)
+        (*out)->title =
+            braid_arena_print(&(*out)->arena, "the SELECT at line %" PRIu32, statement->syntax->position.line);
+    return *out && (*out)->title
+               ? braid_entry_lower(*out, statement->syntax->query, &runtime->settings, statement->error)
+               : BRAID_ERR_NO_MEMORY;
 }
 
 static braid_status copy_stream(const braid_entry *entry, braid_entry *copy)
@@ -62,11 +66,33 @@ static braid_status listen_to(const braid_statement *statement, braid_entry *ent
 {
     const braid_script *script = statement->runtime->script;
     braid_receiver_maker *make = wants_rows && script->open_rows ? script->open_rows : braid_open_nowhere;
-    BRAID_TRY(braid_outlet_attach(entry, "SELECT", entry->relation.name, make, script->user, &entry->outlet,
-                                  statement->error));
+    const braid_outlet_spec spec = {"SELECT", entry->relation.name, make, script->user, NULL};
+    BRAID_TRY(braid_outlet_attach(entry, &spec, &entry->outlet, statement->error));
     if (statement->runtime->options.mode != BRAID_PLANNING)
         braid_entry_take_snapshots(entry);
     return BRAID_OK;
+}
+
+static bool reads_only_tables(const braid_entry *entry)
+{
+    for (size_t i = 0; braid_entry_source(entry, i); i++)
+        if (braid_entry_source(entry, i)->relation.kind != BRAID_SQL_TABLE)
+            return false;
+    return true;
+}
+
+// Its rows would be incomplete if anything on their way had been stopped.
+static braid_status check_unstopped(braid_entry *entry, braid_error *error)
+{
+    const braid_entry *stopped =
+        braid_unit_look(braid_outlet_unit(entry->outlet)).failed ? entry : braid_entry_find_stopped(entry);
+    if (!stopped)
+        return BRAID_OK;
+    BRAID_TRY(braid_runtime_take_failure(entry->runtime, error));
+    braid_error_set(error, BRAID_ERR_STATE, (braid_position){0}, "the %s \"%s\" has been stopped by a failure",
+                    braid_sql_object_name(stopped->relation.kind), stopped->relation.name);
+    braid_error_hint(error, "Start it again with CREATE OR REPLACE.");
+    return BRAID_ERR_STATE;
 }
 
 static braid_status run_to_its_end(const braid_statement *statement, braid_entry *entry, bool analyze)
@@ -78,10 +104,12 @@ static braid_status run_to_its_end(const braid_statement *statement, braid_entry
         braid_error_hint(statement->error, "Name it with CREATE QUERY, and call braid_subscribe().");
         return BRAID_ERR_INVALID;
     }
+    for (size_t i = 0; braid_entry_source(entry, i) && reads_only_tables(entry);
+         i++) // Files may be waiting to fill them.
+        BRAID_TRY(braid_entry_read_files(braid_entry_source(entry, i), statement->error));
     BRAID_TRY(listen_to(statement, entry, !analyze));
     BRAID_TRY(braid_entry_read_files(entry, statement->error));
-    if (braid_unit_look(entry->program->unit).failed)
-        return braid_runtime_take_failure(statement->runtime, statement->error);
+    BRAID_TRY(check_unstopped(entry, statement->error));
     return analyze ? braid_entry_explain(entry, statement->runtime->script, true, statement->error) : BRAID_OK;
 }
 

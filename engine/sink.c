@@ -18,6 +18,7 @@ typedef struct {
     braid_formatter *formatter;
     braid_buffer buffer;
     int descriptor;
+    bool must_empty; // The file keeps what it holds until the sink has started, and any that it replaces has stopped.
 } file_sink;
 
 braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buffer, braid_error *error)
@@ -39,6 +40,9 @@ braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buf
 static braid_status rest(void *user, braid_error *error)
 {
     file_sink *sink = user;
+    if (sink->must_empty && ftruncate(sink->descriptor, 0) != 0)
+        return braid_fail_system(error, "empty", sink->path);
+    sink->must_empty = false;
     return braid_write_out(sink->descriptor, sink->path, &sink->buffer, error);
 }
 
@@ -74,9 +78,14 @@ static braid_status open_file(void *settled, braid_schema schema, bool deletes, 
     sink->options.deletes = deletes;
     BRAID_TRY(braid_formatter_new(sink->buffer.memory, sink->format, schema, sink->options, &sink->formatter));
     BRAID_TRY(braid_formatter_header(sink->formatter, &sink->buffer));
-    sink->descriptor = strcmp(sink->path, "-") == 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                                    : open(sink->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    return sink->descriptor < 0 ? braid_fail_system(error, "create", sink->path) : rest(sink, error);
+    const bool is_output = strcmp(sink->path, "-") == 0;
+    struct stat file;
+    sink->descriptor =
+        is_output ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open(sink->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (sink->descriptor < 0 || fstat(sink->descriptor, &file) != 0)
+        return braid_fail_system(error, "create", sink->path);
+    sink->must_empty = !is_output && S_ISREG(file.st_mode);
+    return BRAID_OK;
 }
 
 static braid_status read_flag(const braid_sql_option *option, const char *value, bool *out, braid_error *error)
@@ -162,8 +171,10 @@ static braid_status check_unread(const braid_runtime *runtime, const char *path,
     return braid_sink_check_unwritten(runtime, path, error);
 }
 
-braid_status braid_sink_make(braid_entry *entry, const braid_sql_statement *create, braid_error *error)
+braid_status braid_sink_make(braid_entry *entry, const braid_statement *statement)
 {
+    const braid_sql_statement *create = statement->syntax;
+    braid_error *error = statement->error;
     braid_runtime *runtime = entry->runtime;
     file_sink sink = {.options = BRAID_FORMATTER_DEFAULTS, .buffer.memory = &runtime->memory, .descriptor = -1};
     for (size_t i = 0; i < create->options.count; i++)
@@ -180,5 +191,10 @@ braid_status braid_sink_make(braid_entry *entry, const braid_sql_statement *crea
     entry->sink_path = sink.path;
     if (runtime->options.mode == BRAID_PLANNING)
         return BRAID_OK;
-    return braid_outlet_attach(entry->feeder, "sink", entry->relation.name, open_file, &sink, &entry->outlet, error);
+    braid_entry *old = statement->replaced;
+    const braid_outlet_spec spec = {"sink", entry->relation.name, open_file, &sink, old ? old->outlet : NULL};
+    BRAID_TRY(braid_outlet_attach(entry->feeder, &spec, &entry->outlet, error));
+    if (old)
+        old->outlet = NULL;
+    return BRAID_OK;
 }

@@ -1,6 +1,13 @@
 // A statement changes the graph and the catalog whole or not at all.
 #include "inside.h"
 
+uint64_t braid_runtime_begin(braid_runtime *runtime, braid_error *error)
+{
+    runtime->input_failed = false;
+    error->status = BRAID_OK;
+    return runtime->next_order;
+}
+
 braid_graph *braid_runtime_edit(braid_runtime *runtime)
 {
     if (!runtime->edit) {
@@ -33,5 +40,5 @@ braid_status braid_runtime_conclude(braid_runtime *runtime, braid_status status,
     runtime->sealed = runtime->edit = NULL;
     if (status != BRAID_OK)
         braid_catalog_drop_from(runtime, first_order);
-    return status == BRAID_ERR_NO_MEMORY ? braid_fail_memory(error) : status;
+    return status == BRAID_ERR_NO_MEMORY && error->status != status ? braid_fail_memory(error) : status;
 }
