@@ -8,8 +8,9 @@ enum {
     LEAST_HANDOFF_NS = 60,
     LARGEST_HANDOFF_NS = 100 * 1000,
     BACKLOG_HANDOFFS = 16,
+    FIRST_SAMPLES = 8,
     TRIAL_ROWS = 8,
-    ROWS_BETWEEN_TRIALS = 256,
+    ROWS_BETWEEN_TRIALS = 128,
     TIME_BETWEEN_TRIALS_NS = 5 * 1000 * 1000,
 };
 
@@ -59,27 +60,40 @@ braid_fork_reason braid_fork_judge(float saving_ns, float handoff_ns, bool backl
     return backlog && saving_ns <= BACKLOG_HANDOFFS * handoff_ns ? BRAID_FORK_BACKLOG : BRAID_FORK_PAYS;
 }
 
-// Steps of a fixed ratio follow the median, which the stalls of a shared machine do not move.
+// The median of the last three passes over one stall, and follows a lasting change at once.
 void braid_fork_learn_handoff(braid_fork *fork, float handoff_ns)
 {
-    const float low_ns = BRAID_MAX(fork->handoff_ns / 1.125F, LEAST_HANDOFF_NS);
-    const float high_ns = BRAID_MIN(fork->handoff_ns * 1.125F, LARGEST_HANDOFF_NS);
+    float *last_ns = fork->handoffs_ns;
+    handoff_ns = BRAID_MIN(BRAID_MAX(handoff_ns, LEAST_HANDOFF_NS), LARGEST_HANDOFF_NS);
+    const float low_ns = BRAID_MIN(last_ns[0], last_ns[1]), high_ns = BRAID_MAX(last_ns[0], last_ns[1]);
     fork->handoff_ns = BRAID_MIN(BRAID_MAX(handoff_ns, low_ns), high_ns);
+    last_ns[0] = last_ns[1];
+    last_ns[1] = handoff_ns;
+}
+
+// Each of the first rows is sampled. The gaps after that are uneven, in case rows of several kinds take turns, and long
+// where there is little to save, since reading the clock is then a large part of a row.
+void braid_fork_schedule_sample(braid_fork *fork)
+{
+    const uint32_t longest = fork->reason == BRAID_FORK_PAYS || fork->saving_ns > 1000 ? 32 : 256;
+    const uint32_t gap = fork->rows < FIRST_SAMPLES ? 1 : 1 + (uint32_t)braid_hash_word(0, fork->rows) % longest;
+    fork->sampled_row = fork->rows + gap;
 }
 
 // The hand-off is measured by forking, so a site that has stopped tries a few rows now and then.
 static bool trial_is_due(braid_fork *fork)
 {
-    if (fork->trial_rows_left)
-        return fork->trial_rows_left--;
-    if (!fork->timed || fork->saving_ns < 2 * LEAST_HANDOFF_NS || fork->rows - fork->trial_row < ROWS_BETWEEN_TRIALS)
-        return false;
-    const int64_t now_ns = braid_steady_clock_ns();
-    if (now_ns - fork->trial_ns < TIME_BETWEEN_TRIALS_NS)
-        return false;
-    fork->trial_ns = now_ns;
-    fork->trial_row = fork->rows;
-    fork->trial_rows_left = TRIAL_ROWS;
+    if (!fork->trial_rows_left) {
+        if (!fork->timed || fork->saving_ns < 2 * LEAST_HANDOFF_NS ||
+            fork->rows - fork->trial_row < ROWS_BETWEEN_TRIALS ||
+            fork->began_ns - fork->trial_ns < TIME_BETWEEN_TRIALS_NS)
+            return false;
+        fork->trial_ns = fork->began_ns;
+        fork->trial_row = fork->rows;
+        fork->trial_rows_left = TRIAL_ROWS;
+    }
+    if (--fork->trial_rows_left)
+        fork->sampled_row = fork->rows + 1;
     return true;
 }
 

@@ -10,7 +10,10 @@ enum { FIRST_HANDOFF_NS = 400, GRACE_NS = 2000, LOOKS_PER_CLOCK = 16, PREFETCHED
 
 braid_status braid_fork_init(braid_fork *fork, braid_arena *arena, braid_scheduler *scheduler, braid_parallel parallel)
 {
-    *fork = (braid_fork){.parallel = parallel, .handoff_ns = FIRST_HANDOFF_NS};
+    *fork = (braid_fork){.parallel = parallel,
+                         .sampled_row = 1,
+                         .handoff_ns = FIRST_HANDOFF_NS,
+                         .handoffs_ns = {FIRST_HANDOFF_NS, FIRST_HANDOFF_NS}};
     if (!scheduler || scheduler->seat_count < 2 || parallel == BRAID_PARALLEL_NEVER)
         return BRAID_OK;
     fork->scheduler = scheduler;
@@ -191,17 +194,17 @@ void *braid_fork_await(braid_fork *fork, braid_share *share)
     const bool was_ready = has_replied(worker, share->number);
     if (!was_ready && !wait_for_reply(fork, share)) {
         if (fork->timed && atomic_load_explicit(&worker->mood, memory_order_relaxed) == BRAID_SPINNING)
-            braid_fork_learn_handoff(fork, INFINITY);
+            braid_fork_learn_handoff(fork, 4 * fork->handoff_ns); // Its core is busy with something else.
         return NULL;
     }
     prefetch_rest(worker->reply->bytes, worker->reply->size);
     share->answered = true;
     worker->owes_reply = false;
     fork->branches_at[atomic_load_explicit(&worker->seat, memory_order_relaxed)] += share->end - share->first;
-    if (fork->timed) {
+    if (fork->timed && share == fork->shares + 1) {
         int64_t since_ns = fork->began_ns;
-        const float handoff_ns = braid_lap_ns(&since_ns) - worker->reply->run_ns;
-        if (!was_ready || handoff_ns < fork->handoff_ns) // A reply that was waiting gives only an upper bound.
+        const float handoff_ns = braid_lap_ns(&since_ns) - BRAID_MAX(worker->reply->run_ns, fork->shares[0].cost_ns);
+        if (!was_ready || handoff_ns < 2 * fork->handoff_ns) // If not, the holder has had other things to do.
             braid_fork_learn_handoff(fork, handoff_ns);
     }
     return worker->reply->bytes;

@@ -71,13 +71,14 @@ typedef struct {
     braid_scheduler *scheduler; ///< NULL if it never forks.
     braid_parallel parallel;
     braid_fork_reason reason; ///< Of the last decision.
-    uint32_t rows;
-    bool timed;        ///< This row's costs are being sampled.
-    float handoff_ns;  ///< What a fork adds to its longest share: there and back.
-    float serial_ns;   ///< What the branches cost on one core, at the last decision.
-    float saving_ns;   ///< What forking them would save, before the hand-off.
-    int64_t began_ns;  ///< When this fork began.
-    int64_t wanted_ns; ///< When a row last found the workers asleep.
+    uint32_t rows, sampled_row;
+    bool timed;           ///< This row's costs are being sampled.
+    float handoff_ns;     ///< What a fork adds to its longest share: there and back.
+    float handoffs_ns[2]; ///< The last two that were timed.
+    float serial_ns;      ///< What the branches cost on one core, at the last decision.
+    float saving_ns;      ///< What forking them would save, before the hand-off.
+    int64_t began_ns;     ///< When this fork began.
+    int64_t wanted_ns;    ///< When a row last found the workers asleep.
     uint64_t forks_when_wanted;
     int64_t trial_ns; ///< When the last trial began, and at which row.
     uint32_t trial_row;
@@ -93,15 +94,25 @@ typedef struct {
 /// `scheduler` may be NULL. The fork's arrays live in `arena`.
 braid_status braid_fork_init(braid_fork *fork, braid_arena *arena, braid_scheduler *scheduler, braid_parallel parallel);
 
-/// Count a row, and say whether to sample its costs: each of the first few, then one in 16 or, where forking is far
-/// from paying, one in 128.
+void braid_fork_schedule_sample(braid_fork *fork);
+
+/// Count a row, and say whether to sample its costs.
 static inline bool braid_fork_next_row(braid_fork *fork)
 {
-    const uint32_t row = fork->rows++;
-    const uint32_t period = fork->serial_ns < fork->handoff_ns ? 127 : 15;
-    const bool sampled =
-        (row * 0x9E3779B9U >> 24 & period) == 0; // Scattered, in case rows of several kinds take turns.
-    return fork->timed = sampled || row < 8 || fork->trial_rows_left;
+    fork->timed = ++fork->rows == fork->sampled_row;
+    if (BRAID_UNLIKELY(fork->timed))
+        braid_fork_schedule_sample(fork);
+    return fork->timed;
+}
+
+/// For branches that cost about the same for every row: count a row and say true, if the last decision was not to fork
+/// and holds until the next sample.
+static inline bool braid_fork_skips_row(braid_fork *fork, bool backlog)
+{
+    const bool skips = (fork->reason == BRAID_FORK_CHEAP || (fork->reason == BRAID_FORK_BACKLOG && backlog)) &&
+                       fork->rows + 1 != fork->sampled_row;
+    fork->rows += skips;
+    return skips;
 }
 
 /// False if branches that cost this much together are surely not worth a decision.

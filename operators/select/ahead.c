@@ -32,6 +32,7 @@ struct braid_ahead {
     braid_branch *measures;
     bool *reached; // By the present row, if it is timed.
     float total_ns;
+    bool has_begun;
 };
 
 static braid_value keep_in_reply(braid_value value, char *reply, size_t *size)
@@ -86,8 +87,8 @@ static void post_shares(braid_ahead *ahead, const braid_batch *row)
 void braid_ahead_begin(braid_ahead *ahead, const braid_batch *batch, braid_turn *turn)
 {
     braid_fork *fork = &ahead->fork;
-    fork->timed = false;
-    if (batch->count != 1)
+    ahead->has_begun = batch->count == 1 && !braid_fork_skips_row(fork, turn->backlog);
+    if (!ahead->has_begun)
         return;
     braid_fork_next_row(fork);
     if (braid_fork_may_pay(fork, ahead->total_ns) &&
@@ -99,6 +100,11 @@ void braid_ahead_begin(braid_ahead *ahead, const braid_batch *batch, braid_turn 
         select->first_branch = first;
         first += select->branches.count;
     }
+}
+
+bool braid_ahead_skips_row(braid_ahead *ahead, const braid_turn *turn)
+{
+    return braid_fork_skips_row(&ahead->fork, turn->backlog);
 }
 
 bool braid_ahead_is_watching(const braid_ahead *ahead)
@@ -156,6 +162,8 @@ static void learn_reach(braid_ahead *ahead)
 
 void braid_ahead_end(braid_ahead *ahead)
 {
+    if (!ahead->has_begun)
+        return;
     if (ahead->fork.share_count)
         braid_fork_end(&ahead->fork);
     if (ahead->fork.timed)

@@ -69,6 +69,9 @@ size_t braid_copy_row(const braid_copy_plan *plan, const braid_column *columns, 
 /// The kernel of a WRAP in `marked`. `eval->user` is the select.
 braid_value braid_ahead_branch(const braid_expr *wrap, braid_eval *eval);
 
+/// Count a row and say true, if there is no need to begin on it.
+bool braid_ahead_skips_row(braid_ahead *ahead, const braid_turn *turn);
+
 /// Whether the present row has to go through `marked`, because it has forked or is being timed.
 bool braid_ahead_is_watching(const braid_ahead *ahead);
 

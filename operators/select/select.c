@@ -38,8 +38,9 @@ static braid_status process_row(braid_select *select, const braid_batch *row, br
     braid_value *computed = braid_arena_take(eval.scratch, (count + select->spec.column_count) * sizeof *computed);
     if (!computed)
         return BRAID_ERR_NO_MEMORY;
-    const braid_value verdict = select->branches.count ? evaluate_with_forks(select, row, step, &eval, computed)
-                                                       : braid_formula_evaluate(&select->plain, &eval, computed);
+    const bool may_fork = select->ahead || (select->own_ahead && !braid_ahead_skips_row(select->own_ahead, step->turn));
+    const braid_value verdict = may_fork ? evaluate_with_forks(select, row, step, &eval, computed)
+                                         : braid_formula_evaluate(&select->plain, &eval, computed);
     if (!braid_is_true(verdict))
         return braid_failed(verdict) ? braid_step_reject_failed(step, &row->stamps[eval.at]) : BRAID_OK;
     braid_batch out = *row;
