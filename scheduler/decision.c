@@ -150,6 +150,7 @@ bool braid_fork_begin(braid_fork *fork, const braid_branch *branches, size_t cou
     if (share_count < wanted && sleeper)
         wake_for_later_rows(fork, sleeper);
     if (share_count == 1) {
+        fork->without_core++;
         fork->reason = sleeper ? BRAID_FORK_ASLEEP : BRAID_FORK_NO_CORE;
         return false;
     }
@@ -175,6 +176,8 @@ static void describe_figures(const braid_fork *fork, braid_buffer *out)
                        (int64_t)fork->handoff_ns);
     braid_buffer_print(out, "; %" PRIu64 " forks, %" PRIu64 " taken back, %" PRIu64 " recomputed", fork->forks,
                        fork->taken_back, fork->recomputed);
+    if (fork->without_core)
+        braid_buffer_print(out, ", %" PRIu64 " rows found no free core", fork->without_core);
     for (size_t seat = 0; seat < fork->scheduler->seat_count; seat++)
         if (fork->branches_at[seat])
             braid_buffer_print(out, ", %" PRIu64 " branches on core %u", fork->branches_at[seat],

@@ -88,6 +88,7 @@ typedef struct {
     braid_straggler *stragglers;
     size_t straggler_count;
     uint64_t forks, taken_back, recomputed;
+    uint64_t without_core; ///< Rows that would have forked, but found no worker free and awake.
     uint64_t *branches_at; ///< By seat: the branches that its worker has answered.
 } braid_fork;
 
