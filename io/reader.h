@@ -85,6 +85,11 @@ void braid_reader_close(braid_reader *reader);
 /// The declared columns in their order, or the inferred ones. Valid until the reader is closed.
 braid_schema braid_reader_schema(const braid_reader *reader);
 
+/// What the user should know about how the file is being read: one line of UTF-8 for each `index` from 0, then NULL.
+/// Each names the file, the place and the fix, and is valid until the reader is closed. A pipe or a followed file that
+/// had no row when it was opened can add more in braid_reader_cut().
+const char *braid_reader_notice(const braid_reader *reader, size_t index);
+
 /// Say which columns of the schema are needed, before the first chunk is made; by default all are. The others come as
 /// NULL with stride 0. Declared ones are still checked, so that rejects do not depend on the query.
 void braid_reader_want(braid_reader *reader, const bool *wanted);
