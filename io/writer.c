@@ -8,6 +8,9 @@ typedef struct {
     braid_type type;
     const char *label; // The name. For JSON, all that comes before the value: `,"name":`.
     size_t label_length;
+    int64_t last_us; // Of a TIMESTAMP: the last that it spelled, as the rows of one window all repeat it.
+    size_t last_length;
+    char last[BRAID_TIME_CHARS];
 } output_column;
 
 struct braid_formatter {
@@ -33,7 +36,8 @@ static bool label_column(braid_formatter *formatter, size_t i, braid_field field
         braid_buffer_add_string(label, field.name);
     }
     formatter->columns[i] =
-        (output_column){field.type, braid_arena_string(&formatter->arena, label->bytes, label->length), label->length};
+        (output_column){field.type, braid_arena_string(&formatter->arena, label->bytes, label->length), label->length,
+                        .last_us = BRAID_NO_TIME};
     return formatter->columns[i].label && !label->failed;
 }
 
@@ -91,14 +95,32 @@ void braid_formatter_free(braid_formatter *formatter)
     braid_arena_fini(&formatter->arena);
 }
 
+static inline void add_time(output_column *column, int64_t us, braid_buffer *out)
+{
+    if (us != column->last_us)
+        column->last_length = braid_timestamp_print(column->last_us = us, column->last);
+    char *room = braid_buffer_room(out, sizeof column->last);
+    if (room) {
+        memcpy(room, column->last, sizeof column->last);
+        out->length += column->last_length;
+    }
+}
+
 static void add_json_row(const braid_formatter *formatter, const braid_column *columns, size_t at, bool deleted,
                          braid_buffer *out)
 {
     braid_buffer_add_char(out, '{');
     for (size_t i = 0; i < formatter->count; i++) {
-        const output_column *column = &formatter->columns[i];
+        output_column *column = &formatter->columns[i];
+        const braid_value value = braid_column_get(&columns[i], at);
         braid_buffer_add(out, column->label, column->label_length);
-        braid_value_print_json(out, column->type, braid_column_get(&columns[i], at));
+        if (column->type != BRAID_TYPE_TIMESTAMP || value.is_null) {
+            braid_value_print_json(out, column->type, value);
+            continue;
+        }
+        braid_buffer_add_char(out, '"');
+        add_time(column, value.integer, out);
+        braid_buffer_add_char(out, '"');
     }
     if (deleted)
         braid_buffer_add_string(out, formatter->count ? ",\"_op\":\"delete\"" : "\"_op\":\"delete\"");
@@ -119,10 +141,11 @@ static bool is_formula(braid_value text)
 // An empty cell is quoted too, which tells it from NULL.
 static bool needs_quotes(const char *cell, size_t length, char delimiter)
 {
-    bool needed = !length;
+    const int highest = BRAID_MAX(delimiter, '"'); // Most letters and digits are above all four.
     for (size_t i = 0; i < length; i++)
-        needed |= (cell[i] == delimiter) | (cell[i] == '"') | (cell[i] == '\n') | (cell[i] == '\r');
-    return needed;
+        if (cell[i] <= highest && (cell[i] == delimiter || cell[i] == '"' || cell[i] == '\n' || cell[i] == '\r'))
+            return true;
+    return !length;
 }
 
 // Quote the end of the buffer where it lies, moving it from the back.
@@ -155,7 +178,10 @@ static inline void add_csv_cell(const braid_formatter *formatter, size_t i, brai
     const size_t start = out->length;
     if (type == BRAID_TYPE_TEXT && formatter->options.escape_formulas && is_formula(value))
         braid_buffer_add_char(out, '\'');
-    braid_value_print(out, type, value);
+    if (type == BRAID_TYPE_TIMESTAMP)
+        add_time(&formatter->columns[i], value.integer, out);
+    else
+        braid_value_print(out, type, value);
     if (formatter->scalars_are_plain && !braid_type_has_bytes(type))
         return;
     if (!out->bytes || needs_quotes(out->bytes + start, out->length - start, formatter->options.delimiter))

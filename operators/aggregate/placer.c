@@ -137,16 +137,29 @@ static bool holds(braid_slice slice, braid_value time)
     return !time.is_null && time.integer >= slice.from_us && time.integer < slice.until_us;
 }
 
+// The usual batch has no selection and its times in a column, and gets a loop that decides neither for each row.
+static size_t end_of_run(const braid_placer *placer, const braid_batch *batch, size_t next)
+{
+    const braid_slice slice = placer->slice;
+    const size_t count = batch->count;
+    if (placer->by_stamp || batch->selection) {
+        while (next < count && holds(slice, time_of(placer, batch, next)))
+            next++;
+        return next;
+    }
+    const braid_column times = batch->columns[placer->windows.time.column];
+    while (next < count && holds(slice, braid_column_get(&times, next)))
+        next++;
+    return next;
+}
+
 braid_status braid_placer_take(braid_placer *placer, const braid_batch *batch, size_t first, braid_step *step,
                                size_t *end)
 {
     const braid_value time = time_of(placer, batch, first);
     if (!holds(placer->slice, time))
         BRAID_TRY(move_to(placer, time, &batch->stamps[braid_batch_at(batch, first)], step));
-    size_t next = first;
-    while (next < batch->count && holds(placer->slice, time_of(placer, batch, next)))
-        next++;
-    *end = next;
+    *end = end_of_run(placer, batch, first);
     return BRAID_OK;
 }
 

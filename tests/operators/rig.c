@@ -64,10 +64,13 @@ void rig_fini(rig *r)
     assert_int_equal(r->operator_memory.used_bytes, 0);
 }
 
-static braid_status check_scratch(const rig *r, braid_arena_mark before, braid_status status)
+static braid_status check_scratch(rig *r, braid_arena_mark before, braid_status status)
 {
+    braid_arena emptied = r->turn.scratch; // An arena keeps its first block, so an empty one has two forms.
+    if (status == BRAID_OK && !before.next)
+        braid_arena_rewind(&emptied, before);
     if (status == BRAID_OK)
-        assert_ptr_equal(r->turn.scratch.next, before.next);
+        assert_ptr_equal(r->turn.scratch.next, before.next ? before.next : emptied.next);
     return status;
 }
 
