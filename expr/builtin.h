@@ -19,7 +19,7 @@
 #define COMMON ((braid_type)(GEOMETRY + 2))  ///< The common type of all the arguments.
 #define SPELLED ((braid_type)(GEOMETRY + 3)) ///< Any type, cast to TEXT.
 
-enum { MOST_PARAMETERS = 4 };
+enum { MOST_PARAMETERS = 6 };
 
 #define SETTING(argument) (1U << (argument))
 
@@ -43,7 +43,7 @@ typedef enum {
     SHAPE_COLUMN_COLUMN,
     SHAPE_FIELD_FIELD,
     SHAPE_COUNT,
-} braid_shape;
+} braid_operand_shape;
 
 /// One overload. It has a `body`, a `kernel` or `shapes`.
 typedef struct braid_builtin {
@@ -52,7 +52,7 @@ typedef struct braid_builtin {
     braid_type parameters[MOST_PARAMETERS];
     braid_body *body;            ///< Not called if an argument is NULL: the result is then NULL.
     braid_kernel *kernel;        ///< Evaluates the arguments itself.
-    braid_kernel *const *shapes; ///< A kernel for each braid_shape.
+    braid_kernel *const *shapes; ///< A kernel for each braid_operand_shape.
     double (*real)(double);      ///< For a body that many functions share.
 
     /// Digests the arguments in the mask `settings`, such as a pattern, in the scratch arena, and gives the result

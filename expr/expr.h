@@ -151,6 +151,9 @@ struct braid_aggregate {
     const braid_expr *const *arguments; ///< Cast to the types that it takes. At most two.
     size_t argument_count;
     uint64_t fingerprint; ///< Of the function, its parameters, DISTINCT and the arguments.
+    /// Its state keeps every value. So a sliding window works it out afresh: partial states that each include the
+    /// earlier ones would take memory by the square of the window.
+    bool holistic;
 
     /// Take one row's arguments, skipping NULL as SQL does. Fails only for memory.
     braid_status (*add)(const braid_aggregate *self, void *state, const braid_value *arguments,

@@ -117,11 +117,40 @@ void braid_choice_offer(braid_choice *choice, braid_signature signature, const v
     }
 }
 
+/// What Braid has in place of a function of Flink, eKuiper or another database. NULL if that is not known.
+static const char *counterpart_of(const char *name)
+{
+    static const struct {
+        const char *names[5], *ours;
+    } counterparts[] = {
+        {{"first_value", "earliest"}, "first(x)"},
+        {{"last_value", "latest"}, "last(x)"},
+        {{"ifnull", "nvl"}, "coalesce(x, y)"},
+        {{"if", "iif"}, "CASE WHEN condition THEN x ELSE y END"},
+        {{"date_format", "format_time", "strftime"}, "to_char(ts, 'YYYY-MM-DD')"},
+        {{"from_unixtime", "from_unix_time", "to_timestamp_ltz"}, "to_timestamp(seconds)"},
+        {{"unix_timestamp", "epoch"}, "extract(epoch FROM ts)"},
+        {{"year", "month", "day", "hour", "minute"}, "extract(hour FROM ts), with the field that you need"},
+        {{"time_bucket"}, "date_bin('5 minutes', ts), or FROM TUMBLE(stream, ts, INTERVAL '5' MINUTE)"},
+        {{"json_value", "json_extract", "json_path_query"}, "json -> 'name' ->> 'name'"},
+        {{"proctime"}, "the column _time"},
+        {{"had_changed"}, "x IS DISTINCT FROM lag(x) OVER (PARTITION BY key ORDER BY ts)"},
+    };
+    for (size_t i = 0; i < BRAID_COUNT(counterparts); i++)
+        for (size_t j = 0; j < BRAID_COUNT(counterparts[i].names) && counterparts[i].names[j]; j++)
+            if (braid_name_equal(counterparts[i].names[j], name))
+                return counterparts[i].ours;
+    return NULL;
+}
+
 static void refuse_name(const braid_choice *choice, braid_error *error)
 {
     (void)braid_fail(error, BRAID_ERR_NOT_FOUND, "there is no %s \"%s\"",
                      is_operator(choice->name) ? "operator" : "function", choice->name);
-    if (choice->excuse->nearest.best && !is_operator(choice->name))
+    const char *counterpart = counterpart_of(choice->name);
+    if (counterpart)
+        braid_error_hint(error, "Write %s.", counterpart);
+    else if (choice->excuse->nearest.best && !is_operator(choice->name))
         braid_error_hint(error, "Try the function \"%s\".", choice->excuse->nearest.best);
 }
 

@@ -19,7 +19,7 @@ static braid_value read_field(const braid_expr *expr, braid_eval *eval)
     return braid_operand_read(BRAID_EXPR_FIELD, expr, eval);
 }
 
-static braid_shape shape_of(const braid_expr *left, const braid_expr *right)
+static braid_operand_shape shape_of(const braid_expr *left, const braid_expr *right)
 {
     if (right->kind == BRAID_EXPR_CONSTANT && !right->constant.is_null)
         return left->kind == BRAID_EXPR_COLUMN  ? SHAPE_COLUMN_CONSTANT

@@ -7,6 +7,7 @@
 #include "operator.h"
 #include "order/order.h"
 #include "over/over.h"
+#include "retime.h"
 #include "select/select.h"
 #include "table/table.h"
 #include "union.h"

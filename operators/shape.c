@@ -1,19 +1,20 @@
 #include "shape.h"
 
-static size_t add_type(braid_shape *shape, braid_type type)
+static size_t add_type(braid_row_shape *shape, braid_type type)
 {
     shape->hash = braid_hash_word(shape->hash, type);
     shape->types[shape->width] = type;
     return shape->width++;
 }
 
-braid_status braid_shape_init(braid_shape *shape, const braid_site *site, braid_schema input, size_t most_computed)
+braid_status braid_row_shape_init(braid_row_shape *shape, const braid_site *site, braid_schema input,
+                                  size_t most_computed)
 {
-    *shape = (braid_shape){.types = BRAID_ARENA_NEW(site->arena, braid_type, input.count + most_computed),
-                           .values = BRAID_ARENA_NEW(site->arena, braid_value, input.count + most_computed),
-                           .computed = BRAID_ARENA_NEW(site->arena, braid_computed, most_computed),
-                           .input_width = input.count,
-                           .hash = braid_hash_word(site->lineage, input.count)};
+    *shape = (braid_row_shape){.types = BRAID_ARENA_NEW(site->arena, braid_type, input.count + most_computed),
+                               .values = BRAID_ARENA_NEW(site->arena, braid_value, input.count + most_computed),
+                               .computed = BRAID_ARENA_NEW(site->arena, braid_computed, most_computed),
+                               .input_width = input.count,
+                               .hash = braid_hash_word(site->lineage, input.count)};
     if (!shape->types || !shape->values || !shape->computed)
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < input.count; i++)
@@ -21,7 +22,7 @@ braid_status braid_shape_init(braid_shape *shape, const braid_site *site, braid_
     return BRAID_OK;
 }
 
-size_t braid_shape_add(braid_shape *shape, const braid_expr *expr, size_t guard)
+size_t braid_row_shape_add(braid_row_shape *shape, const braid_expr *expr, size_t guard)
 {
     if (!expr)
         return BRAID_NO_VALUE;
@@ -31,7 +32,7 @@ size_t braid_shape_add(braid_shape *shape, const braid_expr *expr, size_t guard)
     return add_type(shape, expr->type);
 }
 
-bool braid_shape_fill(braid_shape *shape, braid_eval *eval)
+bool braid_row_shape_fill(braid_row_shape *shape, braid_eval *eval)
 {
     braid_value *values = shape->values;
     braid_columns_gather(eval->columns, shape->input_width, eval->at, values);

@@ -32,6 +32,20 @@ static const char *complaint_about(char token)
     }
 }
 
+static braid_status emit(unnest *self, const braid_eval *eval, braid_value element, const braid_stamp *stamp,
+                         braid_step *step)
+{
+    braid_value *row = braid_outbox_row(&self->outbox);
+    braid_columns_gather(eval->columns, self->spec.input_width, eval->at, row);
+    row[self->spec.input_width] = element;
+    return braid_outbox_commit(&self->outbox, *stamp, step);
+}
+
+static braid_status emit_empty(unnest *self, const braid_eval *eval, const braid_stamp *stamp, braid_step *step)
+{
+    return self->spec.keep_empty ? emit(self, eval, braid_null(), stamp, step) : BRAID_OK;
+}
+
 static braid_status take_row(braid_operator *op, braid_eval *eval, const braid_stamp *stamp, braid_step *step)
 {
     unnest *self = (unnest *)op;
@@ -39,18 +53,15 @@ static braid_status take_row(braid_operator *op, braid_eval *eval, const braid_s
     if (braid_failed(array))
         return braid_step_reject_failed(step, stamp);
     if (array.is_null || first_token(array) == 'n')
-        return BRAID_OK;
+        return emit_empty(self, eval, stamp, step);
     if (first_token(array) != '[')
         return step->reject(step, stamp, BRAID_REJECT_ERROR, complaint_about(first_token(array)));
 
     braid_json_walk walk = braid_json_enter((braid_json){array.bytes, array.length});
-    for (braid_json element; braid_json_next(&walk, NULL, &element);) {
-        braid_value *row = braid_outbox_row(&self->outbox);
-        braid_columns_gather(eval->columns, self->spec.input_width, eval->at, row);
-        row[self->spec.input_width] = braid_bytes(element.bytes, element.length);
-        BRAID_TRY(braid_outbox_commit(&self->outbox, *stamp, step));
-    }
-    return BRAID_OK;
+    bool empty = true;
+    for (braid_json element; braid_json_next(&walk, NULL, &element); empty = false)
+        BRAID_TRY(emit(self, eval, braid_bytes(element.bytes, element.length), stamp, step));
+    return empty ? emit_empty(self, eval, stamp, step) : BRAID_OK;
 }
 
 static braid_status unnest_process(braid_operator *op, size_t input BRAID_UNUSED, const braid_batch *batch,

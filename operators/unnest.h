@@ -1,4 +1,4 @@
-/// CROSS JOIN UNNEST: a row for each element of a JSON array.
+/// UNNEST: a row for each element of a JSON array.
 #pragma once
 
 #include "operator.h"
@@ -6,8 +6,9 @@
 typedef struct {
     size_t input_width;
     const braid_expr *array; ///< JSON, over COLUMN leaves.
+    bool keep_empty;         ///< A row with no elements is emitted once, with NULL.
 } braid_unnest_spec;
 
-/// Emits the input's columns and then the element, as JSON. NULL, JSON's null and an empty array give no rows, and any
-/// other value that is not an array is rejected.
+/// Emits the input's columns and then the element, as JSON. NULL, JSON's null and an empty array have no elements, and
+/// any other value that is not an array is rejected.
 braid_status braid_unnest_new(const braid_site *site, const braid_unnest_spec *spec, braid_operator **out);

@@ -8,8 +8,11 @@ typedef enum { BRAID_NO_ROLE, BRAID_ROLE_START, BRAID_ROLE_END, BRAID_ROLE_TIME 
 struct braid_column_facts {
     braid_time_tie tie;
     braid_window_role role; ///< It is that column of the window whose `window_time` is the row's time.
-    bool windowed_on;       ///< It was the row's time before the row was given a window.
-    uint64_t origin;        ///< A hash of how it is computed from its sources, whatever it is called.
+    /// After a FULL join of equal windows: its role in the rows that have its side. Every row has one of the two.
+    braid_window_role role_if_present;
+    bool right_side;
+    bool windowed_on; ///< It was the row's time before the row was given a window.
+    uint64_t origin;  ///< A hash of how it is computed from its sources, whatever it is called.
 };
 
 /// A column, as expressions see it.
@@ -93,6 +96,9 @@ braid_status braid_scope_find(braid_scope scope, const braid_sql_expr *column, s
 /// Refuse a qualifier that no column has.
 braid_status braid_scope_check_qualifier(braid_scope scope, const braid_sql_expr *named, braid_error *error);
 
+/// The name of a column that follows the rows' time, or NULL.
+const char *braid_scope_time_name(braid_scope scope);
+
 /// What is known of an expression over the scope's COLUMN leaves.
 braid_column_facts braid_facts_of(braid_scope scope, const braid_expr *expr);
 
@@ -104,6 +110,13 @@ static inline bool braid_facts_settle_window(braid_column_facts facts)
 
 /// Add to the ends of a tie. One that would reach past any TIMESTAMP is undone.
 braid_time_tie braid_tie_widen(braid_time_tie tie, int64_t low_us, int64_t high_us);
+
+/// The tie of a value that has one or the other.
+static inline braid_time_tie braid_tie_either(braid_time_tie a, braid_time_tie b)
+{
+    const braid_time_tie hull = {true, BRAID_MIN(a.low_us, b.low_us), BRAID_MAX(a.high_us, b.high_us)};
+    return a.tied && b.tied ? hull : (braid_time_tie){0};
+}
 
 static inline bool braid_tie_is_exact(braid_time_tie tie)
 {

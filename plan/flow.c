@@ -113,6 +113,17 @@ braid_status braid_flow_through(braid_compiler *compiler, braid_operator *op, br
     return braid_flow_merge(compiler, op, &flow->wire, 1, flow);
 }
 
+braid_status braid_flow_retime(braid_compiler *compiler, const braid_node *node, size_t column, braid_flow *flow)
+{
+    const braid_attribute *time = &node->scope.items[column];
+    const braid_retime_spec spec = {flow->width, flow->columns[column]->index, time->facts.tie.low_us};
+    braid_operator *op;
+    BRAID_TRY(braid_retime_new(&compiler->site, &spec, &op));
+    braid_label_text(compiler, "Take the time from ");
+    braid_sql_print_name(&compiler->label, time->name);
+    return braid_flow_through(compiler, op, flow);
+}
+
 braid_status braid_flow_widen(braid_binder *binder, braid_flow *flow, const braid_node *node, size_t kept)
 {
     const braid_expr **columns = BRAID_ARENA_NEW(binder->scratch, const braid_expr *, node->scope.count);

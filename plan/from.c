@@ -7,7 +7,10 @@ typedef struct {
     const braid_sql_expr *condition;
     braid_position position;
     braid_view view;
-    bool cut; ///< A lookup or UNNEST has ended a join of bracketed streams, which cannot be taken up again.
+    /// If the run has taken up a join again: the top of the lookups and UNNESTs that stood above that join, and the
+    /// conditions since then that read their columns. They go above the whole run.
+    const braid_node *postponed;
+    const braid_sql_expr *postponed_condition;
 } run;
 
 static braid_status lower_source(braid_lowering *lowering, const braid_sql_source *source, run *out);
@@ -120,11 +123,11 @@ static braid_status lower_window(braid_lowering *lowering, const braid_sql_sourc
 
 // ---- Runs -----------------------------------------------------------------------------------------------------------
 
-static const braid_operand *find_bracket(const run *from)
+static const braid_operand *find_bracket(braid_operands operands)
 {
-    for (size_t i = 0; i < from->operands.count; i++)
-        if (braid_operand_has_bracket(&from->operands.items[i]))
-            return &from->operands.items[i];
+    for (size_t i = 0; i < operands.count; i++)
+        if (braid_operand_has_bracket(&operands.items[i]))
+            return &operands.items[i];
     return NULL;
 }
 
@@ -136,8 +139,7 @@ static bool is_table(const run *from)
 
 static braid_status restart(braid_binder *binder, run *from, braid_node *node)
 {
-    from->operands = (braid_operands){0};
-    from->condition = NULL;
+    *from = (run){.view = from->view};
     BRAID_NEED(binder, braid_arena_push(binder->scratch, &from->operands, braid_operand_of(node, node->position)));
     return BRAID_OK;
 }
@@ -165,6 +167,28 @@ static braid_status start(braid_binder *binder, braid_node *node, run *out)
     return restart(binder, out, node);
 }
 
+static bool extends_rows(const braid_node *node)
+{
+    return node->class == &braid_lookup_node || node->class == &braid_unnest_node || node->class == &braid_filter_node;
+}
+
+/// Put above `*top` the like of `model`, and of the nodes below it that extend rows.
+static braid_status repeat_extensions(braid_binder *binder, const braid_node *model, braid_node **top)
+{
+    if (!model || !extends_rows(model))
+        return BRAID_OK;
+    BRAID_TRY(repeat_extensions(binder, model->input, top));
+    BRAID_TRY(braid_lower_push(binder, model->class, model->position, top));
+    braid_node *node = *top;
+    node->table = model->table;
+    node->join = model->join;
+    node->predicate = model->predicate;
+    node->argument = model->argument;
+    node->element = model->element;
+    node->element_qualifier = model->element_qualifier;
+    return braid_node_bind(binder, node);
+}
+
 /// Make the run one node, if it is several.
 static braid_status finish(braid_lowering *lowering, run *from, braid_sql_join kind)
 {
@@ -177,6 +201,8 @@ static braid_status finish(braid_lowering *lowering, run *from, braid_sql_join k
     join->join = kind;
     join->strategy = lowering->settings->join_strategy;
     BRAID_TRY(braid_node_bind(lowering->binder, join));
+    BRAID_TRY(repeat_extensions(lowering->binder, from->postponed, &join));
+    BRAID_TRY(braid_lower_filter(lowering->binder, from->postponed_condition, &join));
     return restart(lowering->binder, from, join);
 }
 
@@ -184,7 +210,6 @@ static braid_status finish(braid_lowering *lowering, run *from, braid_sql_join k
 static braid_status extend(braid_lowering *lowering, run *from, const braid_node_class *class, braid_position position,
                            braid_node **out)
 {
-    from->cut |= from->operands.count > 1 && find_bracket(from);
     BRAID_TRY(finish(lowering, from, BRAID_SQL_INNER));
     BRAID_TRY(braid_lower_push(lowering->binder, class, position, &from->operands.items[0].input));
     *out = from->operands.items[0].input;
@@ -197,6 +222,42 @@ static braid_status add_condition(braid_binder *binder, const braid_sql_expr **a
         return BRAID_OK;
     *all = *all ? braid_name_call(binder, BRAID_SQL_OPERATOR, "and", *all, more) : more;
     BRAID_NEED(binder, *all);
+    return BRAID_OK;
+}
+
+/// Brackets speak of all the streams of a join, so a lookup or UNNEST in the middle of one waits for its end.
+static void take_up_join(run *from)
+{
+    const braid_node *top = from->operands.items[0].input, *join = top;
+    while (extends_rows(join))
+        join = join->input;
+    if (from->operands.count == 1 && join != top && join->class == &braid_join_node && join->join == BRAID_SQL_INNER &&
+        find_bracket(join->operands))
+        *from = (run){join->operands, join->predicate, join->position, from->view, .postponed = top};
+}
+
+static braid_status reads_postponed(braid_binder *binder, const run *from, const braid_sql_expr *expr, bool *found)
+{
+    for (const braid_node *node = from->postponed; extends_rows(node); node = node->input) {
+        const size_t own = node->input->scope.count;
+        BRAID_TRY(
+            braid_find_column_of(binder, (braid_scope){node->scope.items + own, node->scope.count - own}, expr, found));
+    }
+    return BRAID_OK;
+}
+
+/// A conjunct never overtakes one that is postponed, which may be its guard.
+static braid_status add_join_condition(braid_binder *binder, run *from, const braid_sql_expr *condition)
+{
+    if (!from->postponed || !condition)
+        return add_condition(binder, &from->condition, condition);
+    const bool is_and = condition->kind == BRAID_SQL_OPERATOR && strcmp(condition->name, "and") == 0;
+    bool waits = false;
+    for (size_t i = 0; i < (is_and ? condition->arguments.count : 1); i++) {
+        const braid_sql_expr *conjunct = is_and ? condition->arguments.items[i] : condition;
+        BRAID_TRY(reads_postponed(binder, from, conjunct, &waits));
+        BRAID_TRY(add_condition(binder, waits ? &from->postponed_condition : &from->condition, conjunct));
+    }
     return BRAID_OK;
 }
 
@@ -257,11 +318,12 @@ static braid_status show_both(braid_binder *binder, const braid_sql_source *join
 
 // ---- Joins ----------------------------------------------------------------------------------------------------------
 
-static braid_status unnest(braid_lowering *lowering, const braid_sql_source *source, run *from)
+static braid_status unnest(braid_lowering *lowering, const braid_sql_source *source, braid_sql_join kind, run *from)
 {
     braid_binder *binder = lowering->binder;
     braid_node *node;
     BRAID_TRY(extend(lowering, from, &braid_unnest_node, source->position, &node));
+    node->join = kind;
     node->argument = source->array;
     node->element_qualifier = source->alias.text ? source->alias.text : "unnest";
     node->element = source->element.text ? source->element.text : node->element_qualifier;
@@ -275,15 +337,22 @@ static braid_scope element_of(const run *from)
     return (braid_scope){&scope.items[scope.count - 1], 1};
 }
 
+static bool is_true(const braid_sql_expr *expr)
+{
+    return expr && expr->kind == BRAID_SQL_LITERAL && expr->type == BRAID_TYPE_BOOLEAN && expr->value.integer;
+}
+
 static braid_status join_unnest(braid_lowering *lowering, const braid_sql_source *join, run *from)
 {
-    if (join->join != BRAID_SQL_INNER)
-        return braid_refuse(lowering->binder, join->position, "Write CROSS JOIN UNNEST(array) AS x.",
-                            "UNNEST cannot be part of an outer join");
+    if (join->join != BRAID_SQL_INNER && (join->join != BRAID_SQL_LEFT || !is_true(join->on)))
+        return braid_refuse(lowering->binder, join->position,
+                            "Write CROSS JOIN UNNEST(array) AS x; or, to keep rows with no elements, LEFT JOIN "
+                            "UNNEST(array) AS x ON true.",
+                            "the only outer join with UNNEST is a LEFT JOIN that is ON true");
     const braid_sql_expr *condition;
-    BRAID_TRY(unnest(lowering, join->right, from));
+    BRAID_TRY(unnest(lowering, join->right, join->join, from));
     BRAID_TRY(show_both(lowering->binder, join, from->view.scope, element_of(from), &from->view, &condition));
-    return braid_lower_filter(lowering->binder, condition, &from->operands.items[0].input);
+    return braid_lower_filter(lowering->binder, is_true(condition) ? NULL : condition, &from->operands.items[0].input);
 }
 
 static braid_status look_up(braid_lowering *lowering, const braid_sql_source *join, run *rows, const run *table,
@@ -304,17 +373,15 @@ static braid_status join_streams(braid_lowering *lowering, const braid_sql_sourc
     if (join->join != BRAID_SQL_INNER) {
         BRAID_TRY(finish(lowering, left, BRAID_SQL_INNER));
         BRAID_TRY(finish(lowering, right, BRAID_SQL_INNER));
+    } else {
+        take_up_join(left);
     }
     if (left->operands.count == 1)
         left->position = join->position;
     for (size_t i = 0; i < right->operands.count; i++)
         BRAID_NEED(binder, braid_arena_push(binder->scratch, &left->operands, right->operands.items[i]));
-    left->cut |= right->cut;
-    if (left->cut && find_bracket(left))
-        return braid_refuse(binder, join->position, "Join all the streams first, and then the tables and UNNEST.",
-                            "a join with RANGE or ROWS cannot go on after a table or UNNEST");
     BRAID_TRY(add_condition(binder, &left->condition, right->condition));
-    BRAID_TRY(add_condition(binder, &left->condition, condition));
+    BRAID_TRY(add_join_condition(binder, left, condition));
     return join->join == BRAID_SQL_INNER ? BRAID_OK : finish(lowering, left, join->join);
 }
 
@@ -350,7 +417,7 @@ static braid_status start_from_nothing(braid_binder *binder, braid_position posi
 static braid_status lower_lone_unnest(braid_lowering *lowering, const braid_sql_source *source, run *out)
 {
     BRAID_TRY(start_from_nothing(lowering->binder, source->position, out));
-    BRAID_TRY(unnest(lowering, source, out));
+    BRAID_TRY(unnest(lowering, source, BRAID_SQL_INNER, out));
     out->view = (braid_view){element_of(out), true};
     return BRAID_OK;
 }
@@ -389,8 +456,9 @@ braid_status braid_lower_from(braid_lowering *lowering, const braid_sql_source *
     BRAID_TRY(source ? lower_source(lowering, source, &from)
                      : start_from_nothing(lowering->binder, (braid_position){0}, &from));
     BRAID_TRY(finish(lowering, &from, BRAID_SQL_INNER));
-    if (find_bracket(&from))
-        return braid_refuse(lowering->binder, find_bracket(&from)->position,
+    const braid_operand *bracketed = find_bracket(from.operands);
+    if (bracketed)
+        return braid_refuse(lowering->binder, bracketed->position,
                             "For a sliding figure over one stream, use HOP, or OVER (ORDER BY ts ROWS 9 PRECEDING).",
                             "RANGE and ROWS in brackets are only for joining streams");
     *out = from.operands.items[0].input;

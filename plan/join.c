@@ -2,7 +2,7 @@
 #include "flow.h"
 
 static const braid_choices join_kinds = {{"inner", "left", "right", "full"}, "inner, left, right or full"};
-static const braid_choices lookup_kinds = {{"inner", "left"}, "inner or left"};
+const braid_choices braid_extension_kinds = {{"inner", "left"}, "inner or left"};
 
 static braid_status bind_on(braid_binder *binder, braid_node *node)
 {
@@ -181,33 +181,70 @@ braid_status braid_join_take_filter(braid_binder *binder, braid_node *join, brai
                          braid_bind_as(binder, join->scope, filter->predicate, BRAID_TYPE_BOOLEAN, "WHERE"));
 }
 
-/// A live input's rows can be let go only once every other live input has moved out of their reach.
-static braid_status check_pair(braid_binder *binder, const braid_operand *kept, const braid_operand *other,
-                               int64_t after_us)
+typedef struct {
+    braid_scope scope;
+    size_t count;
+} time_count;
+
+static void count_time(const braid_expr *leaf, void *user)
 {
-    if (kept == other || kept->rows != BRAID_ABSENT || !kept->input->traits.live || !other->input->traits.live)
-        return BRAID_OK;
-    if (after_us != BRAID_UNBOUNDED)
-        return other->input->traits.watermarked ? BRAID_OK
-                                                : braid_refuse_unwatermarked(binder, other->input, NULL, "this join");
+    time_count *times = user;
+    times->count += times->scope.items[leaf->index].facts.tie.tied;
+}
+
+/// Whether the condition of a join of two inputs looks like an attempt at a bound.
+static bool compares_times(const braid_node *join)
+{
+    time_count times = {.scope = join->scope};
+    if (join->condition)
+        braid_expr_each_leaf(join->condition, count_time, &times);
+    return times.count >= 2 && join->operands.count == 2;
+}
+
+static const char *time_name(const braid_operand *operand)
+{
+    const char *name = braid_scope_time_name(operand->input->scope);
+    return name ? name : "ts";
+}
+
+static braid_status refuse_unbounded(braid_binder *binder, const braid_node *join, const braid_operand *kept,
+                                     const braid_operand *other)
+{
     const char *a = operand_name(kept), *b = operand_name(other);
     braid_error *error = binder->builder.error;
     braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0},
                     "this join of live streams would keep the rows of \"%s\" for ever, since nothing bounds how much "
                     "later those of \"%s\" can be",
                     a, b);
-    braid_error_hint(error,
-                     "Add [RANGE 1 MINUTE] or [ROWS 100] after each stream; or, with their WATERMARK columns, add "
-                     "AND %s.ts BETWEEN %s.ts - INTERVAL '1' MINUTE AND %s.ts + INTERVAL '1' MINUTE to ON.",
-                     b, a, a);
+    braid_error_hint(
+        error, "%s %s.%s BETWEEN %s.%s - INTERVAL '1' MINUTE AND %s.%s + INTERVAL '1' MINUTE to ON.",
+        compares_times(join)
+            ? "Times bound a join only if they are compared on both sides, outside any function (such as abs) or OR. "
+              "Add AND"
+            : "Add [RANGE 1 MINUTE] or [ROWS 100] after each stream; or, with their WATERMARK columns, add AND",
+        b, time_name(other), a, time_name(kept), a, time_name(kept));
     return BRAID_ERR_INVALID;
 }
 
+/// A live input's rows can be let go only once every other live input has moved out of their reach.
+static braid_status check_pair(braid_binder *binder, const braid_node *join, const braid_operand *kept,
+                               const braid_operand *other, int64_t after_us)
+{
+    if (kept == other || kept->rows != BRAID_ABSENT || !kept->input->traits.live || !other->input->traits.live)
+        return BRAID_OK;
+    if (after_us == BRAID_UNBOUNDED)
+        return refuse_unbounded(binder, join, kept, other);
+    return other->input->traits.watermarked ? BRAID_OK
+                                            : braid_refuse_unwatermarked(binder, other->input, NULL, "this join");
+}
+
 /// A result's time is its newest row's, which can be `lag_us` after that of the column's own row.
-static void loosen(braid_column_facts *facts, int64_t lag_us, bool may_be_absent)
+static void loosen(braid_column_facts *facts, const braid_node *join, size_t input, int64_t lag_us)
 {
     facts->tie = braid_tie_widen(facts->tie, -lag_us, 0);
-    if (lag_us || may_be_absent)
+    facts->role_if_present = join->join == BRAID_SQL_FULL && !lag_us ? facts->role : BRAID_NO_ROLE;
+    facts->right_side = input != 0;
+    if (lag_us || is_preserved(join, !input))
         facts->role = BRAID_NO_ROLE;
 }
 
@@ -232,11 +269,11 @@ braid_status braid_join_close(braid_binder *binder, braid_node *join)
     for (size_t i = 0; i < operands.count; i++) {
         int64_t lag_us = 0;
         for (size_t j = 0; j < operands.count; j++) {
-            BRAID_TRY(check_pair(binder, &operands.items[i], &operands.items[j], bounds.after[i][j]));
+            BRAID_TRY(check_pair(binder, join, &operands.items[i], &operands.items[j], bounds.after[i][j]));
             lag_us = BRAID_MAX(lag_us, i == j ? 0 : bounds.after[i][j]);
         }
         for (size_t j = 0; j < operands.items[i].input->scope.count; j++)
-            loosen(&column++->facts, lag_us, is_preserved(join, !i));
+            loosen(&column++->facts, join, i, lag_us);
     }
     return BRAID_OK;
 }
@@ -397,7 +434,7 @@ static const braid_property lookup_properties[] = {
     BRAID_INPUT,
     BRAID_REQUIRED("table", NODE, table, ),
     BRAID_OPTIONAL("condition", EXPRESSION, predicate, ),
-    BRAID_OPTIONAL("kind", CHOICE, join, .choices = &lookup_kinds),
+    BRAID_OPTIONAL("kind", CHOICE, join, .choices = &braid_extension_kinds),
     {0},
 };
 const braid_node_class braid_lookup_node = {"Lookup", lookup_properties, true, bind_lookup, emit_lookup};

@@ -65,6 +65,28 @@ static braid_status add_written(selection *s, braid_sql_item item)
     return add_item(s, expr, item.alias.text ? item.alias.text : braid_default_name(merged ? item.expr : expr));
 }
 
+/// Resolve a WHERE or a HAVING. Other databases let these use the aliases of the result.
+static braid_status resolve_condition(selection *s, const braid_sql_expr **condition)
+{
+    const braid_sql_expr *written = *condition;
+    const braid_status status = braid_resolve(s->binder, s->view, condition);
+    for (size_t i = 0; status == BRAID_ERR_NOT_FOUND && i < s->query->items.count; i++) {
+        const braid_sql_expr named = {.kind = BRAID_SQL_COLUMN, .name = s->query->items.items[i].alias.text};
+        size_t column;
+        bool used = false;
+        if (!named.name || braid_scope_find(s->view.scope, &named, &column, NULL) != BRAID_ERR_NOT_FOUND)
+            continue;
+        braid_attribute alias = braid_attribute_of(named.name, BRAID_TYPE_NULL);
+        BRAID_TRY(braid_find_column_of(s->binder, (braid_scope){&alias, 1}, written, &used));
+        if (used)
+            braid_error_hint(
+                s->binder->builder.error,
+                "WHERE and HAVING cannot use the alias \"%s\". Repeat its expression, or select it in a subquery.",
+                alias.name);
+    }
+    return status;
+}
+
 /// The shown item that a key of GROUP BY or ORDER BY gives the number or the name of; else SIZE_MAX.
 static braid_status find_shown(selection *s, const braid_sql_expr *key, size_t *out)
 {
@@ -153,7 +175,7 @@ static braid_status lower_groups(selection *s, bool changes_asked_outside)
         BRAID_TRY(add_group_key(s, query->group_by.items[i]));
     s->top->emit_changes = query->emit_changes || (changes_asked_outside && !braid_groups_by_window(s->top));
     s->top->predicate = query->having;
-    BRAID_TRY(braid_resolve(s->binder, s->view, &s->top->predicate));
+    BRAID_TRY(resolve_condition(s, &s->top->predicate));
     return braid_lower_aggregates(s->binder, s->top, s->items);
 }
 
@@ -224,7 +246,7 @@ static braid_status lower_select(braid_lowering *lowering, selection *s)
     BRAID_TRY(braid_lower_from(lowering, query->from, &s->top, &s->view));
     for (size_t i = 0; i < query->items.count; i++)
         BRAID_TRY(add_written(s, query->items.items[i]));
-    BRAID_TRY(braid_resolve(s->binder, s->view, &where));
+    BRAID_TRY(resolve_condition(s, &where));
     BRAID_TRY(braid_lower_filter(s->binder, where, &s->top));
     BRAID_TRY(braid_node_close(s->binder, s->top));
     BRAID_TRY(add_sort_items(s));

@@ -55,7 +55,9 @@ braid_status braid_resolve(braid_binder *binder, braid_view view, const braid_sq
 /// The name that PostgreSQL gives a column with no alias. `expr` is resolved.
 const char *braid_default_name(const braid_sql_expr *expr);
 
+/// Set `*found` if the expression holds an aggregate, or a column of the scope. Otherwise leave it as it is.
 braid_status braid_find_aggregate(braid_binder *binder, const braid_sql_expr *expr, bool *found);
+braid_status braid_find_column_of(braid_binder *binder, braid_scope scope, const braid_sql_expr *expr, bool *found);
 
 /// Whether some key of an Aggregate that is not yet bound is a column of a window.
 bool braid_groups_by_window(const braid_node *aggregate);

@@ -198,7 +198,7 @@ braid_traits braid_traits_merge(braid_traits a, braid_traits b)
     };
 }
 
-static const char *time_column_name(braid_scope scope)
+const char *braid_scope_time_name(braid_scope scope)
 {
     for (size_t i = 0; i < scope.count; i++)
         if (scope.items[i].facts.tie.tied && scope.items[i].name[0])
@@ -210,13 +210,15 @@ braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_node *
                                         const char *what)
 {
     braid_error *error = binder->builder.error;
-    const char *tied = time_column_name(input->scope);
+    const char *tied = braid_scope_time_name(input->scope);
     const char *column = time && time->kind == BRAID_SQL_COLUMN ? time->name : tied ? tied : "ts";
     braid_error_set(error, BRAID_ERR_INVALID, time ? time->position : (braid_position){0},
                     "%s on live input would hold its rows for ever, since \"%s\" has no watermark", what, column);
     if (input->traits.unmarked)
         braid_error_hint(error, "Add WATERMARK FOR %s AS %s - INTERVAL '5' SECOND to the stream behind \"%s\".", column,
                          column, input->traits.unmarked);
+    else if (tied && !(input->relation && input->relation->kind == BRAID_SQL_STREAM))
+        braid_error_hint(error, "Use \"%s\", which follows the WATERMARK.", tied);
     else if (tied)
         braid_error_hint(error, "Use \"%s\", which follows the WATERMARK, or declare the WATERMARK FOR %s.", tied,
                          column);

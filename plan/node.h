@@ -92,6 +92,7 @@ typedef struct braid_property {
 
 extern const braid_property braid_plain_entry[], braid_named_entry[];
 extern const braid_choices braid_parallel_choices, braid_strategy_choices;
+extern const braid_choices braid_extension_kinds; ///< Of a Lookup or an Unnest.
 
 /// The value that a word stands for. False if there is none.
 bool braid_choices_find(const braid_choices *choices, const char *word, unsigned *out);

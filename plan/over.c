@@ -78,14 +78,13 @@ static braid_status bind_framed(braid_binder *binder, braid_scope scope, const f
                                 const braid_sql_expr *call, bound_function *out)
 {
     if (!braid_aggregate_exists(call->name))
-        return braid_refuse(binder, call->position,
-                            "OVER goes with an aggregate, lag, lead, row_number, rank, dense_rank or held.",
-                            "%s() cannot be used with OVER", call->name);
+        return braid_refuse(
+            binder, call->position,
+            "OVER goes with an aggregate (first and last among them), lag, lead, row_number, rank, dense_rank or held.",
+            "%s() cannot be used with OVER", call->name);
     BRAID_TRY(braid_bind_aggregate(binder, scope, call, &out->call));
     braid_over_frame *frame = &out->function.frame;
     out->type = out->call.type;
-    out->function.holistic =
-        call->distinct || strcmp(call->name, "median") == 0 || strcmp(call->name, "percentile_cont") == 0;
     frame->range = call->over->frame != BRAID_SQL_ROWS;
     BRAID_TRY(bind_bound(binder, found, frame->range, call->over->start, &frame->start));
     return bind_bound(binder, found, frame->range, call->over->end, &frame->end);

@@ -177,12 +177,21 @@ static braid_status bind_and_name(mover *self)
     return BRAID_OK;
 }
 
-// ---- Aggregates -----------------------------------------------------------------------------------------------------
+// ---- Searching
+// ---------------------------------------------------------------------------------------------------------
 
 typedef struct {
     rewriter base;
+    braid_scope scope;
     bool found;
 } searcher;
+
+static braid_status search(searcher self, const braid_sql_expr *expr, bool *found)
+{
+    BRAID_TRY(rewrite(&self.base, &expr));
+    *found |= self.found;
+    return BRAID_OK;
+}
 
 static const braid_sql_expr *note_aggregate(rewriter *base, const braid_sql_expr *expr)
 {
@@ -192,11 +201,23 @@ static const braid_sql_expr *note_aggregate(rewriter *base, const braid_sql_expr
 
 braid_status braid_find_aggregate(braid_binder *binder, const braid_sql_expr *expr, bool *found)
 {
-    searcher search = {{binder, note_aggregate}, *found};
-    BRAID_TRY(rewrite(&search.base, &expr));
-    *found = search.found;
-    return BRAID_OK;
+    return search((searcher){.base = {binder, note_aggregate}}, expr, found);
 }
+
+static const braid_sql_expr *note_column(rewriter *base, const braid_sql_expr *expr)
+{
+    searcher *self = (searcher *)base;
+    size_t column;
+    self->found |= expr->kind == BRAID_SQL_COLUMN && braid_scope_find(self->scope, expr, &column, NULL) == BRAID_OK;
+    return expr;
+}
+
+braid_status braid_find_column_of(braid_binder *binder, braid_scope scope, const braid_sql_expr *expr, bool *found)
+{
+    return search((searcher){{binder, note_column}, .scope = scope}, expr, found);
+}
+
+// ---- Aggregates -----------------------------------------------------------------------------------------------------
 
 static bool is_window_column(const braid_node *input, const braid_sql_expr *expr)
 {
@@ -255,28 +276,57 @@ braid_status braid_lower_aggregates(braid_binder *binder, braid_node *aggregate,
 
 // ---- OVER -----------------------------------------------------------------------------------------------------------
 
+/// An Over emits its rows in its own order, and the next takes that for the order of arrival, which settles ties. So
+/// those that disturb it least go first.
+typedef enum { UNORDERED, BY_OWN_TIME, BY_OTHER_TIME, ORDERED_OTHERWISE, OVER_STAGES } over_stage;
+
+typedef struct {
+    mover base;
+    over_stage stage;
+} over_mover;
+
+static over_stage stage_of(braid_scope scope, const braid_sql_over *over)
+{
+    const braid_sql_order *key = over->order_by.items;
+    size_t column;
+    if (!over->order_by.count)
+        return UNORDERED;
+    const bool by_time = over->order_by.count == 1 && key->expr->kind == BRAID_SQL_COLUMN &&
+                         braid_scope_find(scope, key->expr, &column, NULL) == BRAID_OK &&
+                         scope.items[column].type == BRAID_TYPE_TIMESTAMP;
+    if (!by_time)
+        return ORDERED_OTHERWISE;
+    return scope.items[column].facts.tie.tied ? BY_OWN_TIME : BY_OTHER_TIME;
+}
+
 static const braid_sql_expr *read_over(rewriter *base, const braid_sql_expr *expr)
 {
-    mover *self = (mover *)base;
-    braid_items *calls = &self->node->columns;
+    over_mover *self = (over_mover *)base;
+    braid_node *node = self->base.node;
+    braid_items *calls = &node->columns;
     if (!expr->over)
         return expr;
-    if (!calls->count || braid_over_same_order(expr->over, calls->items[0].expr->over))
-        return move(self, calls, expr);
+    if (calls->count ? braid_over_same_order(expr->over, calls->items[0].expr->over)
+                     : stage_of(node->input->scope, expr->over) <= self->stage)
+        return move(&self->base, calls, expr);
     return copy(base, expr, sizeof *expr); // Whole, for a later node.
 }
 
 braid_status braid_lower_overs(braid_binder *binder, braid_items items, braid_node **top)
 {
-    for (;;) {
-        mover self = {{binder, read_over}, .node = *top};
-        BRAID_TRY(braid_lower_push(binder, &braid_over_node, (braid_position){0}, &self.node));
+    for (over_stage stage = UNORDERED; stage < OVER_STAGES;) {
+        over_mover self = {{{binder, read_over}, .node = *top}, stage};
+        BRAID_TRY(braid_lower_push(binder, &braid_over_node, (braid_position){0}, &self.base.node));
+        braid_node *node = self.base.node;
         for (size_t i = 0; i < items.count; i++)
-            BRAID_TRY(rewrite(&self.base, &items.items[i].expr));
-        if (!self.node->columns.count)
-            return BRAID_OK;
-        self.node->position = self.node->columns.items[0].expr->position;
-        BRAID_TRY(bind_and_name(&self));
-        *top = self.node;
+            BRAID_TRY(rewrite(&self.base.base, &items.items[i].expr));
+        if (!node->columns.count) {
+            stage++;
+            continue;
+        }
+        node->position = node->columns.items[0].expr->position;
+        BRAID_TRY(bind_and_name(&self.base));
+        *top = node;
     }
+    return BRAID_OK;
 }

@@ -178,11 +178,12 @@ static braid_status emit_unnest(braid_compiler *compiler, const braid_node *node
     BRAID_TRY(braid_wish_pass_down(binder, wish, &below));
     braid_wish_add_reads(&below, node->bound_argument);
     BRAID_TRY(braid_flow_emit(compiler, &below, BRAID_FLOW_SETTLED, flow));
-    braid_unnest_spec spec = {.input_width = braid_flow_extent(flow, &below)};
+    braid_unnest_spec spec = {.input_width = braid_flow_extent(flow, &below),
+                              .keep_empty = node->join == BRAID_SQL_LEFT};
     BRAID_TRY(braid_substitute(binder, node->bound_argument, flow->columns, &spec.array));
     braid_operator *op;
     BRAID_TRY(braid_unnest_new(&compiler->site, &spec, &op));
-    braid_label_expr(compiler, "Unnest ", node->argument);
+    braid_label_expr(compiler, spec.keep_empty ? "Left unnest " : "Unnest ", node->argument);
     BRAID_TRY(braid_flow_through(compiler, op, flow));
     return braid_flow_append(binder, flow, node, spec.input_width);
 }
@@ -192,6 +193,7 @@ static const braid_property unnest_properties[] = {
     BRAID_REQUIRED("array", EXPRESSION, argument, ),
     BRAID_REQUIRED("element", TEXT, element, ),
     BRAID_OPTIONAL("elementAlias", TEXT, element_qualifier, ),
+    BRAID_OPTIONAL("kind", CHOICE, join, .choices = &braid_extension_kinds),
     {0},
 };
 const braid_node_class braid_unnest_node = {"Unnest", unnest_properties, true, bind_unnest, emit_unnest};
@@ -221,10 +223,9 @@ static braid_status gather_operand(braid_binder *binder, braid_node *node, braid
 
 static braid_column_facts either(braid_column_facts a, braid_column_facts b)
 {
-    const braid_time_tie hull = {true, BRAID_MIN(a.tie.low_us, b.tie.low_us), BRAID_MAX(a.tie.high_us, b.tie.high_us)};
     // Windows of two sizes can share a start, which then settles nothing.
     const bool alike = a.role == b.role && a.tie.low_us == b.tie.low_us && a.tie.high_us == b.tie.high_us;
-    return (braid_column_facts){.tie = a.tie.tied && b.tie.tied ? hull : (braid_time_tie){0},
+    return (braid_column_facts){.tie = braid_tie_either(a.tie, b.tie),
                                 .role = alike ? a.role : BRAID_NO_ROLE,
                                 .windowed_on = a.windowed_on && b.windowed_on,
                                 .origin = braid_hash_word(braid_hash_word(0, a.origin), b.origin)};

@@ -28,7 +28,7 @@ typedef enum {
     SHAPE_LIKE,    ///< a LIKE b [ESCAPE c]
     SHAPE_BETWEEN, ///< a BETWEEN b AND c
     SHAPE_IN,      ///< a IN (b, c)
-} braid_shape;
+} braid_operator_shape;
 
 /// An operator that follows its first operand.
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
     const char *spelling; ///< In text.
     const char *negation; ///< The spelling of a "not" around it, or NULL.
     braid_level level;
-    braid_shape shape;
+    braid_operator_shape shape;
 } braid_infix;
 
 /// An operator that stands before its one operand, which binds at `operand_level` or tighter.

@@ -148,7 +148,8 @@ braid_sql_name braid_parse_alias(braid_parser *parser)
         return at_kind(parser, TOKEN_WORD) ? braid_parser_take_token(parser) : braid_parse_name(parser, "a name");
     // Joins and clauses that Braid lacks are listed too, or `a NATURAL JOIN b` would pass for something else.
     if (!at_name(parser) || at_one_of(parser, CLAUSE_WORDS " " STATEMENT_WORDS) ||
-        at_one_of(parser, "ANTI ASOF EXCEPT FETCH FOR INTERSECT INTO IS NATURAL NEAREST OUTER SEMI"))
+        at_one_of(parser, "ANTI ASOF EXCEPT FETCH FOR INTERSECT INTO IS NATURAL NEAREST OUTER SEMI") ||
+        (at(parser, "QUALIFY") && parser->ahead[1].kind == TOKEN_WORD && is_one_of(&parser->ahead[2], "(")))
         return (braid_sql_name){0};
     const bool bare = at_kind(parser, TOKEN_WORD);
     const braid_sql_name alias = braid_parser_take_token(parser);

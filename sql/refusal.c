@@ -21,6 +21,8 @@ static const struct {
     {"NOT", "After a value, NOT goes with IN, LIKE, ILIKE or BETWEEN."},
     {"FETCH", "Use LIMIT."},
     {"FOR", "A join with a table sees it as it is when the row arrives. Leave out FOR SYSTEM_TIME AS OF."},
+    {"QUALIFY", "Select the call with OVER in a subquery, and test it in the WHERE around that."},
+    {"TO", "Round a time down with date_trunc('hour', ts)."},
     {"INTO", "Name the result with CREATE QUERY name AS SELECT ..."},
     {"EXCEPT INTERSECT", "Queries combine with UNION ALL, or through a join."},
     {"ANTI ASOF NATURAL NEAREST OUTER SEMI", "The joins are JOIN, LEFT JOIN, RIGHT JOIN, FULL JOIN and CROSS JOIN."},

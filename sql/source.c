@@ -19,6 +19,9 @@ static braid_sql_source *parse_input(braid_parser *parser)
 {
     braid_sql_source *source = new_source(parser, BRAID_SQL_NAMED);
     if (at(parser, "(")) {
+        if (next_is_one_of(parser, "VALUES"))
+            REFUSE(parser, here(parser), "Write (SELECT 1 AS x UNION ALL SELECT 2), or INSERT the rows into a table.",
+                   "VALUES cannot be used in FROM");
         source->kind = BRAID_SQL_SUBQUERY;
         source->query = braid_parse_subquery(parser);
     } else if (at_kind(parser, TOKEN_STRING)) {
@@ -168,6 +171,9 @@ static braid_sql_source *parse_item(braid_parser *parser)
     if (at(parser, "["))
         source->bracket = parse_bracket(parser);
     source->alias = braid_parse_alias(parser);
+    if (source->query && source->alias.text && at(parser, "("))
+        REFUSE(parser, here(parser), "Name them with AS inside the subquery, or write WITH name (x, y) AS (...).",
+               "a subquery's alias takes no list of columns");
     if (at(parser, "[") && !source->bracket.kind)
         REFUSE(parser, here(parser), "Write it as s [ROWS 5] a.", "the bracket must come before the alias");
     return source;

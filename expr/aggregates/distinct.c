@@ -125,6 +125,7 @@ bool braid_aggregate_make_distinct(braid_arena *arena, braid_aggregate *aggregat
     aggregate->data = braid_arena_copy(arena, aggregate, sizeof *aggregate);
     aggregate->state_size += sizeof(seen_set);
     aggregate->fingerprint = braid_hash_word(aggregate->fingerprint, true);
+    aggregate->holistic = true;
     aggregate->add = add;
     aggregate->add_batch = NULL;
     aggregate->merge = merge;

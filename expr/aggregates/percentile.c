@@ -145,8 +145,13 @@ static braid_status restore(const braid_aggregate *self, void *state, braid_snap
     return braid_aggregate_restored(in);
 }
 
-static const braid_aggregate methods = {
-    .state_size = sizeof(halves), .add = add, .merge = merge, .clear = clear, .save = save, .restore = restore};
+static const braid_aggregate methods = {.state_size = sizeof(halves),
+                                        .holistic = true,
+                                        .add = add,
+                                        .merge = merge,
+                                        .clear = clear,
+                                        .save = save,
+                                        .restore = restore};
 
 const braid_aggregate_form braid_percentile_forms[] = {
     {"median", DOUBLE, {DOUBLE}, &methods, .read = interpolate},

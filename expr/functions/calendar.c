@@ -1,6 +1,8 @@
 // Functions of the calendar, in the builder's zone.
 #include "calendar.h"
 
+#include "zones.h"
+
 enum { DAYS_IN_400_YEARS = 146097 };
 
 static const char *const field_names[] = {
@@ -206,6 +208,33 @@ static braid_value from_epoch(const braid_call *call)
     return braid_call_time(call, (int64_t)whole * BRAID_SECOND_US + (int64_t)rint((seconds - whole) * 1e6));
 }
 
+// As in PostgreSQL, the clock may read 24:00:00, and a minute may end with second 60.
+static bool read_clock(const braid_value *parts, int64_t *out_us)
+{
+    const int64_t hour = parts[0].integer, minute = parts[1].integer;
+    const double second = parts[2].real;
+    if (hour < 0 || hour > 24 || minute < 0 || minute > 59 || !(second >= 0 && second <= 60))
+        return false;
+    *out_us = hour * BRAID_HOUR_US + minute * BRAID_MINUTE_US + (int64_t)rint(second * 1e6);
+    return *out_us <= BRAID_DAY_US;
+}
+
+static int date_part_of(braid_value value)
+{
+    return value.integer > 0 && value.integer <= 9999 ? (int)value.integer : -1;
+}
+
+static braid_value from_parts(const braid_call *call)
+{
+    const braid_value *parts = call->arguments;
+    const braid_civil date = {
+        .year = date_part_of(parts[0]), .month = date_part_of(parts[1]), .day = date_part_of(parts[2])};
+    int64_t midnight_us, clock_us = 0;
+    if (!braid_civil_to_us(date, &midnight_us) || (call->count > 3 && !read_clock(parts + 3, &clock_us)))
+        return braid_call_fail(call, "no such date or time");
+    return braid_call_local_time(call, midnight_us + clock_us);
+}
+
 static braid_value load_zone(const braid_call *call)
 {
     braid_arena *arena = call->eval->scratch;
@@ -213,7 +242,7 @@ static braid_value load_zone(const braid_call *call)
     const braid_zone **zone = BRAID_ARENA_NEW(arena, const braid_zone *, 1);
     if (!name || !zone)
         return braid_eval_fail_memory(call->eval);
-    const braid_status status = braid_zone_load(arena, name, zone, call->eval->error);
+    const braid_status status = braid_zones_find(arena, name, zone, call->eval->error);
     if (status != BRAID_OK && status != BRAID_ERR_NO_MEMORY && call->eval->error)
         call->eval->error->status = BRAID_ERR_DATA;
     return status == BRAID_OK ? braid_prepared(zone) : braid_failure();
@@ -227,6 +256,10 @@ static braid_value at_zone(const braid_call *call)
     return braid_call_local_time(call, braid_zone_to_local(*zone, call->arguments[1].integer));
 }
 
+#define DATE_AND_CLOCK                                 \
+    {                                                  \
+        BIGINT, BIGINT, BIGINT, BIGINT, BIGINT, DOUBLE \
+    }
 #define BY_FIELD .prepare = find_field, .settings = SETTING(0)
 
 const braid_builtin braid_calendar_builtins[] = {
@@ -239,6 +272,9 @@ const braid_builtin braid_calendar_builtins[] = {
     {"date_trunc", INTERVAL, {TEXT, INTERVAL}, .body = truncate_interval, BY_FIELD},
     {"date_bin", TIMESTAMP, {INTERVAL, TIMESTAMP, TIMESTAMP}, .body = bin, .optional = 1},
     {"to_timestamp", TIMESTAMP, {DOUBLE}, .body = from_epoch},
+    {"make_date", TIMESTAMP, {BIGINT, BIGINT, BIGINT}, .body = from_parts, .zoned = true},
+    {"make_timestamp", TIMESTAMP, DATE_AND_CLOCK, .body = from_parts, .zoned = true},
+    {"make_timestamptz", TIMESTAMP, DATE_AND_CLOCK, .body = from_parts, .zoned = true},
     {"timezone",
      TIMESTAMP,
      {TEXT, TIMESTAMP},

@@ -127,9 +127,17 @@ static braid_value get_byte(const braid_call *call)
                                         : braid_call_fail(call, "index out of range");
 }
 
+static braid_value to_hex(const braid_call *call)
+{
+    braid_draft draft;
+    braid_buffer_print(braid_draft_start(&draft, call->eval), "%llx", (unsigned long long)call->arguments[0].integer);
+    return braid_draft_finish(&draft, call->expr);
+}
+
 const braid_builtin braid_encoding_builtins[] = {
     {"encode", TEXT, {BYTES, TEXT}, .body = encode, .prepare = find_encoding, .settings = SETTING(1)},
     {"decode", BYTES, {TEXT, TEXT}, .body = decode, .prepare = find_encoding, .settings = SETTING(1)},
+    {"to_hex", TEXT, {BIGINT}, .body = to_hex},
     {"get_byte", BIGINT, {BYTES, BIGINT}, .body = get_byte},
     {0},
 };

@@ -41,6 +41,50 @@ static braid_value lower(const braid_call *call)
     return braid_text_map(call, call->arguments[0], braid_character_lower);
 }
 
+/// Beyond ASCII, all but the blocks of signs and punctuation count as letters.
+static bool is_in_word(uint32_t c)
+{
+    if (c < 0x80)
+        return braid_is_letter((char)c) || braid_is_digit((char)c);
+    return c >= 0xC0 && c != 0xD7 && c != 0xF7 && (c < 0x2000 || c >= 0x3040);
+}
+
+static braid_value capitalize(const braid_call *call)
+{
+    const braid_value text = call->arguments[0];
+    braid_draft draft;
+    braid_buffer *out = braid_draft_start(&draft, call->eval);
+    bool in_word = false;
+    for (size_t at = 0; at < text.length && !out->failed;) {
+        const char *next = text.bytes + at;
+        const uint32_t c = braid_utf8_next(&next, text.bytes + text.length);
+        char bytes[4];
+        braid_buffer_add(out, bytes,
+                         braid_utf8_put(in_word ? braid_character_lower(c) : braid_character_upper(c), bytes));
+        in_word = is_in_word(c);
+        at = (size_t)(next - text.bytes);
+    }
+    return braid_draft_finish(&draft, call->expr);
+}
+
+static braid_value translate(const braid_call *call)
+{
+    const braid_value text = call->arguments[0], old = call->arguments[1], new = call->arguments[2];
+    braid_draft draft;
+    braid_buffer *out = braid_draft_start(&draft, call->eval);
+    for (size_t at = 0; at < text.length && !out->failed;) {
+        braid_value character = braid_slice(text, at, braid_slice_skip(text, at, 1));
+        const size_t found = braid_slice_find(old, 0, character);
+        at += character.length;
+        if (found != SIZE_MAX) {
+            const size_t from = braid_slice_skip(new, 0, characters_in(braid_slice(old, 0, found)));
+            character = braid_slice(new, from, braid_slice_skip(new, from, 1));
+        }
+        braid_slice_add(out, character);
+    }
+    return braid_draft_finish(&draft, call->expr);
+}
+
 // ---- Taking parts ---------------------------------------------------------------------------------------------------
 
 static braid_value trim(const braid_call *call, bool leading, bool trailing)
@@ -215,7 +259,11 @@ static braid_value concat(const braid_expr *expr, braid_eval *eval)
 static braid_value concat_with_separator(const braid_expr *expr, braid_eval *eval)
 {
     const braid_value separator = braid_expr_evaluate(expr->arguments[0], eval);
-    return separator.is_null ? separator : join_present(expr, eval, 1, separator);
+    if (braid_failed(separator))
+        return separator;
+    // A NULL separator gives NULL, but as in any call the other arguments may still fail.
+    const braid_value joined = join_present(expr, eval, 1, separator);
+    return separator.is_null && !braid_failed(joined) ? separator : joined;
 }
 
 static braid_value replace(const braid_call *call)
@@ -321,6 +369,8 @@ const braid_builtin braid_text_builtins[] = {
     {"octet_length", BIGINT, {BYTES}, .body = count_bytes},
     {"upper", TEXT, {TEXT}, .body = upper},
     {"lower", TEXT, {TEXT}, .body = lower},
+    {"initcap", TEXT, {TEXT}, .body = capitalize},
+    {"translate", TEXT, {TEXT, TEXT, TEXT}, .body = translate, .cost_ns = BRAID_COST_UNKNOWN_NS},
     {"trim", TEXT, {TEXT, TEXT}, .body = trim_both, .optional = 1},
     {"btrim", TEXT, {TEXT, TEXT}, .body = trim_both, .optional = 1},
     {"ltrim", TEXT, {TEXT, TEXT}, .body = trim_left, .optional = 1},

@@ -8,12 +8,6 @@ typedef struct {
     int64_t bottom_tag;
 } pane_run;
 
-/// Stacking such a state would hold each value once for every pane above it.
-static bool keeps_every_value(const braid_aggregate *function)
-{
-    return strcmp(function->name, "median") == 0 || strcmp(function->name, "percentile_cont") == 0;
-}
-
 braid_status braid_overlap_init(braid_overlap *overlap, const braid_site *site, braid_grouper *grouper,
                                 const braid_grouping *grouping)
 {
@@ -26,7 +20,7 @@ braid_status braid_overlap_init(braid_overlap *overlap, const braid_site *site, 
     if (!overlap->stacked.slots || !overlap->gathered.slots || !overlap->answer)
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < all->count; i++) {
-        braid_states *part = keeps_every_value(all->slots[i].function) ? &overlap->gathered : &overlap->stacked;
+        braid_states *part = all->slots[i].function->holistic ? &overlap->gathered : &overlap->stacked;
         part->slots[part->count++] = all->slots[i];
     }
     return braid_groups_init(&overlap->runs, site, all, grouping->keys, grouping->key_count, sizeof(pane_run));

@@ -7,7 +7,7 @@
 /// If it is windowed, each member of `seen` has its time as its extra, and an appointment in `expiries`.
 typedef struct {
     braid_operator op;
-    braid_shape shape;
+    braid_row_shape shape;
     bool windowed;
     braid_outbox outbox;
     braid_roster seen;
@@ -125,17 +125,18 @@ braid_status braid_distinct_new(const braid_site *site, const braid_distinct_spe
     if (!self)
         return BRAID_ERR_NO_MEMORY;
     const size_t width = spec->input.count;
-    BRAID_TRY(braid_shape_init(&self->shape, site, spec->input, 0));
+    BRAID_TRY(braid_row_shape_init(&self->shape, site, spec->input, 0));
     BRAID_TRY(braid_outbox_init(&self->outbox, site->arena, width));
     braid_roster_init(&self->seen, site->memory,
                       (braid_roster_layout){self->shape.types, width, width, spec->windowed ? sizeof(int64_t) : 0});
     self->windowed = spec->windowed;
     self->expiries.memory = site->memory;
     self->watermark_us = BRAID_NO_TIME;
-    self->op = (braid_operator){.class = &distinct_class,
-                                .width = width,
-                                .fingerprint = braid_shape_fingerprint(&self->shape, &distinct_class, spec->windowed),
-                                .reads_time = spec->windowed};
+    self->op =
+        (braid_operator){.class = &distinct_class,
+                         .width = width,
+                         .fingerprint = braid_row_shape_fingerprint(&self->shape, &distinct_class, spec->windowed),
+                         .reads_time = spec->windowed};
     *out = &self->op;
     return BRAID_OK;
 }

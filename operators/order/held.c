@@ -1,6 +1,6 @@
 #include "held.h"
 
-braid_held *braid_held_new(braid_pool *pool, const braid_shape *shape, braid_stamp stamp)
+braid_held *braid_held_new(braid_pool *pool, const braid_row_shape *shape, braid_stamp stamp)
 {
     braid_held *row = braid_pool_take(pool, sizeof *row + braid_row_size(shape->values, shape->width));
     if (!row)
@@ -10,30 +10,30 @@ braid_held *braid_held_new(braid_pool *pool, const braid_shape *shape, braid_sta
     return row;
 }
 
-void braid_held_free(braid_pool *pool, const braid_shape *shape, braid_held *row)
+void braid_held_free(braid_pool *pool, const braid_row_shape *shape, braid_held *row)
 {
     braid_pool_give(pool, row, sizeof *row + braid_row_size(row->values, shape->width));
 }
 
-void braid_held_save(braid_buffer *out, const braid_shape *shape, const braid_held *row)
+void braid_held_save(braid_buffer *out, const braid_row_shape *shape, const braid_held *row)
 {
     braid_save_stamp(out, &row->stamp);
     braid_save_row(out, shape->types, row->values, shape->width);
 }
 
-braid_status braid_held_load(braid_snapshot *in, braid_shape *shape, braid_stamp *stamp)
+braid_status braid_held_load(braid_snapshot *in, braid_row_shape *shape, braid_stamp *stamp)
 {
     *stamp = braid_load_stamp(in);
     braid_load_row(in, shape->types, shape->values, shape->width);
     return braid_load_status(in);
 }
 
-braid_ordering braid_ordering_add(braid_shape *shape, const braid_sort_key *keys, size_t count)
+braid_ordering braid_ordering_add(braid_row_shape *shape, const braid_sort_key *keys, size_t count)
 {
     const braid_ordering ordering = {keys, count, shape->width};
     for (size_t i = 0; i < count; i++) {
         shape->hash = braid_hash_word(shape->hash, 2U * keys[i].descending + keys[i].nulls_first);
-        braid_shape_add(shape, keys[i].expr, BRAID_NO_VALUE);
+        braid_row_shape_add(shape, keys[i].expr, BRAID_NO_VALUE);
     }
     return ordering;
 }

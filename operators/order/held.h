@@ -11,13 +11,13 @@ typedef struct {
 } braid_held;
 
 /// A copy of the shape's `values`. NULL if memory ran out.
-braid_held *braid_held_new(braid_pool *pool, const braid_shape *shape, braid_stamp stamp);
-void braid_held_free(braid_pool *pool, const braid_shape *shape, braid_held *row);
+braid_held *braid_held_new(braid_pool *pool, const braid_row_shape *shape, braid_stamp stamp);
+void braid_held_free(braid_pool *pool, const braid_row_shape *shape, braid_held *row);
 
-void braid_held_save(braid_buffer *out, const braid_shape *shape, const braid_held *row);
+void braid_held_save(braid_buffer *out, const braid_row_shape *shape, const braid_held *row);
 
 /// Read a saved row into the shape's `values`.
-braid_status braid_held_load(braid_snapshot *in, braid_shape *shape, braid_stamp *stamp);
+braid_status braid_held_load(braid_snapshot *in, braid_row_shape *shape, braid_stamp *stamp);
 
 /// Sort keys whose values lie in a row from position `first` on.
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
 } braid_ordering;
 
 /// Add the keys to a shape, whose hash then covers their directions too.
-braid_ordering braid_ordering_add(braid_shape *shape, const braid_sort_key *keys, size_t count);
+braid_ordering braid_ordering_add(braid_row_shape *shape, const braid_sort_key *keys, size_t count);
 
 /// Negative if row `a` comes first, and zero for a tie.
 int braid_ordering_compare(const braid_ordering *ordering, const braid_value *a, const braid_value *b);

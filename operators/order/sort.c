@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     braid_operator op;
-    braid_shape shape;
+    braid_row_shape shape;
     braid_ordering ordering;
     uint64_t limit;
     braid_outbox outbox;
@@ -51,7 +51,7 @@ static braid_status keep(sort *self, braid_stamp stamp, braid_arena *scratch)
 static braid_status take_row(braid_operator *op, braid_eval *eval, const braid_stamp *stamp, braid_step *step)
 {
     sort *self = (sort *)op;
-    if (!braid_shape_fill(&self->shape, eval))
+    if (!braid_row_shape_fill(&self->shape, eval))
         return braid_step_reject_failed(step, stamp);
     return keep(self, *stamp, eval->scratch);
 }
@@ -144,14 +144,14 @@ braid_status braid_sort_new(const braid_site *site, const braid_sort_spec *spec,
     sort *self = BRAID_ARENA_NEW(site->arena, sort, 1);
     if (!self)
         return BRAID_ERR_NO_MEMORY;
-    BRAID_TRY(braid_shape_init(&self->shape, site, spec->input, spec->key_count));
+    BRAID_TRY(braid_row_shape_init(&self->shape, site, spec->input, spec->key_count));
     BRAID_TRY(braid_outbox_init(&self->outbox, site->arena, spec->input.count));
     self->ordering = braid_ordering_add(&self->shape, spec->keys, spec->key_count);
     self->limit = spec->limit;
     self->state.pool.arena.memory = site->memory;
     self->op = (braid_operator){.class = &sort_class,
                                 .width = spec->input.count,
-                                .fingerprint = braid_shape_fingerprint(&self->shape, &sort_class, spec->limit),
+                                .fingerprint = braid_row_shape_fingerprint(&self->shape, &sort_class, spec->limit),
                                 .reads_clock = self->shape.reads_clock};
     *out = &self->op;
     return BRAID_OK;

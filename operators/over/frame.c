@@ -20,7 +20,7 @@ static size_t state_bytes(const braid_frame_plan *plan)
 
 static bool has_front(const braid_frame_plan *plan)
 {
-    return plan->aggregate && plan->slides && !plan->holistic;
+    return plan->aggregate && plan->slides && !plan->aggregate->holistic;
 }
 
 static size_t head_bytes(const braid_frame_plan *plan)

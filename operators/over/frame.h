@@ -17,8 +17,7 @@ typedef struct {
     const braid_aggregate *aggregate; ///< NULL if the rows are only kept.
     const braid_type *types;          ///< Of a row's values.
     size_t width;
-    bool slides;   ///< Otherwise a row is dropped once it is in `total`.
-    bool holistic; ///< There is never a front: `total` is made again when a row goes.
+    bool slides; ///< Otherwise a row is dropped once it is in `total`.
 } braid_frame_plan;
 
 /// Zero is an empty frame. From `oldest` come the front, the back, and from `ahead` on the rows not yet counted. Places

@@ -6,7 +6,7 @@
 typedef struct {
     braid_operator op;
     braid_over_form form;
-    braid_shape shape;
+    braid_row_shape shape;
     braid_ordering ordering;
     bool waits_for_ties;  ///< A row is due when the watermark has passed it, not when it has reached it.
     int64_t look_back_us; ///< How far from a row's time its functions can see, or BRAID_UNBOUNDED_PRECEDING.
@@ -132,7 +132,7 @@ static braid_status take_row(braid_operator *op, braid_eval *eval, const braid_s
         return step->reject(step, stamp, BRAID_REJECT_MALFORMED, "the row has no time, which OVER needs");
     if (braid_stamp_is_late(stamp, goes_by_watermark(self) ? self->watermark_us : BRAID_NO_TIME))
         return braid_step_reject_late(step, stamp);
-    if (!braid_shape_fill(&self->shape, eval))
+    if (!braid_row_shape_fill(&self->shape, eval))
         return braid_step_reject_failed(step, stamp);
     if (self->form != BRAID_OVER_BY_ARRIVAL && !is_due(self, turn_of(self, stamp)))
         return hold(self, stamp);
@@ -294,8 +294,8 @@ braid_status braid_over_new(const braid_site *site, const braid_over_spec *spec,
     plan_timing(self, spec);
 
     const size_t width = spec->input.count + spec->function_count;
-    BRAID_TRY(
-        braid_shape_init(&self->shape, site, spec->input, spec->order_count + braid_partitions_most_computed(spec)));
+    BRAID_TRY(braid_row_shape_init(&self->shape, site, spec->input,
+                                   spec->order_count + braid_partitions_most_computed(spec)));
     self->ordering = braid_ordering_add(&self->shape, spec->order, spec->order_count);
     BRAID_TRY(braid_partitions_init(&self->partitions, site, spec, &self->shape));
     BRAID_TRY(braid_outbox_init(&self->outbox, site->arena, width));
@@ -303,7 +303,7 @@ braid_status braid_over_new(const braid_site *site, const braid_over_spec *spec,
     // Windows close on the grain of the operator that made them, so only the order by time needs one of its own.
     self->op = (braid_operator){.class = &over_class,
                                 .width = width,
-                                .fingerprint = braid_shape_fingerprint(&self->shape, &over_class, spec->form),
+                                .fingerprint = braid_row_shape_fingerprint(&self->shape, &over_class, spec->form),
                                 .grain_us = spec->form == BRAID_OVER_BY_TIME,
                                 .reads_time = true,
                                 .reads_clock = self->shape.reads_clock};

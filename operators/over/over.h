@@ -34,9 +34,6 @@ typedef struct {
     const braid_aggregate *aggregate;
     const braid_expr *filter; ///< May be NULL.
     braid_over_frame frame;
-    /// The aggregate keeps every value (DISTINCT, median, percentile_cont), so a sliding frame is worked out afresh for
-    /// each row. Without this its memory would go with the square of the frame.
-    bool holistic;
 
     const braid_expr *argument; ///< The value of lag and lead, or the condition of held.
     int64_t distance;           ///< Of lag and lead, in rows: 0 or more.

@@ -47,14 +47,13 @@ static uint64_t hash_function(uint64_t hash, const braid_over_function *function
                               function->frame.range,
                               (uint64_t)function->frame.start,
                               (uint64_t)function->frame.end,
-                              function->holistic,
                               (uint64_t)function->distance};
     for (size_t i = 0; i < BRAID_COUNT(words); i++)
         hash = braid_hash_word(hash, words[i]);
     return hash;
 }
 
-static braid_over_call plan_call(const braid_over_function *function, braid_shape *shape, size_t offset)
+static braid_over_call plan_call(const braid_over_function *function, braid_row_shape *shape, size_t offset)
 {
     const braid_aggregate *aggregate = function->aggregate;
     const braid_expr *const *arguments = aggregate ? aggregate->arguments : &function->argument;
@@ -62,16 +61,15 @@ static braid_over_call plan_call(const braid_over_function *function, braid_shap
     shape->hash = hash_function(shape->hash, function);
 
     braid_over_call call = {.spec = *function, .offset = offset};
-    call.filter = braid_shape_add(shape, function->filter, BRAID_NO_VALUE);
+    call.filter = braid_row_shape_add(shape, function->filter, BRAID_NO_VALUE);
     call.arguments = shape->width;
     for (size_t i = 0; i < argument_count; i++)
-        braid_shape_add(shape, arguments[i], call.filter);
-    call.fallback = braid_shape_add(shape, function->fallback, BRAID_NO_VALUE);
+        braid_row_shape_add(shape, arguments[i], call.filter);
+    call.fallback = braid_row_shape_add(shape, function->fallback, BRAID_NO_VALUE);
     call.frame = (braid_frame_plan){.aggregate = aggregate,
                                     .types = shape->types + call.arguments,
                                     .width = argument_count,
-                                    .slides = function->frame.start != BRAID_UNBOUNDED_PRECEDING,
-                                    .holistic = function->holistic};
+                                    .slides = function->frame.start != BRAID_UNBOUNDED_PRECEDING};
     return call;
 }
 
@@ -83,7 +81,7 @@ static size_t state_bytes(const braid_over_call *call)
 }
 
 braid_status braid_partitions_init(braid_partitions *partitions, const braid_site *site, const braid_over_spec *spec,
-                                   braid_shape *shape)
+                                   braid_row_shape *shape)
 {
     braid_over_call *calls = BRAID_ARENA_NEW(site->arena, braid_over_call, spec->function_count);
     if (!calls)
@@ -92,7 +90,7 @@ braid_status braid_partitions_init(braid_partitions *partitions, const braid_sit
     braid_roster_layout layout = {shape->types + shape->width, spec->partition_count, spec->partition_count,
                                   sizeof(tally)};
     for (size_t i = 0; i < spec->partition_count; i++)
-        braid_shape_add(shape, spec->partition[i], BRAID_NO_VALUE);
+        braid_row_shape_add(shape, spec->partition[i], BRAID_NO_VALUE);
     for (size_t i = 0; i < spec->function_count; i++) {
         calls[i] = plan_call(&spec->functions[i], shape, layout.extra_bytes);
         layout.extra_bytes += state_bytes(&calls[i]);

@@ -40,7 +40,7 @@ size_t braid_partitions_most_computed(const braid_over_spec *spec);
 
 /// Add the keys and the functions' arguments to the shape, whose hash then covers the functions too.
 braid_status braid_partitions_init(braid_partitions *partitions, const braid_site *site, const braid_over_spec *spec,
-                                   braid_shape *shape);
+                                   braid_row_shape *shape);
 
 /// Sets the seat's partition.
 braid_status braid_partitions_enter(braid_partitions *partitions, braid_over_seat *seat);

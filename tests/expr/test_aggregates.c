@@ -241,6 +241,14 @@ static void test_batches_and_snapshots_change_no_bit(void **state)
     }
 }
 
+static void test_those_that_keep_every_value_say_so(void **state)
+{
+    assert_true(aggregate_of(*state, "median", "d0", NULL, false)->holistic);
+    assert_true(aggregate_of(*state, "count", "d0", NULL, true)->holistic);
+    assert_false(aggregate_of(*state, "count", "d0", NULL, false)->holistic);
+    assert_false(aggregate_of(*state, "max", "d0", NULL, true)->holistic);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,6 +256,7 @@ int main(void)
         WORKSHOP_TEST(test_first_and_last_go_by_time_and_then_by_arrival),
         WORKSHOP_TEST(test_moments_are_stable_under_a_large_offset),
         WORKSHOP_TEST(test_percentiles_agree_with_sorting),
+        WORKSHOP_TEST(test_those_that_keep_every_value_say_so),
         WORKSHOP_TEST(test_batches_and_snapshots_change_no_bit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,8 @@
 // What operators and functions give. Where PostgreSQL has the function, the values are its own.
 #include "notation.h"
 
+#include <stdlib.h>
+
 static void test_logic_has_three_values_and_stops_early(void **state)
 {
     static const example examples[] = {
@@ -117,6 +119,8 @@ static void test_text_counts_characters(void **state)
         {"(replace 'aaa' 'aa' 'b')", "\"ba\""},
         {"(concat 1 null true 2.5)", "\"1t2.5\""},
         {"(|| 'a' null)", "null"},
+        {"(concat_ws null 'a' 'b')", "null"},
+        {"(concat_ws null (/ 1 0))", "fails: division by zero in 1 / 0"},
         {"(concat_ws ',' null '' 'a')", "\",a\""},
         {"(chr 55296)", "fails: no such character in chr(55296)"},
         {"(encode (decode 'a\\000\\\\' 'escape') 'hex')", "\"61005c\""},
@@ -203,6 +207,8 @@ static void test_time_follows_the_zone(void **state)
         {"(to_timestamp '3 mar 24 1:05 PM' 'DD Mon YY HH12:MI AM')", "\"2024-03-03T12:05:00Z\""},
         {"(to_timestamp '30.02.2024' 'DD.MM.YYYY')",
          "fails: no such date or time in to_timestamp('30.02.2024', 'DD.MM.YYYY')"},
+        {"(make_timestamp 2024 2 29 24 0 0)", "\"2024-02-29T23:00:00Z\""},
+        {"(make_date 2023 2 29)", "fails: no such date or time in make_date(2023, 2, 29)"},
         {"(to_timestamp 1e12)", "fails: timestamp out of range in to_timestamp(1000000000000)"},
         {"(+ (cast '9999-12-31 00:00Z' TIMESTAMP) '1 day')",
          "fails: timestamp out of range in 9999-12-31T00:00:00Z + 1 day"},
@@ -210,6 +216,19 @@ static void test_time_follows_the_zone(void **state)
                                                   "second, minute, hour, day, week, month or year."},
     };
     check_examples(shop, examples, BRAID_COUNT(examples));
+}
+
+static void test_a_zone_from_a_column_is_read_once(void **state)
+{
+    workshop *shop = *state;
+    const braid_expr *shifted = tree(shop, "(timezone 0.s0 (to_timestamp 0))");
+    const braid_value *const rows[] = {(braid_value[]){braid_string("Asia/Tokyo")}};
+    shop->eval.rows = rows;
+    assert_int_equal(braid_expr_evaluate(shifted, &shop->eval).integer, 9 * BRAID_HOUR_US);
+    assert_int_equal(setenv("TZDIR", scratch_path("no zones"), 1), 0);
+    const braid_value again = braid_expr_evaluate(shifted, &shop->eval);
+    assert_int_equal(unsetenv("TZDIR"), 0);
+    assert_int_equal(again.integer, 9 * BRAID_HOUR_US);
 }
 
 static void test_json_is_read_and_made(void **state)
@@ -241,6 +260,7 @@ int main(void)
         WORKSHOP_TEST(test_patterns_match_and_give_up),
         WORKSHOP_TEST(test_like_agrees_with_a_regular_expression),
         WORKSHOP_TEST(test_time_follows_the_zone),
+        WORKSHOP_TEST(test_a_zone_from_a_column_is_read_once),
         WORKSHOP_TEST(test_json_is_read_and_made),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,7 +16,7 @@ static braid_over_function aggregate_over(rig *r, const char *name, const braid_
 {
     const braid_aggregate *aggregate =
         braid_build_aggregate(builder_of(r), name, &argument, argument != NULL, distinct);
-    return (braid_over_function){.aggregate = must(aggregate), .frame = frame, .holistic = distinct};
+    return (braid_over_function){.aggregate = must(aggregate), .frame = frame};
 }
 
 // ---- Random queries -------------------------------------------------------------------------------------------------

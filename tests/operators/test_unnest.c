@@ -12,7 +12,7 @@ static braid_status unnest_texts(rig *r, braid_memory *memory, const char *const
     rig_row *rows = must(BRAID_ARENA_NEW(r->arena, rig_row, count));
     for (size_t i = 0; i < count; i++)
         rows[i] = rig_make_row(r, (braid_stamp){i, 7, BRAID_ROW_LATE}, (braid_value[]){braid_string(texts[i])}, 1);
-    BRAID_TRY(braid_unnest_new(&r->site, &(braid_unnest_spec){1, must(array)}, &r->op));
+    BRAID_TRY(braid_unnest_new(&r->site, &(braid_unnest_spec){1, .array = must(array)}, &r->op));
     return rig_feed(r, 0, 1, rows, count);
 }
 

@@ -236,6 +236,42 @@ static void test_a_column_that_trails_its_row_holds_the_watermark_back(void **st
     braid_arena_fini(&turn.scratch);
 }
 
+static void test_a_join_with_brackets_goes_on_after_a_table_or_unnest(void **state)
+{
+    world *w = *state;
+    assert_string_equal(
+        labels_of(w, plan(w, "SELECT site FROM readings [ROWS 1] a CROSS JOIN others [ROWS 2] b "
+                             "JOIN sites s ON s.sensor = a.sensor "
+                             "JOIN loose [ROWS 3] c ON c.temp = a.temp AND c.sensor = site AND 1 / c.temp > 0")),
+        "Join a [ROWS 1], b [ROWS 2], c [ROWS 3] on c.temp = a.temp\n"
+        "Lookup in sites on s.sensor = a.sensor\n"
+        "Filter c.sensor = s.site AND 1 / c.temp > 0; Project s.site");
+    assert_string_equal(steps_of(w,
+                                 "SELECT x FROM log [ROWS 1] a, others [ROWS 1] LEFT JOIN UNNEST(body) AS x ON true, "
+                                 "loose [ROWS 1], sites, readings [ROWS 1]"),
+                        "Join Left Lookup Project");
+}
+
+static void test_time_is_followed_where_two_sides_are_merged(void **state)
+{
+    world *w = *state;
+    assert_true(plan(w, "SELECT window_end, count(*) FROM " TEN_SECONDS " a FULL JOIN "
+                        "TUMBLE(others, ts, INTERVAL '10' SECOND) b USING (window_end, sensor) GROUP BY window_end")
+                    ->relation.watermarked);
+    assert_true(
+        plan(w, "SELECT count(*) FROM TUMBLE((SELECT coalesce(a.ts, b.ts) AS ts FROM readings a FULL JOIN others b "
+                "ON " NEAR "), ts, INTERVAL '1' MINUTE) GROUP BY window_end")
+            ->relation.watermarked);
+}
+
+static void test_an_over_by_time_sees_rows_before_another_sorts_them(void **state)
+{
+    world *w = *state;
+    const char *labels =
+        labels_of(w, plan(w, "SELECT rank() OVER (ORDER BY temp), lag(temp) OVER (ORDER BY ts) FROM log"));
+    assert_true(must(strstr(labels, "Over lag")) < must(strstr(labels, "Over rank")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,6 +284,9 @@ int main(void)
         WORLD_TEST(test_time_is_followed_through_queries_and_joins),
         WORLD_TEST(test_what_is_known_of_a_result),
         WORLD_TEST(test_state_is_known_by_its_sources_and_not_its_spelling),
+        WORLD_TEST(test_a_join_with_brackets_goes_on_after_a_table_or_unnest),
+        WORLD_TEST(test_time_is_followed_where_two_sides_are_merged),
+        WORLD_TEST(test_an_over_by_time_sees_rows_before_another_sorts_them),
         WORLD_TEST(test_a_column_that_trails_its_row_holds_the_watermark_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -25,6 +25,10 @@ static void test_names(void **state)
     static const refusal cases[] = {
         {"SELECT ts FROM log WHERE ^tmep > 20", "no column \"tmep\"", "\"temp\""},
         {"SELECT ^altitude FROM log", "no column \"altitude\"", "ts, sensor, temp, body."},
+        {"SELECT temp * 2 AS twice FROM log WHERE ^twice > 1", "no column", "the alias \"twice\""},
+        {"SELECT avg(temp) AS mean FROM log HAVING ^mean > 1", "no column", "the alias \"mean\""},
+        {"SELECT temp AS temp FROM log WHERE temp > ^tmep", "no column", "Try the column"},
+        {"SELECT ^ifnull(temp, 0) FROM log", "no function", "coalesce"},
         {"SELECT ^window_end FROM log", "window_end", "TUMBLE"},
         {"SELECT * FROM ^reading", "\"reading\"", "\"readings\""},
         {"SELECT ^log.ts FROM log l", "\"log\"", "alias"},
@@ -51,6 +55,7 @@ static void test_types(void **state)
         {"SELECT 1 FROM log a JOIN log b ON a.ts = b.ts WHERE ^a.temp", "WHERE must be BOOLEAN", ""},
         {"SELECT * FROM TUMBLE(log, ^temp, INTERVAL '1' SECOND)", "TIMESTAMP", "to_timestamp"},
         {"SELECT * FROM log CROSS JOIN UNNEST(^temp) AS x", "JSON", ""},
+        {"SELECT * FROM log ^LEFT JOIN UNNEST(body) AS x ON temp > 1", "ON true", "LEFT JOIN UNNEST"},
         {"SELECT ts FROM log UNION ALL ^SELECT temp FROM log", "column \"ts\"", ""},
         {"SELECT ts FROM log UNION ALL ^SELECT ts, temp FROM log", "2 columns", "NULL"},
     };
@@ -86,7 +91,7 @@ static void test_brackets(void **state)
         {"SELECT ts FROM readings ^[ROWS 5]", "only for joining", "OVER"},
         {"SELECT 1 FROM readings CROSS JOIN sites ^[ROWS 5]", "table", ""},
         {"SELECT 1 FROM readings ^[ROWS 1] LEFT JOIN others [ROWS 1] ON true", "outer join", ""},
-        {"SELECT 1 FROM readings [ROWS 1], others [ROWS 1], sites^, loose [ROWS 1]", "after a table", "streams first"},
+        {"SELECT 1 FROM readings [ROWS 1], others [ROWS 1], sites, loose ^[RANGE 1 SECOND]", "RANGE and ROWS", ""},
     };
     check(*state, cases, BRAID_COUNT(cases));
 }
@@ -98,6 +103,11 @@ static void test_live_state_that_could_only_grow(void **state)
         {"SELECT * FROM TUMBLE(readings, ^_time, INTERVAL '1' SECOND)", "no watermark", "Use \"ts\""},
         {"SELECT 1 FROM readings a ^JOIN others b ON a.sensor = b.sensor", "for ever", "[RANGE 1 MINUTE]"},
         {"SELECT 1 FROM readings a ^JOIN others b ON b.ts >= a.ts", "rows of \"a\" for ever", "BETWEEN"},
+        {"SELECT 1 FROM readings a ^JOIN (SELECT ts AS t FROM others) b ON abs(extract(epoch FROM ts - t)) <= 5",
+         "for ever", "(such as abs) or OR. Add AND b.t BETWEEN a.ts - INTERVAL"},
+        {"SELECT count(*) FROM TUMBLE(readings, ts, '1 second') a FULL JOIN TUMBLE(others, ts, '1 second') b "
+         "USING (window_end) GROUP BY ^coalesce(a.window_end, a.window_end)",
+         "no window", ""},
         {"SELECT 1 FROM readings a ^JOIN loose b ON a.ts = b.ts", "no watermark", "\"loose\""},
         {"SELECT 1 FROM readings [ROWS 1] ^CROSS JOIN others", "rows of \"others\" for ever", "ROWS"},
         {"SELECT 1 FROM readings a ^LEFT JOIN others b ON true WHERE a.ts = b.ts", "for ever", "to ON"},

@@ -1,11 +1,8 @@
-// A column that is only tied to its row's time, such as one side's time after an interval join, may be behind the
-// watermark by as much as the tie allows. This operator makes the column the time, and moves the watermark to match.
-#include "flow.h"
+#include "retime.h"
 
 typedef struct {
     braid_operator base;
-    size_t column;
-    int64_t shift_us;
+    braid_retime_spec spec;
 } retime;
 
 static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
@@ -18,7 +15,7 @@ static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < batch->count; i++) {
         const size_t at = braid_batch_at(batch, i);
-        const braid_value time = braid_column_get(&batch->columns[self->column], at);
+        const braid_value time = braid_column_get(&batch->columns[self->spec.column], at);
         stamps[at] = batch->stamps[at];
         stamps[at].time_us = time.is_null ? BRAID_NO_TIME : time.integer;
     }
@@ -33,22 +30,16 @@ static braid_status advance(braid_operator *op, BRAID_UNUSED const int64_t *wate
                             BRAID_UNUSED braid_step *step)
 {
     if (*passed != BRAID_NO_TIME && *passed != BRAID_END_OF_TIME)
-        *passed = braid_add_clamped(*passed, ((retime *)op)->shift_us);
+        *passed = braid_add_clamped(*passed, ((retime *)op)->spec.shift_us);
     return BRAID_OK;
 }
 
-static const braid_operator_class retime_class = {.name = "retime", .process = process, .advance = advance};
+static const braid_operator_class retime_class = {.name = "Retime", .process = process, .advance = advance};
 
-braid_status braid_flow_retime(braid_compiler *compiler, const braid_node *node, size_t column, braid_flow *flow)
+braid_status braid_retime_new(const braid_site *site, const braid_retime_spec *spec, braid_operator **out)
 {
-    const braid_attribute *time = &node->scope.items[column];
-    retime *self = BRAID_ARENA_NEW(compiler->site.arena, retime, 1);
-    BRAID_NEED(compiler->binder, self);
     // The grain of the operators above counts in the moved watermark, so every move of this one has to be seen.
-    *self = (retime){.base = {.class = &retime_class, .width = flow->width, .grain_us = 1, .reads_time = true},
-                     .column = flow->columns[column]->index,
-                     .shift_us = time->facts.tie.low_us};
-    braid_label_text(compiler, "Take the time from ");
-    braid_sql_print_name(&compiler->label, time->name);
-    return braid_flow_through(compiler, &self->base, flow);
+    const retime made = {{.class = &retime_class, .width = spec->width, .grain_us = 1, .reads_time = true}, *spec};
+    *out = braid_arena_copy(site->arena, &made, sizeof made);
+    return *out ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
