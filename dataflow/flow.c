@@ -23,26 +23,28 @@ braid_flow *braid_flow_new(const braid_flow_options *options)
     return NULL;
 }
 
-static void pass_through_every_strand(braid_flow *flow)
+// False if callbacks have pushed meanwhile, perhaps to a strand that had been passed already.
+static bool pass_through_every_strand(braid_flow *flow)
 {
+    const uint64_t deferred = atomic_load(&flow->deferred_pushes);
     for (braid_strand *strand = flow->strands; strand; strand = strand->next_in_flow) {
         if (strand->in_use) {
             braid_strand_lock(strand);
             braid_strand_unlock(strand);
         }
     }
+    return atomic_load(&flow->deferred_pushes) == deferred;
 }
 
-// Callbacks may push to strands that have been passed already. While those rows are chased, other pushers wait, so
-// that the chase ends.
+// While what callbacks push is chased, other pushers wait, so that the chase ends.
 void braid_flow_flush(braid_flow *flow)
 {
     pthread_mutex_lock(&flow->control);
-    for (bool again = true; again;) {
-        const uint64_t deferred = atomic_load(&flow->deferred_pushes);
-        pass_through_every_strand(flow);
-        again = atomic_load(&flow->deferred_pushes) != deferred;
-        atomic_store(&flow->gate_closed, again);
+    if (!pass_through_every_strand(flow)) {
+        braid_gate_hold(flow);
+        while (!pass_through_every_strand(flow))
+            continue;
+        braid_gate_let_go(flow);
     }
     pthread_mutex_unlock(&flow->control);
 }

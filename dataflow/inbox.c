@@ -42,6 +42,8 @@ static braid_status put_in_overflow(braid_strand *strand, braid_unit *source, co
     if (!parcel)
         return BRAID_ERR_NO_MEMORY;
     pthread_mutex_lock(&strand->overflow_lock);
+    if (!strand->overflow)
+        braid_gate_hold(strand->flow);
     *strand->overflow_end = parcel;
     strand->overflow_end = &parcel->next;
     atomic_store_explicit(&strand->has_overflow, true, memory_order_relaxed);
@@ -116,11 +118,14 @@ static bool drain_overflow(braid_strand *strand, const braid_queue *inbox)
         atomic_store_explicit(&strand->has_overflow, false, memory_order_relaxed);
     }
     pthread_mutex_unlock(&strand->overflow_lock);
+    if (!parcel)
+        return is_due;
     for (braid_parcel *next; parcel; parcel = next) {
         next = parcel->next;
         admit_parcel(parcel);
     }
-    return is_due;
+    braid_gate_let_go(strand->flow);
+    return true;
 }
 
 // False if it has stopped at a row that is being written.

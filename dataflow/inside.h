@@ -141,7 +141,6 @@ struct braid_strand {
     alignas(BRAID_CACHE_LINE) braid_token token;
     _Atomic(braid_queue *) inbox; ///< NULL until one of its sources is opened.
     _Atomic bool has_overflow;
-    _Atomic bool winding_up;     ///< Its holder has no worker to pass it to, and wants to finish: pushers wait.
     _Atomic bool has_casualties; ///< Some unit has failed or been condemned, and still has its state.
 
     braid_turn turn;
@@ -166,6 +165,7 @@ struct braid_strand {
     braid_memory memory; ///< On its seat's node.
     braid_task task;
     braid_strand *next_ready;
+    bool holds_gate;            ///< It is waiting for its holder's later turn.
     braid_strand *next_in_flow; ///< The control thread's.
     bool in_use, locked;        ///< The control thread's.
 
@@ -177,7 +177,9 @@ struct braid_flow {
     braid_flow_options options;
     bool has_workers;
     _Atomic bool halted;
-    _Atomic bool gate_closed; ///< A flush is chasing what callbacks push, so other pushers wait.
+    /// Callbacks cannot wait, so whoever is behind with what they push holds the gate, and all other pushers wait at
+    /// it: a strand that has overflowed, a thread with strands that no worker can take over, and a flush.
+    _Atomic unsigned gate_holders;
     braid_unit *rejects;
 
     /// Held by whoever waits for a token, and through a change. It guards `strands`.
@@ -191,6 +193,21 @@ struct braid_flow {
     _Atomic uint64_t deferred_pushes, reject_count, searches;
     _Atomic int64_t arrival_offset_us, offset_checked_us;
 };
+
+static inline bool braid_gate_is_open(const braid_flow *flow)
+{
+    return !atomic_load_explicit(&flow->gate_holders, memory_order_relaxed);
+}
+
+static inline void braid_gate_hold(braid_flow *flow)
+{
+    atomic_fetch_add_explicit(&flow->gate_holders, 1, memory_order_relaxed);
+}
+
+static inline void braid_gate_let_go(braid_flow *flow)
+{
+    atomic_fetch_sub_explicit(&flow->gate_holders, 1, memory_order_relaxed);
+}
 
 /// Whether that many more bytes are within the memory limit.
 static inline bool braid_flow_has_room(const braid_flow *flow, size_t bytes)

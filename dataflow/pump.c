@@ -184,6 +184,8 @@ static size_t admit_until(braid_feed *feed, int64_t until_us)
         end++;
     if (end == first)
         return 0;
+    for (unsigned turn = 0; !braid_gate_is_open(feed->spec.source->flow); turn++)
+        braid_back_off(turn);
     braid_strand *strand = braid_unit_enter(feed->spec.source);
     strand->turn.backlog = end - first > 1 || (feed->spec.speed == 0 && !braid_reader_can_wait(feed->spec.reader));
     if (piece->kind == BRAID_PIECE_ROWS)

@@ -50,7 +50,8 @@ static void pass_on(braid_strand *strand)
         braid_task_post(strand->flow->options.scheduler, strand->seat, &strand->task);
         return;
     }
-    atomic_store_explicit(&strand->winding_up, true, memory_order_relaxed);
+    strand->holds_gate = true;
+    braid_gate_hold(strand->flow);
     braid_strand **place = &this_thread.ready;
     while (*place)
         place = &(*place)->next_ready;
@@ -61,11 +62,13 @@ static void pass_on(braid_strand *strand)
 // A thread does one round of others' work at a time. So a pusher is not held up for long, and strands take turns.
 static BRAID_NOINLINE void work_and_release(braid_strand *strand)
 {
+    const bool held_gate = strand->holds_gate;
+    strand->holds_gate = false;
     do_work_left(strand);
     if (!braid_token_release(&strand->token))
         pass_on(strand);
-    else if (atomic_load_explicit(&strand->winding_up, memory_order_relaxed))
-        atomic_store_explicit(&strand->winding_up, false, memory_order_relaxed);
+    if (held_gate)
+        braid_gate_let_go(strand->flow);
 }
 
 static BRAID_NOINLINE void run_ready(thread_state *thread)
@@ -127,12 +130,6 @@ static inline braid_strand *try_enter(thread_state *thread, const braid_unit *un
     return NULL;
 }
 
-static bool takes_newcomers(const braid_strand *strand)
-{
-    return !atomic_load_explicit(&strand->flow->gate_closed, memory_order_relaxed) &&
-           !atomic_load_explicit(&strand->winding_up, memory_order_relaxed);
-}
-
 static BRAID_NOINLINE braid_status enqueue(braid_unit *source, const braid_value *row, int64_t watermark_us)
 {
     braid_flow *flow = source->flow;
@@ -142,7 +139,7 @@ static BRAID_NOINLINE braid_status enqueue(braid_unit *source, const braid_value
         braid_status status = BRAID_OK;
         braid_rcu_enter();
         braid_strand *strand = atomic_load_explicit(&source->strand, memory_order_acquire);
-        if (deferred || takes_newcomers(strand))
+        if (deferred || braid_gate_is_open(flow))
             status = braid_inbox_put(strand, source, row, watermark_us, deferred, &queued);
         const bool is_holder = queued && braid_token_leave_work(&strand->token);
         braid_rcu_leave();
@@ -161,8 +158,7 @@ braid_status braid_strand_push(braid_unit *source, const braid_value *rows, size
     thread_state *thread = &this_thread;
     const braid_flow *flow = source->flow;
     const size_t width = source->source->spec.read_width;
-    const bool may_run =
-        !thread->depth && !flow->options.queued && !atomic_load_explicit(&flow->gate_closed, memory_order_relaxed);
+    const bool may_run = !thread->depth && !flow->options.queued && braid_gate_is_open(flow);
     for (size_t done = 0; done < count; done++) {
         braid_strand *strand = may_run ? try_enter(thread, source) : NULL;
         if (BRAID_LIKELY(strand)) {

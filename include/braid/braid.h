@@ -99,7 +99,8 @@ BRAID_API braid_status braid_set_interval(braid_writer *writer, size_t column, i
 BRAID_API braid_status braid_set_text(braid_writer *writer, size_t column, const char *bytes, size_t length);
 
 /// Push the row, and start a new one. If the stream is idle the row runs on this thread, callbacks included. Otherwise
-/// it is queued, which waits while the queue is full. From a callback it is always queued, and never waits.
+/// it is queued, which waits while the queue is full. From a callback it is always queued, and never waits;
+/// if that overfills a queue, pushes from outside callbacks wait until it has been worked off.
 /// A callback may run on another thread, so unless `cores` is 1 and nothing is `queued`, give it a writer of its own.
 BRAID_API braid_status braid_push(braid_writer *writer, braid_error *error);
 

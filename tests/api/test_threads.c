@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { WRITERS = 4, LARGE_BYTES = 40 * 1024, INBOX_ROWS = 1024 };
+enum { WRITERS = 4, LARGE_BYTES = 40 * 1024, INBOX_ROWS = 1024, NAPPING_TURN = 1500 };
 
 #define COLUMNS " (who BIGINT, n BIGINT, pad TEXT);"
 
@@ -142,7 +142,7 @@ static void test_flush_covers_what_callbacks_push_while_writers_go_on(BRAID_UNUS
             const int64_t pushed = pushers[who].pushed;
             flush(engine);
             assert_true(last.next[who] >= pushed);
-            braid_back_off(1000);
+            braid_back_off(NAPPING_TURN);
         }
         stop_pushers(pushers);
         flush(engine);
@@ -202,6 +202,17 @@ static void wait_at_gate(BRAID_UNUSED const braid_row *row, void *user)
     self->rows++;
 }
 
+// The pusher gets some time to go too far, and is then let through.
+static void assert_held_back(pusher *held, gate *stall)
+{
+    for (unsigned turns = 20; turns; turns -= held->pushed >= 100)
+        braid_back_off(NAPPING_TURN);
+    const int64_t pushed = held->pushed;
+    stall->open = true;
+    join_pushers(held, 1);
+    assert_true(pushed <= INBOX_ROWS);
+}
+
 static void test_a_stalled_callback_holds_writers_back(BRAID_UNUSED void **state)
 {
     EACH_MANNER(options)
@@ -215,15 +226,28 @@ static void test_a_stalled_callback_holds_writers_back(BRAID_UNUSED void **state
         for (unsigned turn = 0; !stall.reached; turn++)
             braid_back_off(turn);
         start_pusher(&pushers[1], second, 2, 3 * INBOX_ROWS);
-        for (unsigned turn = 0, more = 20; more; more -= pushers[1].pushed >= 100)
-            braid_back_off(1000 + turn++);
-        assert_true(pushers[1].pushed <= INBOX_ROWS);
-        stall.open = true;
-        join_pushers(pushers, 2);
+        assert_held_back(&pushers[1], &stall);
+        join_pushers(pushers, 1);
         flush(engine);
         assert_int_equal(stall.rows, 3 * INBOX_ROWS + 1);
         braid_close(engine);
     }
+}
+
+// The callback of the first stream cannot wait for the second, so the writer has to.
+static void test_writers_are_held_back_through_a_callback_that_pushes(BRAID_UNUSED void **state)
+{
+    braid_engine *engine = start((braid_options){.cores = 2}, "CREATE STREAM a" COLUMNS "CREATE STREAM b" COLUMNS);
+    audit relay = {.onward = writer_of(engine, "b")};
+    gate stall = {0};
+    pusher source;
+    subscribe(engine, "a", audit_row, &relay);
+    subscribe(engine, "b", wait_at_gate, &stall);
+    start_pusher(&source, writer_of(engine, "a"), 1, 3 * INBOX_ROWS);
+    assert_held_back(&source, &stall);
+    flush(engine);
+    assert_int_equal(stall.rows, 3 * INBOX_ROWS);
+    braid_close(engine);
 }
 
 // Row 0 of writer 0 sets off a burst from writer 1, whose last row sets off one from writer 2, and so on.
@@ -333,6 +357,7 @@ int main(void)
         cmocka_unit_test(test_flush_covers_what_callbacks_push_while_writers_go_on),
         cmocka_unit_test(test_strands_merge_and_plans_change_under_load),
         cmocka_unit_test(test_a_stalled_callback_holds_writers_back),
+        cmocka_unit_test(test_writers_are_held_back_through_a_callback_that_pushes),
         cmocka_unit_test(test_a_callback_pushes_to_its_own_stream_past_a_full_inbox),
         cmocka_unit_test(test_rows_go_round_a_cycle_until_close_has_delivered_them),
         cmocka_unit_test(test_calls_that_would_wait_are_refused_in_a_callback),

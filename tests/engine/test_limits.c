@@ -31,12 +31,12 @@ static void test_the_memory_limit_stops_and_names_the_largest_query(BRAID_UNUSED
         listen_to(r, "light");
         push_numbers(r, "s", 2200);
         assert_string_equal(heard(r), "");
-        push_numbers(r, "u", 1500);
+        push_numbers(r, "u", 1000);
         assert_int_equal(braid_runtime_flush(r->runtime, &r->error), BRAID_ERR_NO_MEMORY);
         assert_contains(r->error.message, "query \"large\" was stopped: the memory limit of 4096 KiB");
         assert_true(braid_runtime_memory(r->runtime)->used_bytes < LIMIT_BYTES);
         assert_string_equal(run(r, "INSERT INTO s VALUES (-3); SHOW QUERIES"),
-                            "light,running,1\nlarge,stopped,0\nsmall,running,1500\n");
+                            "light,running,1\nlarge,stopped,0\nsmall,running,1000\n");
         assert_string_equal(heard(r), "light: -2\n");
         run(r, keep, "large", "s");
         assert_contains(run(r, "SHOW QUERIES"), "large,running");
