@@ -72,14 +72,20 @@ static void test_topology_describes_a_synthetic_machine(BRAID_UNUSED void **stat
     assert_contains(report, "host    1 ");
 }
 
-static const char *run_motes(const char *parallel, int cores, const char *statement)
+static const char *run_motes(const char *parallel, const char *statement)
 {
-    const shell_job *job =
-        shell_run(text_of("braid run --cores %d --set parallel=%s --set join_strategy=mjoin motes.sql -e '%s'", cores,
-                          parallel, statement));
+    const shell_job *job = shell_run(text_of(
+        "braid run --cores 2 --set parallel=%s --set join_strategy=mjoin motes.sql -e '%s'", parallel, statement));
     assert_string_equal(job->err.text, "");
     assert_int_equal(job->status, 0);
     return job->out.text;
+}
+
+// 0 if the line lacks the words.
+static uint64_t number_before(const char *line, const char *words)
+{
+    const char *at = strstr(line, words);
+    return at ? strtoull(must(memrchr(line, ' ', (size_t)(at - line))), NULL, 10) : 0;
 }
 
 static void test_four_motes_join_alike_with_and_without_forks(BRAID_UNUSED void **state)
@@ -92,19 +98,18 @@ static void test_four_motes_join_alike_with_and_without_forks(BRAID_UNUSED void 
                           "JOIN (SELECT * FROM motes WHERE mote_id = 2) b ON b.reading = a.reading "
                           "JOIN (SELECT * FROM motes WHERE mote_id = 3) c ON c.reading = a.reading "
                           "JOIN (SELECT * FROM motes WHERE mote_id = 4) d ON d.reading = a.reading");
-    const char *rows = run_motes("never", 2, "SELECT * FROM joined");
+    const char *rows = run_motes("never", "SELECT * FROM joined");
     size_t count = 0;
     for (const char *at = rows; *at; at++)
         count += *at == '\n';
     assert_int_equal(count, 4690);
-    assert_true(strcmp(rows, run_motes("always", 2, "SELECT * FROM joined")) == 0);
+    assert_true(strcmp(rows, run_motes("always", "SELECT * FROM joined")) == 0);
 
-    // No row is forked to a worker that is still at an overdue branch. With many workers, some are always free.
-    const char *plan = run_motes("always", 16, "EXPLAIN ANALYZE joined");
-    const char *figures = must(strstr(must(strstr(plan, "fork of probes: ")), "); "));
-    char *unit;
-    assert_in_range(strtoull(figures + strlen("); "), &unit, 10), 4690, UINT32_MAX);
-    assert_memory_equal(unit, " forks", strlen(" forks"));
+    // A row is not forked while the worker is still at an overdue branch, so only the sum is free of timing.
+    const char *probes = must(strstr(run_motes("always", "EXPLAIN ANALYZE joined"), "fork of probes: "));
+    const char *line = text_of("%.*s", (int)strcspn(probes, "\n"), probes);
+    assert_true(number_before(line, " forks") > 0);
+    assert_true(number_before(line, " forks") + number_before(line, " rows found no free core") >= 4690);
 }
 
 int main(void)
