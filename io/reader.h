@@ -18,6 +18,9 @@ typedef enum { BRAID_READ_AUTO, BRAID_READ_CSV, BRAID_READ_JSON, BRAID_READ_NMEA
 typedef enum { BRAID_HEADER_AUTO, BRAID_HEADER_PRESENT, BRAID_HEADER_ABSENT } braid_header_rule;
 typedef enum { BRAID_ORDER_AUTO, BRAID_DAY_FIRST, BRAID_MONTH_FIRST } braid_date_order;
 
+/// As `time_unit_ns`: days since 1899-12-30, in local time.
+#define BRAID_SPREADSHEET_DAY_NS INT64_C(86400000000000)
+
 /// Zero is the default of each. Pointers are borrowed for as long as a reader is open.
 typedef struct {
     braid_read_format format;
@@ -85,9 +88,8 @@ void braid_reader_close(braid_reader *reader);
 /// The declared columns in their order, or the inferred ones. Valid until the reader is closed.
 braid_schema braid_reader_schema(const braid_reader *reader);
 
-/// What the user should know about how the file is being read: one line of UTF-8 for each `index` from 0, then NULL.
-/// Each names the file, the place and the fix, and is valid until the reader is closed. A pipe or a followed file that
-/// had no row when it was opened can add more in braid_reader_cut().
+/// What the user should know about how the file is being read: one for each `index` from 0, then NULL. They all
+/// come from braid_reader_open(), name the place and the fix, and are valid until the reader is closed.
 const char *braid_reader_notice(const braid_reader *reader, size_t index);
 
 /// Say which columns of the schema are needed, before the first chunk is made; by default all are. The others come as

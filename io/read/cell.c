@@ -126,19 +126,25 @@ static bool may_need_order(braid_value text)
     return digits <= 2 && digits < text.length && text.bytes[digits] != '.';
 }
 
-static braid_conversion convert_time(const braid_read_options *options, const braid_file_column *column,
-                                     braid_value text, braid_value *out)
+static braid_conversion read_time(const braid_read_options *options, const braid_file_column *column, braid_value text,
+                                  braid_written_time *out)
 {
-    *out = braid_integer(0);
-    if (!options->time_format && braid_epoch_read(text, options->time_unit_ns, &out->integer))
+    if (!options->time_format && braid_time_read_number(text, options->time_unit_ns, out))
         return BRAID_CONVERTED;
     const braid_date_order order = atomic_load_explicit(&column->date_order, memory_order_relaxed);
     if (!order && may_need_order(text) && !is_indifferent(time_fits(options, text), BRAID_FITS_TIME))
         return BRAID_UNSETTLED;
+    return braid_time_read(text, options, order ? order : BRAID_DAY_FIRST, out) ? BRAID_CONVERTED : BRAID_NOT_OF_TYPE;
+}
+
+static braid_conversion convert_time(const braid_read_options *options, const braid_file_column *column,
+                                     braid_value text, braid_value *out)
+{
     braid_written_time time;
-    if (!braid_time_read(text, options, order ? order : BRAID_DAY_FIRST, &time))
-        return BRAID_NOT_OF_TYPE;
-    out->integer = time.us;
+    const braid_conversion result = read_time(options, column, text, &time);
+    if (result != BRAID_CONVERTED)
+        return result;
+    *out = braid_integer(time.us);
     if (time.has_offset || !options->zone)
         return BRAID_CONVERTED;
     const braid_instants instants = braid_zone_to_utc(options->zone, time.us);

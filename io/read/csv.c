@@ -128,6 +128,11 @@ static braid_split split(const braid_layout *layout, braid_record *record)
     bool ends_empty = false;
     const braid_split result = split_cells(layout, layout->delimiter, record, &ends_empty);
     const size_t count = record->cell_count, width = layout->slots.count;
+    if (result == BRAID_SPLIT_RECORD && record->state == BRAID_AT_UNITS) {
+        record->state = BRAID_BETWEEN_RECORDS;
+        record->cell_count = 0;
+        return braid_record_fail(record, "the row under the header holds units, not values");
+    }
     if (result == BRAID_SPLIT_RECORD && count != width &&
         !(layout->allows_spare_cell && ends_empty && count == width + 1))
         return braid_record_fail(record, count < width ? "the row has too few cells" : "the row has too many cells");

@@ -9,6 +9,12 @@ braid_split braid_csv_split_cells(const braid_layout *layout, char delimiter, br
 braid_status braid_csv_settle(braid_layout *layout, braid_sample *sample, braid_error *error);
 void braid_csv_rush(braid_chunk *chunk);
 
+/// Add 1 to the weight of each slot whose cell is a number, a time or a truth value, and take 1 off for a word.
+void braid_csv_weigh_cells(const braid_layout *layout, const braid_cell *cells, int *weights);
+
+/// Whether the row under the header gives units. `weights` come from the rows below it; NULL if they are still to come.
+bool braid_csv_holds_units(const braid_layout *layout, const braid_cell *cells, const int *weights);
+
 /// A row of the sample that is not blank.
 typedef struct {
     const char *start, *next;
@@ -20,6 +26,7 @@ typedef struct {
     bool follows_blank;
     bool starts_empty, ends_empty, starts_quoted;
     bool starts_with_label; ///< As in "Station: Oslo".
+    bool may_split_number;  ///< It has cells such as 21 and 5 side by side, and none such as 21.5.
     int64_t number;         ///< The first cell as a row number, or -1.
 } braid_csv_row;
 
@@ -43,6 +50,9 @@ void braid_csv_table_judge(braid_csv_table *table, const braid_read_options *opt
 
 /// Whether the rows have a first cell, which numbers or names them, that the header has not.
 bool braid_csv_table_has_row_labels(const braid_csv_table *table, size_t header);
+
+/// Whether such rows may just as well have their extra cell from a decimal comma without quotes.
+bool braid_csv_table_may_split_numbers(const braid_csv_table *table);
 
 /// Whether `a` is the better reading. Of equals, the earlier delimiter is kept.
 bool braid_csv_table_beats(const braid_csv_table *a, const braid_csv_table *b);

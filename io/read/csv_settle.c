@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-enum { CELL_ROOM = BRAID_MAX_COLUMNS + 1, MOST_TITLES_AWAITED = 12 };
+enum { CELL_ROOM = BRAID_MAX_COLUMNS + 1, MOST_TITLES_AWAITED = 12, ROWS_WEIGHED = 16 };
 
 typedef struct {
     braid_layout *layout;
@@ -44,12 +44,30 @@ static const char *name_in(settling *s, braid_cell cell)
     return name;
 }
 
+static bool may_split_number(const braid_cell *cells, size_t count)
+{
+    bool has_pair = false, follows_integer = false;
+    for (size_t i = 0; i < count; i++) {
+        const braid_value text = cells[i].value;
+        const bool is_bare = cells[i].kind == BRAID_CELL_BARE && text.length;
+        const char *end = text.bytes + text.length, *digits = text.bytes + (is_bare && text.bytes[0] == '-');
+        const char *stop = braid_skip_digits(digits, end);
+        if (is_bare && stop < end && *stop == '.' && braid_skip_digits(stop + 1, end) == end)
+            return false;
+        const bool is_integer = is_bare && stop == end && stop > digits;
+        has_pair |= follows_integer && is_integer && digits == text.bytes;
+        follows_integer = is_integer;
+    }
+    return has_pair;
+}
+
 static braid_status describe_row(settling *s, const braid_record *record, braid_csv_row *row)
 {
     const braid_layout *layout = s->layout;
     const braid_cell *first = &s->cells[0];
     const size_t count = BRAID_MIN(record->cell_count, CELL_ROOM);
     row->width = record->cell_count;
+    row->may_split_number = may_split_number(s->cells, count);
     row->starts_empty = !first->value.length;
     row->starts_quoted = first->kind != BRAID_CELL_BARE;
     row->ends_empty = !s->cells[count - 1].value.length;
@@ -236,6 +254,16 @@ static bool most_rows_end_empty(const braid_csv_table *table)
     return 2 * empty > table->count - table->first_row;
 }
 
+static braid_status fail_extra_cell(const settling *s)
+{
+    (void)braid_fail(
+        s->error, BRAID_ERR_DATA,
+        "the rows have one cell more than the header, which may be a row label or come from a decimal comma");
+    braid_error_hint(s->error,
+                     "Set decimal = '.' if the first cell labels the row; else put quotes around the numbers.");
+    return blame_row(s, s->table->first_row, BRAID_ERR_DATA);
+}
+
 static braid_status use_header(settling *s)
 {
     braid_layout *layout = s->layout;
@@ -248,6 +276,8 @@ static braid_status use_header(settling *s)
         return braid_fail(s->error, BRAID_ERR_LIMIT, "%s has more than the limit of %d columns", layout->name,
                           BRAID_MAX_COLUMNS);
     const size_t first_slot = braid_csv_table_has_row_labels(table, table->header);
+    if (first_slot && layout->options->decimal != '.' && braid_csv_table_may_split_numbers(table))
+        return fail_extra_cell(s);
     // Either the header or the rows may end with a delimiter that the other lacks.
     const size_t count = header->width - (header->ends_empty && header->width == table->width + 1);
     layout->allows_spare_cell = !first_slot && table->width == count + 1 && most_rows_end_empty(table);
@@ -300,6 +330,33 @@ static bool continues_earlier_file(settling *s)
     return !table->named;
 }
 
+/// False if the row lacks a cell for some slot.
+static bool split_row(const settling *s, size_t row)
+{
+    braid_record record;
+    return split_at(s, s->layout->delimiter, s->table->rows[row].start, &record) == BRAID_SPLIT_RECORD &&
+           BRAID_MIN(record.cell_count, CELL_ROOM) >= s->layout->slots.count;
+}
+
+/// A row of units stays in the text, to be rejected in its turn like any other row that cannot be read.
+static braid_status look_for_units(settling *s)
+{
+    const braid_csv_table *table = s->table;
+    const size_t first = table->first_row;
+    if (!has_header(table) || first != table->header + 1 || first == table->count || table->rows[first].has_data)
+        return BRAID_OK;
+    int *weights = BRAID_ARENA_NEW(&s->scratch, int, s->layout->slots.count);
+    if (!weights)
+        return braid_fail_memory(s->error);
+    for (size_t row = first + 1; row < table->count && row <= first + ROWS_WEIGHED; row++)
+        if (split_row(s, row))
+            braid_csv_weigh_cells(s->layout, s->cells, weights);
+    const bool is_alone = first + 1 == table->count && !s->sample->is_final;
+    if (split_row(s, first) && braid_csv_holds_units(s->layout, s->cells, is_alone ? NULL : weights))
+        s->sample->state = BRAID_AT_UNITS;
+    return BRAID_OK;
+}
+
 static braid_status settle_with(settling *s)
 {
     braid_layout *layout = s->layout;
@@ -311,16 +368,17 @@ static braid_status settle_with(settling *s)
     BRAID_TRY(choose_table(s));
     const braid_csv_table *table = s->table;
     const bool continues = s->sample->is_rotated && (table->count || s->sample->is_all) && continues_earlier_file(s);
-    if (!continues && needs_more(s))
+    if (continues ? table->first_row == table->count && !s->sample->is_all : needs_more(s))
         return BRAID_OK;
     s->sample->is_settled = true;
     s->sample->data = table->first_row ? table->rows[table->first_row - 1].next : s->text;
     if (continues)
-        return BRAID_OK;
+        return look_for_units(s);
     layout->delimiter = table->delimiter;
     layout->marks = (braid_mark_set){table->delimiter, '"', false};
     layout->can_rush = true;
-    return has_header(table) ? use_header(s) : use_positions(s);
+    BRAID_TRY(has_header(table) ? use_header(s) : use_positions(s));
+    return look_for_units(s);
 }
 
 braid_status braid_csv_settle(braid_layout *layout, braid_sample *sample, braid_error *error)

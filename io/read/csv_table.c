@@ -178,6 +178,18 @@ bool braid_csv_table_has_row_labels(const braid_csv_table *table, size_t header)
     return trailing < count && (quoted == count || (count > 1 && 4 * counting > 3 * count));
 }
 
+bool braid_csv_table_may_split_numbers(const braid_csv_table *table)
+{
+    for (size_t i = table->first_row; i < table->count; i++) {
+        const braid_csv_row *row = &table->rows[i];
+        // A writer that leaves numbers bare puts quotes around one only if it is a label.
+        const bool is_labelled = row->starts_quoted && row->number >= 0;
+        if (row->width == table->width && (is_labelled || !row->may_split_number))
+            return false;
+    }
+    return table->delimiter == ',';
+}
+
 /// How well the header and the rows agree in width.
 static size_t evenness(const braid_csv_table *table)
 {

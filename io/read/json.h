@@ -25,5 +25,9 @@ typedef void braid_json_visitor(void *user, const braid_json_node *node, braid_j
 /// Visit, in the order of the text, the record and each value in a container on the way to a column.
 void braid_json_visit(const braid_layout *layout, braid_json record, braid_json_visitor *visit, void *user);
 
+/// The node that a record's own key leads to, or NULL. `*is_sure` is false if the key is a node's in another letter
+/// case, as the record's other keys then decide.
+const braid_json_node *braid_json_find_key(const braid_layout *layout, braid_value key, bool *is_sure);
+
 void braid_json_learn(braid_chunk *chunk, const braid_record *record);
 void braid_json_rush(braid_chunk *chunk);

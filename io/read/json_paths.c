@@ -62,9 +62,9 @@ static uint64_t hash_of(const braid_json_node *parent, braid_value key, int64_t 
     return braid_hash_word(parent->slot, hash);
 }
 
-/// A key matches in another letter case, unless `object` also has it in just the right one. `object` may be empty.
-static braid_json_node *find_child(const braid_layout *layout, const braid_json_node *parent, braid_value key,
-                                   int64_t index, braid_json object)
+/// The child with just this key or index, or else one whose key differs in letter case, or NULL.
+BRAID_INLINE braid_json_node *find_nearest(const braid_layout *layout, const braid_json_node *parent, braid_value key,
+                                           int64_t index, bool *is_exact)
 {
     const uint64_t hash = hash_of(parent, key, index);
     braid_json_node *similar = NULL;
@@ -72,13 +72,33 @@ static braid_json_node *find_child(const braid_layout *layout, const braid_json_
         braid_json_node *child = slot->item;
         if (child->parent != parent || child->index != index || child->key.is_null != key.is_null)
             continue;
-        if (braid_value_same(BRAID_TYPE_TEXT, child->key, key))
+        *is_exact =
+            child->key.length == key.length && (!key.length || memcmp(child->key.bytes, key.bytes, key.length) == 0);
+        if (*is_exact)
             return child;
-        if (object.length && braid_name_matches(child->key.bytes, key.bytes, key.length))
+        if (!key.is_null && braid_name_matches(child->key.bytes, key.bytes, key.length))
             similar = child;
     }
+    return similar;
+}
+
+/// A key matches in another letter case, unless `object` also has it in just the right one. `object` may be empty.
+static braid_json_node *find_child(const braid_layout *layout, const braid_json_node *parent, braid_value key,
+                                   int64_t index, braid_json object)
+{
+    bool is_exact = false;
+    braid_json_node *child = find_nearest(layout, parent, key, index, &is_exact);
+    if (!child || is_exact)
+        return child;
     braid_json exact;
-    return similar && !braid_json_member(object, similar->key.bytes, similar->key.length, &exact) ? similar : NULL;
+    return object.length && !braid_json_member(object, child->key.bytes, child->key.length, &exact) ? child : NULL;
+}
+
+const braid_json_node *braid_json_find_key(const braid_layout *layout, braid_value key, bool *is_sure)
+{
+    const braid_json_node *node = find_nearest(layout, layout->root, key, 0, is_sure);
+    *is_sure = !node || *is_sure;
+    return node;
 }
 
 /// The child with just this key or index, which is made if there is none. NULL if memory ran out.

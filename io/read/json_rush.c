@@ -1,5 +1,5 @@
 /// JSON records that have the shape of the one before: the same text between their values, keys and all. Comparing that
-/// text checks their structure and finds their columns at once.
+/// text checks their structure and finds their columns at once. Where shapes do not repeat, lines are taken key by key.
 #include "json.h"
 #include "quick.h"
 #include "rush.h"
@@ -10,7 +10,9 @@ enum {
     MOST_CONTAINER_BYTES = 256,
     MOST_DEPTH = 32,
     NO_MARK = INT32_MAX,
-    MOST_RECORDS_IGNORED = 16
+    MOST_RECORDS_IGNORED = 16,
+    LONG_RUN_ROWS = 32,
+    MOST_SHORT_RUNS = 6,
 };
 
 /// Fixed text, and then a value unless the step is the last.
@@ -29,6 +31,7 @@ struct braid_json_shape {
     uint32_t lines_before, lines;
     size_t step_count, text_length, absent_count;
     size_t records_ignored, records_to_ignore; ///< Where shapes do not repeat, learning them is wasted.
+    size_t short_runs;                         ///< How many times in a row few records had the shape.
     step steps[MOST_STEPS];
     uint32_t absent[MOST_STEPS]; ///< The slots that have no value in the shape.
     char text[MOST_TEXT_BYTES + sizeof(uint64_t)];
@@ -171,17 +174,16 @@ typedef struct {
 } finding;
 
 /// Returns the value's length, or 0. A bare value that goes to a target is checked when it is converted.
-BRAID_INLINE size_t find_value(finding f, const step *s, size_t at, size_t row)
+BRAID_INLINE size_t find_value(finding f, braid_value *target, size_t overshoot, size_t at, size_t row)
 {
     const char *value = f.text + at;
-    braid_value *target = f.targets[s->slot];
     const size_t mark = braid_next_mark(f.marks, at + 1);
     if (*value == '"' && BRAID_LIKELY(f.text[mark] == '"')) {
         if (target)
             target[row] = braid_rush_cell(value + 1, mark - at - 1, BRAID_CELL_JSON_TEXT);
         return mark - at + 1;
     }
-    size_t length = mark - at - s->overshoot;
+    size_t length = mark - at - overshoot;
     // The test on the first character is for a quote, a bracket, or the end of the text.
     if (BRAID_UNLIKELY((ptrdiff_t)length <= 0 || *value <= '"' || (*value | 0x20) == '{'))
         length = value_length(f.chunk, value);
@@ -208,7 +210,7 @@ BRAID_VECTOR_CLONES static size_t find_records(const braid_chunk *chunk, size_t 
             at += s->length;
             if (s == last)
                 break;
-            const size_t length = find_value(f, s, at, row);
+            const size_t length = find_value(f, f.targets[s->slot], s->overshoot, at, row);
             if (!length)
                 return count;
             at += length;
@@ -218,10 +220,88 @@ BRAID_VECTOR_CLONES static size_t find_records(const braid_chunk *chunk, size_t 
     return most;
 }
 
+// Key by key. Each function returns where its part of the text ends, or 0 to leave the line to the general parser.
+
+BRAID_INLINE size_t skip_spaces(const char *text, size_t at)
+{
+    while (text[at] == ' ')
+        at++;
+    return at;
+}
+
+/// How far the next mark is from the end of a bare value.
+BRAID_INLINE size_t overshoot_at(finding f, size_t at)
+{
+    if (f.text[at] == '"')
+        return NO_MARK;
+    const size_t mark = braid_next_mark(f.marks, at + 1);
+    while (at < mark && f.text[at] != ',' && f.text[at] != '}' && f.text[at] != ' ')
+        at++;
+    return mark - at;
+}
+
+BRAID_INLINE size_t find_member(finding f, size_t at, size_t row)
+{
+    if (f.text[at] != '"')
+        return 0;
+    const size_t quote = braid_next_mark(f.marks, at + 1);
+    if (f.text[quote] != '"' || f.text[quote + 1] != ':')
+        return 0;
+    bool is_sure = false;
+    const braid_json_node *node =
+        braid_json_find_key(f.chunk->layout, braid_bytes(f.text + at + 1, quote - at - 1), &is_sure);
+    // While columns are being inferred, a new key is a new column.
+    if (!is_sure || (node ? node->has_members || node->has_elements : f.chunk->is_quick_only))
+        return 0;
+    braid_value *target = node ? f.targets[node->slot] : NULL;
+    at = skip_spaces(f.text, quote + 2);
+    // The first value of a repeated key would go unchecked.
+    if (!f.text[at] || (target && target[row].is_null != BRAID_CELL_ABSENT))
+        return 0;
+    const size_t length = find_value(f, target, overshoot_at(f, at), at, row);
+    return length ? skip_spaces(f.text, at + length) : 0;
+}
+
+BRAID_INLINE size_t find_line(finding f, size_t at, size_t row)
+{
+    if (f.text[at] != '{')
+        return 0;
+    for (size_t slot = 0; slot < f.chunk->layout->slots.count; slot++)
+        if (f.targets[slot])
+            f.targets[slot][row] = braid_rush_cell(f.text, 0, BRAID_CELL_ABSENT);
+    do
+        at = find_member(f, skip_spaces(f.text, at + 1), row);
+    while (at && f.text[at] == ',');
+    if (!at || f.text[at] != '}')
+        return 0;
+    at += f.text[at + 1] == '\r' ? 2 : 1;
+    return f.text[at] == '\n' ? at + 1 : 0;
+}
+
+static size_t find_lines(const braid_chunk *chunk, size_t most, uint32_t *ends)
+{
+    const finding f = {chunk, chunk->text.bytes, chunk->marks.items, chunk->targets.items};
+    size_t count = 0;
+    for (size_t at = chunk->cursor; count < most && (at = find_line(f, at, chunk->rows + count));)
+        ends[count++] = (uint32_t)at;
+    return count;
+}
+
 void braid_json_rush(braid_chunk *chunk)
 {
     braid_json_shape *shape = chunk->shape;
-    if (shape && shape->is_usable && shape->state == chunk->state &&
-        braid_rush(chunk, find_records, shape->lines_before, shape->lines) > 1)
+    if (!shape)
+        return;
+    const bool has_shape = shape->is_usable && shape->state == chunk->state;
+    const size_t rows = has_shape ? braid_rush(chunk, find_records, shape->lines_before, shape->lines) : 0;
+    if (rows > 1)
         shape->records_to_ignore = 1;
+    shape->short_runs = rows < LONG_RUN_ROWS ? shape->short_runs + 1 : 0;
+    const braid_json_node *root = chunk->layout->root;
+    if (shape->short_runs < MOST_SHORT_RUNS || chunk->state != BRAID_BETWEEN_RECORDS || root->is_read ||
+        !root->has_members)
+        return;
+    // Shapes are faster, so they get another chance after each long run.
+    if (braid_rush(chunk, find_lines, 0, 1) >= LONG_RUN_ROWS)
+        shape->short_runs = shape->records_to_ignore = 0;
 }

@@ -26,6 +26,7 @@ typedef struct {
 typedef enum {
     BRAID_BETWEEN_RECORDS,
     BRAID_IN_LONG_LINE, ///< The rest of the line belongs to a row that has been rejected.
+    BRAID_AT_UNITS,     ///< The next record is the row of units under a header.
     BRAID_AT_ARRAY_START,
     BRAID_AFTER_ELEMENT,
     BRAID_AFTER_COMMA,
@@ -73,13 +74,14 @@ typedef struct braid_json_node braid_json_node;
 /// The first text of a file.
 typedef struct {
     const char *text, *end;
-    bool is_final;        ///< The file ends here.
-    bool is_all;          ///< Settle now: there is no more, or no room for more.
-    bool states_encoding; ///< By an option or a byte-order mark.
-    bool is_rotated;      ///< The layout was settled on an earlier file.
-    bool is_settled;      ///< The answer. If false, more text is needed.
-    const char *data;     ///< Where the rows start.
-    uint64_t line;        ///< The number of the first line.
+    bool is_final;           ///< The file ends here.
+    bool is_all;             ///< Settle now: there is no more, or no room for more.
+    bool states_encoding;    ///< By an option or a byte-order mark.
+    bool is_rotated;         ///< The layout was settled on an earlier file.
+    bool is_settled;         ///< The answer. If false, more text is needed.
+    const char *data;        ///< Where the rows start.
+    uint64_t line;           ///< The number of the first line.
+    braid_parse_state state; ///< At `data`.
 } braid_sample;
 
 typedef struct {
@@ -110,8 +112,9 @@ struct braid_layout {
     bool can_wait;
 
     BRAID_ARRAY(braid_file_column) columns;
-    BRAID_ARRAY(uint32_t) slots; ///< The column that takes each, or BRAID_NO_COLUMN.
-    braid_map names;             ///< Finds a column by its name.
+    BRAID_ARRAY(uint32_t) slots;       ///< The column that takes each, or BRAID_NO_COLUMN.
+    braid_map names;                   ///< Finds a column by its name.
+    BRAID_ARRAY(const char *) notices; ///< In the arena.
     size_t store_count;
     bool can_rush;
     uint64_t votes[2][2]; ///< For each convention, the values in any column that only one of its choices can read.

@@ -131,8 +131,9 @@ static braid_status set_date_order(const setting *s)
 
 static braid_status set_time_unit(const setting *s)
 {
-    static const choice units[] = {{"s", 1000000000}, {"ms", 1000000}, {"us", 1000}, {"ns", 1}, {0}};
-    return choose(s, units, &s->options->time_unit_ns) ? BRAID_OK : refuse(s, "'s', 'ms', 'us' or 'ns'");
+    static const choice units[] = {
+        {"s", 1000000000}, {"ms", 1000000}, {"us", 1000}, {"ns", 1}, {"spreadsheet", BRAID_SPREADSHEET_DAY_NS}, {0}};
+    return choose(s, units, &s->options->time_unit_ns) ? BRAID_OK : refuse(s, "'s', 'ms', 'us', 'ns' or 'spreadsheet'");
 }
 
 static braid_status set_time_format(const setting *s)

@@ -23,19 +23,20 @@ struct braid_reader {
 
     bool is_settled, has_rotated;
     uint64_t lines_skipped, first_line;
+    braid_parse_state first_state;
     size_t sample_bytes;
     size_t chunks_out; ///< Cut, and not yet taken to their end.
 };
 
 static braid_survey_scope scope_of(braid_reader *reader)
 {
-    return (braid_survey_scope){&reader->layout, &reader->feed, reader->first_line};
+    return (braid_survey_scope){&reader->layout, &reader->feed, reader->first_line, reader->first_state};
 }
 
 static braid_glimpse pending_glimpse(const braid_reader *reader)
 {
     const braid_buffer *pending = &reader->feed.pending;
-    return (braid_glimpse){pending->bytes, pending->length, BRAID_BETWEEN_RECORDS, braid_feed_is_drained(&reader->feed),
+    return (braid_glimpse){pending->bytes, pending->length, reader->first_state, braid_feed_is_drained(&reader->feed),
                            reader->first_line};
 }
 
@@ -82,7 +83,7 @@ static braid_status try_sample(braid_reader *reader, braid_error *error)
     if (!sample.is_settled)
         return BRAID_OK;
     reader->seam.line = reader->first_line = sample.line + braid_count_line_ends(text, sample.data);
-    reader->seam.state = BRAID_BETWEEN_RECORDS;
+    reader->seam.state = reader->first_state = sample.state;
     braid_feed_drop(feed, (size_t)(sample.data - text));
     return BRAID_OK;
 }
@@ -156,7 +157,7 @@ static braid_status find_columns(braid_reader *reader, braid_error *error)
     if (infers)
         return infer_types(reader, error);
     // Later conventions are settled when a row needs them. These are done now, so that a doubt stops the run early.
-    return braid_survey_conventions(scope_of(reader), pending_glimpse(reader), error);
+    return braid_survey_first_rows(scope_of(reader), pending_glimpse(reader), error);
 }
 
 static braid_status open_reader(braid_reader *reader, braid_memory *memory, braid_error *error)
@@ -218,6 +219,11 @@ void braid_reader_close(braid_reader *reader)
 braid_schema braid_reader_schema(const braid_reader *reader)
 {
     return (braid_schema){reader->fields, reader->layout.columns.count};
+}
+
+const char *braid_reader_notice(const braid_reader *reader, size_t index)
+{
+    return index < reader->layout.notices.count ? reader->layout.notices.items[index] : NULL;
 }
 
 void braid_reader_want(braid_reader *reader, const bool *wanted)

@@ -74,7 +74,7 @@ BRAID_INLINE size_t convert_cells(braid_type type, braid_chunk *chunk, const bra
     const braid_read_options *options = chunk->layout->options;
     conventions c = {.decimal = atomic_load_explicit(&column->decimal, memory_order_relaxed),
                      .local_is_utc = !options->zone,
-                     .reads_epochs = !chunk->is_quick_only,
+                     .reads_epochs = !chunk->is_quick_only && options->time_unit_ns != BRAID_SPREADSHEET_DAY_NS,
                      .unit_ns = options->time_unit_ns,
                      .memo = BRAID_NO_TIME_MEMO};
     // The `null` option may spell what is otherwise a plain value, such as -9999.

@@ -1,9 +1,9 @@
 #include "survey.h"
 
+#include "notices.h"
 #include "seam.h"
-#include "tally.h"
 
-enum { SURVEY_CHUNK_BYTES = 64 << 10, UNDECIDED = -1, ROWS_BEFORE_PRESUMING = 1000 };
+enum { SURVEY_CHUNK_BYTES = 64 << 10, UNDECIDED = -1, ROWS_BEFORE_PRESUMING = 1000, VALUES_BEFORE_RUSHING = 64 };
 
 typedef struct {
     braid_survey_scope scope;
@@ -170,7 +170,10 @@ static void guess_type(const survey *s, braid_file_column *column)
     braid_tally *tally = &s->tallies.items[column->slot];
     const braid_read_options *options = s->layout->options;
     column->type = braid_tally_type(tally, options);
-    if (column->type == BRAID_TYPE_DOUBLE) {
+    if (tally->values < VALUES_BEFORE_RUSHING) {
+        // What a rush takes is not counted, and it takes a fair sample to tell what a column mostly holds.
+        column->type = BRAID_TYPE_NULL;
+    } else if (column->type == BRAID_TYPE_DOUBLE) {
         const bool is_point = (tally->misfits & BRAID_FITS_COMMA) ||
                               (s->records > ROWS_BEFORE_PRESUMING && tally->doubts[BRAID_DECIMAL_MARK].line &&
                                presumes_point(s, tally, false));
@@ -251,7 +254,7 @@ static braid_status tally_feed(survey *s, braid_feed *feed, braid_seam *seam, bo
 static braid_status tally_file(survey *s, bool *is_done)
 {
     braid_feed twin;
-    braid_seam seam = {.carried.memory = s->layout->arena.memory, .line = s->scope.line};
+    braid_seam seam = {.carried.memory = s->layout->arena.memory, .line = s->scope.line, .state = s->scope.state};
     braid_status status = braid_feed_twin(s->scope.feed, &twin, s->error);
     if (status == BRAID_OK)
         status = tally_feed(s, &twin, &seam, is_done);
@@ -267,6 +270,15 @@ static braid_status decide_by_file(survey *s)
     if (!is_done && s->scope.feed->source.file.is_regular)
         BRAID_TRY(tally_file(s, &is_done));
     return is_done ? BRAID_OK : decide(s, true, &is_done);
+}
+
+static braid_status give_notices(const survey *s)
+{
+    for (size_t i = 0; i < s->layout->columns.count; i++) {
+        const braid_file_column *column = &s->layout->columns.items[i];
+        BRAID_TRY(braid_notice_column(s->layout, column, &s->tallies.items[column->slot], s->error));
+    }
+    return BRAID_OK;
 }
 
 static braid_status conclude_types(survey *s)
@@ -293,10 +305,11 @@ static braid_status conclude_types(survey *s)
         // A fraction may still come down a pipe.
         if (is_whole && (!layout->can_wait || tally->has_long_integer))
             column->type = BRAID_TYPE_BIGINT;
-        if (column->is_unnamed && (!tally->has_value || (is_whole && column->slot == 0)))
+        if (column->is_unnamed && (!tally->values || (is_whole && column->slot == 0)))
             column->slot = BRAID_NO_COLUMN;
     }
-    return braid_layout_drop_columns(layout, s->error);
+    BRAID_TRY(braid_layout_drop_columns(layout, s->error));
+    return give_notices(s);
 }
 
 static braid_status find_types(survey *s, braid_glimpse glimpse, bool *is_done)
@@ -307,7 +320,7 @@ static braid_status find_types(survey *s, braid_glimpse glimpse, bool *is_done)
     return *is_done ? conclude_types(s) : BRAID_OK;
 }
 
-braid_status braid_survey_conventions(braid_survey_scope scope, braid_glimpse glimpse, braid_error *error)
+static braid_status find_conventions(braid_survey_scope scope, braid_glimpse glimpse, bool notifies, braid_error *error)
 {
     survey s;
     braid_status status = survey_init(&s, scope, false, error);
@@ -315,8 +328,20 @@ braid_status braid_survey_conventions(braid_survey_scope scope, braid_glimpse gl
         status = tally_glimpse(&s, glimpse);
     if (status == BRAID_OK)
         status = decide_by_file(&s);
+    if (status == BRAID_OK && notifies)
+        status = give_notices(&s);
     survey_fini(&s);
     return status;
+}
+
+braid_status braid_survey_conventions(braid_survey_scope scope, braid_glimpse glimpse, braid_error *error)
+{
+    return find_conventions(scope, glimpse, false, error);
+}
+
+braid_status braid_survey_first_rows(braid_survey_scope scope, braid_glimpse glimpse, braid_error *error)
+{
+    return find_conventions(scope, glimpse, true, error);
 }
 
 braid_status braid_survey_types(braid_survey_scope scope, braid_glimpse glimpse, bool *is_done, braid_error *error)

@@ -1,6 +1,21 @@
 #include "tally.h"
 
-#include <stdio.h>
+enum { SERIAL_DIGITS = 5, LONG_FRACTION_DIGITS = 4 };
+
+/// Keep the start of the text, in whole characters and on one line, unless there is a witness already.
+static void witness(braid_witness *out, braid_value text, uint64_t line)
+{
+    if (out->line)
+        return;
+    out->line = line;
+    const char *at = text.bytes, *end = at + text.length;
+    char *to = out->text;
+    while (at < end && to + 4 + sizeof "..." <= out->text + sizeof out->text) {
+        const uint32_t character = braid_utf8_next(&at, end);
+        to += braid_utf8_put(character < ' ' ? ' ' : character, to);
+    }
+    (void)stpcpy(to, at < end ? "..." : "");
+}
 
 /// Such as 007, or more digits than a BIGINT holds: reading it as a number would lose some.
 static bool is_code(braid_value text, unsigned fits)
@@ -28,11 +43,35 @@ static void count_vote(braid_tally *tally, braid_convention convention, unsigned
     const bool second = fits & (is_mark ? BRAID_FITS_COMMA : BRAID_FITS_MONTH_FIRST);
     if (first != second) {
         tally->votes[convention][second]++;
-    } else if (first && (fits & BRAID_FITS_TWO_WAYS) && !tally->doubts[convention].line) {
-        tally->doubts[convention].line = line;
-        (void)snprintf(tally->doubts[convention].text, sizeof tally->doubts[convention].text, "%.*s", (int)text.length,
-                       text.bytes);
+    } else if (first && (fits & BRAID_FITS_TWO_WAYS)) {
+        witness(&tally->doubts[convention], text, line);
     }
+}
+
+static unsigned allowed_marks(const braid_read_options *options)
+{
+    return !options->decimal ? BRAID_FITS_NUMBER : options->decimal == '.' ? BRAID_FITS_POINT : BRAID_FITS_COMMA;
+}
+
+/// Call it before the cell's misfits are added. `ways` are those in which a cell can belong to the family.
+static void count_member(braid_tally *tally, braid_family family, unsigned ways, unsigned fits, braid_value text,
+                         uint64_t line)
+{
+    const unsigned open_ways = ways & ~tally->misfits;
+    tally->members[family] += (fits & ways) != 0;
+    if (open_ways && !(fits & open_ways))
+        witness(&tally->strays[family], text, line);
+}
+
+/// Days from 20,000 to 80,000 are the years 1954 to 2119.
+static void count_serial(braid_tally *tally, unsigned fits, braid_value text, uint64_t line)
+{
+    if (!(fits & BRAID_FITS_NUMBER) || text.bytes[0] < '2' || text.bytes[0] > '7' ||
+        braid_skip_digits(text.bytes, text.bytes + text.length) != text.bytes + SERIAL_DIGITS)
+        return;
+    tally->serials++;
+    if (text.length > SERIAL_DIGITS + LONG_FRACTION_DIGITS)
+        witness(&tally->serial, text, line);
 }
 
 /// JSON's own numbers are outside any convention.
@@ -56,10 +95,14 @@ bool braid_tally_add(braid_tally *tally, const braid_read_options *options, brai
         return true;
     const bool is_string = braid_cell_is_json_string(cell), is_bare_json = cell.kind == BRAID_CELL_JSON && !is_string;
     const unsigned fits = is_bare_json ? bare_json_fits(options, text) : braid_text_fits(options, text);
+    witness(&tally->first, text, line);
+    count_member(tally, BRAID_NUMBERS, allowed_marks(options), fits, text, line);
+    count_member(tally, BRAID_TIMES, BRAID_FITS_TIME, fits, text, line);
+    count_serial(tally, fits, text, line);
     tally->misfits |= ~fits;
     if (is_code(text, fits) || is_address(text, fits))
         tally->misfits |= BRAID_FITS_NUMBER;
-    tally->has_value = true;
+    tally->values++;
     tally->has_bare_value |= !is_string;
     tally->has_container |= is_bare_json && (text.bytes[0] == '{' || text.bytes[0] == '[');
     tally->has_long_integer |= (fits & BRAID_FITS_POINT_INTEGER) && text.length > 15;
@@ -71,7 +114,7 @@ bool braid_tally_add(braid_tally *tally, const braid_read_options *options, brai
 braid_type braid_tally_type(const braid_tally *tally, const braid_read_options *options)
 {
     const unsigned fits = ~tally->misfits;
-    if (!tally->has_value)
+    if (!tally->values)
         return BRAID_TYPE_NULL;
     if (tally->has_container)
         return BRAID_TYPE_JSON;
@@ -81,8 +124,5 @@ braid_type braid_tally_type(const braid_tally *tally, const braid_read_options *
         return BRAID_TYPE_TEXT;
     if (fits & BRAID_FITS_BOOLEAN)
         return BRAID_TYPE_BOOLEAN;
-    const unsigned marks = !options->decimal         ? BRAID_FITS_NUMBER
-                           : options->decimal == '.' ? BRAID_FITS_POINT
-                                                     : BRAID_FITS_COMMA;
-    return fits & marks ? BRAID_TYPE_DOUBLE : BRAID_TYPE_TEXT;
+    return fits & allowed_marks(options) ? BRAID_TYPE_DOUBLE : BRAID_TYPE_TEXT;
 }

@@ -6,19 +6,28 @@
 /// The conventions. Each has two choices: point or comma, and day or month first.
 typedef enum { BRAID_DECIMAL_MARK, BRAID_DATE_ORDER } braid_convention;
 
+typedef enum { BRAID_NUMBERS, BRAID_TIMES } braid_family;
+
+/// A cell to quote in a message. `line` is 0 if there is none.
+typedef struct {
+    uint64_t line;
+    char text[48];
+} braid_witness;
+
 /// Zero is the tally of no cells.
 typedef struct {
-    unsigned misfits;      ///< What some cell could not be.
-    bool has_value;        ///< Not all have been NULL.
-    bool has_bare_value;   ///< Not all have been JSON strings.
-    bool has_container;    ///< A JSON object or array.
-    bool has_long_integer; ///< One that a DOUBLE might round.
-    uint64_t votes[2][2];  ///< By convention and choice: the cells that only that choice can read.
-    /// By convention: the first cell whose value depends on it. `line` is 0 if there is none.
-    struct {
-        uint64_t line;
-        char text[48];
-    } doubts[2];
+    unsigned misfits;        ///< What some cell could not be.
+    bool has_bare_value;     ///< Not all have been JSON strings.
+    bool has_container;      ///< A JSON object or array.
+    bool has_long_integer;   ///< One that a DOUBLE might round.
+    uint64_t votes[2][2];    ///< By convention and choice: the cells that only that choice can read.
+    uint64_t values;         ///< Cells that are not NULL.
+    uint64_t members[2];     ///< By family: the cells that belong to it.
+    uint64_t serials;        ///< Cells that could be a spreadsheet's date.
+    braid_witness first;     ///< The first value.
+    braid_witness doubts[2]; ///< By convention: the first cell whose value depends on it.
+    braid_witness strays[2]; ///< By family: the cell that ruled it out, unless that was a code.
+    braid_witness serial;    ///< The first of the serials with a long fraction.
 } braid_tally;
 
 /// False if memory ran out.

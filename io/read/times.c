@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+enum { SPREADSHEET_DAYS_TO_1970 = 25569 };
+
 typedef struct {
     const char *at, *end;
     braid_civil civil;
@@ -286,7 +288,7 @@ bool braid_epoch_convert(int64_t units, int64_t unit_ns, int64_t *out_us)
     return !(unit_us && __builtin_mul_overflow(units, unit_us, out_us)) && is_in_range(*out_us);
 }
 
-bool braid_epoch_read(braid_value text, int64_t unit_ns, int64_t *out_us)
+static bool read_epoch(braid_value text, int64_t unit_ns, int64_t *out_us)
 {
     const char *end = text.bytes + text.length;
     const bool is_negative = text.length && text.bytes[0] == '-';
@@ -302,4 +304,16 @@ bool braid_epoch_read(braid_value text, int64_t unit_ns, int64_t *out_us)
         us += braid_scan_fraction(&(braid_scan){fraction, end}, unit_us);
     *out_us = is_negative ? -us : us;
     return is_in_range(*out_us);
+}
+
+bool braid_time_read_number(braid_value text, int64_t unit_ns, braid_written_time *out)
+{
+    out->has_offset = unit_ns != BRAID_SPREADSHEET_DAY_NS;
+    if (!read_epoch(text, unit_ns, &out->us))
+        return false;
+    if (out->has_offset)
+        return true;
+    // Spreadsheets keep milliseconds at most. The digits past them come from writing a day's fraction in decimals.
+    out->us = (out->us + 500) / 1000 * 1000 - SPREADSHEET_DAYS_TO_1970 * (BRAID_SPREADSHEET_DAY_NS / 1000);
+    return text.bytes[0] != '-';
 }

@@ -16,5 +16,6 @@ bool braid_time_read(braid_value text, const braid_read_options *options, braid_
 /// A count of units since 1970, which is not negative. With `unit_ns` 0, its size tells the unit.
 bool braid_epoch_convert(int64_t units, int64_t unit_ns, int64_t *out_us);
 
-/// Read all of the text as such a count, with any sign or fraction.
-bool braid_epoch_read(braid_value text, int64_t unit_ns, int64_t *out_us);
+/// Read all of the text as a number in `time_unit`: such a count with any sign or fraction, or a spreadsheet's days,
+/// which are a local time.
+bool braid_time_read_number(braid_value text, int64_t unit_ns, braid_written_time *out);

@@ -192,6 +192,9 @@ static void test_any_allocation_may_fail(BRAID_UNUSED void **state)
     fail_each_allocation(read_with, &(attempt){scratch_file("failing.csv", csv, sizeof csv - 1), NULL, 4});
     fail_each_allocation(read_with, &(attempt){scratch_path("failing.csv"), "d\u00E9 DOUBLE", 4});
     fail_each_allocation(read_with, &(attempt){json, NULL, 3});
+    const char *odd = scratch_path("odd.csv.gz");
+    add_gzip_member(odd, "k,v\n,kW\na,1\nb,2\nc,#REF!\n");
+    fail_each_allocation(read_with, &(attempt){odd, NULL, 3});
     fail_each_allocation(read_with, &(attempt){json, "b TEXT $.a.b", 3});
 }
 

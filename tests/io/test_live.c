@@ -212,6 +212,20 @@ static void test_follow_skips_the_hole_left_by_a_writer_that_kept_its_place(BRAI
     stop_following(&l);
 }
 
+static void test_units_are_rejected_when_they_arrive_alone(BRAID_UNUSED void **state)
+{
+    live l = {.script = (const char *[]){"k,v\n", ",[kW]\n", "a,1\n", NULL}};
+    open_pipe(&l);
+    end_pipe(&l, "k TEXT, v DOUBLE\n!2: the row under the header holds units, not values\na|1.0\n");
+
+    follow_log(&l, O_APPEND);
+    assert_int_equal(ftruncate(l.writer, 0), 0);
+    assert_answers(&l, "n,t\n", "");
+    assert_answers(&l, "-,\n", "!2: the row under the header holds units, not values <-,>\n");
+    assert_answers(&l, "3,c\n", "3: 3|c\n");
+    stop_following(&l);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +239,7 @@ int main(void)
         cmocka_unit_test(test_follow_finishes_a_renamed_file_before_its_successor),
         cmocka_unit_test(test_follow_starts_again_on_a_truncated_file),
         cmocka_unit_test(test_follow_skips_the_hole_left_by_a_writer_that_kept_its_place),
+        cmocka_unit_test(test_units_are_rejected_when_they_arrive_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

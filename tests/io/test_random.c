@@ -246,6 +246,36 @@ static void test_damage_gives_the_same_rows_and_rejects_in_any_chunk_size(BRAID_
     }
 }
 
+static const char *any_member(generator *g)
+{
+    if (is_odd(g))
+        return PICK(&g->seed, "\"V\":7", "\"\\u0076\":8", "\"v\" :9", "\"v\":1x", "\"x\":tru", "\"v\":", "\"n\":01", "",
+                    "\"n\":1 2", "\"t\":\"a", "\"x\":[1,", "\"t\":\"\xFF\"", "\"x\":}", "\"v\":\t1", "\"late\":1");
+    return PICK(&g->seed, "\"ts\":\"2024-01-01T00:00:00Z\"", "\"t\":\"a,}\"", "\"t\":\"\\n\"", "\"t\":12", "\"v\": 2.5",
+                "\"v\":null", "\"n\":-3 ", "\"x\":true", "\"y\":{\"v\":[1, 2]}", "\"z\":\"\"");
+}
+
+static void test_json_keys_in_any_order_give_what_the_general_parser_does(BRAID_UNUSED void **state)
+{
+    for (uint64_t seed = 1; seed <= 40; seed++) {
+        generator g = new_generator(seed);
+        add(&g, "{\"n\":1}\n");
+        for (size_t row = 0; row < 300; row++) {
+            add(&g, "{\"padding\":\"past the smallest chunk\"");
+            for (size_t left = random_below(&g.seed, 4); left; left--)
+                braid_buffer_print(&g.text, "%s%s", PICK(&g.seed, ",", ", "), any_member(&g));
+            braid_buffer_print(&g.text, "}%s", g.line_end);
+        }
+        const char *path = scratch_file("shuffled.jsonl", g.text.bytes, g.text.length);
+        reading settings = {seed % 2 ? columns : NULL, .shows_lines = true};
+        char *whole = must(strdup(transcript_of(path, settings)));
+        settings.request.chunk_bytes = 16;
+        assert_same_lines(whole, transcript_of(path, settings), seed);
+        free(whole);
+        braid_buffer_fini(&g.text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +283,7 @@ int main(void)
         cmocka_unit_test(test_rows_come_back_in_any_dialect_and_chunk_size),
         cmocka_unit_test(test_long_decimals_are_rounded_as_strtod_does),
         cmocka_unit_test(test_damage_gives_the_same_rows_and_rejects_in_any_chunk_size),
+        cmocka_unit_test(test_json_keys_in_any_order_give_what_the_general_parser_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
