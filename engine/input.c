@@ -72,10 +72,12 @@ static braid_status declare_columns(braid_entry *entry, const braid_sql_statemen
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < create->columns.count; i++) {
         const braid_sql_column *column = &create->columns.items[i];
-        if (column->metadata.text)
-            return braid_fail_at(error, BRAID_ERR_INVALID, column->metadata.position,
-                                 "the column \"%s\" is METADATA, which files and writers do not have",
-                                 column->name.text);
+        if (column->metadata.text) {
+            braid_error_set(error, BRAID_ERR_INVALID, column->metadata.position,
+                            "the column \"%s\" is METADATA, which files and writers do not have", column->name.text);
+            braid_error_hint(error, "Leave the column out, or drop METADATA to have it read like the others.");
+            return BRAID_ERR_INVALID;
+        }
         if (column->computed)
             continue;
         columns[count] = (braid_declared_column){column->name.text, column->type, column->path.text};
@@ -106,6 +108,8 @@ braid_status braid_input_open_file(braid_entry *entry, braid_error *error)
     input->request.user = runtime;
     const braid_status status = braid_reader_open(&input->request, &runtime->memory, &input->reader, error);
     runtime->input_failed |= status != BRAID_OK;
+    for (size_t i = 0; status == BRAID_OK && braid_reader_notice(input->reader, i); i++)
+        braid_runtime_notify(runtime, braid_reader_notice(input->reader, i));
     return status;
 }
 
