@@ -101,7 +101,7 @@ typedef struct {
 
 braid_status braid_runtime_enter(braid_runtime *runtime, braid_error *error);
 void braid_runtime_leave(braid_runtime *runtime);
-void braid_runtime_note_failure(void *runtime, const braid_error *error);
+void braid_runtime_note_failure(void *user, const braid_error *error);
 braid_status braid_runtime_take_failure(braid_runtime *runtime, braid_error *error);
 braid_builder braid_runtime_builder(braid_runtime *runtime, braid_arena *arena, braid_error *error);
 

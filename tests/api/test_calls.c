@@ -1,8 +1,6 @@
 // Values in and out, watermarks and ends, and what each call says when it is misused.
 #include "client.h"
 
-#include <stdlib.h>
-
 #define assert_refused(call, status, part)    \
     do {                                      \
         assert_int_equal(call, status);       \
@@ -59,7 +57,7 @@ static void test_a_bad_value_fails_its_push_and_no_other(BRAID_UNUSED void **sta
 {
     braid_engine *engine = start(one_core, "CREATE STREAM s (ts TIMESTAMP, t TEXT, j JSON, y BYTES)");
     braid_writer *writer = writer_of(engine, "s");
-    char *large = must(calloc(1, BRAID_MAX_ROW_BYTES + 1));
+    static char large[BRAID_MAX_ROW_BYTES + 1];
     size_t count = 0;
     subscribe(engine, "s", count_row, &count);
     assert_int_equal(braid_set_double(writer, 0, 1), BRAID_ERR_INVALID);
@@ -89,7 +87,6 @@ static void test_a_bad_value_fails_its_push_and_no_other(BRAID_UNUSED void **sta
     braid_set_text(writer, 3, large, BRAID_MAX_ROW_BYTES);
     assert_ok(braid_push(writer, &error), error);
     assert_int_equal(count, 1);
-    free(large);
     braid_close(engine);
 }
 

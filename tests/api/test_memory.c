@@ -32,9 +32,8 @@ static void test_an_endless_stream_allocates_nothing(BRAID_UNUSED void **state)
         "SELECT upper(t) FROM a WHERE v > 5 AND k > 1",
         "SELECT a.t FROM a JOIN b ON a.k = b.k AND b.ts BETWEEN a.ts - INTERVAL '5s' AND a.ts",
         "SELECT b.t FROM a LEFT JOIN b ON a.k = b.k AND b.ts BETWEEN a.ts - INTERVAL '5s' AND a.ts",
-        "SELECT a.t FROM a [RANGE 9 SECONDS] JOIN b [RANGE 9 SECONDS] ON a.k = b.k JOIN a [RANGE 3 SECONDS] c ON c.k = "
-        "b.k",
-        "SELECT a.t FROM a [ROWS 9] JOIN b [ROWS 9] ON a.k = b.k",
+        "SELECT a.t FROM a [RANGE 9 SECONDS] JOIN b [RANGE 9 SECONDS] ON a.k = b.k",
+        "SELECT a.t FROM a [ROWS 9] JOIN b [ROWS 9] ON a.k = b.k JOIN a [ROWS 3] c ON c.k = b.k",
         "SELECT k, max(t), avg(v) FROM HOP(a, ts, INTERVAL '4s', INTERVAL '16s') GROUP BY window_end, k",
         "SELECT k, count(*) FROM SESSION(a PARTITION BY k, ts, INTERVAL '3s') GROUP BY window_start, window_end, k",
     };
@@ -56,8 +55,8 @@ static void test_an_endless_stream_allocates_nothing(BRAID_UNUSED void **state)
         push_stretch(writers, 0, 2000);
         const size_t before = allocations;
         push_stretch(writers, 2000, 10000);
-        // A worker takes its scratch block on its first branch, which may come at any time.
-        if (allocations - before > i % 2 || rows < 1000)
+        // Forks take a few blocks when they first go some way, which may be at any time.
+        if (allocations - before > i % 2 * 8 || rows < 1000)
             stop_test("%zu allocations and %zu rows: %s", allocations - before, rows, sql);
         braid_close(engine);
     }

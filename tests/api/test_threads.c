@@ -11,9 +11,6 @@ enum { WRITERS = 4, LARGE_BYTES = 40 * 1024, INBOX_ROWS = 1024, NAPPING_TURN = 1
 static const braid_options manners[] = {
     {.cores = 1}, {.cores = 2}, {.cores = 1, .queued = true}, {.cores = 6}, {.cores = 3, .queued = true}};
 
-#define EACH_MANNER(options) \
-    for (const braid_options *options = manners; options < manners + BRAID_COUNT(manners); options++)
-
 static char padding[LARGE_BYTES];
 
 static size_t pad_length(int64_t n)
@@ -107,8 +104,7 @@ static void assert_complete(const audit *found, const pusher *pushers)
 
 static void test_each_writers_rows_arrive_once_and_in_order(BRAID_UNUSED void **state)
 {
-    EACH_MANNER(options)
-    {
+    for (const braid_options *options = manners; options < manners + BRAID_COUNT(manners); options++) {
         braid_engine *engine = start(*options, "CREATE STREAM s" COLUMNS "SET parallel = 'always';"
                                                "CREATE QUERY q AS SELECT who, n + 0, pad FROM s WHERE n >= 0");
         audit direct = {0}, derived = {0};
@@ -126,8 +122,7 @@ static void test_each_writers_rows_arrive_once_and_in_order(BRAID_UNUSED void **
 
 static void test_flush_covers_what_callbacks_push_while_writers_go_on(BRAID_UNUSED void **state)
 {
-    EACH_MANNER(options)
-    {
+    for (const braid_options *options = manners; options < manners + BRAID_COUNT(manners); options++) {
         braid_engine *engine =
             start(*options, "CREATE STREAM a" COLUMNS "CREATE STREAM b" COLUMNS "CREATE STREAM c" COLUMNS);
         audit first = {.onward = writer_of(engine, "c")}, second = {.onward = writer_of(engine, "a")}, last = {0};
@@ -154,8 +149,7 @@ static void test_flush_covers_what_callbacks_push_while_writers_go_on(BRAID_UNUS
 
 static void test_strands_merge_and_plans_change_under_load(BRAID_UNUSED void **state)
 {
-    EACH_MANNER(options)
-    {
+    for (const braid_options *options = manners; options < manners + BRAID_COUNT(manners); options++) {
         braid_engine *engine = start(*options, "");
         audit audits[WRITERS] = {0};
         pusher pushers[WRITERS];
@@ -215,8 +209,7 @@ static void assert_held_back(pusher *held, gate *stall)
 
 static void test_a_stalled_callback_holds_writers_back(BRAID_UNUSED void **state)
 {
-    EACH_MANNER(options)
-    {
+    for (const braid_options *options = manners; options < manners + BRAID_COUNT(manners); options++) {
         braid_engine *engine = start(*options, "CREATE STREAM s" COLUMNS);
         gate stall = {0};
         pusher pushers[2];
@@ -269,8 +262,7 @@ static void echo_row(const braid_row *row, void *user)
 
 static void test_a_callback_pushes_to_its_own_stream_past_a_full_inbox(BRAID_UNUSED void **state)
 {
-    EACH_MANNER(options)
-    {
+    for (const braid_options *options = manners; options < manners + BRAID_COUNT(manners); options++) {
         braid_engine *engine = start(*options, "CREATE STREAM s" COLUMNS);
         braid_writer *writer = writer_of(engine, "s");
         const bool shares_writer = options->cores == 1 && !options->queued;
@@ -293,8 +285,7 @@ static void count_down(const braid_row *row, void *onward)
 
 static void test_rows_go_round_a_cycle_until_close_has_delivered_them(BRAID_UNUSED void **state)
 {
-    EACH_MANNER(options)
-    {
+    for (const braid_options *options = manners; options < manners + BRAID_COUNT(manners); options++) {
         braid_engine *engine = start(*options, "CREATE STREAM a" COLUMNS "CREATE STREAM b" COLUMNS);
         size_t in_a = 0, in_b = 0;
         subscribe(engine, "a", count_down, writer_of(engine, "b"));
@@ -334,8 +325,7 @@ static void meddle(BRAID_UNUSED const braid_row *row, void *user)
 
 static void test_calls_that_would_wait_are_refused_in_a_callback(BRAID_UNUSED void **state)
 {
-    EACH_MANNER(options)
-    {
+    for (const braid_options *options = manners; options < manners + BRAID_COUNT(manners); options++) {
         meddler found = {.engine = start(*options, "CREATE STREAM s" COLUMNS)};
         const braid_listener listener = {sizeof listener, meddle, NULL, &found};
         found.writer = writer_of(found.engine, "s");

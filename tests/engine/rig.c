@@ -21,7 +21,8 @@ static int64_t wall_us(void *self)
 
 rig *rig_open(braid_runtime_options options)
 {
-    rig *self = must(calloc(1, sizeof *self));
+    static braid_memory rigs;
+    rig *self = must(BRAID_NEW(&rigs, rig, 1));
     self->arena.memory = self->said.memory = self->heard.memory = &self->memory;
     self->wall_offset_us = START_US;
     pthread_mutex_init(&self->lock, NULL);
@@ -38,7 +39,7 @@ void rig_close(rig *self)
     braid_buffer_fini(&self->said);
     braid_buffer_fini(&self->heard);
     pthread_mutex_destroy(&self->lock);
-    free(self);
+    braid_free(self);
 }
 
 int rig_set_up(void **state)

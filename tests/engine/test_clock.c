@@ -93,8 +93,10 @@ static void test_arrival_windows_go_on_after_the_clock_steps(void **state)
     run(r, "INSERT INTO s VALUES (4)");
     r->wall_offset_us += 2 * BRAID_HOUR_US;
     pass_time(r, SECOND);
-    while (!*heard(r)) // The background thread may be the one that is taking note of the step.
+    const char *closed = heard(r);
+    for (; !*closed; closed = heard(r)) // The background thread may be the one that is taking note of the step.
         pass_time(r, 0);
+    assert_string_equal(closed, "w: 30,1\n");
     run(r, "INSERT INTO s VALUES (5)");
     pass_time(r, 9 * SECOND);
     assert_string_equal(heard(r), "w: 3630,1\n");

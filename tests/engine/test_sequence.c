@@ -108,7 +108,7 @@ static void run_model(trial *t)
     for (size_t id = 0; id < EVENTS; id++) {
         const event *e = &t->events[id];
         for (size_t turn = 0; turn < 2 * t->input_count && !e->late; turn++) {
-            const size_t at = turn % t->input_count;
+            const size_t at = turn < t->input_count ? turn : turn - t->input_count;
             join_input *input = &t->inputs[at];
             size_t chosen[MOST] = {0};
             if (input->stream != e->stream || input->filtered != (turn >= t->input_count) || (input->filtered && !e->v))
@@ -187,7 +187,7 @@ static void push_all(rig *r, const trial *t, size_t batch)
         assert_int_equal(braid_source_push_watermark(inlets[i].source, BRAID_END_OF_TIME), BRAID_OK);
 }
 
-static char *run_engine(const trial *t, const manner *how)
+static char *run_engine(const trial *t, const manner *how, braid_arena *arena)
 {
     rig *r = rig_open((braid_runtime_options){.mode = t->form <= RANGE ? BRAID_EMBEDDED : BRAID_SCRIPTED,
                                               .scheduler.cores = how->cores,
@@ -196,7 +196,7 @@ static char *run_engine(const trial *t, const manner *how)
     run(r, "SET parallel = '%s'; SET join_strategy = '%s'", how->parallel, how->strategy);
     declare(r, t);
     push_all(r, t, how->batch);
-    char *text = must(strdup(heard(r)));
+    char *text = must(braid_arena_print(arena, "%s", heard(r)));
     rig_close(r);
     return text;
 }
@@ -254,14 +254,13 @@ static void test_one_sequence_gives_the_models_rows_in_one_order(BRAID_UNUSED vo
     for (uint64_t seed = 0; seed < TRIALS; seed++) {
         invent(&t, seed);
         run_model(&t);
-        char *expected = run_engine(&t, manners);
+        braid_memory memory = {0};
+        braid_arena arena = {.memory = &memory};
+        char *expected = run_engine(&t, manners, &arena);
         check_against_model(&t, expected);
-        for (size_t i = 1; i < BRAID_COUNT(manners); i++) {
-            char *text = run_engine(&t, &manners[i]);
-            check_same(&t, &manners[i], text, expected);
-            free(text);
-        }
-        free(expected);
+        for (size_t i = 1; i < BRAID_COUNT(manners); i++)
+            check_same(&t, &manners[i], run_engine(&t, &manners[i], &arena), expected);
+        braid_arena_fini(&arena);
         matches[t.form] += t.match_count;
     }
     for (size_t form = 0; form < FORMS; form++)
