@@ -169,11 +169,9 @@ static void guess_type(const survey *s, braid_file_column *column)
 {
     braid_tally *tally = &s->tallies.items[column->slot];
     const braid_read_options *options = s->layout->options;
-    column->type = braid_tally_type(tally, options);
-    if (tally->values < VALUES_BEFORE_RUSHING) {
-        // What a rush takes is not counted, and it takes a fair sample to tell what a column mostly holds.
-        column->type = BRAID_TYPE_NULL;
-    } else if (column->type == BRAID_TYPE_DOUBLE) {
+    // What a rush takes is not counted, and it takes a fair sample to tell what a column mostly holds.
+    column->type = tally->values < VALUES_BEFORE_RUSHING ? BRAID_TYPE_NULL : braid_tally_type(tally, options);
+    if (column->type == BRAID_TYPE_DOUBLE) {
         const bool is_point = (tally->misfits & BRAID_FITS_COMMA) ||
                               (s->records > ROWS_BEFORE_PRESUMING && tally->doubts[BRAID_DECIMAL_MARK].line &&
                                presumes_point(s, tally, false));
