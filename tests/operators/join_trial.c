@@ -119,7 +119,6 @@ static void invent_window(inventor *in, braid_join_input *input)
     braid_arena *arena = in->trial->arena;
     input->keep = in->window == RANGE ? BRAID_KEEP_RANGE : BRAID_KEEP_ALL;
     input->range_us = about(in, in->kept * in->trial->count);
-    input->preserved = in->trial->count == 2 && (in->window == INTERVAL || in->window == PLAIN) && below(in, 2);
     if (in->window != ROWS && in->window != PARTITIONS)
         return;
     const braid_expr *by[] = {braid_expr_column(arena, BRAID_TYPE_TEXT, JOIN_NAME),
@@ -146,7 +145,9 @@ static void invent_events(inventor *in)
     const size_t count = trial->count, span = in->kept * count, disorder = below(in, 2) * (1 + span / 4);
     const size_t total = in->window == PLAIN ? span + count : BRAID_MIN(8 * span + 60, 400);
     int64_t watermarks[BRAID_MAX_JOIN_INPUTS];
-    for (size_t i = 0; i < count; i++)
+    if (count < 2)
+        stop_test("%zu inputs make no join", count);
+    for (size_t i = 0; i < BRAID_COUNT(watermarks); i++)
         watermarks[i] = BRAID_NO_TIME;
     for (size_t i = 0, input = 0; i < total; i++) {
         const bool is_burst = in->window != PLAIN && !below(in, 3);
@@ -174,6 +175,9 @@ void join_trial_invent(join_trial *trial, braid_arena *arena, uint64_t seed)
     invent_condition(&in);
     for (size_t i = 0; i < trial->count; i++)
         invent_window(&in, &trial->inputs[i]);
+    for (size_t i = 0; i < 2; i++) // LEFT, RIGHT, FULL and inner take turns.
+        trial->inputs[i].preserved =
+            trial->count == 2 && trial->inputs[i].keep != BRAID_KEEP_ROWS && (seed + 1) >> i & 1;
     invent_events(&in);
 }
 

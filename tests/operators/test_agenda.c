@@ -25,7 +25,7 @@ static void assert_lists_just(const braid_agenda *agenda, const bool *waiting, s
 static braid_status try_disorder(braid_memory *memory, void *disorder)
 {
     braid_agenda agenda = {.memory = memory};
-    int64_t times[ITEMS];
+    int64_t times[ITEMS] = {0};
     bool waiting[ITEMS] = {0}, whole = true;
     uint64_t seed = 1;
     for (size_t added = 0, popped = 0; whole && popped < ITEMS;) {

@@ -43,12 +43,9 @@ static void keep_rows(fixture *f, size_t rows)
     }
 }
 
-// `function(a.v, b.v)`.
-static const braid_expr *call(const fixture *f, const char *function, size_t a, size_t b)
+static const braid_expr *v_of(const fixture *f, size_t input)
 {
-    const braid_expr *arguments[] = {braid_build_field(&f->builder, BRAID_TYPE_BIGINT, a, JOIN_V),
-                                     braid_build_field(&f->builder, BRAID_TYPE_BIGINT, b, JOIN_V)};
-    return must(braid_build_call(&f->builder, function, arguments, 2));
+    return braid_build_field(&f->builder, BRAID_TYPE_BIGINT, input, JOIN_V);
 }
 
 // The trial's join, with `function` of each of the first `count` pairs of inputs added to its condition.
@@ -58,7 +55,8 @@ static void make_with(fixture *f, braid_join_strategy strategy, const char *func
     f->spec = join_trial_spec(&f->trial, f->r.arena, &f->impure_calls);
     f->spec.strategy = strategy;
     for (size_t i = 0; i < count; i++) {
-        const braid_expr *both[] = {call(f, function, pairs[i][0], pairs[i][1]), f->spec.condition};
+        const braid_expr *test = braid_build_binary(&f->builder, function, v_of(f, pairs[i][0]), v_of(f, pairs[i][1]));
+        const braid_expr *both[] = {test, f->spec.condition};
         f->spec.condition = must(braid_build_and(&f->builder, both, both[1] ? 2 : 1));
     }
     assert_int_equal(braid_join_new(&f->r.site, &f->spec, &f->r.op), BRAID_OK);
@@ -133,6 +131,28 @@ static void test_an_unmatched_row_waits_until_the_other_watermark_rules_a_match_
     assert_int_equal(f.r.rows.count, 1);
     assert_int_equal(f.r.rows.items[0].stamp.time_us, 100);
     assert_int_equal(f.r.passed_us, 111);
+    end(&f);
+}
+
+// s0.k = s1.k AND 10 / s0.v = s1.v, where v is k.
+static void test_a_division_behind_a_key_fails_only_for_rows_that_meet(void **state BRAID_UNUSED)
+{
+    fixture f;
+    begin(&f, 2, 1);
+    require(&f, JOIN_SAME_K, 0, 1, 0);
+    f.spec = join_trial_spec(&f.trial, f.r.arena, NULL);
+    const braid_expr *ten = braid_build_constant(&f.builder, BRAID_TYPE_BIGINT, braid_integer(10));
+    const braid_expr *ratio = braid_build_binary(&f.builder, "/", ten, v_of(&f, 0));
+    const braid_expr *both[] = {f.spec.condition, braid_build_binary(&f.builder, "=", ratio, v_of(&f, 1))};
+    f.spec.condition = must(braid_build_and(&f.builder, both, 2));
+    assert_int_equal(braid_join_new(&f.r.site, &f.spec, &f.r.op), BRAID_OK);
+    push(&f, 0, 0, 0);
+    push_many(&f, 1, 3, 2);
+    push(&f, 0, 0, 3);
+    assert_int_equal(f.r.rows.count, 2);
+    assert_int_equal(f.r.rejects.count, 0);
+    push(&f, 1, 0, 0);
+    assert_int_equal(f.r.rejects.count, 1);
     end(&f);
 }
 
@@ -298,6 +318,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_memory_is_flat_on_an_endless_stream),
         cmocka_unit_test(test_an_unmatched_row_waits_until_the_other_watermark_rules_a_match_out),
+        cmocka_unit_test(test_a_division_behind_a_key_fails_only_for_rows_that_meet),
         cmocka_unit_test(test_damaged_state_is_refused),
         cmocka_unit_test(test_the_probe_that_ends_most_rows_moves_to_the_front),
         cmocka_unit_test(test_trees_that_outgrow_their_room_give_way_to_mjoin),

@@ -98,6 +98,8 @@ static int fill_windows(void **state)
 static int compare_with_one_core(void **state)
 {
     fixture *f = *state;
+    gate_open(&f->g); // Whatever became of the test, the worker is held no longer,
+    gate_open(&f->g); // whether it is stalled or has yet to come to the gate.
     play_until(f, f->trial.events.count);
     assert_true(f->alone.rows.count > 1000);
     assert_same_records(&f->forked, &f->alone, types);
@@ -122,11 +124,10 @@ static void test_a_probe_that_nobody_starts_is_taken_back(void **state)
     fixture *f = *state;
     gate_stall_worker(&f->g);
     play_until(f, FILLED + 1);
-    assert_contains(cores_describe(&f->forked), "1 forks, 1 taken back, 0 recomputed\n");
+    assert_contains(cores_describe(&f->forked), "1 forks, 1 taken back, 0 recomputed");
     gate_open(&f->g);
     gate_drain(&f->g);
     assert_int_equal(f->g.worker_calls, 0);
-    gate_open(&f->g); // For the rows that follow.
 }
 
 // By the end every row and bucket that the worker is scanning has been replaced.
@@ -135,7 +136,7 @@ static void outrun_the_worker(fixture *f, size_t end)
     f->g.plan = GATE_LEAVE_IT_HELD;
     play_until(f, end);
     assert_int_equal(f->g.worker_calls, 1);
-    assert_contains(cores_describe(&f->forked), "1 forks, 0 taken back, 1 recomputed\n");
+    assert_contains(cores_describe(&f->forked), "1 forks, 0 taken back, 1 recomputed");
     gate_open(&f->g);
 }
 
@@ -177,8 +178,6 @@ static void test_trees_go_on_without_their_worker(void **state)
     gate_stall_worker(&f->g);
     play_until(f, f->trial.events.count);
     assert_contains(cores_describe(&f->forked), "tree 1: s0, s1, s2; first for 360 rows");
-    gate_open(&f->g);
-    gate_open(&f->g); // The rival has events left, and comes to the gate too.
 }
 
 int main(void)

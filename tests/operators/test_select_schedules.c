@@ -176,7 +176,7 @@ static void test_a_false_conjunct_does_not_wait_for_those_after_it(void **state)
     make_filter(f, f->b);
     push(f, GATE_LEAVE_IT_HELD, 0, 1);
     assert_outcome(f, 0, 0, 1, 1);
-    assert_contains(cores_describe(&f->r), "1 forks, 0 taken back, 0 recomputed\n");
+    assert_contains(cores_describe(&f->r), "1 forks, 0 taken back, 0 recomputed");
 }
 
 static void test_a_branch_that_nobody_starts_is_taken_back(void **state)
@@ -188,7 +188,7 @@ static void test_a_branch_that_nobody_starts_is_taken_back(void **state)
     gate_open(&f->g);
     gate_drain(&f->g);
     assert_outcome(f, 1, 0, 2, 0);
-    assert_contains(cores_describe(&f->r), "1 forks, 1 taken back, 0 recomputed\n");
+    assert_contains(cores_describe(&f->r), "1 forks, 1 taken back, 0 recomputed");
 }
 
 static void test_an_overdue_branch_is_recomputed_and_its_late_reply_ignored(void **state)
@@ -198,7 +198,7 @@ static void test_an_overdue_branch_is_recomputed_and_its_late_reply_ignored(void
     push(f, GATE_LEAVE_IT_HELD, 1, 10);
     push(f, GATE_UNSTEERED, 2, 20);
     assert_outcome(f, 2, 0, 4, 1);
-    assert_contains(cores_describe(&f->r), "1 forks, 0 taken back, 1 recomputed\n");
+    assert_contains(cores_describe(&f->r), "1 forks, 0 taken back, 1 recomputed");
     gate_open(&f->g);
     gate_drain(&f->g);
     push(f, GATE_UNSTEERED, 3, 30);
