@@ -129,7 +129,7 @@ static void write_token(braid_buffer *out, const token *wanted, const braid_mome
     else if (kind == MERIDIEM)
         write_name(out, wanted, meridiems[moment->civil.hour / 12]);
     else if (kind == OFFSET)
-        braid_offset_spell(out, moment->local_us - moment->utc_us);
+        braid_offset_spell(out, (moment->local_us - moment->utc_us) / BRAID_MINUTE_US * BRAID_MINUTE_US);
     else
         braid_buffer_print(out, "%0*d", wanted->unpadded && kind != FRACTION ? 1 : wanted->is.width,
                            number_of(&wanted->is, moment));

@@ -208,6 +208,7 @@ static void test_time_follows_the_zone(void **state)
         {"(to_timestamp '30.02.2024' 'DD.MM.YYYY')",
          "fails: no such date or time in to_timestamp('30.02.2024', 'DD.MM.YYYY')"},
         {"(make_timestamp 2024 2 29 24 0 0)", "\"2024-02-29T23:00:00Z\""},
+        {"(to_char '1890-01-01' 'OF')", "\"+00:53\""},
         {"(make_date 2023 2 29)", "fails: no such date or time in make_date(2023, 2, 29)"},
         {"(to_timestamp 1e12)", "fails: timestamp out of range in to_timestamp(1000000000000)"},
         {"(+ (cast '9999-12-31 00:00Z' TIMESTAMP) '1 day')",

@@ -8,6 +8,7 @@
 
 #define ENDS(input, starts) \
     "(SELECT *, window_start + $Size AS window_end FROM " input " input, " starts " window_start)"
+/// The origin is before every row, and a whole number of each stride before 1970.
 #define BIN(stride) "date_bin(" stride ", ts, '1960-01-01 00:00Z')"
 #define TUMBLE(input) "{TUMBLE(" input ", ts, $Size);" ENDS(input, BIN("$Size")) "}"
 #define HOP(input)                              \

@@ -1,6 +1,7 @@
 // Random queries over random rows give the same answers in Braid as in PostgreSQL.
 //
 // BRAID_TEST_ROUNDS asks for more rounds, and BRAID_TEST_SEED for another first one. A round depends on its seed alone.
+// An argument, such as test_joins, picks one test.
 #include "answer.h"
 #include "data.h"
 #include "grammar.h"
@@ -104,7 +105,7 @@ static int start(void **state)
     return 0;
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_expressions_and_the_rows_that_fail_in_them),
@@ -114,5 +115,7 @@ int main(void)
         cmocka_unit_test(test_order_and_limit),
         cmocka_unit_test(test_joins),
     };
+    if (count > 1)
+        cmocka_set_test_filter(arguments[1]);
     return cmocka_run_group_tests(tests, start, NULL);
 }
