@@ -33,6 +33,7 @@
     ".place AND place <= greatest(a.place, b.place)) < $Count"
 #define PLACED(input) "(SELECT * FROM " input " JOIN places USING (id) WHERE input = '" input "') " input
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): a long query is written in several pieces.
 const rule query_rules[] = {
     RULE("expression_query", EACH_ROW("$Int", "BIGINT"), EACH_ROW("$Real", "float8"), EACH_ROW("$Text", "TEXT"),
          EACH_ROW("$Bool", "BOOLEAN"), EACH_ROW("$Time", "timestamptz"), EACH_ROW("$Span", "INTERVAL"),
@@ -173,3 +174,4 @@ const rule query_rules[] = {
     RULE("inequality", "<", ">=", "<>"),
     {0},
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)

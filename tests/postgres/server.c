@@ -54,17 +54,18 @@ static bool become_user(void)
 /// Run one of PostgreSQL's programs in the folder. Only its failures reach standard error.
 static pid_t spawn(const char **arguments)
 {
+    static char *const no_environment[] = {NULL};
     char path[PATH_MAX + 16];
     (void)snprintf(path, sizeof path, "%s/%s", server.programs, arguments[0]);
-    arguments[0] = path;
     const pid_t parent = getpid(), pid = fork();
     assert_true(pid >= 0);
     if (pid)
         return pid;
+    arguments[0] = path; // PostgreSQL finds its other files from this.
     // A change of user clears the signal for the parent's death, so it is asked for afterwards.
     if (become_user() && prctl(PR_SET_PDEATHSIG, SIGQUIT) == 0 && getppid() == parent && chdir(server.folder) == 0 &&
         dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO) >= 0)
-        execve(path, (char *const *)arguments, (char *[]){NULL});
+        execve(path, (char *const *)arguments, no_environment);
     _exit(127);
 }
 
@@ -85,8 +86,9 @@ static void stop(void)
 static void make_cluster(void)
 {
     int status;
-    const pid_t pid = spawn((const char *[]){"initdb", "--pgdata=data", "--no-sync", "--auth=trust", "--username=test",
-                                             "--encoding=UTF8", "--locale=C.UTF-8", NULL});
+    const char *arguments[] = {"initdb",          "--pgdata=data",   "--no-sync",        "--auth=trust",
+                               "--username=test", "--encoding=UTF8", "--locale=C.UTF-8", NULL};
+    const pid_t pid = spawn(arguments);
     assert_int_equal(waitpid(pid, &status, 0), pid);
     assert_int_equal(status, 0);
 }
@@ -117,9 +119,19 @@ PGconn *server_start(void)
     assert_int_equal(atexit(stop), 0);
     choose_user();
     make_cluster();
-    server.pid = spawn((const char *[]){"postgres", "-D", "data", "-k", server.folder, "--port=5432",
-                                        "--listen_addresses=", "--fsync=off", "--jit=off", "--shared_buffers=16MB",
-                                        "--log_min_messages=panic", NULL});
+    const char *arguments[] = {"postgres",
+                               "-D",
+                               "data",
+                               "-k",
+                               server.folder,
+                               "--port=5432",
+                               "--listen_addresses=",
+                               "--fsync=off",
+                               "--jit=off",
+                               "--shared_buffers=16MB",
+                               "--log_min_messages=panic",
+                               NULL};
+    server.pid = spawn(arguments);
     connect_when_ready();
     return server.connection;
 }
