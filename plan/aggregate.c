@@ -247,7 +247,7 @@ static braid_status emit_aggregate(braid_compiler *compiler, const braid_node *n
 {
     const method how = ((const findings *)node->own)->method;
     braid_site site;
-    braid_grouping grouping;
+    braid_grouping grouping = {0};
     braid_operator *op;
     BRAID_TRY(emit_input(compiler, node, &site, flow));
     BRAID_TRY(specify(compiler->binder, node, flow, &grouping));

@@ -63,7 +63,9 @@ static braid_status describe_result(braid_compiler *compiler, const braid_node *
                             .watermarked = root->traits.watermarked,
                             .deletes = root->traits.deletes,
                             .lineage = root->traits.lineage,
-                            .facts = facts};
+                            .facts = facts,
+                            .streamed = root->traits.streamed,
+                            .snapshot = root->traits.snapshot != NULL};
     BRAID_NEED(binder, facts && out->name);
     for (size_t i = 0; i < all.count; i++)
         facts[i] = result.scope.items[i].facts;

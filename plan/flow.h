@@ -29,6 +29,7 @@ struct braid_compiler {
     braid_circuit *circuit;
     braid_site site;
     braid_buffer label; ///< Of the next part.
+    bool follows_table; ///< What is being emitted is the table of a lookup.
 };
 
 // ---- Wishes ---------------------------------------------------------------------------------------------------------

@@ -133,8 +133,7 @@ static const braid_operand *find_bracket(braid_operands operands)
 
 static bool is_table(const run *from)
 {
-    const braid_relation *relation = from->operands.items[0].input->relation;
-    return from->operands.count == 1 && relation && relation->kind == BRAID_SQL_TABLE;
+    return from->operands.count == 1 && braid_node_is_table(from->operands.items[0].input);
 }
 
 static braid_status restart(braid_binder *binder, run *from, braid_node *node)
@@ -170,6 +169,13 @@ static braid_status start(braid_binder *binder, braid_node *node, run *out)
 static bool extends_rows(const braid_node *node)
 {
     return node->class == &braid_lookup_node || node->class == &braid_unnest_node || node->class == &braid_filter_node;
+}
+
+static braid_node *below_extensions(braid_node *node)
+{
+    while (extends_rows(node))
+        node = node->input;
+    return node;
 }
 
 /// Put above `*top` the like of `model`, and of the nodes below it that extend rows.
@@ -228,9 +234,8 @@ static braid_status add_condition(braid_binder *binder, const braid_sql_expr **a
 /// Brackets speak of all the streams of a join, so a lookup or UNNEST in the middle of one waits for its end.
 static void take_up_join(run *from)
 {
-    const braid_node *top = from->operands.items[0].input, *join = top;
-    while (extends_rows(join))
-        join = join->input;
+    braid_node *top = from->operands.items[0].input;
+    const braid_node *join = below_extensions(top);
     if (from->operands.count == 1 && join != top && join->class == &braid_join_node && join->join == BRAID_SQL_INNER &&
         find_bracket(join->operands))
         *from = (run){join->operands, join->predicate, join->position, from->view, .postponed = top};
@@ -355,15 +360,31 @@ static braid_status join_unnest(braid_lowering *lowering, const braid_sql_source
     return braid_lower_filter(lowering->binder, is_true(condition) ? NULL : condition, &from->operands.items[0].input);
 }
 
-static braid_status look_up(braid_lowering *lowering, const braid_sql_source *join, run *rows, const run *table,
+static braid_status look_up(braid_lowering *lowering, const braid_sql_source *join, run *rows, braid_node *table,
                             const braid_sql_expr *condition)
 {
     braid_node *node;
     BRAID_TRY(extend(lowering, rows, &braid_lookup_node, join->position, &node));
-    node->table = table->operands.items[0].input;
+    node->table = table;
     node->predicate = condition;
     node->join = join->join == BRAID_SQL_INNER ? BRAID_SQL_INNER : BRAID_SQL_LEFT;
     return braid_node_bind(lowering->binder, node);
+}
+
+static bool joins_tables_to_stream(const run *tables, const run *rows)
+{
+    return tables->operands.count == 1 && braid_node_is_table(below_extensions(tables->operands.items[0].input)) &&
+           rows->operands.items[0].input->traits.streamed;
+}
+
+/// Tables that are joined to each other before a stream are looked up from it, one after another.
+static braid_status look_up_each(braid_lowering *lowering, const braid_sql_source *join, run *rows, const run *tables,
+                                 const braid_sql_expr *condition)
+{
+    braid_node *model = tables->operands.items[0].input;
+    BRAID_TRY(look_up(lowering, join, rows, below_extensions(model), NULL));
+    BRAID_TRY(repeat_extensions(lowering->binder, model, &rows->operands.items[0].input));
+    return braid_lower_filter(lowering->binder, condition, &rows->operands.items[0].input);
 }
 
 static braid_status join_streams(braid_lowering *lowering, const braid_sql_source *join, run *left, run *right,
@@ -395,10 +416,13 @@ static braid_status lower_join(braid_lowering *lowering, const braid_sql_source 
     BRAID_TRY(lower_source(lowering, join->right, &right));
     BRAID_TRY(show_both(lowering->binder, join, left->view.scope, right.view.scope, &left->view, &condition));
     if (is_table(&right) && (join->join == BRAID_SQL_INNER || join->join == BRAID_SQL_LEFT))
-        return look_up(lowering, join, left, &right, condition);
-    if (!is_table(left) || (join->join != BRAID_SQL_INNER && join->join != BRAID_SQL_RIGHT))
+        return look_up(lowering, join, left, right.operands.items[0].input, condition);
+    if (is_table(left) && (join->join == BRAID_SQL_INNER || join->join == BRAID_SQL_RIGHT))
+        BRAID_TRY(look_up(lowering, join, &right, left->operands.items[0].input, condition));
+    else if (join->join == BRAID_SQL_INNER && joins_tables_to_stream(left, &right))
+        BRAID_TRY(look_up_each(lowering, join, &right, left, condition));
+    else
         return join_streams(lowering, join, left, &right, condition);
-    BRAID_TRY(look_up(lowering, join, &right, left, condition));
     right.view = left->view;
     *left = right;
     return BRAID_OK;

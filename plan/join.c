@@ -150,6 +150,21 @@ static braid_status check_operands(braid_binder *binder, const braid_node *node)
     return BRAID_OK;
 }
 
+/// A join would see the table as it was when the query started, and not as it is when the stream's row arrives.
+static braid_status check_snapshot(braid_binder *binder, const braid_node *node, const braid_operand *operand)
+{
+    const char *snapshot = operand->input->traits.snapshot;
+    for (size_t i = 0; snapshot && i < node->operands.count; i++)
+        if (&node->operands.items[i] != operand && node->operands.items[i].input->traits.streamed)
+            return braid_refuse(binder, node->position,
+                                "Write stream JOIN table or stream LEFT JOIN table, with at most a WHERE and a list of "
+                                "columns on the table, and now() only in ON. For any other join, read its rows as a "
+                                "stream.",
+                                "this join cannot look up \"%s\" as it is when each row of the stream arrives",
+                                snapshot);
+    return BRAID_OK;
+}
+
 static braid_status bind_join(braid_binder *binder, braid_node *node)
 {
     BRAID_TRY(check_operands(binder, node));
@@ -160,6 +175,7 @@ static braid_status bind_join(braid_binder *binder, braid_node *node)
     braid_attribute *column = node->scope.items;
     for (size_t i = 0; i < node->operands.count; i++) {
         const braid_node *input = node->operands.items[i].input;
+        BRAID_TRY(check_snapshot(binder, node, &node->operands.items[i]));
         node->traits = i ? braid_traits_merge(node->traits, input->traits) : input->traits;
         for (size_t j = 0; j < input->scope.count; j++, column++) {
             *column = input->scope.items[j];
@@ -346,15 +362,37 @@ const braid_node_class braid_join_node = {"Join", join_properties, false, bind_j
 
 // ---- Lookup ---------------------------------------------------------------------------------------------------------
 
+static bool is_repeatable(const braid_node *node)
+{
+    if (node->class == &braid_filter_node)
+        return !node->folded && !(node->condition->traits & BRAID_EXPR_IMPURE);
+    for (size_t i = 0; node->class == &braid_project_node && i < node->columns.count; i++)
+        if (node->columns.items[i].bound->traits & BRAID_EXPR_IMPURE)
+            return false;
+    return node->class == &braid_project_node;
+}
+
+bool braid_node_is_table(const braid_node *node)
+{
+    while (is_repeatable(node))
+        node = node->input;
+    return node->relation && node->relation->kind == BRAID_SQL_TABLE && node->traits.snapshot;
+}
+
 static braid_status bind_lookup(braid_binder *binder, braid_node *node)
 {
     const braid_node *table = node->table;
-    if (!table->relation || table->relation->kind != BRAID_SQL_TABLE)
+    if (!braid_node_is_table(table))
         return braid_refuse(binder, node->position, "Use a braid:Join for streams.",
-                            "its braid:table is not the Scan of a table");
+                            "its braid:table is not the Scan of a table, or filters and projections of one");
     BRAID_TRY(braid_scope_concatenate(binder, node->input->scope, table->scope, &node->scope));
-    for (size_t i = node->input->scope.count; i < node->scope.count; i++)
-        node->scope.items[i].facts.origin = braid_hash_word(node->scope.items[i].facts.origin, table->traits.lineage);
+    for (size_t i = node->input->scope.count; i < node->scope.count; i++) {
+        braid_attribute *column = &node->scope.items[i];
+        column->facts.origin = braid_hash_word(column->facts.origin, table->traits.lineage);
+        column->literal = NULL;
+    }
+    if (!node->traits.streamed)
+        node->traits.snapshot = table->traits.snapshot;
     node->traits.lineage = braid_traits_merge(node->traits, table->traits).lineage;
     BRAID_TRY(bind_on(binder, node));
     node->window = braid_reads_window(node->scope, node->condition) ? NULL : node->input->window;
@@ -405,8 +443,9 @@ static braid_status emit_lookup(braid_compiler *compiler, const braid_node *node
     braid_wish_add_reads(&below, node->condition);
     BRAID_TRY(braid_flow_emit(compiler, &below, BRAID_FLOW_SETTLED, flow));
     BRAID_TRY(braid_wish_to_hold(binder, node->table, &rows));
-    BRAID_TRY(braid_flow_emit(compiler, &rows, BRAID_FLOW_ANY, &table));
-    table.wire.kind = BRAID_WIRE_CHANGES;
+    compiler->follows_table = true;
+    BRAID_TRY(braid_flow_emit(compiler, &rows, BRAID_FLOW_ARRANGED, &table));
+    compiler->follows_table = false;
 
     const braid_expr **fields = BRAID_ARENA_NEW(binder->scratch, const braid_expr *, node->scope.count);
     BRAID_NEED(binder, fields);
@@ -417,16 +456,20 @@ static braid_status emit_lookup(braid_compiler *compiler, const braid_node *node
     }
     BRAID_TRY(find_fields(binder, &rows, 1, fields + node->input->scope.count));
 
+    // Of rows with one cause, changes that come straight from a table go first, and others by the order of the inputs.
     braid_lookup_spec spec = {.stream_width = braid_flow_extent(flow, &below),
-                              .keep_unmatched = node->join == BRAID_SQL_LEFT};
+                              .keep_unmatched = node->join == BRAID_SQL_LEFT,
+                              .table_first = table.wire.kind == BRAID_WIRE_PART};
     BRAID_TRY(braid_wish_schema(binder, &rows, &spec.table));
     BRAID_TRY(braid_substitute(binder, node->condition, fields, &spec.condition));
     braid_operator *op;
     BRAID_TRY(braid_lookup_new(&compiler->site, &spec, &op));
     braid_label_text(compiler, spec.keep_unmatched ? "Left lookup in " : "Lookup in ");
-    braid_label_text(compiler, table.wire.source);
+    braid_label_text(compiler, node->table->traits.snapshot);
     label_conditions(compiler, node);
-    BRAID_TRY(braid_flow_merge(compiler, op, (braid_wire[]){flow->wire, table.wire}, 2, flow));
+    braid_wire wires[] = {table.wire, table.wire};
+    wires[spec.table_first] = flow->wire;
+    BRAID_TRY(braid_flow_merge(compiler, op, wires, 2, flow));
     return braid_flow_append(binder, flow, node, spec.stream_width);
 }
 

@@ -193,6 +193,8 @@ braid_traits braid_traits_merge(braid_traits a, braid_traits b)
         .live = a.live || b.live,
         .watermarked = (a.watermarked || b.watermarked) && (a.watermarked || !a.live) && (b.watermarked || !b.live),
         .deletes = a.deletes || b.deletes,
+        .streamed = a.streamed || b.streamed,
+        .snapshot = a.snapshot ? a.snapshot : b.snapshot,
         .lineage = braid_hash_word(braid_hash_word(0, a.lineage), b.lineage),
         .unmarked = a.unmarked ? a.unmarked : b.unmarked,
     };

@@ -47,6 +47,8 @@ typedef struct {
 /// What is known of a node's rows.
 typedef struct {
     bool live, watermarked, deletes;
+    bool streamed;        ///< Some come from a stream.
+    const char *snapshot; ///< Some come from this table, or query of tables, which is read only once.
     uint64_t lineage;
     const char *unmarked; ///< A live source below that has no watermark, for hints.
 } braid_traits;
@@ -203,6 +205,10 @@ braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_node *
 /// A join's part in braid_node_bind() and braid_node_close().
 braid_status braid_join_take_filter(braid_binder *binder, braid_node *join, braid_node *filter);
 braid_status braid_join_close(braid_binder *binder, braid_node *join);
+
+/// Whether a lookup can follow the node's changes: it is a table, or filters and projections of one that always give
+/// the same for the same row.
+bool braid_node_is_table(const braid_node *node);
 
 /// Give the keys in a filter to the lookups below it and the join below them, and all of it to a lookup with no ON.
 braid_status braid_lookup_share_filter(braid_binder *binder, braid_node *filter);

@@ -32,6 +32,7 @@ typedef struct {
 
     size_t time_column;              ///< Of a stream: the one that holds the row's time, counting the hidden ones.
     const braid_column_facts *facts; ///< Of a query: one for each column.
+    bool streamed, snapshot;         ///< Of a query: it has rows from a stream; from a table, read once.
     const size_t *key;               ///< Of a table: the columns of its primary key.
     size_t key_count;
 } braid_relation;

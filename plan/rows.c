@@ -30,6 +30,13 @@ static braid_status find_source(braid_binder *binder, braid_node *node)
     return BRAID_OK;
 }
 
+/// The table of one row never changes, so it does not matter when it is read.
+static bool is_snapshot(const braid_relation *relation)
+{
+    return relation->kind == BRAID_SQL_TABLE ? !braid_name_equal(relation->name, BRAID_ONE_ROW_TABLE)
+                                             : relation->snapshot;
+}
+
 static braid_status bind_scan(braid_binder *binder, braid_node *node)
 {
     if (node->source.kind == BRAID_SQL_QUERY && braid_name_equal(node->source.name, binder->query))
@@ -43,6 +50,8 @@ static braid_status bind_scan(braid_binder *binder, braid_node *node)
                                       .watermarked = relation->watermarked,
                                       .deletes = relation->deletes,
                                       .unmarked = relation->live && !relation->watermarked ? relation->name : NULL};
+    node->traits.streamed = relation->kind == BRAID_SQL_STREAM || relation->streamed;
+    node->traits.snapshot = is_snapshot(relation) ? relation->name : NULL;
     node->traits.lineage = braid_hash_word(braid_hash_word(0, braid_name_hash(relation->name)), relation->lineage);
     return braid_scope_of(binder, relation, &node->scope);
 }
@@ -53,8 +62,9 @@ static braid_status emit_scan(braid_compiler *compiler, const braid_node *node, 
     braid_binder *binder = compiler->binder;
     braid_arena *arena = &compiler->circuit->arena;
     const braid_relation *relation = node->relation;
+    const braid_wire_kind of_table = compiler->follows_table ? BRAID_WIRE_CHANGES : BRAID_WIRE_SNAPSHOT;
     flow->width = node->scope.count;
-    flow->wire = (braid_wire){.kind = relation->kind == BRAID_SQL_TABLE ? BRAID_WIRE_SNAPSHOT : BRAID_WIRE_STREAM,
+    flow->wire = (braid_wire){.kind = relation->kind == BRAID_SQL_TABLE ? of_table : BRAID_WIRE_STREAM,
                               .source = braid_arena_string(arena, relation->name, strlen(relation->name)),
                               .wanted = braid_arena_copy(arena, wish->has, flow->width * sizeof(bool))};
     BRAID_NEED(binder, flow->wire.source && flow->wire.wanted);

@@ -192,7 +192,10 @@ static braid_status refuse_unknown(braid_scope scope, const braid_sql_expr *name
                         named->name);
     else
         braid_error_set(error, BRAID_ERR_NOT_FOUND, named->position, "there is no column \"%s\"", named->name);
-    if (nearest.best)
+    if (braid_name_equal(named->name, "_row") || braid_name_equal(named->name, "_time"))
+        braid_error_hint(error, "Only a stream has %s. To use it after a query or subquery, select it there by name.",
+                         named->name);
+    else if (nearest.best)
         braid_error_hint(error, "Try the column \"%s\".", nearest.best);
     else if (strncmp(named->name, "window_", strlen("window_")) == 0)
         braid_error_hint(error, "A window adds it, as in FROM TUMBLE(stream, ts, INTERVAL '1' MINUTE).");

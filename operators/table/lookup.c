@@ -128,17 +128,22 @@ static braid_status take_row(braid_operator *op, braid_eval *eval, const braid_s
 
 // ---- The operator ---------------------------------------------------------------------------------------------------
 
+static size_t stream_input(const braid_operator *op)
+{
+    return ((const lookup *)op)->spec.table_first;
+}
+
 static braid_status lookup_process(braid_operator *op, size_t input, const braid_batch *batch, braid_step *step)
 {
-    if (input == TABLE)
+    if (input != stream_input(op))
         return braid_rowwise_process(op, batch, step, NULL, take_change);
     return braid_rowwise_process(op, batch, step, &((lookup *)op)->outbox, take_row);
 }
 
-static braid_status lookup_advance(braid_operator *op BRAID_UNUSED, const int64_t *watermarks, int64_t *passed,
+static braid_status lookup_advance(braid_operator *op, const int64_t *watermarks, int64_t *passed,
                                    braid_step *step BRAID_UNUSED)
 {
-    *passed = watermarks[STREAM];
+    *passed = watermarks[stream_input(op)];
     return BRAID_OK;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
 } braid_table_spec;
 
 /// A row replaces the one with its key. With BRAID_ROW_DELETE it removes that one, or where there is no key the oldest
-/// that is the same in every column. A NULL in a key is rejected.
+/// that is the same in every column. A row that is late, or has a NULL in its key, is rejected.
 ///
 /// It emits each change as a delete of the old row and then an insert of the new. `replay` emits the rows in the order
 /// in which they were last written, with the turn's sequence number and no time.
@@ -21,6 +21,7 @@ typedef struct {
     braid_schema table;          ///< The columns of input 1.
     const braid_expr *condition; ///< Over FIELD leaves of the two inputs. NULL for the product.
     bool keep_unmatched;         ///< LEFT JOIN.
+    bool table_first;            ///< The two inputs are wired the other way round. FIELD leaves are not affected.
 } braid_lookup_spec;
 
 /// Joins each row of input 0 to the table whose changes are input 1 (BRAID_WIRE_CHANGES), as that is when the row

@@ -48,7 +48,8 @@ static void test_columns_are_named_as_in_postgresql_and_made_distinct(void **sta
         {"SELECT count(*), count(temp) FROM log", "count BIGINT, count_1 BIGINT"},
         {"SELECT * FROM sites, readings", "sensor TEXT, site TEXT, ts TIMESTAMP, sensor_1 TEXT, temp DOUBLE"},
         {"SELECT * FROM readings JOIN sites USING (sensor)", "sensor TEXT, ts TIMESTAMP, temp DOUBLE, site TEXT"},
-        {"SELECT sensor, b.* FROM log FULL JOIN sites b USING (sensor)", "sensor TEXT, sensor_1 TEXT, site TEXT"},
+        {"SELECT sensor, b.* FROM log FULL JOIN (SELECT sensor, sensor AS site FROM log) b USING (sensor)",
+         "sensor TEXT, sensor_1 TEXT, site TEXT"},
         {"SELECT 1 AS n, NULL AS t UNION ALL SELECT 2.5, ts FROM log", "n DOUBLE, t TIMESTAMP"},
         {"SELECT sensor FROM log ORDER BY temp + 1", "sensor TEXT"},
         {"SELECT u.e FROM UNNEST('[1]') AS u (e)", "e JSON"},
@@ -85,6 +86,20 @@ static void test_tables_are_looked_up(void **state)
         assert_int_equal(lookup->inputs[1].kind, BRAID_WIRE_CHANGES);
     }
     assert_int_equal(plan(w, "SELECT * FROM sites")->circuit.parts.items[0].inputs[0].kind, BRAID_WIRE_SNAPSHOT);
+}
+
+static void test_filtered_and_joined_tables_are_looked_up(void **state)
+{
+    world *w = *state;
+    const char *filtered = "WITH u AS (SELECT upper(site) AS s FROM sites WHERE site > 'a') "
+                           "SELECT s FROM readings LEFT JOIN u ON s = sensor";
+    assert_string_equal(steps_of(w, filtered), "Filter Left Project");
+    assert_int_equal(plan(w, filtered)->circuit.parts.items[0].inputs[0].kind, BRAID_WIRE_CHANGES);
+    assert_string_equal(plan(w, filtered)->circuit.parts.items[1].inputs[1].source, "readings");
+
+    const char *joined = "SELECT temp FROM sites a JOIN sites b USING (site) JOIN readings r ON r.sensor = a.sensor";
+    assert_string_equal(steps_of(w, joined), "Lookup Lookup Filter");
+    assert_string_equal(plan(w, joined)->circuit.parts.items[0].inputs[0].source, "readings");
 }
 
 static const char *description_of(world *w, const char *select)
@@ -279,6 +294,7 @@ int main(void)
         WORLD_TEST(test_columns_are_named_as_in_postgresql_and_made_distinct),
         WORLD_TEST(test_a_run_of_inner_joins_is_one_operator),
         WORLD_TEST(test_tables_are_looked_up),
+        WORLD_TEST(test_filtered_and_joined_tables_are_looked_up),
         WORLD_TEST(test_keys_in_where_reach_a_join_below_a_lookup),
         WORLD_TEST(test_windows_are_sliced_unless_something_reads_them),
         WORLD_TEST(test_time_is_followed_through_queries_and_joins),

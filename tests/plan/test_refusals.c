@@ -37,7 +37,7 @@ static void test_names(void **state)
         {"SELECT 1 FROM log JOIN ^log ON true", "two sources", "alias"},
         {"SELECT 1 FROM log a JOIN log b ON ^c.ts = a.ts JOIN log c ON true", "\"c\"", ""},
         {"SELECT 1 FROM log JOIN sites USING (^site)", "no column \"site\"", ""},
-        {"SELECT ^_row FROM (SELECT * FROM log) l", "_row", ""},
+        {"SELECT ^_row FROM (SELECT * FROM log) l", "_row", "select it there"},
         {"SELECT * FROM ^'missing.csv'", "missing.csv", ""},
         {"SELECT ^*", "no columns", "FROM"},
         {"WITH a (x, ^y) AS (SELECT 1) SELECT * FROM a", "only 1", ""},
@@ -94,6 +94,25 @@ static void test_brackets(void **state)
         {"SELECT 1 FROM readings [ROWS 1], others [ROWS 1], sites, loose ^[RANGE 1 SECOND]", "RANGE and ROWS", ""},
     };
     check(*state, cases, BRAID_COUNT(cases));
+}
+
+static void test_a_stream_meets_a_table_only_by_lookup(void **state)
+{
+    create(*state, "CREATE QUERY copied AS SELECT * FROM sites");
+    static const refusal cases[] = {
+        {"SELECT 1 FROM log ^FULL JOIN sites USING (sensor)", "look up \"sites\"", "as a stream."},
+        {"SELECT 1 FROM log ^RIGHT JOIN sites USING (sensor)", "look up", "LEFT JOIN table"},
+        {"SELECT 1 FROM sites ^LEFT JOIN readings USING (sensor)", "look up", ""},
+        {"SELECT 1 FROM log ^CROSS JOIN (SELECT count(*) FROM sites) n", "look up", ""},
+        {"SELECT 1 FROM log ^CROSS JOIN (SELECT * FROM sites LIMIT 1) n", "look up", ""},
+        {"SELECT 1 FROM log ^CROSS JOIN (SELECT now() FROM sites) n", "look up", "now()"},
+        {"SELECT 1 FROM log ^CROSS JOIN (SELECT site FROM (SELECT 1) one, sites) n", "look up", ""},
+        {"SELECT 1 FROM log ^CROSS JOIN (SELECT site FROM sites UNION ALL SELECT sensor FROM log) n", "look up", ""},
+        {"SELECT 1 FROM log ^JOIN copied USING (sensor)", "look up \"copied\"", ""},
+    };
+    check(*state, cases, BRAID_COUNT(cases));
+    assert_int_equal(lower(*state, "SELECT 1 FROM log CROSS JOIN (SELECT 1) one"), BRAID_OK);
+    assert_int_equal(lower(*state, "SELECT 1 FROM sites FULL JOIN (SELECT count(*) FROM sites) n ON true"), BRAID_OK);
 }
 
 static void test_live_state_that_could_only_grow(void **state)
@@ -184,6 +203,7 @@ int main(void)
         WORLD_TEST(test_types),
         WORLD_TEST(test_groups_and_order),
         WORLD_TEST(test_brackets),
+        WORLD_TEST(test_a_stream_meets_a_table_only_by_lookup),
         WORLD_TEST(test_live_state_that_could_only_grow),
         WORLD_TEST(test_deletes_reach_only_what_takes_them),
         WORLD_TEST(test_a_short_text_cannot_make_a_huge_plan),
