@@ -48,6 +48,9 @@ static braid_status delete_member(table *self, braid_member *member, const braid
 static braid_status take_row(braid_operator *op, braid_eval *eval, const braid_stamp *stamp, braid_step *step)
 {
     table *self = (table *)op;
+    if (stamp->flags & BRAID_ROW_LATE)
+        return braid_step_reject_late(step, stamp);
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it supposes that the address of the outbox is NULL.
     braid_columns_gather(eval->columns, op->width, eval->at, incoming_row(self));
     const char *null_column = fill_key(self);
     if (null_column) {
