@@ -210,4 +210,4 @@ bench_contender *bench_star_by_hand(bench_star star);
 
 /// A chain a - b - c in which a's rows and then c's are frequent and unselective. `order` names the inputs as written.
 bench_contender *bench_drifting_chain(const char *order, bench_mode mode);
-enum { BENCH_PHASE_ROWS = 2000 };
+enum { BENCH_PHASE_ROWS = 500 };

@@ -202,7 +202,7 @@ static void compare_drift(void)
         bench_drifting_chain("abc", join_mode(SERIAL_TREE, 1)), bench_drifting_chain("cba", join_mode(SERIAL_TREE, 1)),
         bench_drifting_chain("abc", join_mode(PARALLEL_TREES, bench.cores)),
         bench_drifting_chain("abc", join_mode(NEVER, 1)), bench_drifting_chain("abc", join_mode(AUTO, bench.cores))};
-    bench_duel(all, BRAID_COUNT(all), (bench_arrivals){30000, 2 * BENCH_PHASE_ROWS, 11});
+    bench_duel(all, BRAID_COUNT(all), (bench_arrivals){100000, 2 * BENCH_PHASE_ROWS, 21});
     for (size_t i = 0; i < BRAID_COUNT(all); i++)
         bench_table_add(&table, (double[]){all[i]->mean_ns, all[i]->p50_ns, all[i]->p99_ns}, "%s", labels[i]);
     bench_target("the best single tree over racing trees, mean under drift",
@@ -213,11 +213,24 @@ static void compare_drift(void)
 
 // ---- Cores
 
+// What giving a share to one worker costs the holder: the row is decided by the first branch, so the rest is not
+// awaited.
+static double posting_ns(void)
+{
+    const bench_branches shape = {.count = 2, 2000, 0.05};
+    bench_contender *both[] = {bench_branching_engine(shape, (bench_mode){1, "never", NULL}),
+                               bench_branching_engine(shape, (bench_mode){2, "always", NULL})};
+    bench_duel(both, 2, arrivals_apart(16000));
+    const double cost_ns = fmax(both[1]->p50_ns - both[0]->p50_ns, 0);
+    bench_release(both, 2);
+    return cost_ns;
+}
+
 // The model: the longest share, plus a hand-off, plus a little for each further worker. The first two are fitted to one
-// and two cores, and the last to the most cores measured; with only two, it is taken as a quarter of a hand-off.
+// and two cores, and the last to the most cores measured; with only two, it is what one posting costs.
 static void sweep_cores(void)
 {
-    enum { BRANCHES = 32, MOST_MODELLED = 64 };
+    enum { BRANCHES = 32, MOST_MODELLED = 32 };
     const bench_branches shape = {.count = BRANCHES, 2000, 1};
     bench_table table = {.title = "Cores: 32 conjuncts of 2 us (p50, ns)",
                          .label = "cores",
@@ -235,7 +248,7 @@ static void sweep_cores(void)
     const double handoff_ns = measured > 1 ? fmax(all[1]->p50_ns - all[0]->p50_ns / 2, 0) : NAN;
     const double worker_ns =
         most > 2 ? fmax(all[measured - 1]->p50_ns - ceil(BRANCHES / most) * branch_ns - handoff_ns, 0) / (most - 2)
-                 : handoff_ns / 4;
+                 : posting_ns();
     for (size_t i = 0; i < measured; i++)
         bench_table_add(
             &table,
@@ -246,8 +259,8 @@ static void sweep_cores(void)
         const double model_ns = ceil(BRANCHES / shares) * branch_ns + handoff_ns + (shares - 2) * worker_ns;
         bench_table_add(&table, (double[]){NAN, model_ns, all[0]->p50_ns / model_ns}, "%zu*", cores);
     }
-    bench_note("* Modelled, not measured: a branch takes %.0f ns, a hand-off %.0f, and each further worker %.0f (%s).",
-               branch_ns, handoff_ns, worker_ns, most > 2 ? "fitted" : "assumed");
+    bench_note("* Modelled, not measured: a branch takes %.0f ns, a hand-off %.0f, and each further worker %.0f.",
+               branch_ns, handoff_ns, worker_ns);
     finish(&table, 2, "latency-cores");
     bench_release(all, measured);
 }
@@ -312,20 +325,24 @@ static void compare_saturation(void)
     static const double costs_ns[] = {0, 100, 400, 2000};
     bench_table table = {.title = "Saturation: two conjuncts, pushed without a pause (ns a row)",
                          .label = "cost of a branch, rows a push",
-                         .columns = {"one core", "auto", "speed-up"}};
+                         .columns = {"one core", "auto", "speed-up", "noise"}};
     double least = INFINITY;
     if (!bench_table_begin(&table))
         return;
     for (size_t i = 0; i < 2 * BRAID_COUNT(costs_ns); i++) {
         const bench_branches shape = {BENCH_CONJUNCTS, 2, costs_ns[i / 2], 1, i % 2 ? 256 : 0};
-        bench_contender *both[] = {bench_branching_engine(shape, (bench_mode){1, "never", NULL}),
-                                   bench_branching_engine(shape, (bench_mode){bench.cores, "auto", NULL})};
-        bench_race(both, 2, 256 * (size_t)(2e4 / (shape.cost_ns + 50) + 8), 31);
-        least = fmin(least, both[0]->mean_ns / both[1]->mean_ns);
-        bench_table_add(&table, (double[]){both[0]->mean_ns, both[1]->mean_ns, both[0]->mean_ns / both[1]->mean_ns},
+        bench_contender *all[] = {bench_branching_engine(shape, (bench_mode){1, "never", NULL}),
+                                  bench_branching_engine(shape, (bench_mode){bench.cores, "auto", NULL}),
+                                  bench_branching_engine(shape, (bench_mode){1, "never", NULL})};
+        bench_race(all, 3, 256 * (size_t)(2e4 / (shape.cost_ns + 50) + 8), 31);
+        const double one_ns = (all[0]->mean_ns + all[2]->mean_ns) / 2, speed_up = one_ns / all[1]->mean_ns;
+        least = fmin(least, speed_up);
+        bench_table_add(&table,
+                        (double[]){one_ns, all[1]->mean_ns, speed_up, fabs(all[0]->mean_ns - all[2]->mean_ns) / one_ns},
                         "%.0f ns, %zu", shape.cost_ns, BRAID_MAX(shape.batch, 1));
-        bench_release(both, 2);
+        bench_release(all, 3);
     }
+    bench_note("Noise is how far apart two one-core engines were, as a share of their time.");
     bench_target("throughput of 'auto' over one core's, at its worst", least, BENCH_AT_LEAST, 1);
     bench_table_end(&table);
 }

@@ -247,9 +247,9 @@ bench_contender *bench_star_engine(bench_star star, bench_mode mode)
 // ---- A drifting chain
 //
 // Half of b's rows share a few values of x and have a y each, and half the other way round. In one phase nine rows in
-// ten are a's and meet 64 of b's, while the rest are c's and meet one. In the next, a and c change places.
+// ten are a's and meet 256 of b's, while the rest are c's and meet one. In the next, a and c change places.
 
-enum { HOT_KEYS = 32, FAN_OUT = 64, HALF_OF_B = HOT_KEYS * FAN_OUT };
+enum { HOT_KEYS = 16, FAN_OUT = 256, HALF_OF_B = HOT_KEYS * FAN_OUT };
 
 static void push_link(embedded *self, size_t stream, uint64_t id, uint64_t x, uint64_t y)
 {

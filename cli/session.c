@@ -45,6 +45,8 @@ static void on_reject(void *user, const braid_reject *reject)
     self->shown_rejects++;
     if (reject->path)
         braid_say("%s:%" PRIu64 ": rejected (%s): %s", reject->path, reject->line, reason, reject->detail);
+    else if (!reject->line) // It was a table's, or a SELECT's without FROM.
+        braid_say("rejected (%s): %s", reason, reject->detail);
     else
         braid_say("row %" PRIu64 " of \"%s\": rejected (%s): %s", reject->line, reject->source, reason, reject->detail);
 }

@@ -19,10 +19,10 @@ static bool follows_arrival(const braid_source *source)
     return source->spec.time_column == source->spec.schema.count + 1;
 }
 
-static inline void begin_step(braid_strand *strand, braid_unit *unit, size_t count, bool reads_wall)
+static inline void begin_step(braid_strand *strand, braid_admission admission, bool reads_wall)
 {
-    strand->admission = (braid_admission){.source = unit, .first_sequence = strand->next_sequence, .count = count};
-    strand->next_sequence += BRAID_MAX(count, 1);
+    strand->admission = admission;
+    strand->next_sequence += BRAID_MAX(admission.count, 1);
     strand->turn.sequence = strand->next_sequence - 1;
     if (BRAID_UNLIKELY(reads_wall))
         strand->turn.now_us = braid_flow_wall_us(strand->flow);
@@ -30,9 +30,11 @@ static inline void begin_step(braid_strand *strand, braid_unit *unit, size_t cou
 
 void braid_step_begin_empty(braid_strand *strand, braid_unit *cause)
 {
-    begin_step(strand, cause, 0, true);
+    const uint64_t last_row = cause->source ? cause->source->row_count : 0;
+    begin_step(strand,
+               (braid_admission){.source = cause, .first_sequence = strand->next_sequence, .first_row = last_row},
+               true);
     strand->timing = false;
-    strand->admission.first_row = cause->source ? cause->source->row_count : 0;
 }
 
 static inline void move_watermark(braid_unit *unit, int64_t watermark_us)
@@ -62,14 +64,15 @@ static BRAID_NOINLINE void reject_at(braid_strand *strand, const braid_stamp *st
 {
     char time[BRAID_TIME_CHARS], limit[BRAID_TIME_CHARS];
     const braid_source_spec *spec = &strand->admission.source->source->spec;
-    const char *detail =
-        reason == BRAID_REJECT_FUTURE
-            ? braid_arena_print(&strand->turn.scratch, "its time %.*s is more than %.*s ahead of the clock",
-                                (int)braid_timestamp_print(stamp->time_us, time), time,
-                                (int)braid_interval_print(spec->max_future_us, limit), limit)
-            : braid_arena_print(&strand->turn.scratch, "its time, the column \"%s\", is NULL",
-                                spec->schema.fields[spec->time_column].name);
-    if (!detail || braid_rejects_add(strand, stamp->sequence, reason, detail, braid_null()) != BRAID_OK)
+    braid_error why;
+    if (reason == BRAID_REJECT_FUTURE)
+        (void)braid_fail(&why, BRAID_ERR_DATA, "its time %.*s is more than %.*s ahead of the clock",
+                         (int)braid_timestamp_print(stamp->time_us, time), time,
+                         (int)braid_interval_print(spec->max_future_us, limit), limit);
+    else
+        (void)braid_fail(&why, BRAID_ERR_DATA, "its time, the column \"%s\", is NULL",
+                         spec->schema.fields[spec->time_column].name);
+    if (braid_rejects_add(strand, stamp->sequence, reason, why.message, braid_null()) != BRAID_OK)
         braid_unit_fail(strand->admission.source, BRAID_ERR_NO_MEMORY);
 }
 
@@ -87,21 +90,22 @@ static int64_t time_by_the_clock(braid_unit *unit, int64_t time_us)
 }
 
 // The batch is cut after each row that takes the watermark to a time at which some operator has work to do.
-static braid_status admit_by_watermark(braid_unit *unit, const braid_batch *batch)
+static void admit_by_watermark(braid_unit *unit, const braid_batch *batch)
 {
     braid_source *source = unit->source;
     braid_strand *strand = strand_of(unit);
     braid_admission *admission = &strand->admission;
     const braid_column times = batch->columns[source->spec.time_column];
-    uint16_t *kept = braid_arena_take(&strand->turn.scratch, batch->count * sizeof *kept);
-    if (!kept)
-        return BRAID_ERR_NO_MEMORY;
+    uint16_t kept[BRAID_BATCH_ROWS];
+    const braid_batch rows = *batch;
+    braid_stamp *stamps = admission->stamps;
+    size_t count = 0;
     braid_batch part = {0, kept, batch->columns, batch->stamps};
     int64_t watermark_us = source->watermark_us;
-    for (size_t i = 0; i < batch->count; i++) {
-        const size_t at = braid_batch_at(batch, i);
+    for (size_t i = 0; i < rows.count; i++) {
+        const size_t at = braid_batch_at(&rows, i);
         const braid_value time = braid_column_get(&times, at);
-        braid_stamp *stamp = &admission->stamps[at];
+        braid_stamp *stamp = &stamps[at];
         int64_t seen_us = stamp->time_us = time.is_null ? BRAID_NO_TIME : time.integer;
         if (BRAID_UNLIKELY(seen_us > source->wall_us))
             seen_us = time_by_the_clock(unit, seen_us);
@@ -113,47 +117,49 @@ static braid_status admit_by_watermark(braid_unit *unit, const braid_batch *batc
             stamp->flags |= BRAID_ROW_LATE;
             admission->behind_us[at] = watermark_us - time.integer;
         }
-        kept[part.count++] = (uint16_t)at;
+        kept[count++] = (uint16_t)at;
         watermark_us = BRAID_MAX(watermark_us, braid_add_clamped(seen_us, -source->spec.delay_us));
-        if (BRAID_UNLIKELY(watermark_us >= source->next_cut_us) && i + 1 < batch->count) {
+        if (BRAID_UNLIKELY(watermark_us >= source->next_cut_us) && i + 1 < rows.count) {
             source->watermark_us = watermark_us;
+            part.count = count;
+            part.selection = count == i + 1 ? rows.selection : kept;
             run(unit, &part, stamp->sequence);
-            part.count = 0;
+            count = 0;
         }
     }
     source->watermark_us = watermark_us;
-    if (part.count == batch->count)
-        part.selection = batch->selection;
-    run(unit, &part, batch->stamps[braid_batch_extent(batch) - 1].sequence);
-    return BRAID_OK;
+    part.count = count;
+    part.selection = count == rows.count ? rows.selection : kept;
+    run(unit, &part, stamps[braid_batch_extent(batch) - 1].sequence);
 }
 
-static inline braid_status admit_computed(braid_unit *unit, const braid_batch *batch)
+BRAID_INLINE void admit_computed(braid_unit *unit, const braid_batch *batch, braid_stamp *stamps)
 {
     braid_source *source = unit->source;
-    braid_admission *admission = &strand_of(unit)->admission;
-    admission->columns = batch->columns;
-    if (source->spec.has_watermark && !follows_arrival(source))
-        return admit_by_watermark(unit, batch);
-    const braid_column times = batch->columns[source->spec.time_column];
+    const braid_batch rows = *batch;
+    strand_of(unit)->admission.columns = rows.columns;
+    if (source->spec.has_watermark && !follows_arrival(source)) {
+        admit_by_watermark(unit, batch);
+        return;
+    }
+    const braid_column times = rows.columns[source->spec.time_column];
     size_t at = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        at = braid_batch_at(batch, i);
+    for (size_t i = 0; i < rows.count; i++) {
+        at = braid_batch_at(&rows, i);
         const braid_value time = braid_column_get(&times, at);
-        admission->stamps[at].time_us = time.is_null ? BRAID_NO_TIME : time.integer;
+        stamps[at].time_us = time.is_null ? BRAID_NO_TIME : time.integer;
     }
     if (follows_arrival(source))
-        source->watermark_us = BRAID_MAX(source->watermark_us, admission->stamps[at].time_us);
-    run(unit, batch, admission->stamps[at].sequence);
-    return BRAID_OK;
+        source->watermark_us = BRAID_MAX(source->watermark_us, stamps[at].time_us);
+    run(unit, batch, stamps[at].sequence);
 }
 
 static braid_status emit_computed(braid_step *step, const braid_batch *batch)
 {
-    braid_strand *strand = BRAID_OWNER(step->turn, braid_strand, turn);
-    const braid_status status = admit_computed(strand->admission.source, batch);
-    strand->admission.columns = NULL;
-    return status;
+    braid_admission *admission = &BRAID_OWNER(step->turn, braid_strand, turn)->admission;
+    admit_computed(admission->source, batch, admission->stamps);
+    admission->columns = NULL;
+    return BRAID_OK;
 }
 
 static braid_status reject_computed(braid_step *step, const braid_stamp *stamp, braid_reject_reason reason,
@@ -164,15 +170,16 @@ static braid_status reject_computed(braid_step *step, const braid_stamp *stamp, 
     return braid_rejects_add(strand, stamp->sequence, reason, detail, braid_null());
 }
 
-static BRAID_NOINLINE braid_status compute(braid_unit *unit, const braid_batch *batch)
+static BRAID_NOINLINE void compute(braid_unit *unit, const braid_batch *batch)
 {
     braid_strand *strand = strand_of(unit);
     braid_operator *op = unit->source->spec.compute;
     braid_step step = {&strand->turn, emit_computed, reject_computed};
     const braid_status status = op->class->process(op, 0, batch, &step);
     strand->turn.sequence = strand->next_sequence - 1;
+    if (status != BRAID_OK)
+        braid_unit_fail(unit, status);
     braid_strand_settle(strand); // The rejects of its last rows.
-    return status;
 }
 
 static BRAID_NOINLINE void adapt_batch_rows(braid_source *source, braid_strand *strand)
@@ -190,50 +197,67 @@ static void note_activity(braid_unit *unit)
     unit->source->active_watermark_us = unit->source->watermark_us;
 }
 
-// Admit the rows that the source's columns point at.
-static inline void admit(braid_unit *unit, size_t count, const braid_piece *piece, size_t first_in_piece)
+// Room for what admission says of each row.
+typedef struct {
+    braid_value *numbers;
+    braid_stamp *stamps;
+    int64_t *behind_us;
+} row_facts;
+
+static inline void choose_timing(braid_strand *strand, size_t count)
 {
+    strand->timing = count >= TIMED_BATCH_ROWS || ++strand->steps >= strand->timed_step;
+    if (BRAID_UNLIKELY(strand->timing)) {
+        strand->timed_step = strand->steps + (strand->steps < STEPS_ALWAYS_TIMED ? 1 : STEPS_PER_TIMING);
+        strand->last_cpu = sched_getcpu();
+    }
+}
+
+// Admit the rows that the source's columns point at. It is compiled twice, so that one row pays for no loop.
+BRAID_INLINE void admit(braid_unit *unit, size_t count, row_facts facts, const braid_piece *piece,
+                        size_t first_in_piece)
+{
+    static const braid_value unread = {.is_null = 1};
     braid_source *source = unit->source;
     braid_strand *strand = strand_of(unit);
-    braid_admission *admission = &strand->admission;
-    braid_arena *scratch = &strand->turn.scratch;
-    const braid_arena_mark mark = braid_arena_here(scratch);
-    braid_value *numbers = braid_arena_take(scratch, count * (sizeof *numbers + sizeof(braid_stamp) + sizeof(int64_t)));
-    if (BRAID_UNLIKELY(!numbers)) {
-        braid_unit_fail(unit, BRAID_ERR_NO_MEMORY);
-        return;
-    }
-    begin_step(strand, unit, count, source->reads_wall);
-    admission->first_row = source->row_count + 1;
-    admission->piece = piece;
-    admission->first_in_piece = first_in_piece;
-    admission->stamps = (braid_stamp *)(void *)(numbers + count);
-    admission->behind_us = (int64_t *)(void *)(admission->stamps + count);
-    for (size_t i = 0; i < count; i++)
-        admission->stamps[i] = (braid_stamp){admission->first_sequence + i, BRAID_NO_TIME, 0};
-    for (size_t i = 0; source->reads_row && i < count; i++)
-        numbers[i] = braid_integer((int64_t)(admission->first_row + i));
+    const uint64_t first_sequence = strand->next_sequence, first_row = source->row_count + 1;
+    begin_step(strand,
+               (braid_admission){unit, first_sequence, first_row, count, piece, first_in_piece, NULL, facts.stamps,
+                                 facts.behind_us},
+               source->reads_wall);
     source->row_count += count;
-
-    static const braid_value unread = {.is_null = 1};
+    for (size_t i = 0; i < count; i++)
+        facts.stamps[i] = (braid_stamp){first_sequence + i, BRAID_NO_TIME, 0};
+    for (size_t i = 0; source->reads_row && i < count; i++)
+        facts.numbers[i] = braid_integer((int64_t)(first_row + i));
     const braid_value arrival = source->reads_arrival ? braid_integer(braid_flow_arrival_us(unit->flow)) : unread;
-    source->columns[source->spec.read_width] =
-        source->reads_row ? (braid_column){numbers, 1} : (braid_column){&unread, 0};
-    source->columns[source->spec.read_width + 1] = (braid_column){&arrival, 0};
-    strand->steps++;
-    strand->timing =
-        count >= TIMED_BATCH_ROWS || strand->steps <= STEPS_ALWAYS_TIMED || strand->steps % STEPS_PER_TIMING == 0;
-    if (BRAID_UNLIKELY(strand->timing))
-        strand->last_cpu = sched_getcpu();
+    braid_column *hidden = source->columns + source->spec.read_width;
+    hidden[0] = (braid_column){source->reads_row ? facts.numbers : &unread, source->reads_row};
+    hidden[1] = (braid_column){&arrival, 0};
+    choose_timing(strand, count);
 
-    const braid_batch batch = {count, NULL, source->columns, admission->stamps};
-    const braid_status status = source->spec.compute ? compute(unit, &batch) : admit_computed(unit, &batch);
-    if (BRAID_UNLIKELY(status != BRAID_OK))
-        braid_unit_fail(unit, status);
+    const braid_batch batch = {count, NULL, source->columns, facts.stamps};
+    if (source->spec.compute)
+        compute(unit, &batch);
+    else
+        admit_computed(unit, &batch, facts.stamps);
     if (BRAID_UNLIKELY(strand->held_bytes || source->batch_rows < BRAID_BATCH_ROWS))
         adapt_batch_rows(source, strand);
     if (BRAID_UNLIKELY(source->spec.idle_timeout_us))
         note_activity(unit);
+}
+
+static BRAID_NOINLINE void admit_batch(braid_unit *unit, size_t count, const braid_piece *piece, size_t first_in_piece)
+{
+    braid_arena *scratch = &strand_of(unit)->turn.scratch;
+    const braid_arena_mark mark = braid_arena_here(scratch);
+    const row_facts facts = {braid_arena_take(scratch, count * sizeof *facts.numbers),
+                             braid_arena_take(scratch, count * sizeof *facts.stamps),
+                             braid_arena_take(scratch, count * sizeof *facts.behind_us)};
+    if (facts.numbers && facts.stamps && facts.behind_us)
+        admit(unit, count, facts, piece, first_in_piece);
+    else
+        braid_unit_fail(unit, BRAID_ERR_NO_MEMORY);
     braid_arena_rewind(scratch, mark);
 }
 
@@ -256,10 +280,18 @@ void braid_admit_rows(braid_unit *source, const braid_value *rows, size_t stride
         reject_after_end(source, count);
         return;
     }
+    if (count == 1 && admits(source)) {
+        braid_value number;
+        braid_stamp stamp;
+        int64_t behind_us;
+        braid_columns_view(source->source->columns, source->source->spec.read_width, rows, 0);
+        admit(source, 1, (row_facts){&number, &stamp, &behind_us}, NULL, 0);
+        return;
+    }
     for (size_t done = 0, taken; done < count && admits(source); done += taken) {
         taken = BRAID_MIN(count - done, source->source->batch_rows);
         braid_columns_view(source->source->columns, source->source->spec.read_width, rows + done * stride, stride);
-        admit(source, taken, NULL, 0);
+        admit_batch(source, taken, NULL, 0);
     }
 }
 
@@ -271,7 +303,7 @@ void braid_admit_piece(braid_unit *source, const braid_piece *piece, size_t firs
             const braid_column column = piece->columns[i];
             source->source->columns[i] = (braid_column){column.values + first * column.stride, column.stride};
         }
-        admit(source, taken, piece, first);
+        admit_batch(source, taken, piece, first);
     }
 }
 

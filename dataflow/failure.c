@@ -13,9 +13,24 @@ static void explain_memory(const braid_unit *unit, braid_error *error)
     braid_error_set(error, BRAID_ERR_NO_MEMORY, (braid_position){0},
                     "the memory limit of %zu KiB was reached, and it held %zu KiB", limit >> 10, used >> 10);
     braid_error_hint(
-        error, used < limit / 8
-                   ? "Raise --memory: queues, files and other queries hold most of it."
+        error, used < limit / 8 ? "Raise --memory: queues, files and other queries hold most of it."
+               : strcmp(unit->spec.kind, "table") == 0
+                   ? "Raise --memory, or give the table fewer rows or columns."
                    : "Give it a WATERMARK and a window or bound, so that it can let go of rows, or raise --memory.");
+}
+
+braid_status braid_fail_for_table(const braid_unit *table, braid_error *error)
+{
+    return braid_fail(error, BRAID_ERR_STATE, "the table \"%s\" has been stopped", table->spec.name);
+}
+
+// They would go on answering from a table that no longer changes.
+static void fail_lookups(const braid_unit *table, braid_strand *strand)
+{
+    const braid_node *root = braid_unit_root(table);
+    for (size_t i = 0; i < root->readers.count; i++)
+        if (root->readers.items[i]->wire->kind == BRAID_WIRE_CHANGES)
+            braid_unit_fail(root->readers.items[i]->to->unit, braid_fail_for_table(table, &strand->turn.error));
 }
 
 void braid_unit_fail(braid_unit *unit, braid_status status)
@@ -42,6 +57,7 @@ void braid_unit_fail(braid_unit *unit, braid_status status)
     if (flow->options.on_failure)
         flow->options.on_failure(flow->options.user, &error);
     pthread_mutex_unlock(&flow->roster);
+    fail_lookups(unit, strand);
 }
 
 static void release_state(braid_unit *unit)

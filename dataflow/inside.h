@@ -145,8 +145,9 @@ struct braid_strand {
 
     braid_turn turn;
     braid_admission admission;
-    uint64_t next_sequence, steps;
-    bool timing; ///< This step's operators are being timed.
+    uint64_t next_sequence, steps, timed_step;
+    bool timing;    ///< This step's operators are being timed.
+    bool advancing; ///< The rows that pass now were held until a watermark.
     float below_ns;
     braid_junction *waiting, *last_waiting;
     braid_junction sinks;
@@ -329,6 +330,9 @@ void braid_rejects_report(braid_strand *strand);
 
 /// Stop a unit because of `status` and the turn's error. Its state is released by braid_strand_bury().
 void braid_unit_fail(braid_unit *unit, braid_status status);
+
+/// Say that a table is of no use because it has been stopped.
+braid_status braid_fail_for_table(const braid_unit *table, braid_error *error);
 void braid_strand_bury(braid_strand *strand);
 void braid_flow_shed_largest(braid_flow *flow);
 

@@ -88,10 +88,16 @@ braid_status braid_node_emit(braid_step *step, const braid_batch *batch)
     return BRAID_OK;
 }
 
+// A result that was held back has no one row to blame, so it is put down to the last before it, and says so.
 static braid_status reject(braid_step *step, const braid_stamp *stamp, braid_reject_reason reason, const char *detail)
 {
-    return braid_rejects_add(BRAID_OWNER(step->turn, braid_strand, turn), stamp->sequence, reason, detail,
-                             braid_null());
+    braid_strand *strand = BRAID_OWNER(step->turn, braid_strand, turn);
+    braid_error fuller;
+    if (strand->advancing && detail) {
+        (void)braid_fail(&fuller, BRAID_ERR_DATA, "a result that came due after this row: %s", detail);
+        detail = fuller.message;
+    }
+    return braid_rejects_add(strand, stamp->sequence, reason, detail, braid_null());
 }
 
 void braid_node_advance(braid_node *node)
@@ -102,8 +108,12 @@ void braid_node_advance(braid_node *node)
     for (size_t i = 0; i < node->input_count; i++)
         passed_us = BRAID_MIN(passed_us, node->watermarks[i]);
     if (node->op->class->advance) {
+        braid_strand *strand = strand_of(node);
+        const bool was_advancing = strand->advancing;
+        strand->advancing = true;
         const braid_status status =
-            strand_of(node)->timing ? call_timed(node, 0, NULL, &passed_us) : call(node, 0, NULL, &passed_us);
+            strand->timing ? call_timed(node, 0, NULL, &passed_us) : call(node, 0, NULL, &passed_us);
+        strand->advancing = was_advancing;
         if (status != BRAID_OK)
             braid_unit_fail(node->unit, status);
     }

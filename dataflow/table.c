@@ -14,7 +14,8 @@ typedef struct {
 static braid_status replay(const braid_node *table, diversion *to)
 {
     to->step.turn = table->step.turn;
-    return table->op ? table->op->class->replay(table->op, &to->step) : BRAID_OK;
+    return table->op ? table->op->class->replay(table->op, &to->step)
+                     : braid_fail_for_table(table->unit, &to->step.turn->error);
 }
 
 static braid_status to_edge(braid_step *step, const braid_batch *batch)

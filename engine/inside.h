@@ -75,7 +75,8 @@ struct braid_runtime {
     braid_graph *edit;         ///< The running statement's, once it has asked for one.
     const braid_graph *sealed; ///< What that became, if the statement has sealed it.
     const braid_script *script;
-    bool input_failed; ///< The running statement failed for what a file holds.
+    bool script_is_whole; ///< Its last statement has run.
+    bool input_failed;    ///< The running statement failed for what a file holds.
 
     braid_pump *pump; ///< A script's, or the background thread's.
     pthread_mutex_t pump_lock;

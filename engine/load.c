@@ -33,6 +33,19 @@ static braid_status find_or_add_query(braid_runtime *runtime, const char *name, 
     return *out ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
+// A stream that FROM 'path' declared is named after its path.
+static braid_status declare_files(braid_runtime *runtime, const braid_graph *document, const char *query,
+                                  braid_arena *arena, braid_error *error)
+{
+    braid_name_list sources = {0};
+    const braid_relation *file;
+    BRAID_TRY(braid_plan_list_sources(document, query, arena, &sources, error));
+    for (size_t i = 0; i < sources.count; i++)
+        if (!braid_catalog_find(runtime, sources.items[i]) && strpbrk(sources.items[i], "./"))
+            BRAID_TRY(braid_catalog_open_file(runtime, sources.items[i], &file, error));
+    return BRAID_OK;
+}
+
 static braid_status load(braid_runtime *runtime, const braid_graph *document, braid_arena *arena, braid_error *error)
 {
     braid_name_list names = {0};
@@ -46,6 +59,8 @@ static braid_status load(braid_runtime *runtime, const braid_graph *document, br
         BRAID_TRY(find_or_add_query(runtime, names.items[i], &entries[i], error));
         BRAID_TRY(carry_query(runtime, document, names.items[i], arena));
     }
+    for (size_t i = 0; i < names.count; i++)
+        BRAID_TRY(declare_files(runtime, document, names.items[i], arena, error));
     return braid_runtime_install(runtime, entries, names.count, error);
 }
 

@@ -69,7 +69,6 @@ static braid_status start_upstream(braid_entry *entry, entry_visitor *start, voi
 
 typedef struct {
     braid_pump *pump;
-    bool only_wanted;
     braid_error *error;
 } starting;
 
@@ -77,7 +76,7 @@ static braid_status start(braid_entry *entry, void *user)
 {
     const starting *how = user;
     braid_entry_take_snapshots(entry);
-    return has_file(entry, false) ? braid_input_start(entry, how->pump, how->only_wanted, how->error) : BRAID_OK;
+    return has_file(entry, false) ? braid_input_start(entry, how->pump, false, how->error) : BRAID_OK;
 }
 
 static braid_status pump_until_idle(braid_runtime *runtime, braid_pump *pump,
@@ -106,7 +105,7 @@ static braid_status start_here_or_later(braid_entry *entry, void *how)
 braid_status braid_entry_read_files(braid_entry *entry, braid_error *error)
 {
     braid_runtime *runtime = entry->runtime;
-    starting how = {braid_pump_new(runtime->flow), false, error};
+    starting how = {braid_pump_new(runtime->flow), error};
     braid_status status = how.pump ? start_upstream(entry, start_here_or_later, &how, error) : BRAID_ERR_NO_MEMORY;
     if (status == BRAID_OK)
         status = pump_until_idle(runtime, how.pump, NULL, NULL, error);
@@ -119,17 +118,26 @@ braid_status braid_entry_read_files(braid_entry *entry, braid_error *error)
 static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void *user, braid_read_progress progress),
                                void *user, braid_error *error)
 {
-    starting how = {runtime->pump, true, error};
+    runtime->script_is_whole = true;
     for (size_t i = 0; i < runtime->entries.count; i++)
-        BRAID_TRY(start(runtime->entries.items[i], &how));
+        if (has_file(runtime->entries.items[i], false))
+            BRAID_TRY(braid_input_start(runtime->entries.items[i], runtime->pump, true, error));
+    for (size_t i = 0; i < runtime->entries.count; i++) {
+        braid_entry *entry = runtime->entries.items[i];
+        if (entry->awaits_snapshots && !braid_entry_reads_file(entry, true))
+            braid_entry_take_snapshots(entry);
+    }
     for (size_t i = 0; i < runtime->entries.count; i++) {
         const braid_input *input = runtime->entries.items[i]->input;
         if (input && !input->request.path)
             braid_source_end(input->source);
     }
     BRAID_TRY(pump_until_idle(runtime, runtime->pump, on_progress, user, error));
-    if (!atomic_load(&runtime->interrupted))
-        braid_source_end(braid_flow_rejects(runtime->flow));
+    if (atomic_load(&runtime->interrupted))
+        return BRAID_OK;
+    for (size_t i = 0; i < runtime->entries.count; i++) // Of the tables that files have been filling.
+        braid_entry_take_snapshots(runtime->entries.items[i]);
+    braid_source_end(braid_flow_rejects(runtime->flow));
     return BRAID_OK;
 }
 

@@ -68,7 +68,8 @@ static braid_status listen_to(const braid_statement *statement, braid_entry *ent
     braid_receiver_maker *make = wants_rows && script->open_rows ? script->open_rows : braid_open_nowhere;
     const braid_outlet_spec spec = {"SELECT", entry->relation.name, make, script->user, NULL};
     BRAID_TRY(braid_outlet_attach(entry, &spec, &entry->outlet, statement->error));
-    if (statement->runtime->options.mode != BRAID_PLANNING)
+    const braid_runtime_mode mode = statement->runtime->options.mode;
+    if (mode == BRAID_EMBEDDED || (mode == BRAID_SCRIPTED && !braid_entry_reads_file(entry, false)))
         braid_entry_take_snapshots(entry);
     return BRAID_OK;
 }

@@ -19,6 +19,8 @@ typedef struct {
     braid_buffer buffer;
     int descriptor;
     bool must_empty; // The file keeps what it holds until the sink has started, and any that it replaces has stopped.
+    bool has_rows;
+    braid_runtime *runtime;
 } file_sink;
 
 braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buffer, braid_error *error)
@@ -37,9 +39,12 @@ braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buf
     return buffer->failed ? braid_fail_memory(error) : BRAID_OK;
 }
 
+// A script may yet be refused, and should then leave its sinks' files as they were.
 static braid_status rest(void *user, braid_error *error)
 {
     file_sink *sink = user;
+    if (!sink->has_rows && sink->runtime->options.mode == BRAID_SCRIPTED && !sink->runtime->script_is_whole)
+        return BRAID_OK;
     if (sink->must_empty && ftruncate(sink->descriptor, 0) != 0)
         return braid_fail_system(error, "empty", sink->path);
     sink->must_empty = false;
@@ -49,6 +54,7 @@ static braid_status rest(void *user, braid_error *error)
 static braid_status write_rows(void *user, const braid_batch *batch, braid_error *error)
 {
     file_sink *sink = user;
+    sink->has_rows = true;
     for (size_t i = 0; i < batch->count; i++) {
         const size_t at = braid_batch_at(batch, i);
         BRAID_TRY(braid_formatter_row(sink->formatter, batch->columns, at, batch->stamps[at].flags, &sink->buffer));
@@ -61,6 +67,9 @@ static braid_status write_rows(void *user, const braid_batch *batch, braid_error
 static void close_file(void *user)
 {
     file_sink *sink = user;
+    braid_error error;
+    if (sink->descriptor >= 0 && !sink->has_rows && sink->runtime->script_is_whole && rest(sink, &error) != BRAID_OK)
+        braid_runtime_note_failure(sink->runtime, &error);
     if (sink->descriptor >= 0)
         close(sink->descriptor);
     braid_formatter_free(sink->formatter);
@@ -176,7 +185,8 @@ braid_status braid_sink_make(braid_entry *entry, const braid_statement *statemen
     const braid_sql_statement *create = statement->syntax;
     braid_error *error = statement->error;
     braid_runtime *runtime = entry->runtime;
-    file_sink sink = {.options = BRAID_FORMATTER_DEFAULTS, .buffer.memory = &runtime->memory, .descriptor = -1};
+    file_sink sink = {
+        .options = BRAID_FORMATTER_DEFAULTS, .buffer.memory = &runtime->memory, .descriptor = -1, .runtime = runtime};
     for (size_t i = 0; i < create->options.count; i++)
         BRAID_TRY(read_option(entry, &create->options.items[i], &sink, error));
     if (!sink.path) {

@@ -107,6 +107,17 @@ static void wake_for_later_rows(braid_fork *fork, braid_worker *sleeper)
     fork->forks_when_wanted = fork->forks;
 }
 
+// Rare rows find the caches cold, which makes a whole decision dear.
+bool braid_fork_still_asleep(braid_fork *fork)
+{
+    const int64_t now_ns = braid_steady_clock_ns();
+    if (now_ns - fork->wanted_ns < BRAID_SPIN_NS)
+        return false;
+    fork->wanted_ns = now_ns;
+    fork->without_core++;
+    return true;
+}
+
 static size_t cut_and_weigh(braid_fork *fork, const braid_branch *branches, size_t count, size_t most)
 {
     const size_t share_count = braid_shares_cut(branches, count, most, fork->shares);

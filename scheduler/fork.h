@@ -106,6 +106,9 @@ static inline bool braid_fork_next_row(braid_fork *fork)
     return fork->timed;
 }
 
+/// Whether rows are still too rare to keep a worker awake, as the last decision found.
+bool braid_fork_still_asleep(braid_fork *fork);
+
 /// For branches that cost about the same for every row: count a row and say true, if the last decision was not to fork
 /// and holds until the next sample.
 static inline bool braid_fork_skips_row(braid_fork *fork, bool backlog)
@@ -117,9 +120,11 @@ static inline bool braid_fork_skips_row(braid_fork *fork, bool backlog)
 }
 
 /// False if branches that cost this much together are surely not worth a decision.
-static inline bool braid_fork_may_pay(const braid_fork *fork, float total_ns)
+static inline bool braid_fork_may_pay(braid_fork *fork, float total_ns)
 {
-    return fork->scheduler && (fork->parallel == BRAID_PARALLEL_ALWAYS || fork->timed || total_ns > fork->handoff_ns);
+    if (!fork->scheduler || fork->parallel == BRAID_PARALLEL_ALWAYS || fork->timed)
+        return fork->scheduler;
+    return total_ns > fork->handoff_ns && !(fork->reason == BRAID_FORK_ASLEEP && braid_fork_still_asleep(fork));
 }
 
 /// Decide whether to fork this row. If so, `shares` are cut and each but the first has a worker, and the caller posts

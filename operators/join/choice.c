@@ -14,7 +14,7 @@ enum {
     SLOW_HANDOFFS = 8,    // MJoin is slow if a row takes this many.
     MJOIN_ONE_IN = 16,    // The rows that MJoin answers while there are trees, to keep its figure fresh.
     MOST_PATIENCE = 1024, // In epochs.
-    MOST_TRIED_ROWS = 1 << 16,
+    MOST_TRIED_ROWS = 1 << 14,
 };
 
 static bool repeats_work(const braid_join_plan *plan)
@@ -49,11 +49,12 @@ static void drop_trees(braid_join *join)
         join->no_trees = "their intermediate results outgrew their room";
 }
 
-// A trial holds rows up while its trees are built, so it gets less room than trees that were asked for.
+// A trial must hold no row up, so its trees are built by workers, and get less room than those that were asked for.
 static void build_trees(braid_join *join)
 {
     join->wants_trees = false;
-    if (!braid_race_start(join, join->choice.is_open ? 16 * join->store.row_count + 4096 : SIZE_MAX))
+    if (!braid_race_start(join, join->choice.is_open ? 16 * join->store.row_count + 4096 : SIZE_MAX,
+                          join->choice.is_open))
         drop_trees(join);
 }
 
@@ -70,7 +71,7 @@ static void end_epoch(braid_join *join)
     choice->rows_left = EPOCH_ROWS;
     if (join->race) {
         choice->compared_ns = mjoin_ns;
-        if (!is_slow || choice->mean_ns[BY_TREES] > 0.8 * mjoin_ns)
+        if (!is_slow || (choice->count[BY_TREES] > 0 && choice->mean_ns[BY_TREES] > 0.8 * mjoin_ns))
             drop_trees(join);
         return;
     }
@@ -114,7 +115,7 @@ braid_status braid_choice_answer(braid_join *join, braid_stored *row)
     const bool is_sample = braid_hash_word(0, row->arrival) % MJOIN_ONE_IN == 0;
     if (!join->race && !is_sample)
         return braid_mjoin_answer(join, row);
-    const size_t by = join->race && !is_sample ? BY_TREES : BY_MJOIN;
+    const size_t by = join->race && !is_sample && braid_race_is_warm(join) ? BY_TREES : BY_MJOIN;
     const int64_t began_ns = braid_steady_clock_ns();
     BRAID_TRY(answer(join, row, by == BY_TREES));
     choice->total_ns[by] += (double)(join->answered_ns - began_ns);

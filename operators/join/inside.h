@@ -110,7 +110,10 @@ braid_status braid_mjoin_scan(braid_join *join, const braid_join_wave *wave, boo
 // race.c. Where one of these says false, the trees have outgrown their room and must be stopped.
 
 /// Build the trees from the store, with room for that many entries each.
-bool braid_race_start(braid_join *join, size_t most_entries);
+bool braid_race_start(braid_join *join, size_t most_entries, bool in_background);
+
+/// Whether the trees can answer. Those built in the background cannot until they have caught up.
+bool braid_race_is_warm(braid_join *join);
 void braid_race_stop(braid_join *join);
 
 /// Give the trees a row, and if `answer` is set emit its results. `*answered` says whether that was done.

@@ -63,26 +63,39 @@ static bool require(braid_arena *arena, braid_join_side *side, uint32_t at)
     return braid_arena_push(arena, &side->required, at);
 }
 
-static bool may_need_a_guard(const braid_expr *expr)
+static bool divides_by_a_variable(const braid_expr *expr)
 {
-    bool may = expr->kind == BRAID_EXPR_DIVIDE || (expr->kind == BRAID_EXPR_CALL && strcmp(expr->name, "%") == 0) ||
-               (expr->kind == BRAID_EXPR_CAST && braid_type_has_bytes(expr->arguments[0]->type));
-    for (size_t i = 0; i < expr->argument_count && !may; i++)
-        may = may_need_a_guard(expr->arguments[i]);
-    return may;
+    const bool divides =
+        expr->kind == BRAID_EXPR_DIVIDE || (expr->kind == BRAID_EXPR_CALL && strcmp(expr->name, "%") == 0);
+    return divides && expr->arguments[1]->kind != BRAID_EXPR_CONSTANT;
 }
 
-// A key is computed when its row arrives, before it has met any other. So a division, or a cast from text, is no key if
-// an earlier conjunct between its inputs could guard it.
+static bool casts_text(const braid_expr *expr)
+{
+    return expr->kind == BRAID_EXPR_CAST && braid_type_has_bytes(expr->arguments[0]->type);
+}
+
+static bool has_part(const braid_expr *expr, bool (*is_one)(const braid_expr *))
+{
+    bool has = is_one(expr);
+    for (size_t i = 0; i < expr->argument_count && !has; i++)
+        has = has_part(expr->arguments[i], is_one);
+    return has;
+}
+
+// A key is computed when its row arrives, before any conjunct on another row could guard it. So a division by a
+// variable is never one, and a cast from text only if no earlier conjunct ties its inputs.
 static bool can_be_key(const braid_join_plan *plan, const braid_join_test *test)
 {
+    if (test->expr->kind != BRAID_EXPR_EQUAL || plan->keys.count == plan->keys.capacity ||
+        has_part(test->expr, divides_by_a_variable))
+        return false;
     bool is_guarded = false;
     for (size_t i = 0; i < plan->keys.count; i++)
         is_guarded |= (plan->keys.items[i].inputs & test->inputs) == test->inputs;
     for (size_t i = 0; i < plan->tests.count && !is_guarded; i++)
         is_guarded = plan->tests.items[i].inputs == test->inputs;
-    return test->expr->kind == BRAID_EXPR_EQUAL && plan->keys.count < plan->keys.capacity &&
-           !(is_guarded && may_need_a_guard(test->expr));
+    return !is_guarded || !has_part(test->expr, casts_text);
 }
 
 static bool add_conjunct(braid_join_plan *plan, braid_arena *arena, const braid_expr *conjunct)

@@ -2,13 +2,15 @@
 //
 // The holder runs the first tree, and watches for a rival's answer as it goes. Each other tree is a task that follows
 // a ring of events. Only the holder delivers, so a result comes out once. The ring bounds how far a rival can fall
-// behind: when it is full, the holder does the rival's work itself.
+// behind: the holder helps one that lags, and waits for it when the ring is full.
+//
+// Trees can be *warming*: workers fill them all from the store and catch up, while the holder answers by MJoin.
 #include "inside.h"
 #include "tree.h"
 
 #include <inttypes.h>
 
-enum { MOST_TREES = 4, RING_EVENTS = 256, MOST_ENTRIES = 1 << 20 };
+enum { MOST_TREES = 4, RING_EVENTS = 1024, HELPED_EVENTS = 4, MOST_ENTRIES = 1 << 20 };
 
 typedef struct {
     braid_stored *row;
@@ -22,16 +24,21 @@ typedef struct {
     alignas(BRAID_CACHE_LINE) braid_join_tree tree;
     braid_race *race;
     uint64_t event; // The one that it is working on, from 1.
+    bool filled;
 } runner;
 
 struct braid_race {
     alignas(BRAID_CACHE_LINE) _Atomic uint64_t published; // This line is stored by the holder only.
     _Atomic uint64_t open;                                // The event whose answer it waits for, or 0.
     alignas(BRAID_CACHE_LINE) _Atomic uint64_t answer;    // An event, times MOST_TREES, plus who has its results.
-    atomic_bool overgrown;
+    atomic_bool abandoned;                                // Some tree is overgrown, or the race is stopping.
     alignas(BRAID_CACHE_LINE) event ring[RING_EVENTS];
 
-    braid_join *join;
+    braid_stored **stored; // The rows that the trees start with.
+    size_t stored_count;
+
+    alignas(BRAID_CACHE_LINE) braid_join *join;
+    size_t first_rival; // 0 while the trees are warming, and then 1.
     uint64_t reclaimed;
     braid_status delivered;
     uint64_t wins[MOST_TREES];
@@ -60,18 +67,35 @@ static void take_event(runner *self, event next)
     if (self->tree.answering) // R2, pairs with A2 in watch_rivals(): whoever sees the answer sees the results.
         atomic_store_explicit(&race->answer, self->event * MOST_TREES + (size_t)(self - race->runners),
                               memory_order_release);
-    if (self->tree.overgrown)
-        atomic_store_explicit(&race->overgrown, true, memory_order_relaxed);
 }
 
-static void catch_up(runner *self)
+static bool goes_on(runner *self)
+{
+    if (self->tree.overgrown)
+        atomic_store_explicit(&self->race->abandoned, true, memory_order_relaxed);
+    return !atomic_load_explicit(&self->race->abandoned, memory_order_relaxed);
+}
+
+static void fill(runner *self)
+{
+    for (size_t i = 0; i < self->race->stored_count && goes_on(self); i++)
+        if (self->race->stored[i]->indexed)
+            braid_join_tree_add(&self->tree, self->race->stored[i]);
+    self->filled = goes_on(self);
+}
+
+static void catch_up(runner *self, size_t most_events)
 {
     braid_race *race = self->race;
     if (atomic_exchange_explicit(&self->busy, true, memory_order_acquire)) // Pairs with the store below.
         return;
+    if (!self->filled)
+        fill(self);
     // A1, pairs with R1 in publish(): the event and its row are whole.
-    while (self->event < atomic_load_explicit(&race->published, memory_order_acquire)) {
-        take_event(self, race->ring[self->event++ % RING_EVENTS]);
+    while (most_events-- && self->event < atomic_load_explicit(&race->published, memory_order_acquire)) {
+        const event next = race->ring[self->event++ % RING_EVENTS];
+        if (goes_on(self))
+            take_event(self, next);
         atomic_store_explicit(&self->done, self->event, memory_order_release); // R3, pairs with A3 in reclaim().
     }
     atomic_store_explicit(&self->busy, false, memory_order_release);
@@ -79,7 +103,7 @@ static void catch_up(runner *self)
 
 static void run_rival(braid_task *task)
 {
-    catch_up(BRAID_OWNER(task, runner, task));
+    catch_up(BRAID_OWNER(task, runner, task), SIZE_MAX);
 }
 
 // ---- The holder
@@ -96,38 +120,52 @@ static void release_up_to(braid_race *race, uint64_t end)
 static void reclaim(braid_race *race)
 {
     uint64_t end = atomic_load_explicit(&race->published, memory_order_relaxed);
-    for (size_t i = 1; i < race->count; i++) {
+    for (size_t i = race->first_rival; i < race->count; i++) {
         const uint64_t done = atomic_load_explicit(&race->runners[i].done, memory_order_acquire); // A3.
         end = BRAID_MIN(end, done);
     }
     release_up_to(race, end);
 }
 
+static uint64_t backlog_of(braid_race *race)
+{
+    return atomic_load_explicit(&race->published, memory_order_relaxed) - race->reclaimed;
+}
+
+// Trees that cannot warm before the ring is full would not keep up either.
 static void make_room(braid_race *race)
 {
-    const uint64_t published = atomic_load_explicit(&race->published, memory_order_relaxed);
-    if (published - race->reclaimed >= RING_EVENTS / 2)
+    for (unsigned turn = 0; backlog_of(race) >= RING_EVENTS / 4; turn++) {
         reclaim(race);
-    for (unsigned turn = 0; published - race->reclaimed == RING_EVENTS; turn++) {
-        for (size_t i = 1; i < race->count; i++)
-            catch_up(&race->runners[i]);
+        const bool is_full = backlog_of(race) == RING_EVENTS;
+        if (is_full && !race->first_rival)
+            atomic_store_explicit(&race->abandoned, true, memory_order_relaxed);
+        if (is_full || (race->first_rival && backlog_of(race) >= RING_EVENTS / 4))
+            for (size_t i = race->first_rival; i < race->count; i++)
+                catch_up(&race->runners[i], HELPED_EVENTS);
+        if (!is_full)
+            return;
         braid_back_off(turn);
-        reclaim(race);
     }
+}
+
+static void call_rivals(braid_race *race)
+{
+    braid_scheduler *scheduler = race->join->fork.scheduler;
+    const size_t here = race->count > 1 ? braid_scheduler_sit(scheduler) : 0;
+    for (size_t i = race->first_rival; i < race->count; i++)
+        braid_task_post(scheduler, braid_scheduler_neighbour(scheduler, here, i ? i - 1 : 0), &race->runners[i].task);
 }
 
 static void publish(braid_race *race, event next, bool answer)
 {
-    const uint64_t number = race->runners[0].event = atomic_load_explicit(&race->published, memory_order_relaxed) + 1;
+    const uint64_t number = atomic_load_explicit(&race->published, memory_order_relaxed) + 1;
     race->ring[(number - 1) % RING_EVENTS] = next;
     atomic_store_explicit(&race->open, answer ? number : 0, memory_order_relaxed);
     atomic_store_explicit(&race->published, number, memory_order_release); // R1.
-    if (race->count == 1)
-        return;
-    braid_scheduler *scheduler = race->join->fork.scheduler;
-    const size_t here = braid_scheduler_sit(scheduler);
-    for (size_t i = 1; i < race->count; i++)
-        braid_task_post(scheduler, braid_scheduler_neighbour(scheduler, here, i - 1), &race->runners[i].task);
+    if (race->first_rival)
+        race->runners[0].event = number;
+    call_rivals(race);
 }
 
 // The results go out at once, and not at the end of the batch, since the holder's own tree may have much left to do.
@@ -164,7 +202,20 @@ static bool watch_rivals(braid_join_tree *tree)
 static bool has_room(braid_race *race)
 {
     make_room(race);
-    return !race->runners[0].tree.overgrown && !atomic_load_explicit(&race->overgrown, memory_order_relaxed);
+    return race->first_rival ? goes_on(race->runners) : !atomic_load_explicit(&race->abandoned, memory_order_relaxed);
+}
+
+bool braid_race_is_warm(braid_join *join)
+{
+    braid_race *race = join->race;
+    if (race->first_rival)
+        return true;
+    reclaim(race);
+    if (!race->reclaimed || backlog_of(race) || atomic_load_explicit(&race->abandoned, memory_order_relaxed))
+        return false;
+    braid_task_cancel(&race->runners[0].task);
+    race->first_rival = 1;
+    return true;
 }
 
 bool braid_race_add(braid_join *join, braid_stored *row, bool answer, bool *answered, braid_status *status)
@@ -174,9 +225,11 @@ bool braid_race_add(braid_join *join, braid_stored *row, bool answer, bool *answ
     publish(race, (event){row, false}, answer);
     join->doubt = row->doubtful;
     race->delivered = BRAID_OK;
-    tree->answering = answer;
-    braid_join_tree_add(tree, row);
-    if (tree->answering)
+    if (race->first_rival) {
+        tree->answering = answer;
+        braid_join_tree_add(tree, row);
+    }
+    if (answer && tree->answering)
         close_race(race, 0);
     *answered = answer && !atomic_load_explicit(&race->open, memory_order_relaxed);
     *status = race->delivered;
@@ -186,8 +239,9 @@ bool braid_race_add(braid_join *join, braid_stored *row, bool answer, bool *answ
 void braid_race_remove(braid_join *join, braid_stored *row)
 {
     braid_race *race = join->race;
-    braid_join_tree_remove(&race->runners[0].tree, row);
     publish(race, (event){row, true}, false);
+    if (race->first_rival)
+        braid_join_tree_remove(&race->runners[0].tree, row);
     make_room(race);
 }
 
@@ -204,24 +258,7 @@ static bool init_tree(braid_join_tree *tree, const braid_join_plan *plan, braid_
     return braid_join_tree_init(tree, plan, memory, firsts[number], number % 2 == 0);
 }
 
-static bool fill(braid_race *race)
-{
-    const braid_store *store = &race->join->store;
-    braid_stored **rows = braid_store_list(store, race->join->plan);
-    bool fits = rows;
-    for (size_t t = 0; t < race->count; t++) {
-        braid_join_tree *tree = &race->runners[t].tree;
-        for (size_t i = 0; fits && i < store->row_count; i++) {
-            if (rows[i]->indexed)
-                braid_join_tree_add(tree, rows[i]);
-            fits = !tree->overgrown;
-        }
-    }
-    braid_free(rows);
-    return fits;
-}
-
-bool braid_race_start(braid_join *join, size_t most_entries)
+bool braid_race_start(braid_join *join, size_t most_entries, bool in_background)
 {
     braid_memory *memory = join->store.pool.arena.memory;
     braid_race *race = join->race = braid_allocate_lines(memory, sizeof *race);
@@ -235,7 +272,16 @@ bool braid_race_start(braid_join *join, size_t most_entries)
         next->tree.watch = race->count++ ? is_still_open : watch_rivals;
         next->tree.most_entries = BRAID_MIN(most_entries, MOST_ENTRIES);
     }
-    return whole && fill(race);
+    if (whole) {
+        race->stored = braid_store_list(&join->store, join->plan);
+        race->stored_count = join->store.row_count;
+        race->first_rival = !in_background;
+    }
+    if (!whole || !race->stored)
+        return false;
+    for (size_t i = 0; i < race->count && !in_background; i++)
+        fill(&race->runners[i]);
+    return in_background || has_room(race);
 }
 
 void braid_race_stop(braid_join *join)
@@ -243,11 +289,13 @@ void braid_race_stop(braid_join *join)
     braid_race *race = join->race;
     if (!race)
         return;
+    atomic_store(&race->abandoned, true);
     for (size_t i = 0; i < race->count; i++) {
         braid_task_cancel(&race->runners[i].task);
         braid_join_tree_fini(&race->runners[i].tree);
     }
     release_up_to(race, atomic_load_explicit(&race->published, memory_order_relaxed));
+    braid_free(race->stored);
     braid_free(race);
     join->race = NULL;
 }

@@ -23,7 +23,6 @@ braid_stored **braid_store_list(const braid_store *store, const braid_join_plan 
             for (braid_stored *row = ((braid_partition *)slot->item)->oldest; row; row = row->next)
                 rows[count++] = row;
     }
-    qsort(rows, count, sizeof *rows, by_arrival);
     return rows;
 }
 
@@ -32,6 +31,7 @@ braid_status braid_store_save(const braid_store *store, const braid_join_plan *p
     braid_stored **rows = braid_store_list(store, plan);
     if (!rows)
         return BRAID_ERR_NO_MEMORY;
+    qsort(rows, store->row_count, sizeof *rows, by_arrival);
     braid_save_word(out, store->row_count);
     for (size_t i = 0; i < store->row_count; i++) {
         const braid_schema schema = plan->sides[rows[i]->input].spec->schema;

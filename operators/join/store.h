@@ -119,7 +119,7 @@ braid_status braid_store_release(braid_store *store, braid_stored *row);
 /// Reuse what has been retired. Nobody else may be looking at it.
 void braid_store_recycle(braid_store *store);
 
-/// Every row, in order of arrival, in an array that the caller frees. NULL if memory ran out.
+/// Every row, in no useful order, in an array that the caller frees. NULL if memory ran out.
 braid_stored **braid_store_list(const braid_store *store, const braid_join_plan *plan);
 
 braid_status braid_store_save(const braid_store *store, const braid_join_plan *plan, braid_buffer *out);

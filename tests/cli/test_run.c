@@ -92,6 +92,37 @@ static void test_past_the_memory_limit_only_the_largest_query_stops(BRAID_UNUSED
     assert_contains(message, "--memory");
 }
 
+static void test_a_refused_script_leaves_its_sinks_files_alone(BRAID_UNUSED void **state)
+{
+    put_file("kept.csv", "n\n1\n");
+    put_file("sink.sql", "CREATE STREAM s (k BIGINT); CREATE SINK o FROM s WITH (path = 'kept.csv')");
+    expect_run("braid run sink.sql -e 'SELECT nothing FROM s' 2>/dev/null; cat kept.csv", 0, "n\n1\n");
+    expect_run("braid run sink.sql; cat kept.csv", 0, "k\n");
+}
+
+static void test_a_select_waits_for_the_file_that_fills_its_table(BRAID_UNUSED void **state)
+{
+    put_file("latest.csv", "k,v\n1,10\n2,20\n1,30\n");
+    put_file("latest.sql", "CREATE STREAM s WITH (path = 'latest.csv');"
+                           "CREATE TABLE t (k BIGINT PRIMARY KEY, v BIGINT) FROM s; SELECT sum(v) FROM t");
+    expect_run("braid run latest.sql", 0, "{\"sum\":50}\n");
+}
+
+static void test_a_dumped_plan_finds_the_file_that_it_names(BRAID_UNUSED void **state)
+{
+    put_file("named.csv", "n\n1\n2\n");
+    expect_run("braid explain --format turtle -e \"CREATE QUERY q AS SELECT n FROM 'named.csv' WHERE n > 1\" >q.ttl;"
+               "braid run q.ttl -e 'SELECT * FROM q'",
+               0, "{\"n\":2}\n");
+}
+
+static void test_a_table_that_is_stopped_answers_nothing(BRAID_UNUSED void **state)
+{
+    expect_run("(echo n; seq 100000) >many.csv; braid run --memory 2M 2>/dev/null"
+               " -e \"CREATE TABLE t WITH (path = 'many.csv'); SELECT count(*) FROM t\"",
+               1, "");
+}
+
 static void test_sinks_write_the_format_of_their_name(BRAID_UNUSED void **state)
 {
     put_file("sinks.sql", "CREATE QUERY q AS SELECT * FROM 'pair.csv' WHERE n > 1;"
@@ -124,6 +155,10 @@ int main(void)
         cmocka_unit_test(test_a_missing_file_or_a_full_disk_is_a_failure),
         cmocka_unit_test(test_a_reader_that_leaves_ends_the_run_quietly),
         cmocka_unit_test(test_past_the_memory_limit_only_the_largest_query_stops),
+        cmocka_unit_test(test_a_refused_script_leaves_its_sinks_files_alone),
+        cmocka_unit_test(test_a_select_waits_for_the_file_that_fills_its_table),
+        cmocka_unit_test(test_a_dumped_plan_finds_the_file_that_it_names),
+        cmocka_unit_test(test_a_table_that_is_stopped_answers_nothing),
         cmocka_unit_test(test_sinks_write_the_format_of_their_name),
         cmocka_unit_test(test_a_sink_cannot_overwrite_an_input),
     };
