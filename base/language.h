@@ -15,6 +15,8 @@
 #define BRAID_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define BRAID_UNUSED __attribute__((unused))
 #define BRAID_NOINLINE __attribute__((noinline))
+/// Inline all that the function calls, other than what is BRAID_NOINLINE.
+#define BRAID_FLATTEN __attribute__((flatten))
 #define BRAID_INLINE static inline __attribute__((always_inline))
 
 /// The struct of `type` whose `member` is at `pointer`.

@@ -22,7 +22,7 @@ static void place(braid_map *map, braid_map_slot slot)
     map->count++;
 }
 
-static bool grow(braid_map *map)
+static BRAID_NOINLINE bool grow(braid_map *map)
 {
     const size_t capacity = map->slots ? 2 * (map->mask + 1) : 8;
     braid_map larger = {map->memory, BRAID_NEW(map->memory, braid_map_slot, capacity), capacity - 1, 0};

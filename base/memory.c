@@ -104,7 +104,8 @@ void braid_free(void *block)
         free(start);
 }
 
-bool braid_array_grow(braid_memory *memory, void *items_at, size_t *capacity, size_t needed, size_t item_size)
+BRAID_NOINLINE bool braid_array_grow(braid_memory *memory, void *items_at, size_t *capacity, size_t needed,
+                                     size_t item_size)
 {
     const size_t larger = BRAID_MAX(needed, 2 * *capacity + 4);
     size_t size;

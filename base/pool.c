@@ -15,7 +15,7 @@ void braid_pool_fini(braid_pool *pool)
     *pool = (braid_pool){.arena = pool->arena};
 }
 
-void *braid_pool_take_new(braid_pool *pool, size_t size)
+BRAID_NOINLINE void *braid_pool_take_new(braid_pool *pool, size_t size)
 {
     if (size <= BRAID_POOL_LARGEST_BYTES)
         return braid_arena_take(&pool->arena, class_bytes(braid_pool_class(size)));

@@ -23,7 +23,7 @@ static bool grow_ring(braid_agenda *agenda)
     return true;
 }
 
-bool braid_agenda_add_slowly(braid_agenda *agenda, int64_t time_us, void *item)
+BRAID_NOINLINE bool braid_agenda_add_slowly(braid_agenda *agenda, int64_t time_us, void *item)
 {
     const braid_appointment added = {time_us, agenda->added++, item};
     const size_t in_ring = agenda->tail - agenda->head;

@@ -103,7 +103,7 @@ static braid_status answer(braid_join *join, braid_stored *row, bool by_trees)
     return status;
 }
 
-braid_status braid_choice_answer(braid_join *join, braid_stored *row)
+BRAID_NOINLINE braid_status braid_choice_answer(braid_join *join, braid_stored *row)
 {
     braid_choice *choice = &join->choice;
     if (join->wants_trees)

@@ -53,7 +53,8 @@ static inline braid_status take_row(braid_join *join, size_t input, const braid_
     return pushed_out ? evict(join, pushed_out) : BRAID_OK;
 }
 
-static braid_status process(braid_operator *self, size_t input, const braid_batch *batch, braid_step *step)
+static BRAID_FLATTEN braid_status process(braid_operator *self, size_t input, const braid_batch *batch,
+                                          braid_step *step)
 {
     braid_join *join = (braid_join *)self;
     braid_arena *scratch = &step->turn->scratch;

@@ -236,7 +236,7 @@ bool braid_race_add(braid_join *join, braid_stored *row, bool answer, bool *answ
     return has_room(race);
 }
 
-void braid_race_remove(braid_join *join, braid_stored *row)
+BRAID_NOINLINE void braid_race_remove(braid_join *join, braid_stored *row)
 {
     braid_race *race = join->race;
     publish(race, (event){row, true}, false);

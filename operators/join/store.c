@@ -216,21 +216,25 @@ static BRAID_NOINLINE braid_status find_partition(braid_store *store, const brai
     return braid_map_add(&window->partitions, hash, window->last) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
+typedef struct {
+    bool indexed, doubtful;
+} standing;
+
 // The row's own tests come before its keys, so that they can guard them.
-static BRAID_NOINLINE braid_status examine(const braid_join_side *side, braid_value *values, braid_eval eval,
-                                           braid_stored *head)
+static BRAID_NOINLINE braid_status examine(const braid_join_side *side, size_t input, braid_value *values,
+                                           braid_eval eval, standing *found)
 {
     const braid_value *rows[BRAID_MAX_JOIN_INPUTS];
-    rows[head->input] = values;
+    rows[input] = values;
     eval.rows = rows;
-    for (size_t i = 0; i < side->tests.count && head->indexed; i++) {
+    for (size_t i = 0; i < side->tests.count && found->indexed; i++) {
         const braid_value verdict = braid_expr_evaluate(side->tests.items[i].expr, &eval);
-        head->doubtful |= braid_failed(verdict);
-        head->indexed = braid_failed(verdict) || braid_is_true(verdict);
+        found->doubtful |= braid_failed(verdict);
+        found->indexed = braid_failed(verdict) || braid_is_true(verdict);
     }
     braid_value *keys = values + side->spec->schema.count;
     for (size_t i = 0; i < side->computed_keys.count; i++) {
-        keys[i] = head->indexed ? braid_expr_evaluate(side->computed_keys.items[i], &eval) : braid_null();
+        keys[i] = found->indexed ? braid_expr_evaluate(side->computed_keys.items[i], &eval) : braid_null();
         if (braid_failed(keys[i]))
             return failure(&eval);
     }
@@ -242,25 +246,26 @@ braid_status braid_store_prepare(braid_store *store, const braid_join_plan *plan
 {
     const braid_join_side *side = &plan->sides[input];
     braid_window *window = &store->windows[input];
-    braid_stored head = {.arrival = store->arrivals++, .time_us = time_us, .input = (uint8_t)input};
-    head.indexed = time_us != BRAID_NO_TIME || !side->bounded_with;
+    standing found = {.indexed = time_us != BRAID_NO_TIME || !side->bounded_with};
     if (side->tests.count || side->computed_keys.count)
-        BRAID_TRY(examine(side, values, *eval, &head));
+        BRAID_TRY(examine(side, input, values, *eval, &found));
+    bool indexed = found.indexed;
     for (size_t i = 0; i < side->required.count; i++)
-        head.indexed &= !values[side->required.items[i]].is_null;
+        indexed &= !values[side->required.items[i]].is_null;
     if (side->spec->keep == BRAID_KEEP_ROWS && (side->spec->partition_count || !window->last))
         BRAID_TRY(find_partition(store, side, window, values, *eval));
 
-    const size_t size = sizeof head + braid_round_up(braid_row_size(values, side->width), sizeof(braid_group *)) +
+    const size_t size = sizeof(braid_stored) +
+                        braid_round_up(braid_row_size(values, side->width), sizeof(braid_group *)) +
                         side->homes.count * sizeof(braid_group *);
     braid_stored *row = *out = size > UINT32_MAX ? NULL : braid_pool_take(&store->pool, size);
     if (!row)
         return BRAID_ERR_NO_MEMORY;
-    head.size = (uint32_t)size;
-    *row = head;
+    *row = (braid_stored){store->arrivals++, time_us, NULL,           (uint32_t)size,
+                          (uint8_t)input,    indexed, found.doubtful, false};
     braid_row_copy(row->values, values, side->width);
     braid_group **groups = braid_stored_groups(row, side);
-    for (size_t i = 0; head.indexed && i < side->homes.count; i++) {
+    for (size_t i = 0; indexed && i < side->homes.count; i++) {
         groups[i] = find_or_add_group(store, plan, side, side->homes.items[i].index, values);
         if (!groups[i])
             return BRAID_ERR_NO_MEMORY;
