@@ -32,7 +32,7 @@ typedef struct {
     const braid_expr *having; ///< Over the emitted columns; may be NULL. Only with `emit_changes`: else add a select.
 } braid_group_spec;
 
-/// Emits the keys, then the aggregates. Late rows count like any other.
+/// Emits the keys, then the aggregates. Late rows are rejected.
 ///
 /// It answers at the end of input, in order of first arrival, with rows that have no time, and passes on no watermark
 /// until then. With no keys there is one row even for no input.

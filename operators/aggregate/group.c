@@ -76,29 +76,47 @@ static braid_group *find_group(group_operator *self)
     return group;
 }
 
-static braid_status change(group_operator *self, const braid_batch *batch, size_t at, braid_step *step)
+static braid_status change(group_operator *self, const braid_batch *batch, size_t at, braid_eval *eval,
+                           braid_step *step)
 {
     braid_grouper *grouper = &self->grouper;
+    const braid_stamp *stamp = &batch->stamps[at];
+    if (stamp->flags & BRAID_ROW_LATE)
+        return braid_step_reject_late(step, stamp);
+    if (!braid_intake_prepare(&grouper->intake, eval, at))
+        return braid_step_reject_failed(step, stamp);
     braid_columns_gather(grouper->intake.columns, grouper->groups.key_count, at, grouper->keys);
     braid_group *group = find_group(self);
     if (!group)
         return BRAID_ERR_NO_MEMORY;
     BRAID_TRY(braid_intake_add_row(&grouper->intake, braid_group_states(&grouper->groups, group), batch->stamps, at));
-    return show_change(self, (shown_group *)group, &batch->stamps[at], step);
+    return show_change(self, (shown_group *)group, stamp, step);
 }
 
 static braid_status change_each(group_operator *self, const braid_batch *batch, braid_eval *eval, braid_step *step)
 {
-    for (size_t i = 0; i < batch->count; i++) {
-        const size_t at = braid_batch_at(batch, i);
-        BRAID_TRY(braid_intake_prepare(&self->grouper.intake, eval, at)
-                      ? change(self, batch, at, step)
-                      : braid_step_reject_failed(step, &batch->stamps[at]));
-    }
+    for (size_t i = 0; i < batch->count; i++)
+        BRAID_TRY(change(self, batch, braid_batch_at(batch, i), eval, step));
     return braid_grouper_flush(&self->grouper, step);
 }
 
 // ---- The operator ---------------------------------------------------------------------------------------------------
+
+/// Offer each stretch of rows that are not late, and reject those between.
+static braid_status offer_punctual(braid_tally *tally, const braid_grouper *grouper, const braid_batch *batch,
+                                   braid_step *step)
+{
+    size_t first = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        const braid_stamp *stamp = &batch->stamps[braid_batch_at(batch, i)];
+        if (BRAID_LIKELY(!(stamp->flags & BRAID_ROW_LATE)))
+            continue;
+        BRAID_TRY(braid_tally_offer(tally, grouper, batch, first, i, step));
+        BRAID_TRY(braid_step_reject_late(step, stamp));
+        first = i + 1;
+    }
+    return braid_tally_offer(tally, grouper, batch, first, batch->count, step);
+}
 
 static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
 {
@@ -108,7 +126,7 @@ static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const
     if (self->emit_changes) {
         BRAID_TRY(change_each(self, batch, &tally.eval, step));
     } else {
-        BRAID_TRY(braid_tally_offer(&tally, &self->grouper, batch, 0, batch->count, step));
+        BRAID_TRY(offer_punctual(&tally, &self->grouper, batch, step));
         BRAID_TRY(braid_tally_find(&tally, &self->grouper, 0, &self->arrivals));
     }
     return braid_tally_finish(&tally, &self->grouper, batch);
@@ -206,14 +224,7 @@ static void fini(braid_operator *op)
     braid_grouper_fini((braid_grouper *)op);
 }
 
-static const braid_operator_class group_class = {.name = "group",
-                                                 .process = process,
-                                                 .advance = advance,
-                                                 .save = save,
-                                                 .restore = restore,
-                                                 .adopt = adopt,
-                                                 .describe = describe,
-                                                 .fini = fini};
+static const braid_operator_class group_class = BRAID_GROUPER_CLASS("group");
 
 braid_status braid_group_new(const braid_site *site, const braid_group_spec *spec, braid_operator **out)
 {

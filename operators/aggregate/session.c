@@ -342,14 +342,7 @@ static void fini(braid_operator *op)
     braid_grouper_fini(&self->grouper);
 }
 
-static const braid_operator_class session_class = {.name = "session",
-                                                   .process = process,
-                                                   .advance = advance,
-                                                   .save = save,
-                                                   .restore = restore,
-                                                   .adopt = adopt,
-                                                   .describe = describe,
-                                                   .fini = fini};
+static const braid_operator_class session_class = BRAID_GROUPER_CLASS("session");
 
 static braid_status make(const braid_site *site, const braid_sessions *sessions, const braid_grouping *grouping,
                          bool holds_rows, braid_operator **out)

@@ -188,14 +188,7 @@ static void fini(braid_operator *op)
     braid_grouper_fini(&self->grouper);
 }
 
-static const braid_operator_class window_group_class = {.name = "window group",
-                                                        .process = process,
-                                                        .advance = advance,
-                                                        .save = save,
-                                                        .restore = restore,
-                                                        .adopt = adopt,
-                                                        .describe = describe,
-                                                        .fini = fini};
+static const braid_operator_class window_group_class = BRAID_GROUPER_CLASS("window group");
 
 static braid_status make(const braid_site *site, const braid_placer *placer, const braid_grouping *grouping,
                          int64_t grain_us, braid_operator **out)

@@ -34,7 +34,7 @@ static braid_status remember(distinct *self, const braid_value *values, int64_t 
 static braid_status take_row(braid_operator *op, braid_eval *eval, const braid_stamp *stamp, braid_step *step)
 {
     distinct *self = (distinct *)op;
-    if (self->windowed && braid_stamp_is_late(stamp, self->watermark_us))
+    if (braid_stamp_is_late(stamp, self->windowed ? self->watermark_us : BRAID_NO_TIME))
         return braid_step_reject_late(step, stamp);
     braid_value *row = braid_outbox_row(&self->outbox);
     braid_columns_gather(eval->columns, op->width, eval->at, row);

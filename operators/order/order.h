@@ -19,6 +19,7 @@ typedef struct {
 } braid_sort_spec;
 
 /// Emits at the end of input, and passes no watermark before. Ties keep arrival order, and rows keep their times.
+/// Late rows are rejected.
 braid_status braid_sort_new(const braid_site *site, const braid_sort_spec *spec, braid_operator **out);
 
 typedef struct {
@@ -33,9 +34,9 @@ braid_status braid_limit_new(const braid_site *site, const braid_limit_spec *spe
 typedef struct {
     braid_schema input; ///< The leading columns of its rows, which it compares. No row is a delete.
     /// The rows hold their window or their time, so equal rows have equal times. It then forgets a row once the
-    /// watermark has passed it, and rejects late rows.
+    /// watermark has passed it.
     bool windowed;
 } braid_distinct_spec;
 
-/// Emits each new row at once. NULL is the same as NULL.
+/// Emits each new row at once. NULL is the same as NULL. Late rows are rejected.
 braid_status braid_distinct_new(const braid_site *site, const braid_distinct_spec *spec, braid_operator **out);

@@ -51,6 +51,8 @@ static braid_status keep(sort *self, braid_stamp stamp, braid_arena *scratch)
 static braid_status take_row(braid_operator *op, braid_eval *eval, const braid_stamp *stamp, braid_step *step)
 {
     sort *self = (sort *)op;
+    if (stamp->flags & BRAID_ROW_LATE)
+        return braid_step_reject_late(step, stamp);
     if (!braid_row_shape_fill(&self->shape, eval))
         return braid_step_reject_failed(step, stamp);
     return keep(self, *stamp, eval->scratch);

@@ -12,7 +12,9 @@ static void prepare(trial *t, uint64_t seed, braid_group_spec *spec)
     t->make = make_group;
     t->spec = spec;
     for (size_t row = 0; row < t->events.count; row++) {
-        if (trial_row_fails(t, row))
+        if (t->events.items[row].row.stamp.flags & BRAID_ROW_LATE)
+            trial_expect_reject(t, row, BRAID_REJECT_LATE);
+        else if (trial_row_fails(t, row))
             trial_expect_reject(t, row, BRAID_REJECT_ERROR);
         else
             trial_expect_member(t, (membership){.row = row});

@@ -24,7 +24,7 @@ static void check_sort(const rig *r, const braid_sort_spec *spec, const rig_even
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         const rig_row row = {{count, events[i].row.stamp.time_us, 0}, events[i].row.values};
-        if (!row.values[DIVISOR].integer)
+        if (events[i].row.stamp.flags & BRAID_ROW_LATE || !row.values[DIVISOR].integer)
             continue;
         size_t at = kept++;
         for (; at && compare_by_keys(spec->keys, spec->key_count - 1, row.values, wanted[at - 1].values) < 0; at--)
@@ -98,7 +98,7 @@ static void check_distinct(const rig *r, const braid_distinct_spec *spec, const 
         size_t same = 0;
         while (same < kept && !braid_row_same(reading_types, wanted[same].values, row->values, spec->input.count))
             same++;
-        if (spec->windowed && row->stamp.flags)
+        if (row->stamp.flags & BRAID_ROW_LATE)
             late++;
         else if (same == kept)
             wanted[kept++] = *row;

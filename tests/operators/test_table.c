@@ -45,6 +45,11 @@ static void check_table(rig *r, const braid_table_spec *spec, const rig_event *e
     size_t rejects = 0;
     for (size_t i = 0; i < count; i++) {
         const rig_row *row = &events[i].row;
+        if (row->stamp.flags & BRAID_ROW_LATE) {
+            assert_true(rejects < r->rejects.count);
+            assert_int_equal(r->rejects.items[rejects++].reason, BRAID_REJECT_LATE);
+            continue;
+        }
         if (has_null_key(spec, row->values)) {
             assert_true(rejects < r->rejects.count);
             assert_contains(r->rejects.items[rejects].detail, row->values[LEVEL].is_null ? "\"level\"" : "\"sensor\"");
@@ -220,7 +225,9 @@ static braid_status try_lookup(braid_memory *memory, void *seed)
 {
     rig r;
     rig_init(&r, memory, 2, *(uint64_t *)seed);
-    braid_lookup_spec spec = {READING_WIDTH, reading_schema, random_condition(&r, !random_below(&r.seed, 6)), false};
+    braid_lookup_spec spec = {.stream_width = READING_WIDTH,
+                              .table = reading_schema,
+                              .condition = random_condition(&r, !random_below(&r.seed, 6))};
     spec.keep_unmatched = random_below(&r.seed, 2);
     const size_t count = random_below(&r.seed, MOST_ROWS);
     const rig_event *events = random_lookups(&r, count);
@@ -246,7 +253,8 @@ static void test_lookup_indexes_equalities_either_way_round(void **state BRAID_U
     const braid_expr *parts[] = {binary(&r, field(&r, 1, SENSOR), "=", field(&r, 0, SENSOR)),
                                  binary(&r, field(&r, 1, LEVEL), "=", field(&r, 1, DIVISOR)),
                                  binary(&r, field(&r, 0, NOTE), "=", field(&r, 1, NOTE))};
-    const braid_lookup_spec spec = {READING_WIDTH, reading_schema, braid_build_and(builder_of(&r), parts, 3), false};
+    const braid_lookup_spec spec = {
+        .stream_width = READING_WIDTH, .table = reading_schema, .condition = braid_build_and(builder_of(&r), parts, 3)};
     assert_int_equal(braid_lookup_new(&r.site, &spec, &r.op), BRAID_OK);
     assert_describes(r.op, "hash index on 2 keys");
     rig_fini(&r);
