@@ -41,11 +41,114 @@ static braid_value part(const braid_call *call)
     return exists ? braid_bytes(found.bytes, found.length) : braid_null();
 }
 
-static braid_value part_as_text(const braid_call *call)
+static braid_value as_text(const braid_call *call, braid_value found)
 {
-    const braid_value found = part(call);
     return found.is_null ? found : braid_json_as_text(call->expr, call->eval, found);
 }
+
+static braid_value part_as_text(const braid_call *call)
+{
+    return as_text(call, part(call));
+}
+
+// ---- Paths, spelled as PostgreSQL's arrays of text: {a, 0, "b c"} ---------------------------------------------------
+
+typedef BRAID_ARRAY(braid_value) json_path;
+
+typedef struct {
+    const char *at, *end;
+    char *room; ///< Where the next step's bytes go.
+} path_reader;
+
+// False if nothing but white space is left.
+static bool skip_spaces(path_reader *reader)
+{
+    while (reader->at < reader->end && is_space(*reader->at))
+        reader->at++;
+    return reader->at < reader->end;
+}
+
+static bool take_char(path_reader *reader, char c)
+{
+    const bool found = skip_spaces(reader) && *reader->at == c;
+    reader->at += found;
+    return found;
+}
+
+static bool read_quoted_step(path_reader *reader, braid_value *step)
+{
+    const char *start = reader->room;
+    while (reader->at < reader->end && *reader->at != '"') {
+        reader->at += *reader->at == '\\' && reader->at + 1 < reader->end;
+        *reader->room++ = *reader->at++;
+    }
+    *step = braid_bytes(start, (size_t)(reader->room - start));
+    return take_char(reader, '"');
+}
+
+static bool read_step(path_reader *reader, braid_value *step)
+{
+    if (take_char(reader, '"'))
+        return read_quoted_step(reader, step);
+    char *start = reader->room;
+    while (reader->at < reader->end && !strchr(",{}\"\\", *reader->at))
+        *reader->room++ = *reader->at++;
+    while (reader->room > start && is_space(reader->room[-1]))
+        reader->room--;
+    *reader->room = '\0';
+    *step = braid_name_equal(start, "null") ? braid_null() : braid_bytes(start, (size_t)(reader->room - start));
+    return reader->room > start;
+}
+
+static braid_value read_path(const braid_call *call)
+{
+    braid_arena *arena = call->eval->scratch;
+    const braid_value text = call->arguments[1];
+    const char *start = text.length ? text.bytes : "";
+    path_reader reader = {start, start + text.length, braid_arena_take(arena, (size_t)text.length + 1)};
+    json_path *path = BRAID_ARENA_NEW(arena, json_path, 1);
+    if (!reader.room || !path)
+        return braid_eval_fail_memory(call->eval);
+    bool fits = take_char(&reader, '{');
+    while (fits && !take_char(&reader, '}')) {
+        braid_value step;
+        fits = (!path->count || take_char(&reader, ',')) && read_step(&reader, &step);
+        if (fits && !braid_arena_push(arena, path, step))
+            return braid_eval_fail_memory(call->eval);
+    }
+    if (!fits || skip_spaces(&reader))
+        return braid_eval_fail(call->eval, "cannot read %s as a path such as '{a,0}'",
+                               braid_value_show(TEXT, text).text);
+    return braid_prepared(path);
+}
+
+static bool descend(braid_json *json, braid_value step)
+{
+    int64_t index;
+    if (step.is_null)
+        return false;
+    if (json->bytes[0] == '{')
+        return braid_json_member(*json, step.bytes, step.length, json);
+    return json->bytes[0] == '[' && braid_integer_parse(step.bytes, step.length, &index) &&
+           braid_json_element(*json, index, json);
+}
+
+static braid_value follow(const braid_call *call)
+{
+    const json_path *path = call->prepared;
+    braid_json json = json_of(call->arguments[0]);
+    for (size_t i = 0; i < path->count; i++)
+        if (!descend(&json, path->items[i]))
+            return braid_null();
+    return braid_bytes(json.bytes, json.length);
+}
+
+static braid_value follow_as_text(const braid_call *call)
+{
+    return as_text(call, follow(call));
+}
+
+// ---- Describing and making ------------------------------------------------------------------------------------------
 
 static braid_value type_of(const braid_call *call)
 {
@@ -128,6 +231,7 @@ static braid_value build_container(const braid_expr *expr, braid_eval *eval)
     return result;
 }
 
+#define BY_PATH .prepare = read_path, .settings = SETTING(1), .cost_ns = 200
 #define CONTAINER .kernel = build_container, .optional = 1, .repeats = true, .cost_ns = 100
 
 const braid_builtin braid_json_builtins[] = {
@@ -135,6 +239,8 @@ const braid_builtin braid_json_builtins[] = {
     {"->", JSON, {JSON, BIGINT}, .body = part, .cost_ns = 100},
     {"->>", TEXT, {JSON, TEXT}, .body = part_as_text, .cost_ns = 100},
     {"->>", TEXT, {JSON, BIGINT}, .body = part_as_text, .cost_ns = 100},
+    {"#>", JSON, {JSON, TEXT}, .body = follow, BY_PATH},
+    {"#>>", TEXT, {JSON, TEXT}, .body = follow_as_text, BY_PATH},
     {"json_typeof", TEXT, {JSON}, .body = type_of},
     {"json_array_length", BIGINT, {JSON}, .body = array_length, .cost_ns = 100},
     {"to_json", JSON, {ANY}, .body = braid_call_to_json},

@@ -88,6 +88,41 @@ static braid_value random_fraction(BRAID_UNUSED const braid_call *call)
     return braid_real((double)(braid_hash_word(0, state) >> 11) * 0x1p-53);
 }
 
+// ---- Counting how often one thing fits in another -------------------------------------------------------------------
+
+static braid_value integer_quotient(const braid_call *call)
+{
+    const int64_t x = call->arguments[0].integer, y = call->arguments[1].integer;
+    if (y == 0)
+        return braid_call_fail(call, "division by zero");
+    return x == INT64_MIN && y == -1 ? braid_call_fail(call, "integer overflow") : braid_integer(x / y);
+}
+
+static braid_value real_quotient(const braid_call *call)
+{
+    const double x = call->arguments[0].real, y = call->arguments[1].real;
+    if (y == 0)
+        return braid_call_fail(call, "division by zero");
+    const double whole = trunc(x / y);
+    return isinf(whole) && !isinf(x) ? braid_call_fail(call, "overflow") : braid_real(whole == 0 ? 0 : whole);
+}
+
+// The buckets run from `from` to `to`, which may be downwards. Their number is bounded as it is in PostgreSQL.
+static braid_value width_bucket(const braid_call *call)
+{
+    const double x = call->arguments[0].real, from = call->arguments[1].real, to = call->arguments[2].real;
+    const int64_t count = call->arguments[3].integer;
+    if (count <= 0 || count > INT32_MAX || isnan(x) || !isfinite(from) || !isfinite(to) || from == to)
+        return braid_call_fail(call, "argument out of range");
+    if (from < to ? x < from : x > from)
+        return braid_integer(0);
+    if (from < to ? x >= to : x <= to)
+        return braid_integer(count + 1);
+    const double share = isinf(to - from) ? (x / 2 - from / 2) / (to / 2 - from / 2) : (x - from) / (to - from);
+    const int64_t before = (int64_t)((double)count * share);
+    return braid_integer(BRAID_MIN(before + 1, count));
+}
+
 // ---- Rounding to decimal places -------------------------------------------------------------------------------------
 
 static double shift_point(double x, int64_t places)
@@ -156,6 +191,9 @@ const braid_builtin braid_maths_builtins[] = {
     {"floor", DOUBLE, {DOUBLE}, .body = apply, .real = floor},
     {"ceil", DOUBLE, {DOUBLE}, .body = apply, .real = ceil},
     {"ceiling", DOUBLE, {DOUBLE}, .body = apply, .real = ceil},
+    {"div", BIGINT, {BIGINT, BIGINT}, .body = integer_quotient},
+    {"div", DOUBLE, {DOUBLE, DOUBLE}, .body = real_quotient},
+    {"width_bucket", BIGINT, {DOUBLE, DOUBLE, DOUBLE, BIGINT}, .body = width_bucket},
     {"cbrt", DOUBLE, {DOUBLE}, .body = apply, .real = cbrt},
     {"^", DOUBLE, {DOUBLE, DOUBLE}, .body = power},
     {"power", DOUBLE, {DOUBLE, DOUBLE}, .body = power},

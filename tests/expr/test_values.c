@@ -232,6 +232,26 @@ static void test_a_zone_from_a_column_is_read_once(void **state)
     assert_int_equal(again.integer, 9 * BRAID_HOUR_US);
 }
 
+static void test_quotients_and_buckets_are_whole(void **state)
+{
+    static const example examples[] = {
+        {"(div -7 2)", "-3"},
+        {"(div 7.5 2)", "3.0"},
+        {"(div -0.5 2)", "0.0"},
+        {"(div 1 0)", "fails: division by zero in div(1, 0)"},
+        {"(div -9223372036854775808 -1)", "fails: integer overflow in div(-9223372036854775808, -1)"},
+        {"(width_bucket 5.35 0.024 10.06 5)", "3"},
+        {"(width_bucket -1 0 10 5)", "0"},
+        {"(width_bucket 0 0 10 5)", "1"},
+        {"(width_bucket 10 0 10 5)", "6"},
+        {"(width_bucket 9 10 0 5)", "1"},
+        {"(width_bucket 0 10 0 5)", "6"},
+        {"(width_bucket 0 -1e308 1e308 4)", "3"},
+        {"(width_bucket 1 2 2 5)", "fails: argument out of range in width_bucket(1, 2, 2, 5)"},
+    };
+    check_examples(*state, examples, BRAID_COUNT(examples));
+}
+
 static void test_json_is_read_and_made(void **state)
 {
     static const example examples[] = {
@@ -240,6 +260,18 @@ static void test_json_is_read_and_made(void **state)
         {"(->> '[\"a\\u00f1\"]' 0)", "\"añ\""},
         {"(is-null (->> '[null]' 0))", "true"},
         {"(is-null (-> '[null]' 0))", "false"},
+        {"(#> '{\"a\": [5, {\"b\": 6}]}' '{a,-1,b}')", "6"},
+        {"(#> ' [1] ' '{}')", "[1]"},
+        {"(#>> '{\"0\": {\"b c\": \"x\"}}' ' { 0 , b c } ')", "\"x\""},
+        {"(#>> '{\"a,\\\"\": {\"\": 1}}' '{\"a,\\\"\",\"\"}')", "\"1\""},
+        {"(is-null (#> '{\"null\": 1}' '{NULL}'))", "true"},
+        {"(is-null (#> '[1]' '{a}'))", "true"},
+        {"(is-null (#> '[1]' '{0,0}'))", "true"},
+        {"(is-null (#>> '[null]' '{0}'))", "true"},
+        {"(#> '[1]' 'a')", "refused: cannot read 'a' as a path such as '{a,0}'"},
+        {"(#> '[1]' '{a,}')", "refused: cannot read '{a,}' as a path such as '{a,0}'"},
+        {"(#> '[1]' '{\"a')", "refused: cannot read '{\"a' as a path such as '{a,0}'"},
+        {"(#> '[1]' '{a}b')", "refused: cannot read '{a}b' as a path such as '{a,0}'"},
         {"(json_typeof ' -1 ')", "\"number\""},
         {"(json_array_length '[]')", "0"},
         {"(json_array_length '{}')", "fails: not an array in json_array_length('{}')"},
@@ -262,6 +294,7 @@ int main(void)
         WORKSHOP_TEST(test_like_agrees_with_a_regular_expression),
         WORKSHOP_TEST(test_time_follows_the_zone),
         WORKSHOP_TEST(test_a_zone_from_a_column_is_read_once),
+        WORKSHOP_TEST(test_quotients_and_buckets_are_whole),
         WORKSHOP_TEST(test_json_is_read_and_made),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
