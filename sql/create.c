@@ -108,7 +108,10 @@ static void parse_attributes(braid_parser *parser, braid_sql_statement *statemen
             parse_metadata(parser, column);
         else if (at(parser, "PRIMARY"))
             parse_primary_key(parser, statement, &column->name);
-        else if (at(parser, "NOT NULL") || at_one_of(parser, "CHECK DEFAULT REFERENCES UNIQUE"))
+        else if (at(parser, "NOT NULL"))
+            REFUSE(parser, here(parser), "Leave it out, and filter in a query with WHERE x IS NOT NULL.",
+                   "a column cannot be declared NOT NULL");
+        else if (at_one_of(parser, "CHECK DEFAULT REFERENCES UNIQUE"))
             REFUSE(parser, here(parser), "Leave it out. A query can filter with WHERE, and fill in with COALESCE.",
                    "a column cannot have a constraint or a default");
         else

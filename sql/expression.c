@@ -52,6 +52,13 @@ static braid_sql_expr *parse_parenthesised(braid_parser *parser)
     return inner;
 }
 
+static braid_sql_expr *new_now(braid_parser *parser, const char *label, braid_position position)
+{
+    braid_sql_expr *call = braid_node_new(parser, BRAID_SQL_CALL, "now", position);
+    call->label = label;
+    return call;
+}
+
 static braid_sql_expr *parse_atom(braid_parser *parser)
 {
     const braid_position position = here(parser);
@@ -60,9 +67,9 @@ static braid_sql_expr *parse_atom(braid_parser *parser)
     if (at(parser, "CASE"))
         return parse_case(parser);
     if (take(parser, "CURRENT_TIMESTAMP"))
-        return braid_node_new(parser, BRAID_SQL_CALL, "now", position);
+        return new_now(parser, "current_timestamp", position);
     if (take(parser, "CURRENT_DATE"))
-        return braid_node_midnight(parser, braid_node_new(parser, BRAID_SQL_CALL, "now", position), position);
+        return braid_node_midnight(parser, new_now(parser, "current_date", position), position);
     if (at(parser, "SELECT") && parser->nesting)
         REFUSE(parser, position, "Move it to FROM or WITH, and join it.", "a subquery cannot be used in an expression");
     if (!at_name(parser) || at(parser, "GROUP BY") || at(parser, "ORDER BY"))
@@ -163,6 +170,9 @@ braid_sql_expr *braid_parse_level(braid_parser *parser, braid_level level)
             left = braid_parse_cast_type(parser, "cast", left, position);
         else if (level <= LEVEL_ZONE && at(parser, "AT TIME"))
             left = parse_zone(parser, left);
+        else if (at(parser, "SIMILAR TO") || at(parser, "NOT SIMILAR TO"))
+            REFUSE(parser, position, "Use LIKE, or a regular expression, as in name ~ '^(a|b).*$'.",
+                   "SIMILAR TO is not supported");
         else
             return left;
     }

@@ -23,6 +23,8 @@ const braid_infix braid_infix_operators[] = {
     {"||", "||", NULL, LEVEL_OTHER, SHAPE_BINARY},
     {"->", "->", NULL, LEVEL_OTHER, SHAPE_BINARY},
     {"->>", "->>", NULL, LEVEL_OTHER, SHAPE_BINARY},
+    {"#>", "#>", NULL, LEVEL_OTHER, SHAPE_BINARY},
+    {"#>>", "#>>", NULL, LEVEL_OTHER, SHAPE_BINARY},
     {"~", "~", "!~", LEVEL_OTHER, SHAPE_BINARY},
     {"~*", "~*", "!~*", LEVEL_OTHER, SHAPE_BINARY},
     {"&", "&", NULL, LEVEL_OTHER, SHAPE_BINARY},

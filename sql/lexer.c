@@ -107,8 +107,8 @@ static const char *number_end(braid_parser *parser)
 
 static const char *symbol_end(const char *c, const char *end)
 {
-    static const char *const longer[] = {
-        "->>", "!~*", "->", "::", "<=", ">=", "<>", "!=", "||", "<<", ">>", "~*", "!~", "=>", "==", "&&"};
+    static const char *const longer[] = {"->>", "#>>", "!~*", "->", "#>", "::", "<=", ">=", "<>",
+                                         "!=",  "||",  "<<",  ">>", "~*", "!~", "=>", "==", "&&"};
     for (size_t i = 0; i < BRAID_COUNT(longer); i++)
         if (starts_with(c, end, longer[i]))
             return c + strlen(longer[i]);

@@ -35,11 +35,26 @@ void braid_node_add(braid_parser *parser, braid_sql_expr *node, const braid_sql_
     PUSH(parser, &node->arguments, braid_node_hold(parser, node, argument));
 }
 
+const braid_sql_expr *braid_node_uncast(const braid_sql_expr *node)
+{
+    while (node->kind == BRAID_SQL_CAST)
+        node = node->arguments.items[0];
+    return node;
+}
+
+static const char *date_label(const braid_sql_expr *time)
+{
+    if (time->label)
+        return time->label;
+    return time->kind == BRAID_SQL_COLUMN || time->kind == BRAID_SQL_CALL ? time->name : "date";
+}
+
 braid_sql_expr *braid_node_midnight(braid_parser *parser, const braid_sql_expr *time, braid_position position)
 {
     braid_sql_expr *call = braid_node_new(parser, BRAID_SQL_CALL, "date_trunc", position);
     braid_node_add(parser, call, braid_node_text(parser, "day", position));
     braid_node_add(parser, call, time);
+    call->label = date_label(braid_node_uncast(time));
     return call;
 }
 

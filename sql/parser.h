@@ -141,7 +141,10 @@ void braid_node_add(braid_parser *parser, braid_sql_expr *node, const braid_sql_
 /// Count `part`, which hangs from the node in some other way than as an argument, in the node's depth.
 const braid_sql_expr *braid_node_hold(braid_parser *parser, braid_sql_expr *node, const braid_sql_expr *part);
 
-/// date_trunc('day', time)
+/// What is inside any casts.
+const braid_sql_expr *braid_node_uncast(const braid_sql_expr *node);
+
+/// date_trunc('day', time), with the label of a cast to DATE.
 braid_sql_expr *braid_node_midnight(braid_parser *parser, const braid_sql_expr *time, braid_position position);
 
 /// An expression whose operators bind at `level` or tighter.

@@ -22,7 +22,9 @@ static braid_sql_item parse_item(braid_parser *parser)
     const bool qualified_star = at_name(parser) && next_is_one_of(parser, ".") && is_one_of(&parser->ahead[2], "*");
     if (!qualified_star && !at(parser, "*")) {
         const braid_sql_expr *expr = parse_expr(parser);
-        return (braid_sql_item){expr, braid_parse_alias(parser)};
+        const braid_sql_name alias = braid_parse_alias(parser),
+                             label = {braid_node_uncast(expr)->label, expr->position};
+        return (braid_sql_item){expr, alias.text ? alias : label};
     }
     braid_sql_expr *star = braid_node_new(parser, BRAID_SQL_STAR, NULL, here(parser));
     if (qualified_star)
@@ -35,7 +37,8 @@ static void parse_items(braid_parser *parser, braid_sql_query *select)
 {
     select->distinct = !take(parser, "ALL") && take(parser, "DISTINCT");
     if (select->distinct && at(parser, "ON ("))
-        REFUSE(parser, here(parser), "Use GROUP BY with first() or last().", "DISTINCT ON is not supported");
+        REFUSE(parser, here(parser), "Write SELECT key, first(x) ... GROUP BY key, or last(x) for the latest row.",
+               "DISTINCT ON is not supported");
     do {
         braid_parser_check_room(parser, select->items.count, BRAID_MAX_COLUMNS, "columns");
         const braid_sql_item item = parse_item(parser);

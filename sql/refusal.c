@@ -14,6 +14,7 @@ static const struct {
 } token_hints[] = {
     {"==", "Compare with a single =."},
     {"&&", "Join conditions with AND."},
+    {"=>", "Give arguments by position. For make_interval(days => n), write n * INTERVAL '1' DAY."},
     {"!", "Negate with NOT."},
     {"‘ ’ “ ”", "Use straight quotes: ' for text and \" for a name."},
     {"[", "Read an element of a JSON array with ->, as in tags -> 0."},
@@ -25,7 +26,7 @@ static const struct {
     {"TO", "Round a time down with date_trunc('hour', ts)."},
     {"INTO", "Name the result with CREATE QUERY name AS SELECT ..."},
     {"EXCEPT INTERSECT", "Queries combine with UNION ALL, or through a join."},
-    {"ANTI ASOF NATURAL NEAREST OUTER SEMI", "The joins are JOIN, LEFT JOIN, RIGHT JOIN, FULL JOIN and CROSS JOIN."},
+    {"ANTI ASOF NEAREST OUTER SEMI", "The joins are JOIN, LEFT JOIN, RIGHT JOIN, FULL JOIN and CROSS JOIN."},
 };
 
 void braid_parser_stop(braid_parser *parser, braid_status status, const char *hint)

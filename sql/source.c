@@ -1,6 +1,8 @@
 // What follows FROM: streams, files, subqueries, windows and joins.
 #include "parser.h"
 
+#define JOIN_WORDS "CROSS FULL INNER JOIN LEFT NATURAL RIGHT"
+
 static const char *const window_forms[] = {
     [BRAID_SQL_TUMBLE] = "Write TUMBLE(stream, ts, INTERVAL '10' SECOND).",
     [BRAID_SQL_HOP] = "Write HOP(stream, ts, INTERVAL '5' SECOND, INTERVAL '1' MINUTE): the slide, then the size.",
@@ -15,13 +17,30 @@ static braid_sql_source *new_source(braid_parser *parser, braid_sql_source_kind 
     return source;
 }
 
+// A join shows in its first few tokens: (a JOIN, (a x JOIN, (a AS or ((a JOIN.
+static bool at_enclosed_join(const braid_parser *parser)
+{
+    const braid_token *ahead = parser->ahead;
+    if (!at(parser, "(") || is_one_of(&ahead[1], "SELECT WITH") || is_one_of(&ahead[2], "SELECT WITH"))
+        return false;
+    return is_one_of(&ahead[2], "AS [ " JOIN_WORDS) || is_one_of(&ahead[3], JOIN_WORDS);
+}
+
+static void refuse_foreign_item(braid_parser *parser)
+{
+    if (at(parser, "( VALUES") || at(parser, "VALUES ("))
+        REFUSE(parser, here(parser), "Write (SELECT 1 AS x UNION ALL SELECT 2), or INSERT the rows into a table.",
+               "VALUES cannot be used in FROM");
+    if (at_enclosed_join(parser))
+        REFUSE(parser, here(parser),
+               "Joins go from left to right. To do one first, write (SELECT ... FROM b JOIN c ON ...) AS name.",
+               "a join cannot be put in parentheses");
+}
+
 static braid_sql_source *parse_input(braid_parser *parser)
 {
     braid_sql_source *source = new_source(parser, BRAID_SQL_NAMED);
     if (at(parser, "(")) {
-        if (next_is_one_of(parser, "VALUES"))
-            REFUSE(parser, here(parser), "Write (SELECT 1 AS x UNION ALL SELECT 2), or INSERT the rows into a table.",
-                   "VALUES cannot be used in FROM");
         source->kind = BRAID_SQL_SUBQUERY;
         source->query = braid_parse_subquery(parser);
     } else if (at_kind(parser, TOKEN_STRING)) {
@@ -159,6 +178,7 @@ static braid_sql_bracket parse_bracket(braid_parser *parser)
 
 static braid_sql_source *parse_item(braid_parser *parser)
 {
+    refuse_foreign_item(parser);
     if (at(parser, "UNNEST (") || at(parser, "LATERAL UNNEST"))
         return parse_unnest(parser);
     braid_sql_source *source;
@@ -213,6 +233,9 @@ static void parse_condition(braid_parser *parser, braid_sql_source *join)
 static const braid_sql_source *parse_join(braid_parser *parser, const braid_sql_source *left)
 {
     braid_sql_source join = {.kind = BRAID_SQL_JOIN, .position = here(parser), .left = left};
+    if (at(parser, "NATURAL"))
+        REFUSE(parser, here(parser), "Name the shared columns, as in a JOIN b USING (id).",
+               "NATURAL JOIN is not supported");
     const bool crossed = take(parser, "CROSS");
     if (crossed)
         expect(parser, "JOIN");

@@ -37,7 +37,7 @@ typedef enum {
     ///     "and" "or"                          two or more, none of which is the same operator
     ///     "not" "is null" "is true" "is false"   one
     ///     "+" "-" "~"                         one or two
-    ///     "&" "|" "#" "<<" ">>"               two
+    ///     "&" "|" "#" "<<" ">>" "#>" "#>>"    two
     ///     "*" "/" "%" "^" "||" "->" "->>"     two
     ///     "=" "<>" "<" "<=" ">" ">="          two
     ///     "is distinct from" "~*"             two
@@ -109,6 +109,7 @@ struct braid_sql_expr {
 
     // Of a CALL only.
     bool distinct;
+    const char *label; ///< The alias that it gets as an item of a SELECT, if it was not written as a call. May be NULL.
     const braid_sql_expr *filter;        ///< FILTER (WHERE ...).
     const braid_sql_order *within_group; ///< WITHIN GROUP (ORDER BY ...).
     const braid_sql_over *over;

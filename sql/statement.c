@@ -110,8 +110,25 @@ static const struct {
     {"EXPLAIN", BRAID_SQL_EXPLAIN, parse_explain},
 };
 
+static void refuse_absent_statement(braid_parser *parser)
+{
+    static const struct {
+        const char *phrase, *hint;
+    } absent[] = {
+        {"PAUSE", "Stop a query with DROP QUERY, and CREATE it again later."},
+        {"RESUME", "A query runs from its CREATE until its DROP."},
+        {"CHECKPOINT", "State is kept in memory only. Keep results with CREATE SINK."},
+        {"SPARQL", "List the streams with SHOW STREAMS, and their columns with DESCRIBE."},
+        {"SHOW HISTORY", "SHOW QUERIES lists the queries as they are now."},
+    };
+    for (size_t i = 0; i < BRAID_COUNT(absent); i++)
+        if (at(parser, absent[i].phrase))
+            REFUSE(parser, here(parser), absent[i].hint, "%s is not in this version of Braid", absent[i].phrase);
+}
+
 static void parse_statement(braid_parser *parser, braid_sql_statement *statement)
 {
+    refuse_absent_statement(parser);
     if (at_query(parser)) {
         statement->kind = BRAID_SQL_SELECT;
         statement->query = braid_parse_query(parser);

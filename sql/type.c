@@ -10,6 +10,8 @@ static braid_type type_of(const braid_token *token)
         return BRAID_TYPE_NULL;
     if (is_one_of(token, "TIMESTAMP_LTZ"))
         return BRAID_TYPE_TIMESTAMP;
+    if (is_one_of(token, "JSONB"))
+        return BRAID_TYPE_JSON;
     memcpy(name, token->start, token->length);
     return braid_type_named(name);
 }
@@ -29,7 +31,7 @@ static const char *likeliest_type(braid_parser *parser)
         return "BIGINT";
     if (at_one_of(parser, "DATE DATETIME"))
         return "TIMESTAMP";
-    if (at_one_of(parser, "ARRAY JSONB MAP ROW STRUCT"))
+    if (at_one_of(parser, "ARRAY MAP ROW STRUCT"))
         return "JSON";
     if (at(parser, "TIME"))
         return "INTERVAL";
@@ -66,6 +68,18 @@ braid_type braid_parse_type(braid_parser *parser)
     return type;
 }
 
+// NUMERIC is for casts only, where PostgreSQL needs it in order to round. A column of it would promise exact digits.
+static braid_type parse_target_type(braid_parser *parser)
+{
+    if (!at_one_of(parser, "NUMERIC DECIMAL"))
+        return braid_parse_type(parser);
+    if (next_is_one_of(parser, "("))
+        REFUSE(parser, here(parser), "Write round(x::DOUBLE, places).",
+               "a cast cannot give a number a precision or a scale");
+    braid_lexer_advance(parser);
+    return BRAID_TYPE_DOUBLE;
+}
+
 braid_sql_expr *braid_parse_cast_type(braid_parser *parser, const char *name, const braid_sql_expr *operand,
                                       braid_position position)
 {
@@ -74,7 +88,7 @@ braid_sql_expr *braid_parse_cast_type(braid_parser *parser, const char *name, co
                "a cast cannot give text a length");
     const bool to_date = take(parser, "DATE");
     braid_sql_expr *cast = braid_node_new(parser, BRAID_SQL_CAST, name, position);
-    cast->type = to_date ? BRAID_TYPE_TIMESTAMP : braid_parse_type(parser);
+    cast->type = to_date ? BRAID_TYPE_TIMESTAMP : parse_target_type(parser);
     if (!operand)
         operand = braid_node_text(parser, braid_parse_string(parser, "a value").text, position);
     braid_node_add(parser, cast, operand);

@@ -178,9 +178,27 @@ static void test_a_script_runs_up_to_its_first_bad_statement(BRAID_UNUSED void *
     assert_null(statement);
 }
 
+static void test_forms_that_become_calls_keep_their_own_names(BRAID_UNUSED void **state)
+{
+    static const char *const items[][2] = {
+        {"SELECT s.ts::DATE", "ts"},
+        {"SELECT ts::DATE::TEXT", "ts"},
+        {"SELECT CAST(max(ts) AS DATE)", "max"},
+        {"SELECT DATE '2024-01-01'", "date"},
+        {"SELECT ts::DATE AS day", "day"},
+        {"SELECT CURRENT_DATE", "current_date"},
+        {"SELECT CURRENT_TIMESTAMP", "current_timestamp"},
+    };
+    for (size_t i = 0; i < BRAID_COUNT(items); i++)
+        assert_string_equal(statement_of(items[i][0])->query->items.items[0].alias.text, items[i][1]);
+    assert_null(statement_of("SELECT * FROM ((SELECT left(a, 1))) b")->query->items.items[0].alias.text);
+    assert_null(statement_of("SELECT date_trunc('day', ts)")->query->items.items[0].alias.text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        PARSER_TEST(test_forms_that_become_calls_keep_their_own_names),
         PARSER_TEST(test_a_stream_has_columns_a_watermark_and_options),
         PARSER_TEST(test_tables_queries_and_sinks_are_made),
         PARSER_TEST(test_short_statements),
