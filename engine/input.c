@@ -144,6 +144,12 @@ static braid_status find_columns(braid_entry *entry, const braid_sql_statement *
         braid_error_hint(error, "List them, as in (ts TIMESTAMP, v DOUBLE), or give a path to infer them from.");
         return BRAID_ERR_INVALID;
     }
+    if (create->watermark.text) {
+        input->request.time_column =
+            braid_arena_string(&entry->arena, create->watermark.text, strlen(create->watermark.text));
+        if (!input->request.time_column)
+            return BRAID_ERR_NO_MEMORY;
+    }
     BRAID_TRY(braid_input_open_file(entry, error));
     input->read = braid_reader_schema(input->reader);
     return BRAID_OK;

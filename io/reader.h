@@ -33,6 +33,8 @@ typedef struct {
     uint64_t skip_lines;
     int64_t time_unit_ns;
     const char *encoding, *null_spelling, *time_format;
+    bool has_null_number; ///< `null_spelling` is a number, which is then NULL however it is written.
+    double null_number;
     const braid_zone *zone; ///< Start it as the session's zone; the `timezone` option replaces it.
 } braid_read_options;
 
@@ -58,6 +60,8 @@ typedef struct {
     braid_read_options options;
     const braid_declared_column *columns;
     size_t column_count; ///< 0 to infer names and types.
+    /// The name of an inferred column that is meant as a time, or NULL. It is a TIMESTAMP even if it holds numbers.
+    const char *time_column;
     /// Input in one chunk; 0 for 128 KiB. A chunk takes about three times this, and at most seven unless one row is
     /// larger, so lower it (to 16 KiB, say) when many files are open. Do not vary it with the number of cores.
     size_t chunk_bytes;

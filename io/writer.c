@@ -138,14 +138,19 @@ static bool is_formula(braid_value text)
     return !braid_real_parse(text.bytes, text.length, &number) || !isfinite(number);
 }
 
-// An empty cell is quoted too, which tells it from NULL.
+static bool is_padding(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+// An empty cell is quoted too, which tells it from NULL. So is one with padding, which readers drop from a bare cell.
 static bool needs_quotes(const char *cell, size_t length, char delimiter)
 {
     const int highest = BRAID_MAX(delimiter, '"'); // Most letters and digits are above all four.
     for (size_t i = 0; i < length; i++)
         if (cell[i] <= highest && (cell[i] == delimiter || cell[i] == '"' || cell[i] == '\n' || cell[i] == '\r'))
             return true;
-    return !length;
+    return !length || is_padding(cell[0]) || is_padding(cell[length - 1]);
 }
 
 // Quote the end of the buffer where it lies, moving it from the back.

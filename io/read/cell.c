@@ -109,6 +109,10 @@ static braid_conversion convert_number(const braid_layout *layout, const braid_f
     braid_numeral number;
     if (!braid_numeral_read(text, decimal == ',' ? ',' : '.', &number))
         return BRAID_NOT_OF_TYPE;
+    if (braid_is_null_number(layout->options, number.real)) {
+        *out = braid_null();
+        return BRAID_CONVERTED;
+    }
     if (column->type == BRAID_TYPE_BIGINT) {
         *out = braid_integer(number.has_integer ? number.integer : 0);
         return number.has_integer ? BRAID_CONVERTED : BRAID_NOT_OF_TYPE;

@@ -25,6 +25,11 @@ bool braid_cell_text(braid_cell cell, braid_arena *arena, braid_value *out);
 /// Whether the text is NULL in a column that is not TEXT.
 bool braid_spells_null(const braid_read_options *options, braid_value text);
 
+static inline bool braid_is_null_number(const braid_read_options *options, double number)
+{
+    return options->has_null_number && number == options->null_number;
+}
+
 /// Turn a cell from Windows-1252 into UTF-8. BRAID_NOT_OF_TYPE if it does not look like that encoding.
 braid_conversion braid_cell_recode(const braid_layout *layout, braid_cell *cell, braid_arena *arena);
 

@@ -1,9 +1,10 @@
 /// Settling a CSV file: its delimiter, where its rows start, and which cell each column takes.
 #include "csv.h"
+#include "notices.h"
 
 #include <strings.h>
 
-enum { CELL_ROOM = BRAID_MAX_COLUMNS + 1, MOST_TITLES_AWAITED = 12, ROWS_WEIGHED = 16 };
+enum { CELL_ROOM = BRAID_MAX_COLUMNS + 1, MOST_TITLES_AWAITED = 12, ROWS_WEIGHED = 16, CELLS_CLASSED = 64 };
 
 typedef struct {
     braid_layout *layout;
@@ -61,15 +62,40 @@ static bool may_split_number(const braid_cell *cells, size_t count)
     return has_pair;
 }
 
+/// `text` is cell `i` of the row, and is not empty.
+static void class_cell(const braid_read_options *options, braid_value text, size_t i, braid_csv_row *row)
+{
+    if (i >= CELLS_CLASSED && row->has_data)
+        return;
+    const uint64_t bit = i < CELLS_CLASSED ? UINT64_C(1) << i : 0;
+    if (braid_spells_null(options, text)) {
+        row->null_words |= bit;
+        return;
+    }
+    const unsigned fits = braid_text_fits(options, text);
+    // NaN and Inf are as likely to be names.
+    const bool is_value = fits && (!(fits & BRAID_FITS_NUMBER) || !braid_is_letter(text.bytes[text.length - 1]));
+    const bool is_year = (fits & BRAID_FITS_INTEGER) && text.length == 4 &&
+                         (memcmp(text.bytes, "19", 2) == 0 || memcmp(text.bytes, "20", 2) == 0);
+    row->has_time |= !row->has_data && (fits & BRAID_FITS_TIME);
+    row->has_data |= is_value;
+    row->words |= fits ? 0 : bit;
+    row->values |= is_value ? bit : 0;
+    row->times |= fits & BRAID_FITS_TIME ? bit : 0;
+    row->years |= is_year ? bit : 0;
+}
+
 static braid_status describe_row(settling *s, const braid_record *record, braid_csv_row *row)
 {
     const braid_layout *layout = s->layout;
     const braid_cell *first = &s->cells[0];
     const size_t count = BRAID_MIN(record->cell_count, CELL_ROOM);
+    const char *first_end = first->value.bytes + first->value.length;
     row->width = record->cell_count;
     row->may_split_number = may_split_number(s->cells, count);
-    row->starts_empty = !first->value.length;
     row->starts_quoted = first->kind != BRAID_CELL_BARE;
+    row->has_spaced_comma = !row->starts_quoted && record->stop - first_end > 1 && memcmp(first_end, ", ", 2) == 0;
+    row->starts_empty = !first->value.length;
     row->ends_empty = !s->cells[count - 1].value.length;
     if (!braid_integer_parse(first->value.bytes, first->value.length, &row->number) || row->number == INT64_MAX)
         row->number = -1;
@@ -80,11 +106,10 @@ static braid_status describe_row(settling *s, const braid_record *record, braid_
             return braid_fail_memory(s->error);
         const braid_value text = braid_string(name);
         const bool is_filled = !braid_spells_null(layout->options, text);
-        // NaN and Inf are as likely to be names.
-        const unsigned fits = is_filled && !row->has_data ? braid_text_fits(layout->options, text) : 0;
-        row->has_data |= fits && (!(fits & BRAID_FITS_NUMBER) || !braid_is_letter(name[text.length - 1]));
+        if (text.length)
+            class_cell(layout->options, text, i, row);
+        row->names_time |= braid_name_equal(name, "ts") || strcasestr(name, "time") || strcasestr(name, "date");
         row->starts_with_label |= !i && text.length && (strstr(name, ": ") || name[text.length - 1] == ':');
-        row->has_time |= (fits & BRAID_FITS_TIME) != 0;
         row->filled += is_filled || (text.length && !row->has_data && braid_is_letter(name[0]));
         row->named += braid_layout_find(layout, name) != BRAID_NO_COLUMN;
         braid_arena_rewind(&s->scratch, mark);
@@ -159,6 +184,8 @@ static bool has_usual_delimiter(const braid_csv_row *row)
 static bool may_be_titles(const braid_csv_table *table, size_t declared)
 {
     const braid_csv_row *last = &table->rows[table->count - 1];
+    if (braid_csv_row_is_remark(last) && !table->named)
+        return true;
     if (!declared)
         return !last->has_data && has_usual_delimiter(last) && (table->width == 1 || table->delimiter == ' ');
     if (table->named)
@@ -180,10 +207,14 @@ static bool needs_more(const settling *s)
            may_be_titles(table, s->layout->columns.count);
 }
 
+static uint64_t line_of(const settling *s, size_t row)
+{
+    return s->sample->line + braid_count_line_ends(s->sample->text, s->table->rows[row].start);
+}
+
 static braid_status blame_row(const settling *s, size_t row, braid_status status)
 {
-    const uint64_t line = s->sample->line + braid_count_line_ends(s->sample->text, s->table->rows[row].start);
-    return braid_layout_blame(s->layout, line, status, s->error);
+    return braid_layout_blame(s->layout, line_of(s, row), status, s->error);
 }
 
 static braid_status fail_missing_column(settling *s, const braid_file_column *column, size_t count)
@@ -278,6 +309,8 @@ static braid_status use_header(settling *s)
     const size_t first_slot = braid_csv_table_has_row_labels(table, table->header);
     if (first_slot && layout->options->decimal != '.' && braid_csv_table_may_split_numbers(table))
         return fail_extra_cell(s);
+    if (!layout->options->header && !table->named && braid_csv_table_header_fits_rows(table))
+        BRAID_TRY(braid_notice_first_row(layout, line_of(s, table->header), true, s->error));
     // Either the header or the rows may end with a delimiter that the other lacks.
     const size_t count = header->width - (header->ends_empty && header->width == table->width + 1);
     layout->allows_spare_cell = !first_slot && table->width == count + 1 && most_rows_end_empty(table);
@@ -286,6 +319,17 @@ static braid_status use_header(settling *s)
         return braid_fail_memory(s->error);
     BRAID_TRY(layout->columns.count ? match_columns(s, count, first_slot) : name_columns(s, count, first_slot));
     return braid_layout_link_slots(layout, first_slot + count, s->error);
+}
+
+/// A word beside numbers may head a table whose other columns have numbers for names. Declared columns that fit the
+/// rows speak against that.
+static bool may_have_header(const settling *s)
+{
+    const braid_csv_table *table = s->table;
+    if (s->layout->options->header != BRAID_HEADER_AUTO || table->first_row >= table->count)
+        return false;
+    const bool starts_with_word = table->rows[table->first_row].words & 1;
+    return (starts_with_word && !s->layout->request->column_count) || braid_csv_table_starts_oddly(table);
 }
 
 static braid_status use_positions(settling *s)
@@ -307,6 +351,8 @@ static braid_status use_positions(settling *s)
         braid_error_hint(s->error, "Declare a column for each cell, in order; or try delimiter, skip or format.");
         return blame_row(s, BRAID_MIN(table->first_row, table->count - 1), BRAID_ERR_DATA);
     }
+    if (may_have_header(s))
+        BRAID_TRY(braid_notice_first_row(layout, line_of(s, table->first_row), false, s->error));
     for (size_t slot = 0; !declared && slot < table->width; slot++)
         BRAID_TRY(braid_layout_add_column(layout, braid_bytes("", 0), BRAID_TYPE_NULL, slot, s->error));
     return braid_layout_link_slots(layout, layout->columns.count, s->error);

@@ -11,16 +11,26 @@ static bool is_all_words(const braid_csv_row *row)
     return row->width && !row->has_data;
 }
 
+/// Whether the `#` belongs to the first cell of every row, as it does to colours.
+static bool are_all_rows_tagged(const braid_csv_table *table)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (!is_comment(&table->rows[i]) || braid_csv_row_is_remark(&table->rows[i]) || !table->rows[i].has_data)
+            return false;
+    return true;
+}
+
 /// Titles are mostly one cell wide, so a greater width is preferred even if fewer rows have it.
 static void find_width(braid_csv_table *table)
 {
+    const bool has_no_comments = are_all_rows_tagged(table);
     table->width = 1;
     table->agreeing = 0;
     for (size_t i = 0; i < table->count; i++) {
         const size_t width = table->rows[i].width;
         size_t agreeing = 0;
         for (size_t j = 0; j < table->count; j++)
-            agreeing += table->rows[j].width == width && !is_comment(&table->rows[j]);
+            agreeing += table->rows[j].width == width && (has_no_comments || !is_comment(&table->rows[j]));
         if (width > 1 && agreeing &&
             (agreeing > table->agreeing || (agreeing == table->agreeing && width > table->width))) {
             table->width = width;
@@ -38,9 +48,11 @@ static size_t fullness(const braid_csv_row *row)
 }
 
 /// The first row of the table's width that is more than half full. Spreadsheets pad titles to that width.
-static size_t first_full_row(const braid_csv_table *table, size_t from)
+static size_t first_full_row(const braid_csv_table *table)
 {
-    size_t most = 0;
+    size_t from = 0, most = 0;
+    for (size_t i = 0; i < table->count && is_comment(&table->rows[i]); i++)
+        from = braid_csv_row_is_remark(&table->rows[i]) ? i + 1 : from;
     for (size_t i = from; i < table->count; i++)
         most = BRAID_MAX(most, table->rows[i].width == table->width ? fullness(&table->rows[i]) : 0);
     while (from < table->count && (table->rows[from].width != table->width || 2 * fullness(&table->rows[from]) <= most))
@@ -57,20 +69,61 @@ static bool is_body(const braid_csv_table *table, size_t first)
     return with_data >= 2 && table->rows[first].has_data && 4 * with_data >= 3 * (table->count - first);
 }
 
+/// The columns that hold mostly values from row `first` on, a bit for each.
+static uint64_t columns_of_values(const braid_csv_table *table, size_t first)
+{
+    uint64_t columns = 0;
+    for (uint64_t bit = 1; bit; bit <<= 1) {
+        size_t values = 0, words = 0;
+        for (size_t i = first; i < table->count; i++) {
+            values += (table->rows[i].values & bit) != 0;
+            words += (table->rows[i].words & bit) != 0;
+        }
+        columns |= values > 8 * words ? bit : 0;
+    }
+    return columns;
+}
+
+/// Whether the rows from `first` to `header` are details, as "Report,2024", which could not be rows of the table below.
+/// Words at the top are more likely a header over untidy rows, unless the rows below have times.
+static bool are_details(const braid_csv_table *table, size_t first, size_t header)
+{
+    const braid_csv_row *rows = table->rows;
+    if (fullness(&rows[header]) < table->width || (!rows[first].has_data && !rows[header + 1].has_time))
+        return false;
+    const uint64_t columns = columns_of_values(table, header + 1);
+    for (size_t i = first; i < header; i++)
+        if (!(rows[i].words & columns))
+            return false;
+    return true;
+}
+
+/// Whether a row of words is a title above `header`, rather than a header above its units.
+static bool is_title(const braid_csv_row *row, const braid_csv_row *header)
+{
+    const braid_csv_row *below = header + 1;
+    if (header->filled < header->width)
+        return false;
+    return (row->has_spaced_comma && !header->has_spaced_comma && !below->has_spaced_comma) ||
+           (below->times && header->names_time && !row->names_time);
+}
+
 /// Whether row `i` is the header although rows above it are as wide: details of the export, or names of groups.
 static bool is_later_header(const braid_csv_table *table, size_t first, size_t i)
 {
     const braid_csv_row *row = &table->rows[i];
-    if (row->width != table->width || !is_all_words(row) || !is_body(table, i + 1))
+    if (row->width != table->width || !is_all_words(row) || is_comment(row) || !is_body(table, i + 1))
         return false;
     bool is_fullest = true, has_data_above = false;
     for (size_t above = first; above < i; above++) {
         is_fullest &= fullness(&table->rows[above]) < fullness(row) || is_comment(&table->rows[above]) ||
-                      table->rows[above].starts_with_label;
+                      table->rows[above].starts_with_label ||
+                      (is_all_words(&table->rows[above]) && is_title(&table->rows[above], row));
         has_data_above |= table->rows[above].has_data;
     }
     const bool follows_header = is_all_words(&table->rows[first]) && has_data_above;
-    return is_fullest || (row->follows_blank && !follows_header && row->filled == row->width && i - first <= 16);
+    return is_fullest || (has_data_above && are_details(table, first, i)) ||
+           (row->follows_blank && !follows_header && row->filled == row->width && i - first <= 16);
 }
 
 /// The nearest row above `first` that could be a header, though not of the width that the rows have.
@@ -85,7 +138,7 @@ static size_t header_of_other_width(const braid_csv_table *table, size_t first)
 
 static size_t guess_header(const braid_csv_table *table)
 {
-    const size_t first = first_full_row(table, 0);
+    const size_t first = first_full_row(table);
     for (size_t i = first + 1; i < table->count; i++)
         if (is_later_header(table, first, i))
             return i;
@@ -97,13 +150,17 @@ static size_t guess_header(const braid_csv_table *table)
                             (row->ends_empty || table->rows[other].ends_empty);
     if (is_all_words(row) && !is_outdone && !(other + 1 == first && braid_csv_table_has_row_labels(table, other)))
         return first;
+    // Some programs write the header as the last comment.
+    const braid_csv_row *above = first ? row - 1 : NULL;
+    if (above && braid_csv_row_is_remark(above) && above->width == table->width && is_all_words(above))
+        return first - 1;
     return other;
 }
 
 /// Without a header, only words and comments above the rows are titles. Anything else is a row, if a malformed one.
 static size_t first_row_without_header(const braid_csv_table *table)
 {
-    const size_t first = first_full_row(table, 0);
+    const size_t first = first_full_row(table);
     size_t i = 0;
     while (i < first && (is_comment(&table->rows[i]) || is_all_words(&table->rows[i])))
         i++;
@@ -118,7 +175,9 @@ static void find_header(braid_csv_table *table, const braid_read_options *option
     if (options->header == BRAID_HEADER_ABSENT || !table->count)
         return;
     for (size_t i = 0; i < searched; i++)
-        if (table->rows[i].named > table->named) {
+        if (table->rows[i].named > table->named ||
+            (table->named && table->rows[i].named == table->named && is_comment(&table->rows[table->header]) &&
+             is_all_words(&table->rows[i]))) {
             table->named = table->rows[i].named;
             table->header = i;
         }
@@ -130,7 +189,7 @@ static void find_header(braid_csv_table *table, const braid_read_options *option
         table->first_row = first_row_without_header(table);
     if (table->header == table->count && options->header == BRAID_HEADER_PRESENT)
         table->header =
-            BRAID_MIN(BRAID_MAX(table->first_row, options->has_skip ? 0 : first_full_row(table, 0)), table->count - 1);
+            BRAID_MIN(BRAID_MAX(table->first_row, options->has_skip ? 0 : first_full_row(table)), table->count - 1);
     if (table->header < table->count)
         table->first_row = table->header + 1;
 }
@@ -188,6 +247,26 @@ bool braid_csv_table_may_split_numbers(const braid_csv_table *table)
             return false;
     }
     return table->delimiter == ',';
+}
+
+bool braid_csv_table_starts_oddly(const braid_csv_table *table)
+{
+    const braid_csv_row *first = &table->rows[table->first_row];
+    uint64_t values = 0, times = 0, years = 0;
+    for (size_t i = table->first_row + 1; i < table->count; i++) {
+        values |= table->rows[i].values;
+        times |= table->rows[i].times;
+        years |= table->rows[i].years;
+    }
+    return (first->words & columns_of_values(table, table->first_row + 1)) ||
+           (values & ((first->times & ~times) | (first->years & ~years)));
+}
+
+bool braid_csv_table_header_fits_rows(const braid_csv_table *table)
+{
+    const braid_csv_row *header = &table->rows[table->header];
+    const uint64_t columns = columns_of_values(table, table->first_row);
+    return (header->null_words & columns) && !(header->words & columns);
 }
 
 /// How well the header and the rows agree in width.

@@ -24,6 +24,11 @@ uint32_t braid_layout_find(const braid_layout *layout, const char *name)
     return BRAID_NO_COLUMN;
 }
 
+bool braid_layout_is_time_column(const braid_layout *layout, const braid_file_column *column)
+{
+    return layout->request->time_column && braid_name_equal(layout->request->time_column, column->name);
+}
+
 static const char *unused_name(braid_layout *layout, braid_value wanted, size_t slot)
 {
     const char *stem = wanted.length ? braid_arena_string(&layout->arena, wanted.bytes, wanted.length)

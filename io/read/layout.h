@@ -151,6 +151,9 @@ braid_status braid_layout_drop_columns(braid_layout *layout, braid_error *error)
 /// The column of that name, or BRAID_NO_COLUMN.
 uint32_t braid_layout_find(const braid_layout *layout, const char *name);
 
+/// Whether the request names the column as its time.
+bool braid_layout_is_time_column(const braid_layout *layout, const braid_file_column *column);
+
 /// Put the file's name and a line, unless that is 0, in front of the error's message. Returns `status`.
 braid_status braid_layout_blame(const braid_layout *layout, uint64_t line, braid_status status, braid_error *error);
 

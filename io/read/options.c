@@ -106,6 +106,9 @@ static braid_status set_decimal(const setting *s)
 
 static braid_status set_null(const setting *s)
 {
+    // Past 15 digits, a double would also match the neighbours of an integer.
+    s->options->has_null_number =
+        braid_real_parse(s->value, strlen(s->value), &s->options->null_number) && fabs(s->options->null_number) < 1e15;
     return keep(s, &s->options->null_spelling);
 }
 

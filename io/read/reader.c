@@ -1,4 +1,5 @@
 /// The phases of reading: settling a file on its first text, cutting it, and handing out rows in order.
+#include "notices.h"
 #include "repeats.h"
 #include "seam.h"
 #include "survey.h"
@@ -173,6 +174,7 @@ static braid_status open_reader(braid_reader *reader, braid_memory *memory, brai
     BRAID_TRY(braid_file_open(file, request->path, request->options.follow, error));
     layout->can_wait = !file->is_regular || file->follow;
     BRAID_TRY(find_columns(reader, error));
+    BRAID_TRY(braid_notice_idle_time_unit(layout, error));
     braid_feed_begin(&reader->feed);
 
     reader->fields = BRAID_ARENA_NEW(&layout->arena, braid_field, layout->columns.count);

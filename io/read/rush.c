@@ -62,6 +62,12 @@ BRAID_INLINE bool convert_quickly(braid_type type, conventions *c, braid_value c
     }
 }
 
+BRAID_INLINE bool is_null_number(const braid_read_options *options, braid_type type, braid_value value)
+{
+    return (type == BRAID_TYPE_DOUBLE && braid_is_null_number(options, value.real)) ||
+           (type == BRAID_TYPE_BIGINT && braid_is_null_number(options, (double)value.integer));
+}
+
 BRAID_INLINE size_t convert_in_lanes(braid_type type, const conventions *c, braid_value *cells, size_t count)
 {
     return type == BRAID_TYPE_DOUBLE ? braid_lanes_reals(cells, count, c->decimal)
@@ -92,7 +98,8 @@ BRAID_INLINE size_t convert_cells(braid_type type, braid_chunk *chunk, const bra
         braid_value value;
         const bool may_be_null =
             BRAID_UNLIKELY(values[i].length == null_length) && null && values[i].bytes[0] == null[0];
-        if (BRAID_LIKELY(!may_be_null && convert_quickly(type, &c, values[i], &value)))
+        if (BRAID_LIKELY(!may_be_null && convert_quickly(type, &c, values[i], &value) &&
+                         !(null && is_null_number(options, type, value))))
             values[i] = value;
         else if (!convert_slowly(chunk, column, &values[i]))
             return i;

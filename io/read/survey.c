@@ -279,6 +279,16 @@ static braid_status give_notices(const survey *s)
     return BRAID_OK;
 }
 
+/// The time column is read as if it had been declared, unless most of its values could be no time.
+static braid_type final_type(const survey *s, const braid_file_column *column)
+{
+    const braid_tally *tally = &s->tallies.items[column->slot];
+    const uint64_t readable = tally->members[BRAID_NUMBERS] + tally->members[BRAID_TIMES];
+    if (braid_layout_is_time_column(s->layout, column) && 2 * readable >= tally->values)
+        return BRAID_TYPE_TIMESTAMP;
+    return tally->values ? braid_tally_type(tally, s->layout->options) : BRAID_TYPE_TEXT;
+}
+
 static braid_status conclude_types(survey *s)
 {
     braid_layout *layout = s->layout;
@@ -287,8 +297,7 @@ static braid_status conclude_types(survey *s)
     BRAID_TRY(tally_each_slot(s));
     for (size_t i = 0; i < layout->columns.count; i++) {
         braid_file_column *column = &layout->columns.items[i];
-        const braid_type type = braid_tally_type(&s->tallies.items[column->slot], layout->options);
-        column->type = type == BRAID_TYPE_NULL ? BRAID_TYPE_TEXT : type;
+        column->type = final_type(s, column);
         column->decimal = layout->options->decimal;
     }
     bool is_done;
@@ -303,8 +312,10 @@ static braid_status conclude_types(survey *s)
         // A fraction may still come down a pipe.
         if (is_whole && (!layout->can_wait || tally->has_long_integer))
             column->type = BRAID_TYPE_BIGINT;
-        if (column->is_unnamed && (!tally->values || (is_whole && column->slot == 0)))
+        if (column->is_unnamed && (!tally->values || (is_whole && column->slot == 0))) {
             column->slot = BRAID_NO_COLUMN;
+            BRAID_TRY(braid_notice_row_numbers(layout, tally, s->error));
+        }
     }
     BRAID_TRY(braid_layout_drop_columns(layout, s->error));
     return give_notices(s);

@@ -1,5 +1,7 @@
 #include "tally.h"
 
+#include "times.h"
+
 enum { SERIAL_DIGITS = 5, LONG_FRACTION_DIGITS = 4 };
 
 /// Keep the start of the text, in whole characters and on one line, unless there is a witness already.
@@ -99,6 +101,10 @@ bool braid_tally_add(braid_tally *tally, const braid_read_options *options, brai
     count_member(tally, BRAID_NUMBERS, allowed_marks(options), fits, text, line);
     count_member(tally, BRAID_TIMES, BRAID_FITS_TIME, fits, text, line);
     count_serial(tally, fits, text, line);
+    if (braid_time_compact_format(text)) {
+        tally->compact_dates++;
+        witness(&tally->compact, text, line);
+    }
     tally->misfits |= ~fits;
     if (is_code(text, fits) || is_address(text, fits))
         tally->misfits |= BRAID_FITS_NUMBER;

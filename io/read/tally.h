@@ -24,10 +24,12 @@ typedef struct {
     uint64_t values;         ///< Cells that are not NULL.
     uint64_t members[2];     ///< By family: the cells that belong to it.
     uint64_t serials;        ///< Cells that could be a spreadsheet's date.
+    uint64_t compact_dates;  ///< Numbers that could be a date without separators, as 20240101.
     braid_witness first;     ///< The first value.
     braid_witness doubts[2]; ///< By convention: the first cell whose value depends on it.
     braid_witness strays[2]; ///< By family: the cell that ruled it out, unless that was a code.
     braid_witness serial;    ///< The first of the serials with a long fraction.
+    braid_witness compact;   ///< The first of the compact dates.
 } braid_tally;
 
 /// False if memory ran out.

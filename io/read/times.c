@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { SPREADSHEET_DAYS_TO_1970 = 25569 };
+enum { SPREADSHEET_DAYS_TO_1970 = 25569, COMPACT_DATE_DIGITS = 8 };
 
 typedef struct {
     const char *at, *end;
@@ -132,6 +132,23 @@ static bool take_clock(spelling *s)
     return true;
 }
 
+/// ISO 8601 lets a clock do without colons, and stop after the hour or the minute.
+static bool take_compact_clock(spelling *s)
+{
+    const ptrdiff_t digits = braid_skip_digits(s->at, s->end) - s->at;
+    take_number(s, 2, &s->civil.hour);
+    take_number(s, 2, &s->civil.minute);
+    if (take_number(s, 2, &s->civil.second) && take_any(s, ".,"))
+        take_fraction(s);
+    return digits == 2 || digits == 4 || digits == 6;
+}
+
+static bool take_compact_date(spelling *s)
+{
+    return take_number(s, 4, &s->civil.year) == 4 && take_number(s, 2, &s->civil.month) == 2 &&
+           take_number(s, 2, &s->civil.day) == 2;
+}
+
 static bool take_offset(spelling *s)
 {
     skip_spaces(s);
@@ -166,6 +183,9 @@ static bool take_date(spelling *s, braid_date_order order, braid_date_order dott
 {
     if (take_month(s))
         return take_day_and_year(s);
+    const char *after_digits = braid_skip_digits(s->at, s->end);
+    if (after_digits - s->at == COMPACT_DATE_DIGITS && after_digits < s->end && *after_digits == 'T')
+        return take_compact_date(s);
     int first, second;
     const int first_digits = take_number(s, 4, &first);
     skip_ordinal(s);
@@ -203,8 +223,14 @@ static bool take_spelling(spelling *s, braid_date_order order, braid_date_order 
         return false;
     if (s->at == s->end)
         return true;
-    if (!take_any(s, " T,:_"))
+    const char separator = take_any(s, " T,:_");
+    if (!separator)
         return false;
+    spelling compact = *s;
+    if (separator == 'T' && take_compact_clock(&compact) && take_offset(&compact) && compact.at == compact.end) {
+        *s = compact;
+        return true;
+    }
     skip_spaces(s);
     if (take_word(s, "at"))
         skip_spaces(s);
@@ -264,6 +290,18 @@ bool braid_time_read(braid_value text, const braid_read_options *options, braid_
     out->us += s.fraction_us - s.offset_us;
     out->has_offset = s.has_offset;
     return is_in_range(out->us);
+}
+
+const char *braid_time_compact_format(braid_value text)
+{
+    static const char *const formats[] = {
+        [8] = "%Y%m%d", [10] = "%Y%m%d%H", [12] = "%Y%m%d%H%M", [14] = "%Y%m%d%H%M%S", [17] = "%Y%m%d%H%M%S%f"};
+    spelling s = {.at = text.bytes, .end = text.bytes + text.length};
+    if (text.length >= BRAID_COUNT(formats) || braid_skip_digits(s.at, s.end) != s.end || !take_compact_date(&s))
+        return NULL;
+    (void)take_compact_clock(&s);
+    int64_t us;
+    return s.civil.year >= 1900 && s.civil.year < 2100 && braid_civil_to_us(s.civil, &us) ? formats[text.length] : NULL;
 }
 
 static int64_t unit_by_size(double size)

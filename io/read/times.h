@@ -19,3 +19,6 @@ bool braid_epoch_convert(int64_t units, int64_t unit_ns, int64_t *out_us);
 /// Read all of the text as a number in `time_unit`: such a count with any sign or fraction, or a spreadsheet's days,
 /// which are a local time.
 bool braid_time_read_number(braid_value text, int64_t unit_ns, braid_written_time *out);
+
+/// The `time_format` that reads bare digits, such as 20240101, as a time from 1900 to 2099. NULL if there is none.
+const char *braid_time_compact_format(braid_value text);

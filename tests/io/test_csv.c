@@ -21,6 +21,10 @@ static void test_titles_blank_rows_and_spare_cells_are_passed_over(BRAID_UNUSED 
         "Station: Oslo, Norway, Europe\nid,note,v\n1,a,2.5\n2,b,4.5\n",
         "Details,,Values\nid,note,v\n1,a,2.5\n2,b,4.5\n",
         "# made on 2024-01-01, by hand, twice\nid,note,v\n1,a,2.5\n2,b,4.5\n",
+        "Report,March,2024\nid,note,v\n1,a,2.5\n2,b,4.5\n",
+        "Serial,20417,B\n2024-03-01,by,Ann\nid,note,v\n1,a,2.5\n2,b,4.5\n",
+        "# comment\n# a,b,c\nid,note,v\n1,a,2.5\n2,b,4.5\n",
+        "#a,b,c\nid,note,v\n1,a,2.5\n2,b,4.5\n",
         "id,note,v,\n1,a,2.5,\n2,b,4.5,\n",
         "id,note,v\n1,a,2.5,\n2,b,4.5,\n",
         "id,note,v,\n1,a,2.5\n2,b,4.5\n",
@@ -101,6 +105,8 @@ static void test_null_spellings_spare_text(BRAID_UNUSED void **state)
 {
     assert_reads("a.csv", "t,v\nNA,NA\n\"\",\"\"\n,1\n-,-\nNULL,n/a\n", "t TEXT, v DOUBLE", NULL,
                  "NA|~\n|~\n~|1.0\n-|~\nNULL|~\n");
+    assert_reads("a.csv", "n,v\n-99,-99.0\n-99.00,-99.5\n1,-9.9e1\n-99,-99.00\n", "n BIGINT, v DOUBLE", "null=-99.0",
+                 "~|~\n~|-99.5\n1|~\n~|~\n");
     assert_reads("a.csv", "t,v\na,1\n-9999,-9999\nb,-9998\nc,-9999\n", NULL, "null=-9999",
                  "t TEXT, v BIGINT\na|1\n~|~\nb|-9998\nc|~\n");
 }
@@ -167,6 +173,31 @@ static void test_unwanted_columns_are_null_but_declared_ones_are_checked(BRAID_U
                         "a BIGINT, b TEXT, c TEXT\n~|~|~\n~|~|~\n~|~|~\n");
 }
 
+static void test_details_as_wide_as_the_table_are_told_from_rows(BRAID_UNUSED void **state)
+{
+    static const char rows[] = "ts TIMESTAMP, v BIGINT\n2024-01-01T00:00:00Z|1\n2024-01-02T00:00:00Z|2\n";
+    assert_reads("a.csv", "Report,2024\nts,v\n2024-01-01,1\n2024-01-02,2\n", NULL, NULL, rows);
+    assert_reads("a.csv", "Exported,2024-01-05\nts,v\n2024-01-01,1\n2024-01-02,2\n", NULL, NULL, rows);
+    assert_reads("a.csv", "Station North;export\nts;v\n2024-01-01;1\n2024-01-02;2\n", NULL, NULL, rows);
+    assert_reads("a.csv", "Station North, export\nk,v\na,1\nb,2\n", NULL, NULL, "k TEXT, v BIGINT\na|1\nb|2\n");
+    assert_reads_part("a.csv", "TIMESTAMP,v\nTS,kW\n2024-01-01,1\n2024-01-02,2\n", NULL, NULL, "!2: the row under");
+    assert_reads("a.csv", "Site,North\nSerial,17\nts,v\n2024-01-01,1\n2024-01-02,2\n", NULL, NULL, rows);
+    assert_reads("a.csv", "a,1\nb,oops\nc,2\nd,3\n", NULL, NULL, "c1 TEXT, c2 TEXT\na|1\nb|oops\nc|2\nd|3\n");
+    assert_reads("a.csv", "k,v\na,1\nb,c\n2,3\n4,5\n", NULL, NULL, "k TEXT, v TEXT\na|1\nb|c\n2|3\n4|5\n");
+}
+
+static void test_a_comment_is_the_header_only_if_there_is_no_other(BRAID_UNUSED void **state)
+{
+    assert_reads("a.csv", "# comment\n# a,b\nx,y\n1,2\n3,4\n", NULL, NULL, "x BIGINT, y BIGINT\n1|2\n3|4\n");
+    assert_reads("a.csv", "# a,b\nx,y\n1,2\n", NULL, NULL, "x BIGINT, y BIGINT\n1|2\n");
+    assert_reads("a.csv", "## a,b\nx,y\np,q\n", NULL, NULL, "x TEXT, y TEXT\np|q\n");
+    assert_reads("a.csv", "# y,y\nx,y\n1,2\n", "x BIGINT", NULL, "1\n");
+    assert_reads("a.csv", "# see,y\nx,y\n1,2\n", "y BIGINT", NULL, "2\n");
+    assert_reads("a.csv", "# run,7\n1,2\n", NULL, NULL, "c1 BIGINT, c2 BIGINT\n1|2\n");
+    assert_reads("a.csv", "# a,b\n# of cars,b\n1,2\n", NULL, NULL, "# of cars BIGINT, b BIGINT\n1|2\n");
+    assert_reads("a.csv", "#f00,1\n#0f0,2\n", NULL, NULL, "c1 TEXT, c2 BIGINT\n#f00|1\n#0f0|2\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +214,8 @@ int main(void)
         cmocka_unit_test(test_other_types_are_read_as_they_are_written),
         cmocka_unit_test(test_encodings_are_turned_into_utf8),
         cmocka_unit_test(test_unwanted_columns_are_null_but_declared_ones_are_checked),
+        cmocka_unit_test(test_details_as_wide_as_the_table_are_told_from_rows),
+        cmocka_unit_test(test_a_comment_is_the_header_only_if_there_is_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -120,6 +120,77 @@ static void test_row_labels_that_may_be_decimal_commas_stop_the_reading(BRAID_UN
     assert_reads("a.csv", "n,v\n\"1\",7,2\n\"2\",8,3\n", NULL, NULL, "n BIGINT, v BIGINT\n7|2\n8|3\n");
 }
 
+static void test_compact_dates_are_pointed_out_with_their_format(BRAID_UNUSED void **state)
+{
+    assert_contains(notices_of("ts\n20240101\n20240102\n", "ts TIMESTAMP", NULL),
+                    "line 2: \"20240101\" in column \"ts\" is read as an epoch number, but looks like a date. Set "
+                    "time_format = '%Y%m%d' if");
+    assert_contains(notices_of("{\"ts\":20240101120000}\n", "ts TIMESTAMP", NULL), "'%Y%m%d%H%M%S'");
+    assert_contains(notices_of("ts\n20240101120000250\n", "ts TIMESTAMP", NULL), "'%Y%m%d%H%M%S%f'");
+    assert_reads("a.csv", "ts\n20240101120000250\n", "ts TIMESTAMP", "time_format=%Y%m%d%H%M%S%f",
+                 "2024-01-01T12:00:00.250Z\n");
+    assert_string_equal(notices_of("ts\n20240101\n", "ts TIMESTAMP", "time_unit=s"), "");
+    assert_string_equal(notices_of("ts\n20241301\n1701011200\n", "ts TIMESTAMP", NULL), "");
+    assert_string_equal(notices_of("n\n20240101\n", NULL, NULL), "");
+}
+
+static void test_a_first_row_that_may_be_a_header_is_pointed_out(BRAID_UNUSED void **state)
+{
+    static const char text[] = "\nid,2023,2024\na,1,2\nb,3,4\n";
+    assert_contains(notices_of(text, NULL, NULL),
+                    "line 2: the first row is read as data, but may be a header. Set header");
+    assert_contains(notices_of(text, "k TEXT, x BIGINT, y BIGINT", NULL), "may be a header");
+    assert_contains(notices_of("id,400,410\na,1,2\n", NULL, NULL), "may be a header");
+    assert_contains(notices_of(",2024-01-01\na,1\n", NULL, NULL), "may be a header");
+    assert_string_equal(notices_of(text, NULL, "header=false"), "");
+    assert_string_equal(notices_of(text, NULL, "header=true"), "");
+    assert_string_equal(notices_of("2024-01-01,a,1\n2024-01-02,b,2\n", NULL, NULL), "");
+    assert_string_equal(notices_of("a,1\nb,2\n", "k TEXT, v BIGINT", NULL), "");
+}
+
+static void test_a_time_unit_without_effect_is_pointed_out(BRAID_UNUSED void **state)
+{
+    assert_contains(notices_of("ts\n5\n", NULL, "time_unit=ms"), "time_unit has no effect, as no column");
+    assert_contains(notices_of("ts\n5\n", "ts BIGINT", "time_unit=ms"), "time_unit has no effect");
+    assert_contains(notices_of("ts\n2024\n", "ts TIMESTAMP", "time_unit=ms&time_format=%Y"), "time_format replaces it");
+}
+
+static void test_the_time_column_is_a_timestamp_though_it_holds_numbers(BRAID_UNUSED void **state)
+{
+    static const char *const cases[][2] = {
+        {"{\"ts\":5000,\"v\":1}\n", "ts TIMESTAMP, v BIGINT\n1970-01-01T00:00:05Z|1\n"},
+        {"{\"ts\":\"5000\"}\n", "ts TIMESTAMP\n1970-01-01T00:00:05Z\n"},
+        {"ts,v\n,1\n", "ts TIMESTAMP, v BIGINT\n~|1\n"},
+        {"ts\n1000\n2000.5\nTotal\n", "ts TIMESTAMP\n1970-01-01T00:00:01Z\n1970-01-01T00:00:02.000500Z\n"
+                                      "!4: \"Total\" in column \"ts\" is not a valid TIMESTAMP\n"},
+        {"ts\nsoon\n", "ts TEXT\nsoon\n"},
+    };
+    for (size_t i = 0; i < BRAID_COUNT(cases); i++)
+        assert_string_equal(transcript_of(scratch_file("a", cases[i][0], strlen(cases[i][0])),
+                                          (reading){.options = "time_unit=ms", .request.time_column = "TS"}),
+                            cases[i][1]);
+}
+
+static void test_a_column_with_no_value_yet_is_pointed_out_if_more_may_come(BRAID_UNUSED void **state)
+{
+    assert_contains(notices_of("a,b\n1,\n", NULL, "follow=true"), "column \"b\" has no value in the first rows");
+    assert_contains(notices_of("{\"b\":null}\n", NULL, "follow=true"), "column \"b\" has no value");
+    assert_string_equal(notices_of("a,b\n1,\n", NULL, NULL), "");
+}
+
+static void test_a_header_that_may_be_a_row_is_pointed_out(BRAID_UNUSED void **state)
+{
+    assert_contains(notices_of("a,NA\nb,1\nc,2\n", NULL, NULL), "line 1: the first row is read as the header, but");
+    assert_string_equal(notices_of("a,NA\nb,1\nc,2\n", NULL, "header=true"), "");
+    assert_string_equal(notices_of("k,NA,EU\nb,1,2\nc,2,3\n", NULL, NULL), "");
+}
+
+static void test_row_numbers_that_may_be_data_are_pointed_out(BRAID_UNUSED void **state)
+{
+    assert_contains(notices_of(",v\n1700000000,1\n1700000060,2\n", NULL, NULL), "though it starts at 1700000000.");
+    assert_string_equal(notices_of(",v\n0,1\n1,2\n", NULL, NULL), "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +203,13 @@ int main(void)
         cmocka_unit_test(test_a_row_of_units_is_rejected_and_leaves_the_types_alone),
         cmocka_unit_test(test_a_first_row_of_nulls_or_words_stays_a_row),
         cmocka_unit_test(test_row_labels_that_may_be_decimal_commas_stop_the_reading),
+        cmocka_unit_test(test_compact_dates_are_pointed_out_with_their_format),
+        cmocka_unit_test(test_a_first_row_that_may_be_a_header_is_pointed_out),
+        cmocka_unit_test(test_a_time_unit_without_effect_is_pointed_out),
+        cmocka_unit_test(test_the_time_column_is_a_timestamp_though_it_holds_numbers),
+        cmocka_unit_test(test_a_column_with_no_value_yet_is_pointed_out_if_more_may_come),
+        cmocka_unit_test(test_a_header_that_may_be_a_row_is_pointed_out),
+        cmocka_unit_test(test_row_numbers_that_may_be_data_are_pointed_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,6 +17,10 @@ static void test_spellings_of_one_instant(BRAID_UNUSED void **state)
     static const char *const spellings[] = {"2024-12-31T23:45:00Z",
                                             "2025-01-01 05:15:00+05:30",
                                             "2024-12-31 23:44:59.9999996",
+                                            "2025-01-01T05+05:15",
+                                            "2024-12-31T2345",
+                                            "20241231T234500.0Z",
+                                            "20250101T0045+01",
                                             "31.12.2024 23:45",
                                             "31.12.24 23:45",
                                             "2024/12/31 23:45:00",
@@ -42,6 +46,8 @@ static void test_spellings_of_one_instant(BRAID_UNUSED void **state)
     for (size_t i = 0; i < BRAID_COUNT(spellings); i++)
         if (strcmp(times_of(spellings[i], NULL), "2024-12-31T23:45:00Z\n") != 0)
             stop_test("%s gave %s", spellings[i], times_of(spellings[i], NULL));
+    assert_string_equal(times_of("2024-01-01T10+01\n2024-01-01T10Z\n2024-01-01T11", NULL),
+                        "2024-01-01T09:00:00Z\n2024-01-01T10:00:00Z\n2024-01-01T11:00:00Z\n");
     assert_string_equal(times_of("1 Jan 2024 12:05 AM\n1 Jan 2024 12 PM", NULL),
                         "2024-01-01T00:05:00Z\n2024-01-01T12:00:00Z\n");
 }
@@ -55,6 +61,10 @@ static void test_what_is_no_time_is_malformed(BRAID_UNUSED void **state)
                                             "1 Jan 2024 13:00 PM",
                                             "1 Janus 2024",
                                             "24-12-31",
+                                            "2024-01-01T1",
+                                            "2024-01-01T25",
+                                            "2024-01-01T103",
+                                            "2024-01-01T10.5",
                                             "1.2.24",
                                             "17:24:00",
                                             "2024-01-01T00:00:00+25:00",

@@ -95,6 +95,13 @@ static void test_csv_takes_any_delimiter_and_marks_deletes(BRAID_UNUSED void **s
                    "\"1970-01-01T00:00:00.001Z\":東京:-21.25:delete\n");
 }
 
+static void test_csv_quotes_text_with_outer_white_space(BRAID_UNUSED void **state)
+{
+    const char *const cases[][2] = {{" a", "\" a\"\n"}, {"a\t", "\"a\t\"\n"}, {" ", "\" \"\n"}, {"a b", "a b\n"}};
+    for (size_t i = 0; i < BRAID_COUNT(cases); i++)
+        check_cell(BRAID_OUTPUT_CSV, true, BRAID_TYPE_TEXT, cases[i][0], cases[i][1]);
+}
+
 static void test_csv_disarms_formulas_but_not_numbers(BRAID_UNUSED void **state)
 {
     const char *const cases[][2] = {{"=1+1", "'=1+1\n"},       {"@SUM(A1,B1)", "\"'@SUM(A1,B1)\"\n"},
@@ -163,6 +170,7 @@ int main(void)
         cmocka_unit_test(test_json_lines_have_keys_in_column_order),
         cmocka_unit_test(test_csv_tells_null_from_empty_text),
         cmocka_unit_test(test_csv_takes_any_delimiter_and_marks_deletes),
+        cmocka_unit_test(test_csv_quotes_text_with_outer_white_space),
         cmocka_unit_test(test_csv_disarms_formulas_but_not_numbers),
         cmocka_unit_test(test_a_table_lines_up_its_columns),
         cmocka_unit_test(test_data_cannot_drive_the_terminal),
