@@ -93,6 +93,7 @@ file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
 if(bench_sources)
   add_executable(braid-bench EXCLUDE_FROM_ALL ${bench_sources})
   target_link_libraries(braid-bench PRIVATE braid_jemalloc braid_api)
+  set_source_files_properties(bench/by_hand.c bench/aggregate.c PROPERTIES COMPILE_OPTIONS -O3) # The baselines.
 endif()
 
 include(cmake/Install.cmake)

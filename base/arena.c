@@ -65,6 +65,8 @@ void *braid_arena_take_from_new_block(braid_arena *arena, size_t size)
 // The first block stays in place, so that scratch which is emptied after every row stays on the fast path.
 void braid_arena_drop_blocks(braid_arena *arena, braid_arena_mark mark)
 {
+    if (!arena->current)
+        return;
     while (arena->current != mark.block && arena->current->link) {
         braid_arena_block *block = arena->current;
         arena->current = block->link;

@@ -23,7 +23,7 @@ extern bench_settings bench;
 extern braid_memory bench_memory;
 
 _Noreturn void bench_fail(const char *format, ...) BRAID_PRINTF(1, 2);
-void *bench_allocate(size_t size);
+void *bench_allocate(size_t size) __attribute__((returns_nonnull));
 
 /// Exit, with the error's message, unless `call` succeeds. It may use `error`.
 #define BENCH_CHECK(call)                    \

@@ -76,8 +76,7 @@ static inline void insert(const join *self, side *in, const bench_star_row *row,
 }
 
 // The one candidate that is near, or -1.
-BRAID_VECTOR_CLONES __attribute__((optimize("O3"))) static int64_t scan(const double *xs, const double *ys,
-                                                                        int64_t count, double x, double y)
+BRAID_VECTOR_CLONES static int64_t scan(const double *xs, const double *ys, int64_t count, double x, double y)
 {
     int64_t found = -1;
     for (int64_t i = 0; i < count; i++)
@@ -163,9 +162,26 @@ static void release(bench_contender *contender)
     braid_free(self);
 }
 
+static void make_side(side *in, const bench_star *star, size_t window)
+{
+    const size_t keys = star->window / star->candidates;
+    const bool has_hub = bench_star_has_hub(star);
+    *in = (side){.slots = bench_allocate(4 * keys * sizeof(slot)),
+                 .free_bases = bench_allocate(keys * sizeof(uint32_t)),
+                 .arrivals = bench_allocate(star->window * sizeof(int64_t)),
+                 .window = window,
+                 .ids = bench_allocate(star->window * sizeof(int64_t)),
+                 .xs = has_hub ? bench_allocate(star->window * sizeof(double)) : NULL,
+                 .ys = has_hub ? bench_allocate(star->window * sizeof(double)) : NULL};
+    for (; in->free_count < keys; in->free_count++)
+        in->free_bases[in->free_count] = (uint32_t)(in->free_count * star->candidates);
+}
+
 bench_contender *bench_star_by_hand(bench_star star)
 {
     const bool has_hub = bench_star_has_hub(&star);
+    if (!star.inputs)
+        bench_fail("a star needs inputs");
     const size_t keys = star.window / star.candidates;
     join *self = bench_allocate(sizeof *self);
     *self = (join){.base = {.prepare = has_hub ? push_between : NULL, .push = push, .release = release},
@@ -173,17 +189,8 @@ bench_contender *bench_star_by_hand(bench_star star)
                    .steps = bench_steps_for(star.cost_ns),
                    .mask = 4 * keys - 1,
                    .on_result = on_result};
-    for (side *in = self->sides; in < self->sides + star.inputs; in++) {
-        *in = (side){.slots = bench_allocate(4 * keys * sizeof(slot)),
-                     .free_bases = bench_allocate(keys * sizeof(uint32_t)),
-                     .arrivals = bench_allocate(star.window * sizeof(int64_t)),
-                     .window = has_hub && in == self->sides ? 1 : star.window,
-                     .ids = bench_allocate(star.window * sizeof(int64_t)),
-                     .xs = has_hub ? bench_allocate(star.window * sizeof(double)) : NULL,
-                     .ys = has_hub ? bench_allocate(star.window * sizeof(double)) : NULL};
-        for (; in->free_count < keys; in->free_count++)
-            in->free_bases[in->free_count] = (uint32_t)(in->free_count * star.candidates);
-    }
+    for (size_t i = 0; i < star.inputs; i++)
+        make_side(&self->sides[i], &star, has_hub && i == 0 ? 1 : star.window);
     for (uint64_t n = 0; n < bench_star_filling(&star); n++)
         push_row(self, n);
     return &self->base;

@@ -382,8 +382,9 @@ void bench_latency(void)
     sweep_selectivity();
     sweep_rate();
     sweep_joins();
-    bench_target("how far 'auto' is behind the better setting at its worst point, where 1 is 10% or 30 ns", worst_auto,
-                 BENCH_AT_MOST, 1);
+    if (!bench.only)
+        bench_target("how far 'auto' is behind the better setting at its worst point, where 1 is 10% or 30 ns",
+                     worst_auto, BENCH_AT_MOST, 1);
     compare_drift();
     compare_with_busy_core();
     compare_saturation();

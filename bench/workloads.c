@@ -176,6 +176,8 @@ static bench_star_row row_of(const bench_star *star, size_t input, uint64_t turn
 bench_star_row bench_star_row_at(const bench_star *star, uint64_t n)
 {
     const uint64_t filling = bench_star_filling(star), others = star->inputs - 1;
+    if (star->inputs < 2)
+        bench_fail("a star needs two inputs");
     if (!bench_star_has_hub(star))
         return row_of(star, n % star->inputs, n / star->inputs);
     if (n >= filling && (n - filling) % 2)

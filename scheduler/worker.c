@@ -5,7 +5,7 @@
 
 #include <sched.h>
 
-enum { TASK_WAITING = 1, TASK_RUN = 2, LOOKS_PER_CLOCK = 64 };
+enum { TASK_WAITING = 1, TASK_RUN = 2, LOOKS_PER_CLOCK = 64, SPINS_PER_WORK = 16, LONGEST_SPIN_NS = 1000 * 1000 };
 
 static _Thread_local braid_worker *self;
 
@@ -152,29 +152,31 @@ static bool work(braid_worker *worker)
     return false;
 }
 
-void *braid_worker_main(void *argument)
+// A worker spins for longer after a long spell of work, since rows that cost more also come further apart.
+void *braid_worker_main(void *user)
 {
-    braid_worker *worker = self = argument;
+    braid_worker *worker = self = user;
     const braid_scheduler *scheduler = worker->scheduler;
-    int64_t idle_since_ns = 0;
+    int64_t now_ns = braid_steady_clock_ns(), sleep_at_ns = 0;
     for (;;) {
         const bool stopping = atomic_load_explicit(&scheduler->stopping, memory_order_acquire);
         if (work(worker)) {
-            idle_since_ns = 0;
+            sleep_at_ns = 0;
             continue;
         }
         if (stopping)
             return NULL;
         if (scheduler->crowded)
             sched_yield();
-        if (scheduler->spin)
-            continue;
-        const int64_t now_ns = braid_steady_clock_ns();
-        if (!idle_since_ns)
-            idle_since_ns = now_ns;
-        if (now_ns - idle_since_ns > BRAID_SPIN_NS) {
+        const int64_t before_ns = now_ns;
+        now_ns = braid_steady_clock_ns();
+        if (!sleep_at_ns)
+            sleep_at_ns =
+                now_ns + BRAID_MIN(BRAID_MAX(SPINS_PER_WORK * (now_ns - before_ns), BRAID_SPIN_NS), LONGEST_SPIN_NS);
+        if (now_ns > sleep_at_ns && !scheduler->spin) {
             sleep_until_woken(worker);
-            idle_since_ns = 0;
+            now_ns = braid_steady_clock_ns();
+            sleep_at_ns = 0;
         }
     }
 }

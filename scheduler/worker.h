@@ -3,7 +3,7 @@
 
 #include "fork.h"
 
-/// How long an idle worker spins before it sleeps.
+/// How long an idle worker spins, at least, before it sleeps.
 enum { BRAID_SPIN_NS = 200 * 1000 };
 
 typedef enum { BRAID_SPINNING, BRAID_WORKING, BRAID_ASLEEP, BRAID_WAKING } braid_mood;
@@ -85,7 +85,7 @@ struct braid_scheduler {
 /// The worker that the calling thread is, or NULL.
 braid_worker *braid_worker_self(void);
 
-void *braid_worker_main(void *worker);
+void *braid_worker_main(void *user);
 void braid_worker_wake(braid_worker *worker);
 
 /// Run the request that is waiting, if nobody has taken it back.

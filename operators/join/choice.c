@@ -62,7 +62,7 @@ static void end_epoch(braid_join *join)
 {
     braid_choice *choice = &join->choice;
     for (size_t by = BY_MJOIN; by <= BY_TREES; by++) {
-        choice->mean_ns[by] = choice->count[by] ? choice->total_ns[by] / choice->count[by] : choice->mean_ns[by];
+        choice->mean_ns[by] = choice->count[by] > 0 ? choice->total_ns[by] / choice->count[by] : choice->mean_ns[by];
         choice->total_ns[by] /= 2; // Earlier epochs fade, so that a few sampled rows do not decide alone.
         choice->count[by] /= 2;
     }
