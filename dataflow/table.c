@@ -98,7 +98,7 @@ braid_status braid_unit_delete_where(braid_unit *table, const braid_expr *condit
     diversion search = {
         .step.emit = find_matches, .condition = condition, .width = root->width, .arena.memory = &strand->memory};
     braid_step_begin_empty(strand, table);
-    braid_status status = replay(root, &search);
+    braid_status status = root->op ? replay(root, &search) : BRAID_ERR_NO_MEMORY; // Nothing else stops a table.
     if (status == BRAID_OK)
         status = delete_found(root, &search, BRAID_ARENA_NEW(&search.arena, braid_column, search.width));
     if (status == BRAID_ERR_NO_MEMORY)

@@ -115,6 +115,15 @@ braid_status braid_entry_read_files(braid_entry *entry, braid_error *error)
 
 // ---- A script's files
 
+static bool reads_table_from_file(const braid_entry *entry)
+{
+    for (size_t i = 0; braid_entry_source(entry, i); i++)
+        if (braid_entry_source(entry, i)->relation.kind == BRAID_SQL_TABLE &&
+            braid_entry_reads_file(braid_entry_source(entry, i), true))
+            return true;
+    return false;
+}
+
 static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void *user, braid_read_progress progress),
                                void *user, braid_error *error)
 {
@@ -124,7 +133,7 @@ static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void 
             BRAID_TRY(braid_input_start(runtime->entries.items[i], runtime->pump, true, error));
     for (size_t i = 0; i < runtime->entries.count; i++) {
         braid_entry *entry = runtime->entries.items[i];
-        if (entry->awaits_snapshots && !braid_entry_reads_file(entry, true))
+        if (!reads_table_from_file(entry))
             braid_entry_take_snapshots(entry);
     }
     for (size_t i = 0; i < runtime->entries.count; i++) {

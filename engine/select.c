@@ -62,6 +62,14 @@ static braid_status install_rereading(const braid_statement *statement, braid_en
     return status;
 }
 
+static bool reads_only_tables(const braid_entry *entry)
+{
+    for (size_t i = 0; braid_entry_source(entry, i); i++)
+        if (braid_entry_source(entry, i)->relation.kind != BRAID_SQL_TABLE)
+            return false;
+    return true;
+}
+
 static braid_status listen_to(const braid_statement *statement, braid_entry *entry, bool wants_rows)
 {
     const braid_script *script = statement->runtime->script;
@@ -69,17 +77,10 @@ static braid_status listen_to(const braid_statement *statement, braid_entry *ent
     const braid_outlet_spec spec = {"SELECT", entry->relation.name, make, script->user, NULL};
     BRAID_TRY(braid_outlet_attach(entry, &spec, &entry->outlet, statement->error));
     const braid_runtime_mode mode = statement->runtime->options.mode;
-    if (mode == BRAID_EMBEDDED || (mode == BRAID_SCRIPTED && !braid_entry_reads_file(entry, false)))
+    if (mode == BRAID_EMBEDDED ||
+        (mode == BRAID_SCRIPTED && reads_only_tables(entry) && !braid_entry_reads_file(entry, false)))
         braid_entry_take_snapshots(entry);
     return BRAID_OK;
-}
-
-static bool reads_only_tables(const braid_entry *entry)
-{
-    for (size_t i = 0; braid_entry_source(entry, i); i++)
-        if (braid_entry_source(entry, i)->relation.kind != BRAID_SQL_TABLE)
-            return false;
-    return true;
 }
 
 // Its rows would be incomplete if anything on their way had been stopped.

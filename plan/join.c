@@ -150,10 +150,15 @@ static braid_status check_operands(braid_binder *binder, const braid_node *node)
     return BRAID_OK;
 }
 
-/// A join would see the table as it was when the query started, and not as it is when the stream's row arrives.
+/// A join would see the table as it was when the query started, and not as it is when the stream's row arrives. That is
+/// right only for an outer join that keeps the table's rows, over finite input, which is answered as a database would.
 static braid_status check_snapshot(braid_binder *binder, const braid_node *node, const braid_operand *operand)
 {
     const char *snapshot = operand->input->traits.snapshot;
+    const bool is_left = operand == node->operands.items;
+    const bool is_kept = node->join == BRAID_SQL_FULL || node->join == (is_left ? BRAID_SQL_LEFT : BRAID_SQL_RIGHT);
+    if (is_kept && !node->operands.items[is_left].input->traits.live)
+        return BRAID_OK;
     for (size_t i = 0; snapshot && i < node->operands.count; i++)
         if (&node->operands.items[i] != operand && node->operands.items[i].input->traits.streamed)
             return braid_refuse(binder, node->position,

@@ -11,7 +11,7 @@ enum {
     FIRST_SAMPLES = 8,
     TRIAL_ROWS = 8,
     ROWS_BETWEEN_TRIALS = 128,
-    TIME_BETWEEN_TRIALS_NS = 5 * 1000 * 1000,
+    TIME_BETWEEN_TRIALS_NS = 2 * 1000 * 1000,
 };
 
 float braid_lap_ns(int64_t *since_ns)

@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+// What the readings of the clock add to a fork that is timed.
+enum { TIMING_NS = 75 };
+
 enum { FIRST_HANDOFF_NS = 400, GRACE_NS = 2000, LOOKS_PER_CLOCK = 16, PREFETCHED_BYTES = 1024 };
 
 braid_status braid_fork_init(braid_fork *fork, braid_arena *arena, braid_scheduler *scheduler, braid_parallel parallel)
@@ -203,7 +206,8 @@ void *braid_fork_await(braid_fork *fork, braid_share *share)
     fork->branches_at[atomic_load_explicit(&worker->seat, memory_order_relaxed)] += share->end - share->first;
     if (fork->timed && share == fork->shares + 1) {
         int64_t since_ns = fork->began_ns;
-        const float handoff_ns = braid_lap_ns(&since_ns) - BRAID_MAX(worker->reply->run_ns, fork->shares[0].cost_ns);
+        const float handoff_ns =
+            braid_lap_ns(&since_ns) - BRAID_MAX(worker->reply->run_ns, fork->shares[0].cost_ns) - TIMING_NS;
         if (!was_ready || handoff_ns < 2 * fork->handoff_ns) // If not, the holder has had other things to do.
             braid_fork_learn_handoff(fork, handoff_ns);
     }

@@ -11,9 +11,11 @@ enum { BY_MJOIN, BY_TREES };
 
 enum {
     EPOCH_ROWS = 512,
-    SLOW_HANDOFFS = 8,    // MJoin is slow if a row takes this many.
-    MJOIN_ONE_IN = 16,    // The rows that MJoin answers while there are trees, to keep its figure fresh.
-    MOST_PATIENCE = 1024, // In epochs.
+    TRIAL_ROWS = 128,
+    LONGEST_GAP_NS = 150 * 1000, // Between rows, for the rivals to stay awake.
+    SLOW_HANDOFFS = 8,           // MJoin is slow if a row takes this many.
+    MJOIN_ONE_IN = 16,           // The rows that MJoin answers while there are trees, to keep its figure fresh.
+    MOST_PATIENCE = 1024,        // In epochs.
     MOST_TRIED_ROWS = 1 << 14,
 };
 
@@ -67,8 +69,11 @@ static void end_epoch(braid_join *join)
         choice->count[by] /= 2;
     }
     const double mjoin_ns = choice->mean_ns[BY_MJOIN];
-    const bool is_slow = mjoin_ns > SLOW_HANDOFFS * (double)join->fork.handoff_ns && !join->step->turn->backlog;
+    const bool is_brisk = choice->briskness > 0;
+    const bool is_slow =
+        mjoin_ns > SLOW_HANDOFFS * (double)join->fork.handoff_ns && is_brisk && !join->step->turn->backlog;
     choice->rows_left = EPOCH_ROWS;
+    choice->briskness = 0;
     if (join->race) {
         choice->compared_ns = mjoin_ns;
         if (!is_slow || (choice->count[BY_TREES] > 0 && choice->mean_ns[BY_TREES] > 0.8 * mjoin_ns))
@@ -80,6 +85,7 @@ static void end_epoch(braid_join *join)
     if (is_slow && (has_drifted || !choice->epochs_to_wait) && join->store.row_count <= MOST_TRIED_ROWS) {
         choice->compared_ns = mjoin_ns;
         choice->total_ns[BY_TREES] = choice->count[BY_TREES] = 0;
+        choice->rows_left = TRIAL_ROWS;
         choice->trials++;
         join->wants_trees = true;
     }
@@ -117,6 +123,10 @@ BRAID_NOINLINE braid_status braid_choice_answer(braid_join *join, braid_stored *
         return braid_mjoin_answer(join, row);
     const size_t by = join->race && !is_sample && braid_race_is_warm(join) ? BY_TREES : BY_MJOIN;
     const int64_t began_ns = braid_steady_clock_ns();
+    const int64_t rows_between = (int64_t)(row->arrival - choice->timed_arrival);
+    const int64_t longest_ns = LONGEST_GAP_NS + 2 * (int64_t)choice->mean_ns[BY_MJOIN];
+    choice->briskness += began_ns - join->answered_ns < rows_between * longest_ns ? 1 : -1;
+    choice->timed_arrival = row->arrival;
     BRAID_TRY(answer(join, row, by == BY_TREES));
     choice->total_ns[by] += (double)(join->answered_ns - began_ns);
     choice->count[by]++;

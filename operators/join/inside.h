@@ -37,6 +37,8 @@ typedef struct braid_race braid_race;
 typedef struct {
     bool is_open; ///< The choice is the join's own.
     uint32_t rows_left, epochs_to_wait, patience;
+    int32_t briskness;      ///< In this epoch: the timed rows that came soon after the last, less those that did not.
+    uint64_t timed_arrival; ///< Of that last one.
     double total_ns[2], count[2]; ///< In this epoch: by MJoin, and by trees.
     double mean_ns[2];            ///< In the last that had any.
     double compared_ns;           ///< MJoin's mean when trees were last tried.

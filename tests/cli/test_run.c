@@ -96,7 +96,7 @@ static void test_a_refused_script_leaves_its_sinks_files_alone(BRAID_UNUSED void
 {
     put_file("kept.csv", "n\n1\n");
     put_file("sink.sql", "CREATE STREAM s (k BIGINT); CREATE SINK o FROM s WITH (path = 'kept.csv')");
-    expect_run("braid run sink.sql -e 'SELECT nothing FROM s' 2>/dev/null; cat kept.csv", 0, "n\n1\n");
+    expect_run("braid run sink.sql -e 'SELECT nothing FROM s' 2>/dev/null || cat kept.csv", 0, "n\n1\n");
     expect_run("braid run sink.sql; cat kept.csv", 0, "k\n");
 }
 
@@ -106,6 +106,10 @@ static void test_a_select_waits_for_the_file_that_fills_its_table(BRAID_UNUSED v
     put_file("latest.sql", "CREATE STREAM s WITH (path = 'latest.csv');"
                            "CREATE TABLE t (k BIGINT PRIMARY KEY, v BIGINT) FROM s; SELECT sum(v) FROM t");
     expect_run("braid run latest.sql", 0, "{\"sum\":50}\n");
+    put_file("unseen.sql", "CREATE TABLE t (k BIGINT PRIMARY KEY); CREATE STREAM s (k BIGINT);"
+                           "SELECT t.k FROM t LEFT JOIN s ON s.k = t.k WHERE s.k IS NULL;"
+                           "INSERT INTO s VALUES (1); INSERT INTO t VALUES (1), (2)");
+    expect_run("braid run unseen.sql", 0, "{\"k\":2}\n");
 }
 
 static void test_a_dumped_plan_finds_the_file_that_it_names(BRAID_UNUSED void **state)

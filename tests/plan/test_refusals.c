@@ -100,8 +100,8 @@ static void test_a_stream_meets_a_table_only_by_lookup(void **state)
 {
     create(*state, "CREATE QUERY copied AS SELECT * FROM sites");
     static const refusal cases[] = {
-        {"SELECT 1 FROM log ^FULL JOIN sites USING (sensor)", "look up \"sites\"", "as a stream."},
-        {"SELECT 1 FROM log ^RIGHT JOIN sites USING (sensor)", "look up", "LEFT JOIN table"},
+        {"SELECT 1 FROM readings ^FULL JOIN sites USING (sensor)", "look up \"sites\"", "as a stream."},
+        {"SELECT 1 FROM readings ^RIGHT JOIN sites USING (sensor)", "look up", "LEFT JOIN table"},
         {"SELECT 1 FROM sites ^LEFT JOIN readings USING (sensor)", "look up", ""},
         {"SELECT 1 FROM log ^CROSS JOIN (SELECT count(*) FROM sites) n", "look up", ""},
         {"SELECT 1 FROM log ^CROSS JOIN (SELECT * FROM sites LIMIT 1) n", "look up", ""},
