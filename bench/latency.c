@@ -161,7 +161,7 @@ static size_t next_core_count(size_t cores)
 static void sweep_joins(void)
 {
     static const size_t inputs[] = {3, 5, 9, 17};
-    static const double passes[] = {0.3, 0.6, 0.9};
+    static const double costs_ns[] = {100, 1000, 10000}, passes[] = {0.3, 0.6, 0.9};
     const bench_star usual = {.inputs = 5, 256, 1, 2000};
     bench_table table = join_table("Join inputs: a star with probes of 2 us (p50, ns)", "inputs");
     if (bench_table_begin(&table)) {
@@ -169,6 +169,12 @@ static void sweep_joins(void)
             add_join(&table, (bench_star){.inputs = inputs[i], 256, 1, 2000}, bench.cores, 0, "%.0f",
                      (double)inputs[i]);
         finish(&table, STRATEGIES, "latency-join-inputs");
+    }
+    table = join_table("Join probe cost: 5 inputs (p50, ns)", "cost of a probe (ns)");
+    if (bench_table_begin(&table)) {
+        for (size_t i = 0; i < BRAID_COUNT(costs_ns); i++)
+            add_join(&table, (bench_star){.inputs = 5, 256, 1, costs_ns[i]}, bench.cores, 0, "%.0f", costs_ns[i]);
+        finish(&table, STRATEGIES, "latency-join-cost");
     }
     table = join_table("Join selectivity: 5 inputs, probes of 2 us (p50, ns)", "rows that each probe passes");
     if (bench_table_begin(&table)) {
