@@ -24,7 +24,7 @@ typedef struct {
     bench_star star;
     uint64_t steps;
     size_t mask;
-    side sides[BRAID_MAX_JOIN_INPUTS];
+    side *sides;
     void (*on_result)(bench_contender *self, const int64_t *ids);
 } join;
 
@@ -159,6 +159,7 @@ static void release(bench_contender *contender)
         for (size_t i = 0; i < BRAID_COUNT(blocks); i++)
             braid_free(blocks[i]);
     }
+    braid_free(self->sides);
     braid_free(self);
 }
 
@@ -180,14 +181,13 @@ static void make_side(side *in, const bench_star *star, size_t window)
 bench_contender *bench_star_by_hand(bench_star star)
 {
     const bool has_hub = bench_star_has_hub(&star);
-    if (!star.inputs)
-        bench_fail("a star needs inputs");
     const size_t keys = star.window / star.candidates;
     join *self = bench_allocate(sizeof *self);
     *self = (join){.base = {.prepare = has_hub ? push_between : NULL, .push = push, .release = release},
                    .star = star,
                    .steps = bench_steps_for(star.cost_ns),
                    .mask = 4 * keys - 1,
+                   .sides = bench_allocate(star.inputs * sizeof(side)),
                    .on_result = on_result};
     for (size_t i = 0; i < star.inputs; i++)
         make_side(&self->sides[i], &star, has_hub && i == 0 ? 1 : star.window);

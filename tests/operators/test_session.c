@@ -23,8 +23,10 @@ static braid_status make_assign(const trial *t, const braid_site *site, braid_op
 static bool share_partition(const trial *t, size_t a, size_t b)
 {
     static const braid_type types[] = {BRAID_TYPE_TEXT, BRAID_TYPE_BIGINT};
-    return braid_row_same(types, trial_row(t, a) + READING_NAME, trial_row(t, b) + READING_NAME,
-                          sessions_of(t)->partition_count);
+    const size_t count = sessions_of(t)->partition_count;
+    if (count > BRAID_COUNT(types))
+        stop_test("a partition of %zu keys has no types", count);
+    return braid_row_same(types, trial_row(t, a) + READING_NAME, trial_row(t, b) + READING_NAME, count);
 }
 
 /// Give the newest member, and all those whose windows overlap its own, the window that spans them.
