@@ -213,3 +213,5 @@ void braid_turtle_write(braid_buffer *out, const braid_graph *graph, braid_term_
 /// The same for these subjects only, in the order given.
 void braid_turtle_write_subjects(braid_buffer *out, const braid_graph *graph, braid_term_id from,
                                  const braid_term_id *subjects, size_t count);
+
+#include "sparql/sparql.h"
