@@ -4,6 +4,9 @@
 /// that change the flow are the control thread's: they come from one thread at a time, and never from inside a strand.
 #pragma once
 
+#include "checkpoint.h"
+#include "figures.h"
 #include "flow.h"
+#include "mirror.h"
 #include "pump.h"
 #include "source.h"

@@ -31,6 +31,7 @@ typedef struct {
     size_t memory_limit_bytes; ///< Past this, the largest query is stopped. 0 for none.
     bool queued;               ///< A pusher never runs its row.
     bool strict;               ///< The first reject halts the flow.
+    int64_t patience_us;       ///< How long a change waits for a strand. 0 for ever.
     braid_clock clock;
 
     /// These may be NULL. They come from inside a strand, one at a time.
@@ -100,17 +101,28 @@ typedef struct {
 } braid_change;
 
 /// Make the changes between two rows, all or none. Each unit comes after those that it reads, and one that is only
-/// stopped has no reader. A source that is stopped has no writer either. Fails only for memory.
+/// stopped has no reader. A source that is stopped has no writer either. Fails only for memory, or with
+/// BRAID_ERR_STATE if a strand does not come to rest within the flow's `patience_us`, as behind a blocked sink.
 braid_status braid_flow_apply(braid_flow *flow, braid_change *changes, size_t count);
+
+/// The label of each operator whose state a change has reset, for `i` from 0; then NULL. It is in `previous`'s circuit.
+const char *braid_change_reset_label(const braid_change *change, size_t i);
+
+/// Pause or resume a query or sink between two rows. While paused it skips and counts the rows of its streams, as if a
+/// filter had dropped them. It keeps its state and follows its tables. Watermarks and the end still reach it, so its
+/// open windows close on time and it holds up no reader. A unit that takes its place is paused too. Fails only with
+/// BRAID_ERR_STATE.
+braid_status braid_unit_set_paused(braid_unit *unit, bool paused);
 
 /// Give a unit the tables that it reads as snapshots, if it has not had them yet.
 void braid_unit_take_snapshots(braid_unit *unit);
 
 /// Delete the rows that meet a condition from a table, as one step. If it fails for any row, none is deleted.
+/// With no condition, all are.
 braid_status braid_unit_delete_where(braid_unit *table, const braid_expr *condition, braid_error *error);
 
 typedef struct {
-    bool ended, failed;
+    bool ended, failed, paused;
     uint64_t rows; ///< That it has emitted, or as a sink taken.
     size_t readers;
 } braid_unit_status;

@@ -36,6 +36,24 @@ braid_status braid_source_push_watermark(braid_unit *source, int64_t watermark_u
 braid_status braid_source_insert(braid_unit *source, const braid_value *rows, size_t count);
 void braid_source_end(braid_unit *source);
 
+/// Sees what a source admits, in order and just before it runs, from inside the strand. If a call fails, that does not
+/// run, and the source is stopped with the error.
+typedef struct {
+    /// The batch has no selection. Its columns are the `read_width` that were given, then `_row` and `_time`; all its
+    /// rows have one `_time`. Its stamps have their sequence numbers, which order the rows of one strand.
+    braid_status (*rows)(void *user, const braid_batch *batch, braid_error *error);
+    /// A watermark that no row has caused: one that was pushed, the end, or the clock's. May be NULL.
+    braid_status (*watermark)(void *user, int64_t watermark_us, braid_error *error);
+    void *user;
+} braid_tap;
+
+/// Set a source's tap, which is copied, or with NULL remove it.
+void braid_source_set_tap(braid_unit *source, const braid_tap *tap);
+
+/// Run again what a tap saw, without showing it to the tap: rows with their `_time`, and a watermark.
+void braid_source_readmit(braid_unit *source, const braid_value *rows, size_t count, int64_t arrival_us);
+void braid_source_readmit_watermark(braid_unit *source, int64_t watermark_us);
+
 /// Mark in `wanted` the columns of its schema that some reader needs.
 void braid_source_find_wanted(braid_unit *source, bool *wanted);
 

@@ -15,6 +15,7 @@ typedef struct {
     size_t part;
     const char *source; ///< The name of the stream, query or table, as declared.
     const bool *wanted; ///< For a stream: which of its columns, `_row` and `_time` too, the query reads.
+    bool wants_all;     ///< It reads them all, whatever `wanted` says.
 } braid_wire;
 
 typedef struct {
