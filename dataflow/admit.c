@@ -9,19 +9,10 @@
 // Batches shrink while junctions have to hold more than this for one.
 enum { HELD_BYTES = 1 << 20, TIMED_BATCH_ROWS = 32, STEPS_ALWAYS_TIMED = 16, STEPS_PER_TIMING = 509 };
 
-static inline braid_strand *strand_of(const braid_unit *unit)
-{
-    return atomic_load_explicit(&unit->strand, memory_order_relaxed);
-}
-
-static bool follows_arrival(const braid_source *source)
-{
-    return source->spec.time_column == source->spec.schema.count + 1;
-}
-
 static inline void begin_step(braid_strand *strand, braid_admission admission, bool reads_wall)
 {
     strand->admission = admission;
+    atomic_store_explicit(&strand->at_work, NULL, memory_order_relaxed);
     strand->next_sequence += BRAID_MAX(admission.count, 1);
     strand->turn.sequence = strand->next_sequence - 1;
     if (BRAID_UNLIKELY(reads_wall))
@@ -30,7 +21,7 @@ static inline void begin_step(braid_strand *strand, braid_admission admission, b
 
 void braid_step_begin_empty(braid_strand *strand, braid_unit *cause)
 {
-    const uint64_t last_row = cause->source ? cause->source->row_count : 0;
+    const uint64_t last_row = cause->source ? braid_counter_get(&cause->source->row_count) : 0;
     begin_step(strand,
                (braid_admission){.source = cause, .first_sequence = strand->next_sequence, .first_row = last_row},
                true);
@@ -40,19 +31,19 @@ void braid_step_begin_empty(braid_strand *strand, braid_unit *cause)
 static inline void move_watermark(braid_unit *unit, int64_t watermark_us)
 {
     braid_source *source = unit->source;
-    if (watermark_us <= unit->nodes->watermark_us)
+    if (watermark_us <= braid_node_watermark(unit->nodes))
         return;
     source->watermark_us = watermark_us;
-    if (watermark_us >= source->next_cut_us && source->grain_us)
-        source->next_cut_us =
-            braid_add_clamped(braid_floor_divide(watermark_us, source->grain_us) * source->grain_us, source->grain_us);
+    const int64_t grain_us = unit->nodes->demand.grain_us;
+    if (watermark_us >= source->next_cut_us && grain_us)
+        source->next_cut_us = braid_add_clamped(braid_floor_divide(watermark_us, grain_us) * grain_us, grain_us);
     braid_node_pass_watermark(unit->nodes, watermark_us);
 }
 
 // Send admitted rows through the strand, and then the watermark that they leave.
 static inline void run(braid_unit *unit, const braid_batch *batch, uint64_t last_sequence)
 {
-    braid_strand *strand = strand_of(unit);
+    braid_strand *strand = braid_unit_strand(unit);
     strand->turn.sequence = last_sequence;
     if (batch->count)
         braid_node_emit(&unit->nodes->step, batch);
@@ -81,7 +72,8 @@ static BRAID_NOINLINE void reject_at(braid_strand *strand, const braid_stamp *st
 static int64_t time_by_the_clock(braid_unit *unit, int64_t time_us)
 {
     braid_source *source = unit->source;
-    const int64_t wall_us = source->wall_us = braid_flow_wall_us(unit->flow);
+    const bool is_repeatable = source->tap.rows || source->readmits; // So it goes by the clock that the tap has seen.
+    const int64_t wall_us = source->wall_us = is_repeatable ? source->arrival_us : braid_flow_wall_us(unit->flow);
     if (wall_us < EARLIEST_CLOCK_US)
         return time_us;
     if (time_us - wall_us > source->spec.max_future_us)
@@ -93,7 +85,7 @@ static int64_t time_by_the_clock(braid_unit *unit, int64_t time_us)
 static void admit_by_watermark(braid_unit *unit, const braid_batch *batch)
 {
     braid_source *source = unit->source;
-    braid_strand *strand = strand_of(unit);
+    braid_strand *strand = braid_unit_strand(unit);
     braid_admission *admission = &strand->admission;
     const braid_column times = batch->columns[source->spec.time_column];
     uint16_t kept[BRAID_BATCH_ROWS];
@@ -133,12 +125,26 @@ static void admit_by_watermark(braid_unit *unit, const braid_batch *batch)
     run(unit, &part, stamps[braid_batch_extent(batch) - 1].sequence);
 }
 
+static BRAID_NOINLINE void copy_mirrored_flags(braid_unit *unit, const braid_batch *batch)
+{
+    const braid_admission *admission = &braid_unit_strand(unit)->admission;
+    const braid_column flags = batch->columns[unit->nodes->width + BRAID_MIRROR_FLAGS];
+    const int64_t watermark_us = unit->source->watermark_us;
+    for (size_t at = 0; at < batch->count; at++) {
+        braid_stamp *stamp = &admission->stamps[at];
+        stamp->flags = (uint32_t)braid_column_get(&flags, at).integer & (BRAID_ROW_LATE | BRAID_ROW_DELETE);
+        if (stamp->time_us >= watermark_us ||
+            __builtin_sub_overflow(watermark_us, stamp->time_us, &admission->behind_us[at]))
+            admission->behind_us[at] = 0;
+    }
+}
+
 BRAID_INLINE void admit_computed(braid_unit *unit, const braid_batch *batch, braid_stamp *stamps)
 {
     braid_source *source = unit->source;
     const braid_batch rows = *batch;
-    strand_of(unit)->admission.columns = rows.columns;
-    if (source->spec.has_watermark && !follows_arrival(source)) {
+    braid_unit_strand(unit)->admission.columns = rows.columns;
+    if (source->time_kind == BRAID_TIME_WATERMARKED) {
         admit_by_watermark(unit, batch);
         return;
     }
@@ -149,8 +155,10 @@ BRAID_INLINE void admit_computed(braid_unit *unit, const braid_batch *batch, bra
         const braid_value time = braid_column_get(&times, at);
         stamps[at].time_us = time.is_null ? BRAID_NO_TIME : time.integer;
     }
-    if (follows_arrival(source))
+    if (source->time_kind == BRAID_TIME_OF_ARRIVAL)
         source->watermark_us = BRAID_MAX(source->watermark_us, stamps[at].time_us);
+    else if (BRAID_UNLIKELY(source->time_kind == BRAID_TIME_MIRRORED))
+        copy_mirrored_flags(unit, batch);
     run(unit, batch, stamps[at].sequence);
 }
 
@@ -172,7 +180,7 @@ static braid_status reject_computed(braid_step *step, const braid_stamp *stamp, 
 
 static BRAID_NOINLINE void compute(braid_unit *unit, const braid_batch *batch)
 {
-    braid_strand *strand = strand_of(unit);
+    braid_strand *strand = braid_unit_strand(unit);
     braid_operator *op = unit->source->spec.compute;
     braid_step step = {&strand->turn, emit_computed, reject_computed};
     const braid_status status = op->class->process(op, 0, batch, &step);
@@ -209,8 +217,30 @@ static inline void choose_timing(braid_strand *strand, size_t count)
     strand->timing = count >= TIMED_BATCH_ROWS || ++strand->steps >= strand->timed_step;
     if (BRAID_UNLIKELY(strand->timing)) {
         strand->timed_step = strand->steps + (strand->steps < STEPS_ALWAYS_TIMED ? 1 : STEPS_PER_TIMING);
-        strand->last_cpu = sched_getcpu();
+        atomic_store_explicit(&strand->last_cpu, sched_getcpu(), memory_order_relaxed);
+        strand->admitted_ns = braid_steady_clock_ns();
     }
+}
+
+static int64_t arrival_of_rows(const braid_unit *unit)
+{
+    if (!unit->source->readmits)
+        unit->source->arrival_us = braid_flow_arrival_us(unit->flow);
+    return unit->source->arrival_us;
+}
+
+// Show the tap some rows, or with NULL a watermark.
+static BRAID_NOINLINE bool passes_tap(braid_unit *unit, const braid_batch *batch, int64_t watermark_us)
+{
+    const braid_tap *tap = &unit->source->tap;
+    braid_error *error = &braid_unit_strand(unit)->turn.error;
+    if (unit->source->readmits)
+        return true;
+    const braid_status status =
+        batch ? tap->rows(tap->user, batch, error) : tap->watermark(tap->user, watermark_us, error);
+    if (status != BRAID_OK)
+        braid_unit_fail(unit, status);
+    return status == BRAID_OK;
 }
 
 // Admit the rows that the source's columns point at. It is compiled twice, so that one row pays for no loop.
@@ -219,24 +249,26 @@ BRAID_INLINE void admit(braid_unit *unit, size_t count, row_facts facts, const b
 {
     static const braid_value unread = {.is_null = 1};
     braid_source *source = unit->source;
-    braid_strand *strand = strand_of(unit);
-    const uint64_t first_sequence = strand->next_sequence, first_row = source->row_count + 1;
+    braid_strand *strand = braid_unit_strand(unit);
+    const uint64_t first_sequence = strand->next_sequence, first_row = braid_counter_get(&source->row_count) + 1;
     begin_step(strand,
                (braid_admission){unit, first_sequence, first_row, count, piece, first_in_piece, NULL, facts.stamps,
                                  facts.behind_us},
                source->reads_wall);
-    source->row_count += count;
     for (size_t i = 0; i < count; i++)
         facts.stamps[i] = (braid_stamp){first_sequence + i, BRAID_NO_TIME, 0};
     for (size_t i = 0; source->reads_row && i < count; i++)
         facts.numbers[i] = braid_integer((int64_t)(first_row + i));
-    const braid_value arrival = source->reads_arrival ? braid_integer(braid_flow_arrival_us(unit->flow)) : unread;
+    const braid_value arrival = source->reads_arrival ? braid_integer(arrival_of_rows(unit)) : unread;
     braid_column *hidden = source->columns + source->spec.read_width;
     hidden[0] = (braid_column){source->reads_row ? facts.numbers : &unread, source->reads_row};
     hidden[1] = (braid_column){&arrival, 0};
     choose_timing(strand, count);
 
     const braid_batch batch = {count, NULL, source->columns, facts.stamps};
+    if (BRAID_UNLIKELY(source->tap.rows) && !passes_tap(unit, &batch, 0))
+        return;
+    braid_counter_set(&source->row_count, first_row - 1 + count);
     if (source->spec.compute)
         compute(unit, &batch);
     else
@@ -249,7 +281,7 @@ BRAID_INLINE void admit(braid_unit *unit, size_t count, row_facts facts, const b
 
 static BRAID_NOINLINE void admit_batch(braid_unit *unit, size_t count, const braid_piece *piece, size_t first_in_piece)
 {
-    braid_arena *scratch = &strand_of(unit)->turn.scratch;
+    braid_arena *scratch = &braid_unit_strand(unit)->turn.scratch;
     const braid_arena_mark mark = braid_arena_here(scratch);
     const row_facts facts = {braid_arena_take(scratch, count * sizeof *facts.numbers),
                              braid_arena_take(scratch, count * sizeof *facts.stamps),
@@ -263,7 +295,8 @@ static BRAID_NOINLINE void admit_batch(braid_unit *unit, size_t count, const bra
 
 static inline bool admits(const braid_unit *unit)
 {
-    return !unit->failed && !atomic_load_explicit(&unit->flow->halted, memory_order_relaxed);
+    return !atomic_load_explicit(&unit->failed, memory_order_relaxed) &&
+           !atomic_load_explicit(&unit->flow->halted, memory_order_relaxed);
 }
 
 // Another writer's row can be in the queue behind the end.
@@ -276,7 +309,7 @@ static BRAID_NOINLINE void reject_after_end(braid_unit *unit, size_t count)
 
 void braid_admit_rows(braid_unit *source, const braid_value *rows, size_t stride, size_t count)
 {
-    if (BRAID_UNLIKELY(source->nodes->watermark_us == BRAID_END_OF_TIME)) {
+    if (BRAID_UNLIKELY(braid_node_watermark(source->nodes) == BRAID_END_OF_TIME)) {
         reject_after_end(source, count);
         return;
     }
@@ -309,10 +342,10 @@ void braid_admit_piece(braid_unit *source, const braid_piece *piece, size_t firs
 
 void braid_admit_malformed(braid_unit *source, const braid_piece *piece)
 {
-    braid_strand *strand = strand_of(source);
+    braid_strand *strand = braid_unit_strand(source);
     if (!admits(source))
         return;
-    source->source->row_count++;
+    braid_counter_add(&source->source->row_count, 1);
     braid_step_begin_empty(strand, source);
     strand->admission.piece = piece->line ? piece : NULL;
     if (braid_rejects_add(strand, strand->turn.sequence, BRAID_REJECT_MALFORMED, piece->cause,
@@ -323,8 +356,10 @@ void braid_admit_malformed(braid_unit *source, const braid_piece *piece)
 
 static void step_to(braid_unit *source, int64_t watermark_us)
 {
-    braid_strand *strand = strand_of(source);
+    braid_strand *strand = braid_unit_strand(source);
     if (!admits(source) || watermark_us <= source->source->watermark_us)
+        return;
+    if (source->source->tap.watermark && !passes_tap(source, NULL, watermark_us))
         return;
     braid_step_begin_empty(strand, source);
     move_watermark(source, watermark_us);
@@ -336,6 +371,17 @@ void braid_admit_watermark(braid_unit *source, int64_t watermark_us)
     step_to(source, watermark_us);
     if (source->source->spec.idle_timeout_us)
         note_activity(source);
+}
+
+void braid_source_resume(braid_unit *unit)
+{
+    braid_source *source = unit->source;
+    if (source->watermark_us == BRAID_END_OF_TIME)
+        atomic_store(&source->closed, true);
+    if (source->time_kind == BRAID_TIME_OF_ARRIVAL)
+        braid_flow_keep_arrival_after(unit->flow, source->watermark_us);
+    note_activity(unit);
+    move_watermark(unit, source->watermark_us);
 }
 
 // A live source that has never had a row starts from the clock, so that it does not hold a join up for ever.
@@ -355,5 +401,6 @@ static int64_t idle_watermark(braid_unit *unit)
 
 void braid_admit_tick(braid_unit *source)
 {
-    step_to(source, follows_arrival(source->source) ? braid_flow_arrival_us(source->flow) : idle_watermark(source));
+    const bool by_arrival = source->source->time_kind == BRAID_TIME_OF_ARRIVAL;
+    step_to(source, by_arrival ? braid_flow_arrival_us(source->flow) : idle_watermark(source));
 }

@@ -1,117 +1,203 @@
-// What follows from a strand's shape: where rows meet again, and what each source has to do for its readers.
+// What follows from the graph's shape: where rows meet again, and what each source has to do for its readers.
+//
+// Invariant: an edge's demand is its reader's own together with that of the reader's readers, and a node's demand is
+// that of its edges together. So a change is passed upstream only as far as it makes a difference.
 #include "inside.h"
-
-typedef struct {
-    braid_unit *unit;
-    bool reads_time;
-    bool waits_for_time; // To emit rows, or in a join to let go of those of its other inputs.
-    size_t sinks;
-} survey;
 
 static int64_t common_grain(int64_t a, int64_t b)
 {
     return b ? common_grain(b, a % b) : a;
 }
 
-static void join_inputs(braid_node *node)
+static braid_demand combine(braid_demand a, braid_demand b)
 {
-    for (size_t i = 0; i < node->input_count; i++)
-        node->inputs[i].junction = &node->junction;
+    const unsigned needs = a.needs | b.needs | (a.sink && b.sink && a.sink != b.sink ? BRAID_NEEDS_SINK_ORDER : 0);
+    const braid_unit *sink = a.sink ? a.sink : b.sink;
+    return (braid_demand){needs, common_grain(a.grain_us, b.grain_us), needs & BRAID_NEEDS_SINK_ORDER ? NULL : sink};
 }
 
-static bool visit(braid_node *node, survey *found)
+static bool same(braid_demand a, braid_demand b)
 {
-    braid_source *source = found->unit->source;
-    const braid_operator *op = node->op;
-    if (node->visitor == found->unit) {
-        join_inputs(node);
-    } else {
-        node->visitor = found->unit;
-        found->sinks += node->unit->spec.is_sink;
-        found->reads_time |= op && (op->reads_time || op->grain_us);
-        found->waits_for_time |= op && (op->grain_us || (op->reads_time && node->input_count > 1));
-        source->reads_wall |= op && op->reads_clock;
-        source->grain_us = common_grain(source->grain_us, op ? op->grain_us : 0);
-        for (size_t i = 0; i < node->readers.count; i++)
-            node->passes_time |= visit(node->readers.items[i]->to, found);
-    }
-    return braid_node_takes_time(node);
+    return a.needs == b.needs && a.grain_us == b.grain_us && a.sink == b.sink;
 }
 
-static bool is_wanted(const braid_node *node, size_t column)
+static braid_demand own_demand(const braid_node *node)
 {
-    for (size_t i = 0; i < node->readers.count; i++) {
-        const bool *wanted = node->readers.items[i]->wire->wanted;
-        if (wanted && wanted[column])
-            return true;
+    const braid_operator *op = node->plan;
+    const bool waits = op->grain_us || (op->reads_time && node->input_count > 1);
+    const unsigned needs = (op->class->advance ? BRAID_NEEDS_WATERMARKS : 0) |
+                           (op->reads_time || op->grain_us ? BRAID_NEEDS_TIMES : 0) |
+                           (waits ? BRAID_NEEDS_PROGRESS : 0) | (op->reads_clock ? BRAID_NEEDS_CLOCK : 0);
+    return (braid_demand){needs, op->grain_us, node->unit->spec.is_sink ? node->unit : NULL};
+}
+
+static unsigned hidden_columns_read(const braid_edge *edge)
+{
+    const braid_source *source = edge->from->unit->source;
+    if (!source || source->time_kind == BRAID_TIME_MIRRORED)
+        return 0;
+    if (edge->wire->wants_all)
+        return BRAID_NEEDS_ROW_COLUMN | BRAID_NEEDS_TIME_COLUMN;
+    const bool *hidden = edge->wire->wanted ? edge->wire->wanted + source->spec.schema.count : NULL;
+    return hidden ? (hidden[0] ? BRAID_NEEDS_ROW_COLUMN : 0) | (hidden[1] ? BRAID_NEEDS_TIME_COLUMN : 0) : 0;
+}
+
+// The rejects of a step come before its rows at the sinks, so even one sink of theirs has to wait.
+void braid_source_follow_demand(braid_unit *unit)
+{
+    braid_source *source = unit->source;
+    const braid_demand demand = unit->nodes->demand;
+    const braid_operator *compute = source->spec.compute;
+    const bool by_arrival = source->time_kind == BRAID_TIME_OF_ARRIVAL, shows_all = compute || source->tap.rows;
+    source->next_cut_us = demand.grain_us ? BRAID_NO_TIME : BRAID_END_OF_TIME;
+    source->reads_wall = (compute && compute->reads_clock) || demand.needs & BRAID_NEEDS_CLOCK;
+    source->reads_row = shows_all || demand.needs & BRAID_NEEDS_ROW_COLUMN;
+    source->reads_arrival =
+        shows_all || demand.needs & (BRAID_NEEDS_TIME_COLUMN | (by_arrival ? BRAID_NEEDS_TIMES : 0));
+
+    const bool ticks = demand.needs & BRAID_NEEDS_PROGRESS && (by_arrival || source->spec.idle_timeout_us);
+    if (atomic_exchange(&source->ticks, ticks) != ticks)
+        atomic_fetch_add(&unit->flow->ticking_sources, ticks ? 1 : -1);
+    const bool crowds = demand.needs & BRAID_NEEDS_SINK_ORDER || (unit == unit->flow->rejects && demand.sink);
+    if (crowds != source->crowds_sinks)
+        braid_unit_strand(unit)->crowding_sources += crowds ? 1 : -1;
+    source->crowds_sinks = crowds;
+}
+
+static void pass_upstream(braid_node *node, bool widens)
+{
+    if (node->unit->source) {
+        braid_source_follow_demand(node->unit);
+        return;
     }
+    const braid_demand demand = combine(own_demand(node), node->demand);
+    BRAID_EACH_INPUT(edge, node)
+    {
+        if (!braid_edge_is_reader(edge))
+            continue;
+        edge->demand = demand;
+        edge->demand.needs |= hidden_columns_read(edge);
+        if (widens)
+            braid_node_widen_demand(edge->from, edge->demand);
+        else
+            braid_node_narrow_demand(edge->from);
+    }
+}
+
+void braid_node_widen_demand(braid_node *node, braid_demand more)
+{
+    const braid_demand demand = combine(node->demand, more);
+    if (same(demand, node->demand))
+        return;
+    node->demand = demand;
+    pass_upstream(node, true);
+}
+
+// It cannot have grown, so the search ends as soon as the readers so far ask for as much as before.
+void braid_node_narrow_demand(braid_node *node)
+{
+    braid_demand demand = {0};
+    for (size_t i = 0; i < node->readers.count && !same(demand, node->demand); i++)
+        demand = combine(demand, node->readers.items[i]->demand);
+    if (same(demand, node->demand))
+        return;
+    node->demand = demand;
+    pass_upstream(node, false);
+}
+
+// The edge in the same place of another unit, if it comes from the same node outside them both; or NULL. This finds
+// the match whenever only expressions have changed.
+static const braid_edge *find_twin(const braid_edge *edge, const braid_unit *other)
+{
+    const size_t at = (size_t)(edge->to - edge->to->unit->nodes);
+    if (!other || at >= other->node_count || edge->input >= other->nodes[at].input_count)
+        return NULL;
+    const braid_edge *twin = &other->nodes[at].inputs[edge->input];
+    return twin->from == edge->from ? twin : NULL;
+}
+
+static bool is_matched(const braid_edge *edge, const braid_unit *successor)
+{
+    const braid_edge *twin = find_twin(edge, successor);
+    return twin && same(combine(twin->demand, edge->demand), twin->demand);
+}
+
+void braid_unit_withdraw_demands(const braid_unit *unit, const braid_unit *successor)
+{
+    BRAID_EACH_EDGE(edge, unit)
+    if (braid_edge_is_reader(edge) && braid_unit_strand(edge->from->unit) && !is_matched(edge, successor))
+        braid_node_narrow_demand(edge->from);
+}
+
+// Whether this walk has been at the edge's origin, or above it, by another input.
+static bool crosses(const braid_edge *edge, uint64_t walk, size_t input)
+{
+    if (!braid_edge_is_reader(edge))
+        return false;
+    braid_node *node = edge->from;
+    if (node->walk == walk)
+        return node->walked_input != input;
+    node->walk = walk;
+    node->walked_input = input;
+    BRAID_EACH_INPUT(above, node)
+    if (crosses(above, walk, input))
+        return true;
     return false;
 }
 
-// Returns how many sinks the source reaches.
-static size_t survey_source(braid_unit *unit)
+static bool inputs_share_a_source(const braid_node *node)
 {
-    braid_source *source = unit->source;
-    const braid_source_spec *spec = &source->spec;
-    const bool follows_arrival = spec->time_column == spec->schema.count + 1;
-    survey found = {.unit = unit};
-    source->grain_us = 0;
-    source->reads_wall = spec->compute && spec->compute->reads_clock;
-    visit(unit->nodes, &found);
-    source->next_cut_us = source->grain_us ? BRAID_NO_TIME : BRAID_END_OF_TIME;
-    source->reads_row = spec->compute || is_wanted(unit->nodes, spec->schema.count);
-    source->reads_arrival =
-        spec->compute || is_wanted(unit->nodes, spec->schema.count + 1) || (follows_arrival && found.reads_time);
-    atomic_store(&source->ticks, found.waits_for_time && (follows_arrival || spec->idle_timeout_us));
-    return found.sinks;
+    const uint64_t walk = ++node->unit->flow->walks;
+    for (size_t i = 0; node->input_count > 1 && i < node->input_count; i++)
+        if (crosses(&node->inputs[i], walk, i))
+            return true;
+    return false;
 }
 
-void braid_node_drop_ahead(braid_node *node)
+static void place_junction(braid_node *node)
 {
-    if (node->ahead)
-        braid_ahead_fini(node->ahead);
-    node->ahead = NULL;
-    braid_arena_fini(&node->ahead_arena);
+    const braid_unit *unit = node->unit;
+    const bool meets = unit->spec.is_sink ? braid_unit_strand(unit)->sinks_meet : inputs_share_a_source(node);
+    BRAID_EACH_INPUT(edge, node)
+    edge->meets = meets;
 }
 
-// If memory runs out, the selects fork each on its own.
-void braid_node_share_forks(braid_node *node)
+static void rejoin_below(const braid_node *node, uint64_t search)
 {
-    BRAID_ARRAY(braid_operator *) selects = {0};
-    bool whole = true;
-    braid_node_drop_ahead(node);
-    node->readers_changed = false;
-    for (size_t i = 0; whole && i < node->readers.count; i++) {
-        braid_operator *op = node->readers.items[i]->to->op;
-        if (op && braid_select_may_fork(op))
-            whole = braid_arena_push(&node->ahead_arena, &selects, op);
+    for (size_t i = 0; i < node->readers.count; i++) {
+        braid_node *reader = node->readers.items[i]->to;
+        if (reader->search == search)
+            continue;
+        reader->search = search;
+        place_junction(reader);
+        rejoin_below(reader, search);
     }
-    if (whole && selects.count > 1)
-        node->ahead = braid_ahead_new(&node->ahead_arena, selects.items, selects.count);
 }
 
-static void reset(braid_node *node)
+// A junction that is no longer needed does no harm, so only new sources matter.
+void braid_unit_rejoin_readers(const braid_unit *unit, const braid_unit *previous)
 {
-    node->visitor = NULL;
-    node->passes_time = false;
-    for (size_t i = 0; i < node->input_count; i++)
-        node->inputs[i].junction = NULL;
-    if (node->readers_changed)
-        braid_node_share_forks(node);
+    bool reads_more = false;
+    BRAID_EACH_EDGE(edge, unit)
+    reads_more |= edge->from->unit != unit && !find_twin(edge, previous);
+    if (reads_more)
+        rejoin_below(braid_unit_root(unit), ++unit->flow->searches);
 }
 
-// Sinks also wait for the end of a step if its rejects come first: to be printed in their place, or to halt it.
-void braid_strand_analyse(braid_strand *strand)
+void braid_unit_analyse(braid_unit *unit)
 {
-    const braid_flow *flow = strand->flow;
-    bool sinks_meet = flow->options.strict;
-    for (braid_unit *unit = strand->units; unit; unit = unit->next_in_strand)
-        for (size_t i = 0; i < unit->node_count; i++)
-            reset(&unit->nodes[i]);
-    for (braid_unit *unit = strand->units; unit; unit = unit->next_in_strand)
-        if (unit->source)
-            sinks_meet |= survey_source(unit) > (unit == flow->rejects ? 0 : 1);
-    for (braid_unit *unit = strand->units; unit && sinks_meet; unit = unit->next_in_strand)
+    for (size_t i = unit->node_count; i-- > 0;) {
+        place_junction(&unit->nodes[i]);
+        pass_upstream(&unit->nodes[i], true);
+    }
+}
+
+// Sinks also wait for the end of a step if a reject in it may halt the flow.
+void braid_strand_order_sinks(braid_strand *strand)
+{
+    const bool meet = strand->flow->options.strict || strand->crowding_sources;
+    for (braid_unit *unit = strand->units; unit && meet != strand->sinks_meet; unit = unit->next_in_strand)
         if (unit->spec.is_sink)
-            unit->nodes->inputs->junction = &strand->sinks;
+            unit->nodes->inputs->meets = meet;
+    strand->sinks_meet = meet;
 }

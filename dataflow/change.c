@@ -1,64 +1,60 @@
 // Changing the flow between two rows. All the strands that a change touches are locked and become one. Whatever can
-// fail is done first, so that the rest only moves pointers.
+// fail is done first, so that the rest only moves pointers; and no step looks at units that the change leaves alone.
 #include "inside.h"
 
-#define EACH_EDGE(edge, unit)                                                                                        \
-    for (braid_node *edge##_at = (unit)->nodes; edge##_at < (unit)->nodes + (unit)->node_count; edge##_at++)         \
-        for (braid_edge * (edge) = edge##_at->inputs; (edge) && (edge) < edge##_at->inputs + edge##_at->input_count; \
-             (edge)++)
+typedef struct {
+    braid_flow *flow;
+    braid_change *changes, *end;
+    braid_strand *strand;
+    braid_resharing resharing;
+    int64_t locked_ns;
+} rewiring;
 
-// A snapshot is no reader: it gets the table's rows once, and none of its changes.
-static bool is_reader(const braid_edge *edge)
-{
-    return edge->wire->kind != BRAID_WIRE_SNAPSHOT;
-}
+#define EACH_CHANGE(change, work) for (braid_change * (change) = (work)->changes; (change) < (work)->end; (change)++)
 
-static void lock_strand_of(const braid_unit *unit)
-{
-    braid_strand *strand = atomic_load(&unit->strand);
-    if (strand)
-        braid_strand_lock(strand);
-}
+// ---- Making ready
 
 // Every source can cause a reject, so while the rejects have readers there is one strand.
-static bool involves_rejects(const braid_flow *flow, const braid_change *changes, size_t count)
+static bool involves_rejects(const rewiring *work)
 {
-    bool involves = flow->rejects && flow->rejects->nodes->readers.count;
-    for (size_t i = 0; i < count; i++)
-        if (changes[i].next)
-            EACH_EDGE(edge, changes[i].next)
-                involves |= edge->from->unit == flow->rejects;
+    const braid_unit *rejects = work->flow->rejects;
+    bool involves = rejects && rejects->nodes->readers.count;
+    EACH_CHANGE(change, work)
+    if (change->next)
+        BRAID_EACH_EDGE(edge, change->next)
+    involves |= edge->from->unit == rejects;
     return involves;
 }
 
-static void lock_all_touched(braid_flow *flow, const braid_change *changes, size_t count)
+static void lock_all_touched(const rewiring *work, braid_lockset *locks)
 {
-    const bool all = involves_rejects(flow, changes, count);
-    for (braid_strand *strand = flow->strands; strand && all; strand = strand->next_in_flow)
-        if (strand->in_use)
-            braid_strand_lock(strand);
-    for (const braid_change *change = changes; change < changes + count; change++) {
+    if (involves_rejects(work))
+        braid_lockset_add_all(locks);
+    EACH_CHANGE(change, work)
+    {
         if (change->previous)
-            lock_strand_of(change->previous);
+            braid_lockset_add(locks, braid_unit_strand(change->previous));
         if (change->next)
-            EACH_EDGE(edge, change->next)
-                lock_strand_of(edge->from->unit);
+            BRAID_EACH_EDGE(edge, change->next)
+        braid_lockset_add(locks, braid_unit_strand(edge->from->unit));
     }
 }
 
 // The largest of the locked strands, with an inbox if any of them has one; or a new one. NULL if memory ran out.
-static braid_strand *choose_survivor(braid_flow *flow)
+static braid_strand *choose_survivor(braid_lockset *locks)
 {
-    braid_strand *largest = NULL;
+    braid_strand *largest = locks->strands;
     bool needs_inbox = false;
-    for (braid_strand *strand = flow->strands; strand; strand = strand->next_in_flow) {
-        if (strand->locked && (!largest || strand->unit_count >= largest->unit_count))
-            largest = strand;
-        needs_inbox |= strand->locked && atomic_load(&strand->inbox);
+    for (braid_strand *strand = locks->strands; strand; strand = strand->next_listed) {
+        largest = strand->unit_count >= largest->unit_count ? strand : largest;
+        needs_inbox |= atomic_load(&strand->inbox) != NULL;
     }
-    if (!largest)
-        return braid_strand_new(flow);
-    return !needs_inbox || braid_strand_open_inbox(largest) == BRAID_OK ? largest : NULL;
+    if (largest)
+        return !needs_inbox || braid_strand_open_inbox(largest) == BRAID_OK ? largest : NULL;
+    braid_strand *strand = braid_strand_new(locks->flow);
+    if (strand)
+        braid_lockset_adopt(locks, strand);
+    return strand;
 }
 
 static bool reserve_readers(braid_node *node, size_t more)
@@ -67,159 +63,272 @@ static bool reserve_readers(braid_node *node, size_t more)
     return braid_array_reserve(node->unit->arena.memory, &node->readers, node->readers.count + node->coming_readers);
 }
 
-static bool reserve(braid_flow *flow, const braid_change *changes, size_t count)
+static bool reserve(const rewiring *work)
 {
+    braid_flow *flow = work->flow;
     size_t units = flow->units.count;
-    for (size_t i = 0; i < count; i++)
-        units += changes[i].next != NULL;
+    EACH_CHANGE(change, work)
+    units += change->next && !change->previous;
     pthread_mutex_lock(&flow->roster);
     bool whole = braid_array_reserve(flow->options.memory, &flow->units, units);
     pthread_mutex_unlock(&flow->roster);
-    for (const braid_change *change = changes; whole && change < changes + count; change++) {
-        if (!change->next)
-            continue;
-        if (change->previous)
-            whole = reserve_readers(braid_unit_root(change->next), braid_unit_root(change->previous)->readers.count);
-        EACH_EDGE(edge, change->next)
-            whole = whole && reserve_readers(edge->from, 1);
+    EACH_CHANGE(change, work)
+    {
+        if (change->next && change->previous)
+            whole = whole &&
+                    reserve_readers(braid_unit_root(change->next), braid_unit_root(change->previous)->readers.count);
+        if (change->next)
+            BRAID_EACH_EDGE(edge, change->next)
+        whole = whole && reserve_readers(edge->from, 1);
     }
     return whole;
 }
 
+// ---- The graph
+
 // Readers are kept in the order in which their queries were made.
-static void attach(braid_edge *edge)
+static size_t place_after(const braid_node *node, uint64_t order)
 {
-    braid_node *from = edge->from;
-    size_t at = from->readers.count++;
-    for (; at && from->readers.items[at - 1]->to->unit->spec.order > edge->to->unit->spec.order; at--)
-        from->readers.items[at] = from->readers.items[at - 1];
-    from->readers.items[at] = edge;
-    from->readers_changed = true;
-    from->coming_readers = 0;
+    size_t low = 0, high = node->readers.count;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (node->readers.items[middle]->order <= order)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
-static void detach(const braid_edge *edge)
+static void attach(rewiring *work, braid_edge *edge)
 {
     braid_node *from = edge->from;
-    size_t at = from->readers.count - 1;
+    const size_t at = place_after(from, edge->order);
+    memmove(from->readers.items + at + 1, from->readers.items + at, (from->readers.count++ - at) * sizeof edge);
+    from->readers.items[at] = edge;
+    from->coming_readers = 0;
+    if (at < BRAID_MOST_SHARING_READERS)
+        braid_resharing_add(&work->resharing, from);
+}
+
+static void detach(rewiring *work, const braid_edge *edge)
+{
+    braid_node *from = edge->from;
+    size_t at = place_after(from, edge->order) - 1;
     while (from->readers.items[at] != edge)
         at--;
     memmove(from->readers.items + at, from->readers.items + at + 1, (--from->readers.count - at) * sizeof edge);
-    from->readers_changed = true;
-    braid_node_drop_ahead(from);
+    if (at < BRAID_MOST_SHARING_READERS)
+        braid_resharing_add(&work->resharing, from);
 }
 
-static void enrol(braid_strand *strand, braid_unit *unit)
+static void put_on_roster(braid_unit *unit, size_t place)
 {
-    braid_flow *flow = strand->flow;
-    braid_strand_add_unit(strand, unit);
-    if (unit->spec.rest)
-        braid_strand_note_unrested(strand, unit);
-    EACH_EDGE(edge, unit)
-        if (is_reader(edge))
-            attach(edge);
-    pthread_mutex_lock(&flow->roster);
-    flow->units.items[flow->units.count++] = unit;
-    pthread_mutex_unlock(&flow->roster);
+    unit->flow->units.items[place] = unit;
+    unit->place_in_roster = place;
 }
 
-static void dismiss(braid_strand *strand, braid_unit *unit)
+static void dismiss(rewiring *work, const braid_change *change)
 {
-    braid_flow *flow = strand->flow;
-    EACH_EDGE(edge, unit)
-        if (is_reader(edge))
-            detach(edge);
-    braid_unit **place = &strand->units;
-    while (*place != unit)
-        place = &(*place)->next_in_strand;
-    *place = unit->next_in_strand;
-    strand->unit_count--;
-    pthread_mutex_lock(&flow->roster);
-    size_t at = flow->units.count - 1;
-    while (flow->units.items[at] != unit)
-        at--;
-    flow->units.items[at] = flow->units.items[--flow->units.count];
-    atomic_store(&unit->strand, NULL);
-    pthread_mutex_unlock(&flow->roster);
-}
-
-static braid_node *find_heir(const braid_unit *next, const braid_operator *old)
-{
-    for (braid_node *node = next->nodes; node < next->nodes + next->node_count; node++)
-        if (node->op && !node->inherited && node->op->class == old->class && node->op->fingerprint == old->fingerprint)
-            return node;
-    return NULL;
-}
-
-static void hand_over(braid_strand *strand, braid_change *change)
-{
-    const braid_unit *previous = change->previous;
-    for (const braid_node *node = previous->nodes; node < previous->nodes + previous->node_count; node++) {
-        if (!node->op || !node->op->fingerprint)
-            continue;
-        braid_node *heir = find_heir(change->next, node->op);
-        const braid_status status = heir ? braid_operator_take_over(heir->op, node->op, &strand->turn) : BRAID_OK;
-        change->reset |= !heir;
-        if (heir)
-            heir->inherited = true;
-        if (status != BRAID_OK)
-            braid_unit_fail(change->next, status);
+    braid_unit *unit = change->previous;
+    braid_flow *flow = work->flow;
+    BRAID_EACH_EDGE(edge, unit)
+    if (braid_edge_is_reader(edge))
+        detach(work, edge);
+    if (unit->source) {
+        unit->nodes->demand = (braid_demand){0};
+        braid_source_follow_demand(unit);
     }
-    braid_node *old_root = braid_unit_root(previous);
+    braid_resharing_add(&work->resharing, braid_unit_root(unit));
+    braid_strand_remove_unit(work->strand, unit);
+    put_on_roster(change->next ? change->next : flow->units.items[--flow->units.count], unit->place_in_roster);
+}
+
+static void take_place(rewiring *work, braid_unit *next, const braid_unit *previous)
+{
+    const braid_node *old_root = braid_unit_root(previous);
     for (size_t i = 0; i < old_root->readers.count; i++) {
-        old_root->readers.items[i]->from = braid_unit_root(change->next);
-        attach(old_root->readers.items[i]);
+        old_root->readers.items[i]->from = braid_unit_root(next);
+        attach(work, old_root->readers.items[i]);
+        braid_node_widen_demand(braid_unit_root(next), old_root->readers.items[i]->demand);
     }
+    memcpy(&next->record, &previous->record, sizeof next->record);
+    braid_counter_set(&next->record.earlier_in, braid_unit_rows_in(previous));
+    braid_counter_set(&next->record.earlier_out, braid_unit_rows_out(previous));
+    braid_unit_mark_paused(next, previous->paused);
+    if (previous->spec.is_sink && previous->failed)
+        braid_unit_mark_failed(next);
+}
+
+static void enrol(rewiring *work, const braid_change *change)
+{
+    braid_unit *unit = change->next;
+    braid_strand_add_unit(work->strand, unit);
+    if (unit->spec.rest)
+        braid_strand_note_unrested(work->strand, unit);
+    BRAID_EACH_EDGE(edge, unit)
+    if (braid_edge_is_reader(edge))
+        attach(work, edge);
+    braid_unit_analyse(unit);
+    if (change->previous)
+        take_place(work, unit, change->previous);
+    else
+        put_on_roster(unit, work->flow->units.count++);
+}
+
+static void change_graph(rewiring *work)
+{
+    pthread_mutex_lock(&work->flow->roster);
+    for (const braid_change *change = work->end; change-- > work->changes;)
+        if (change->previous)
+            dismiss(work, change);
+    EACH_CHANGE(change, work)
+    if (change->next)
+        enrol(work, change);
+    pthread_mutex_unlock(&work->flow->roster);
+    EACH_CHANGE(change, work)
+    {
+        if (change->previous)
+            braid_unit_withdraw_demands(change->previous, change->next);
+        if (change->previous && change->next)
+            braid_unit_rejoin_readers(change->next, change->previous);
+    }
+    braid_strand_order_sinks(work->strand);
+}
+
+// ---- State
+
+static void hand_over_state(braid_change *change, braid_node *node, bool had_snapshots)
+{
+    braid_node *heir = braid_unit_find_heir(change->next, node->op->fingerprint);
+    node->was_reset = !heir;
+    change->reset |= !heir;
+    if (!heir)
+        return;
+    heir->inherited = true;
+    if (had_snapshots)
+        braid_node_forgo_snapshots(heir);
+    const braid_status status = braid_operator_take_over(heir->op, node->op, heir->step.turn);
+    if (status != BRAID_OK)
+        braid_unit_fail(change->next, status);
+}
+
+// An operator that keeps a copy of a table leaves it to one that would make the same copy of the same table.
+static void hand_over_copy(braid_unit *next, const braid_edge *old)
+{
+    braid_operator *giver = old->to->op;
+    BRAID_EACH_EDGE(edge, next)
+    {
+        braid_operator *taker = edge->to->op;
+        if (edge->wire->kind == BRAID_WIRE_CHANGES && !edge->replayed && edge->from == old->from && edge->from->op &&
+            taker && taker->class == giver->class && taker->class->adopt_copy &&
+            taker->class->adopt_copy(taker, giver)) {
+            edge->replayed = true;
+            return;
+        }
+    }
+}
+
+static void hand_over(braid_change *change)
+{
+    const bool had_snapshots = braid_unit_has_had_snapshots(change->previous);
+    BRAID_EACH_NODE(node, change->previous)
+    if (node->op && node->op->fingerprint)
+        hand_over_state(change, node, had_snapshots);
+    BRAID_EACH_EDGE(edge, change->previous)
+    if (edge->wire->kind == BRAID_WIRE_CHANGES && edge->to->op)
+        hand_over_copy(change->next, edge);
+}
+
+// Watermarks have not been carried through operators that had no use for them, so they are fetched from further up.
+static void fetch_watermark(braid_edge *edge, uint64_t search)
+{
+    braid_node *from = edge->from;
+    const bool may_lag = from->op && !from->op->class->advance && edge->demand.needs & BRAID_NEEDS_WATERMARKS;
+    if (may_lag && from->search != search) {
+        from->search = search;
+        BRAID_EACH_INPUT(above, from)
+        if (braid_edge_carries_stream(above))
+            fetch_watermark(above, search);
+    }
+    braid_edge_pass_watermark(edge, braid_node_watermark(from));
 }
 
 // A new unit gets its tables, and learns how far its inputs have come.
 static void catch_up(braid_strand *strand, braid_unit *unit)
 {
-    EACH_EDGE(edge, unit)
-        if (edge->wire->kind == BRAID_WIRE_CHANGES)
-            braid_edge_replay(edge);
+    BRAID_EACH_EDGE(edge, unit)
+    if (edge->wire->kind == BRAID_WIRE_CHANGES && !edge->replayed)
+        braid_edge_replay(edge);
     braid_step_begin_empty(strand, unit);
-    EACH_EDGE(edge, unit)
+    BRAID_EACH_EDGE(edge, unit)
+    {
         if (edge->wire->kind == BRAID_WIRE_STREAM)
-            braid_edge_pass_watermark(edge, edge->from->watermark_us);
+            fetch_watermark(edge, ++strand->flow->searches);
+        else if (edge->wire->kind == BRAID_WIRE_SNAPSHOT && edge->replayed)
+            braid_edge_pass_watermark(edge, BRAID_END_OF_TIME);
+    }
     braid_strand_settle(strand);
 }
 
-static void rewire(braid_strand *strand, braid_change *changes, size_t count)
+static braid_status rewire(rewiring *work, braid_lockset *locks)
 {
-    for (size_t i = count; i-- > 0;)
-        if (changes[i].previous)
-            dismiss(strand, changes[i].previous);
-    for (braid_change *change = changes; change < changes + count; change++) {
-        if (change->next)
-            enrol(strand, change->next);
-        if (change->next && change->previous)
-            hand_over(strand, change);
-    }
-    braid_strand_analyse(strand);
-    for (size_t i = 0; i < count; i++)
-        if (changes[i].next)
-            catch_up(strand, changes[i].next);
+    lock_all_touched(work, locks);
+    work->locked_ns = braid_steady_clock_ns();
+    BRAID_TRY(locks->status);
+    work->strand = reserve(work) ? choose_survivor(locks) : NULL;
+    if (!work->strand)
+        return BRAID_ERR_NO_MEMORY;
+    for (braid_strand *strand = locks->strands; strand; strand = strand->next_listed)
+        if (strand != work->strand)
+            braid_strand_absorb(work->strand, strand);
+    braid_strand_rest(work->strand);
+    change_graph(work);
+    EACH_CHANGE(change, work)
+    if (change->next && change->previous)
+        hand_over(change);
+    EACH_CHANGE(change, work)
+    if (change->next)
+        catch_up(work->strand, change->next);
+    return BRAID_OK;
 }
 
 braid_status braid_flow_apply(braid_flow *flow, braid_change *changes, size_t count)
 {
-    pthread_mutex_lock(&flow->control);
-    lock_all_touched(flow, changes, count);
-    braid_strand *survivor = reserve(flow, changes, count) ? choose_survivor(flow) : NULL;
-    for (braid_strand *strand = flow->strands; strand && survivor; strand = strand->next_in_flow)
-        if (strand->locked && strand != survivor)
-            braid_strand_absorb(survivor, strand);
-    if (survivor) {
-        braid_strand_rest(survivor);
-        rewire(survivor, changes, count);
-    }
-    for (braid_strand *strand = flow->strands; strand; strand = strand->next_in_flow) {
-        if (strand->locked && strand->unit_count)
-            braid_strand_unlock(strand);
-        else if (strand->locked)
-            braid_strand_retire(strand);
-    }
-    pthread_mutex_unlock(&flow->control);
-    return survivor ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    if (!count)
+        return BRAID_OK;
+    rewiring work = {.flow = flow, .changes = changes, .end = changes + count};
+    braid_lockset locks;
+    BRAID_TRY(braid_lockset_open(&locks, flow));
+    const braid_status status = rewire(&work, &locks);
+    atomic_store(&flow->last_hold_ns, braid_steady_clock_ns() - work.locked_ns);
+    braid_lockset_release(&locks);
+    braid_resharing_finish(&work.resharing);
+    braid_lockset_close(&locks);
+    return status;
+}
+
+int64_t braid_flow_last_hold_ns(const braid_flow *flow)
+{
+    return atomic_load(&flow->last_hold_ns);
+}
+
+const char *braid_change_reset_label(const braid_change *change, size_t i)
+{
+    if (change->reset)
+        BRAID_EACH_NODE(node, change->previous)
+    if (node->was_reset && i-- == 0)
+        return node->label;
+    return NULL;
+}
+
+braid_status braid_unit_set_paused(braid_unit *unit, bool paused)
+{
+    braid_lockset locks;
+    BRAID_TRY(braid_lockset_open(&locks, unit->flow));
+    braid_lockset_add(&locks, braid_unit_strand(unit));
+    if (locks.status == BRAID_OK)
+        braid_unit_mark_paused(unit, paused);
+    braid_lockset_close(&locks);
+    return locks.status;
 }

@@ -29,3 +29,10 @@ int64_t braid_flow_arrival_us(braid_flow *flow)
     }
     return steady_us + offset_us;
 }
+
+void braid_flow_keep_arrival_after(braid_flow *flow, int64_t time_us)
+{
+    const int64_t now_us = braid_flow_arrival_us(flow);
+    if (time_us > now_us && time_us <= BRAID_LAST_TIME_US)
+        atomic_fetch_add(&flow->arrival_offset_us, time_us - now_us);
+}

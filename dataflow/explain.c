@@ -22,23 +22,25 @@ static void add_lines(explanation *state, size_t depth)
 
 static void add_counts(const braid_node *node, braid_buffer *out)
 {
+    const uint64_t rows_in = braid_node_rows_in(node);
     const double row_ns = node->timed_rows ? node->timed_ns / (double)node->timed_rows : 0;
     braid_buffer_print(out, "  (%" PRIu64 " rows in, %" PRIu64 " out; %" PRIu64 " ns a row, %" PRIu64 " us in all)",
-                       node->rows_in, node->rows_out, (uint64_t)row_ns,
-                       (uint64_t)(row_ns * (double)node->rows_in / 1000));
+                       rows_in, braid_counter_get(&node->rows_out), (uint64_t)row_ns,
+                       (uint64_t)(row_ns * (double)rows_in / 1000));
 }
 
 static void add_shared_fork(explanation *state, const braid_node *node, size_t depth)
 {
-    if (node->ahead)
-        braid_ahead_describe(node->ahead, state->analyze, &state->lines);
+    const braid_shared_fork *shared = atomic_load(&node->shared_fork);
+    if (shared)
+        braid_ahead_describe(shared->ahead, state->analyze, &state->lines);
     add_lines(state, depth);
 }
 
 static void add_part(explanation *state, size_t at, size_t depth)
 {
     const braid_node *node = &state->unit->nodes[at];
-    braid_buffer_print(state->out, "%*s%s", (int)(2 * depth), "", state->unit->spec.circuit->parts.items[at].label);
+    braid_buffer_print(state->out, "%*s%s", (int)(2 * depth), "", node->label);
     if (state->shown[at]) {
         braid_buffer_add_string(state->out, " (as above)\n");
         return;
@@ -77,7 +79,7 @@ static void add_placement(const braid_unit *unit, const braid_strand *strand, bo
         braid_buffer_print(out, "; last ran on core %d", strand->last_cpu);
     if (analyze)
         braid_buffer_print(out, "; plan and state: %zu KiB", atomic_load(&unit->spec.memory->used_bytes) >> 10);
-    braid_buffer_add_string(out, unit->failed ? "; stopped)\n" : ")\n");
+    braid_buffer_add_string(out, unit->failed ? "; stopped)\n" : unit->paused ? "; paused)\n" : ")\n");
 }
 
 void braid_unit_explain(braid_unit *unit, bool analyze, braid_buffer *out)

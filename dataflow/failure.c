@@ -33,6 +33,14 @@ static void fail_lookups(const braid_unit *table, braid_strand *strand)
             braid_unit_fail(root->readers.items[i]->to->unit, braid_fail_for_table(table, &strand->turn.error));
 }
 
+void braid_unit_mark_failed(braid_unit *unit)
+{
+    unit->failed = true;
+    BRAID_EACH_NODE(node, unit)
+    node->op = NULL;
+    atomic_store(&braid_unit_strand(unit)->has_casualties, true);
+}
+
 void braid_unit_fail(braid_unit *unit, braid_status status)
 {
     braid_flow *flow = unit->flow;
@@ -40,10 +48,7 @@ void braid_unit_fail(braid_unit *unit, braid_status status)
     braid_error error = strand->turn.error;
     if (unit->failed)
         return;
-    unit->failed = true;
-    for (size_t i = 0; i < unit->node_count; i++)
-        unit->nodes[i].op = NULL;
-    atomic_store(&strand->has_casualties, true);
+    braid_unit_mark_failed(unit);
     if (status == BRAID_ERR_NO_MEMORY)
         explain_memory(unit, &error);
     error.status = status;
@@ -64,11 +69,8 @@ static void release_state(braid_unit *unit)
 {
     for (size_t i = 0; i < unit->node_count && unit->spec.circuit && !unit->spec.is_sink; i++) {
         braid_part *part = &unit->spec.circuit->parts.items[i];
-        for (braid_edge *edge = unit->nodes[i].inputs; edge < unit->nodes[i].inputs + part->input_count; edge++) {
-            braid_held_fini(&edge->held);
-            if (edge->wire->kind != BRAID_WIRE_SNAPSHOT)
-                braid_node_share_forks(edge->from); // Anew, without this operator.
-        }
+        BRAID_EACH_INPUT(edge, &unit->nodes[i])
+        braid_held_fini(&edge->held);
         braid_operator_fini(part->op);
         part->op = NULL;
     }

@@ -29,7 +29,7 @@ static bool pass_through_every_strand(braid_flow *flow)
     const uint64_t deferred = atomic_load(&flow->deferred_pushes);
     for (braid_strand *strand = flow->strands; strand; strand = strand->next_in_flow) {
         if (strand->in_use) {
-            braid_strand_lock(strand);
+            (void)braid_strand_lock(strand, INT64_MAX);
             braid_strand_unlock(strand);
         }
     }
@@ -57,7 +57,7 @@ void braid_flow_close(braid_flow *flow)
         braid_task_await(&strand->task);
     for (size_t i = 0; i < flow->units.count; i++)
         for (size_t node = 0; node < flow->units.items[i]->node_count; node++)
-            braid_node_drop_ahead(&flow->units.items[i]->nodes[node]);
+            braid_node_drop_shared_fork(&flow->units.items[i]->nodes[node]);
 }
 
 void braid_flow_free(braid_flow *flow)
@@ -95,15 +95,17 @@ braid_unit *braid_flow_rejects(braid_flow *flow)
 static bool visit_ticking(braid_flow *flow, bool tick)
 {
     bool any = false;
+    if (!atomic_load(&flow->ticking_sources))
+        return false;
     pthread_mutex_lock(&flow->control);
-    for (size_t i = 0; i < flow->units.count; i++) {
+    for (size_t i = 0; i < flow->units.count && (tick || !any); i++) {
         braid_unit *unit = flow->units.items[i];
         if (!unit->source || !atomic_load(&unit->source->ticks) || atomic_load(&unit->source->closed))
             continue;
         any = true;
         if (tick) {
             braid_strand *strand = atomic_load(&unit->strand);
-            braid_strand_lock(strand);
+            (void)braid_strand_lock(strand, INT64_MAX);
             braid_admit_tick(unit);
             braid_strand_unlock(strand);
         }

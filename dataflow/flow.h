@@ -53,6 +53,9 @@ bool braid_flow_halted(const braid_flow *flow);
 /// Whether the calling thread is inside a strand, as in a callback.
 bool braid_flow_inside(void);
 
+/// The name of the unit whose operator the calling thread is running, or NULL. Threads: any, and signal handlers.
+const char *braid_flow_culprit(void);
+
 /// Wait until all that follows from the rows pushed so far has been delivered.
 void braid_flow_flush(braid_flow *flow);
 
@@ -94,7 +97,8 @@ braid_status braid_unit_new(braid_flow *flow, const braid_unit_spec *spec, braid
 void braid_unit_free(braid_unit *unit);
 
 /// Start `next`, stop `previous`, or both: then `next` takes over the readers, and the state of each operator that has
-/// the same fingerprint.
+/// the same fingerprint. A reader must be replaced with it if its columns change or its depth grows. The pause and the
+/// counters carry over, and so does a sink's failure.
 typedef struct {
     braid_unit *previous, *next;
     bool reset; ///< Set if `previous` had state that was not taken over.
@@ -107,6 +111,21 @@ braid_status braid_flow_apply(braid_flow *flow, braid_change *changes, size_t co
 
 /// The label of each operator whose state a change has reset, for `i` from 0; then NULL. It is in `previous`'s circuit.
 const char *braid_change_reset_label(const braid_change *change, size_t i);
+
+/// For how long the last braid_flow_apply() kept rows from running.
+int64_t braid_flow_last_hold_ns(const braid_flow *flow);
+
+/// How many operators its rows have passed, at most.
+size_t braid_unit_depth(const braid_unit *unit);
+
+/// The rows that it has emitted, or as a sink taken, across swaps and restores. A batch counts before it is passed on.
+/// Threads: any.
+uint64_t braid_unit_rows_out(const braid_unit *unit);
+
+/// Call a function on one of a unit's operators between two rows, and then have that act on its inputs' watermarks. If
+/// the function fails, the unit is stopped with its error. BRAID_ERR_STATE if the unit has been stopped before.
+typedef braid_status braid_operator_call(braid_operator *op, void *user, braid_error *error);
+braid_status braid_unit_call(braid_unit *unit, size_t part, braid_operator_call *call, void *user);
 
 /// Pause or resume a query or sink between two rows. While paused it skips and counts the rows of its streams, as if a
 /// filter had dropped them. It keeps its state and follows its tables. Watermarks and the end still reach it, so its

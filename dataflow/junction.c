@@ -19,12 +19,14 @@ static bool goes_before(const braid_edge *a, const braid_edge *b)
 {
     if (a->precedence != b->precedence)
         return a->precedence < b->precedence;
+    if (a->order != b->order)
+        return a->order < b->order;
     return a->to != b->to ? a->to->junction.rank < b->to->junction.rank : a->input < b->input;
 }
 
 static void queue_edge(braid_strand *strand, braid_edge *edge)
 {
-    braid_junction *junction = edge->junction;
+    braid_junction *junction = edge->to->unit->spec.is_sink ? &strand->sinks : &edge->to->junction;
     braid_edge **place = &junction->edges;
     if (!*place && junction != &strand->sinks)
         queue_junction(strand, junction);

@@ -12,7 +12,15 @@ static braid_status call(braid_node *node, size_t input, const braid_batch *batc
 {
     braid_operator *op = node->op;
     return batch ? op->class->process(op, input, batch, &node->step)
-                 : op->class->advance(op, node->watermarks, passed_us, &node->step);
+                 : op->class->advance(op, node->watermarks + node->input_count, passed_us, &node->step);
+}
+
+static void sample_latency(braid_record *record, float latency_ns)
+{
+    const uint64_t at = braid_counter_get(&record->sampled);
+    atomic_store_explicit(&record->latencies_ns[at % BRAID_LATENCY_SAMPLES],
+                          (uint32_t)fminf(fmaxf(latency_ns, 1), 4e9F), memory_order_relaxed);
+    braid_counter_set(&record->sampled, at + 1);
 }
 
 // A node's own time is what its call took, less what the nodes below it took meanwhile.
@@ -21,6 +29,7 @@ static BRAID_NOINLINE braid_status call_timed(braid_node *node, size_t input, co
 {
     braid_strand *strand = strand_of(node);
     const float beside_ns = strand->below_ns;
+    const uint64_t rows_out = braid_counter_get(&node->rows_out);
     strand->below_ns = 0;
     const int64_t began_ns = braid_steady_clock_ns();
     int64_t since_ns = braid_steady_clock_ns();
@@ -28,17 +37,21 @@ static BRAID_NOINLINE braid_status call_timed(braid_node *node, size_t input, co
     const float own_ns = braid_lap_ns(&since_ns) - strand->below_ns;
     node->timed_ns += BRAID_MAX(own_ns, 0);
     node->timed_rows += batch ? batch->count : 0;
+    const bool has_output = node->unit->spec.is_sink ? batch != NULL : braid_counter_get(&node->rows_out) != rows_out;
+    if (has_output && node == braid_unit_root(node->unit))
+        sample_latency(&node->unit->record, (float)(since_ns - strand->admitted_ns) - strand->below_ns);
     strand->below_ns = beside_ns + (float)(since_ns - began_ns);
     return status;
 }
 
-static inline void deliver(const braid_edge *edge, const braid_batch *batch)
+static inline void deliver(braid_edge *edge, const braid_batch *batch)
 {
     braid_node *node = edge->to;
     braid_operator *op = node->op;
     if (BRAID_UNLIKELY(!op || op->finished))
         return;
-    node->rows_in += batch->count;
+    braid_counter_add(&edge->rows, batch->count);
+    atomic_store_explicit(&strand_of(node)->at_work, node, memory_order_relaxed);
     const braid_status status = BRAID_UNLIKELY(strand_of(node)->timing)
                                     ? call_timed(node, edge->input, batch, NULL)
                                     : op->class->process(op, edge->input, batch, &node->step);
@@ -50,41 +63,51 @@ static inline void deliver(const braid_edge *edge, const braid_batch *batch)
         braid_strand_note_unrested(strand_of(node), node->unit);
 }
 
-void braid_edge_deliver(const braid_edge *edge, const braid_batch *batch)
+void braid_edge_deliver(braid_edge *edge, const braid_batch *batch)
 {
     deliver(edge, batch);
+}
+
+static BRAID_NOINLINE void divert(braid_edge *edge, const braid_batch *batch)
+{
+    if (edge->skips)
+        braid_counter_add(&edge->to->unit->record.skipped, batch->count);
+    else
+        braid_junction_hold(edge, batch);
 }
 
 static inline void fan_out(const braid_node *node, const braid_batch *batch)
 {
     for (size_t i = 0; i < node->readers.count; i++) {
         braid_edge *edge = node->readers.items[i];
-        if (BRAID_UNLIKELY(edge->junction))
-            braid_junction_hold(edge, batch);
+        if (BRAID_UNLIKELY(edge->meets || edge->skips))
+            divert(edge, batch);
         else
             deliver(edge, batch);
     }
 }
 
-static BRAID_NOINLINE void fan_out_forking(const braid_node *node, const braid_batch *batch)
+static BRAID_NOINLINE void fan_out_forking(const braid_node *node, braid_ahead *ahead, const braid_batch *batch)
 {
-    const size_t step = braid_ahead_wants_single_rows(node->ahead) ? 1 : batch->count;
+    const size_t step = braid_ahead_wants_single_rows(ahead) ? 1 : batch->count;
     for (size_t i = 0; i < batch->count; i += step) {
         const braid_batch slice = braid_batch_slice(batch, i, step);
-        braid_ahead_begin(node->ahead, &slice, node->step.turn);
+        braid_ahead_begin(ahead, &slice, node->step.turn);
         fan_out(node, &slice);
-        braid_ahead_end(node->ahead);
+        braid_ahead_end(ahead);
     }
 }
 
 braid_status braid_node_emit(braid_step *step, const braid_batch *batch)
 {
     braid_node *node = BRAID_OWNER(step, braid_node, step);
-    node->rows_out += batch->count;
-    if (BRAID_UNLIKELY(node->ahead))
-        fan_out_forking(node, batch);
+    const braid_shared_fork *shared = atomic_load_explicit(&node->shared_fork, memory_order_acquire); // From share().
+    braid_counter_add(&node->rows_out, batch->count);
+    if (BRAID_UNLIKELY(shared))
+        fan_out_forking(node, shared->ahead, batch);
     else
         fan_out(node, batch);
+    atomic_store_explicit(&strand_of(node)->at_work, node, memory_order_relaxed);
     return BRAID_OK;
 }
 
@@ -93,6 +116,7 @@ static braid_status reject(braid_step *step, const braid_stamp *stamp, braid_rej
 {
     braid_strand *strand = BRAID_OWNER(step->turn, braid_strand, turn);
     braid_error fuller;
+    braid_counter_add(&BRAID_OWNER(step, braid_node, step)->unit->record.rejects, 1);
     if (strand->advancing && detail) {
         (void)braid_fail(&fuller, BRAID_ERR_DATA, "a result that came due after this row: %s", detail);
         detail = fuller.message;
@@ -102,43 +126,54 @@ static braid_status reject(braid_step *step, const braid_stamp *stamp, braid_rej
 
 void braid_node_advance(braid_node *node)
 {
-    int64_t passed_us = BRAID_END_OF_TIME;
-    if (!node->op || node->watermark_us == BRAID_END_OF_TIME)
+    int64_t passed_us = node->watermarks[1];
+    if (!node->op || braid_node_watermark(node) == BRAID_END_OF_TIME)
         return;
-    for (size_t i = 0; i < node->input_count; i++)
-        passed_us = BRAID_MIN(passed_us, node->watermarks[i]);
     if (node->op->class->advance) {
         braid_strand *strand = strand_of(node);
         const bool was_advancing = strand->advancing;
         strand->advancing = true;
+        atomic_store_explicit(&strand->at_work, node, memory_order_relaxed);
         const braid_status status =
             strand->timing ? call_timed(node, 0, NULL, &passed_us) : call(node, 0, NULL, &passed_us);
         strand->advancing = was_advancing;
+        atomic_store_explicit(&strand->at_work, NULL, memory_order_relaxed);
         if (status != BRAID_OK)
             braid_unit_fail(node->unit, status);
+        else if (BRAID_UNLIKELY(node->unit->spec.rest && !node->unit->unrested))
+            braid_strand_note_unrested(strand, node->unit);
     }
-    if (node->op && passed_us > node->watermark_us)
+    if (node->op && passed_us > braid_node_watermark(node))
         braid_node_pass_watermark(node, passed_us);
+}
+
+void braid_edge_set_watermark(const braid_edge *edge, int64_t watermark_us)
+{
+    int64_t *watermarks = edge->to->watermarks;
+    size_t at = edge->to->input_count + edge->input;
+    watermarks[at] = watermark_us;
+    for (; at > 1; at /= 2)
+        watermarks[at / 2] = BRAID_MIN(watermarks[at], watermarks[at ^ 1]);
 }
 
 void braid_edge_pass_watermark(braid_edge *edge, int64_t watermark_us)
 {
     braid_node *reader = edge->to;
-    if (watermark_us <= reader->watermarks[edge->input])
+    if (watermark_us <= reader->watermarks[reader->input_count + edge->input])
         return;
-    reader->watermarks[edge->input] = watermark_us;
-    if (edge->junction)
+    braid_edge_set_watermark(edge, watermark_us);
+    if (edge->meets)
         braid_junction_hold(edge, NULL);
-    else
+    else if (!braid_edge_is_muted(edge) || watermark_us == BRAID_END_OF_TIME)
         braid_node_advance(reader);
 }
 
 void braid_node_pass_watermark(braid_node *node, int64_t watermark_us)
 {
     const bool is_end = watermark_us == BRAID_END_OF_TIME;
-    node->watermark_us = watermark_us;
-    for (size_t i = 0; (node->passes_time || is_end) && i < node->readers.count; i++)
-        if (is_end || braid_node_takes_time(node->readers.items[i]->to))
+    atomic_store_explicit(&node->watermark_us, watermark_us, memory_order_relaxed);
+    for (size_t i = 0; (node->demand.needs & BRAID_NEEDS_WATERMARKS || is_end) && i < node->readers.count; i++)
+        if (is_end || node->readers.items[i]->demand.needs & BRAID_NEEDS_WATERMARKS)
             braid_edge_pass_watermark(node->readers.items[i], watermark_us);
 }
 
@@ -178,9 +213,18 @@ void braid_node_init(braid_node *node, braid_unit *unit, braid_operator *op, siz
 {
     *node = (braid_node){.step = {.emit = braid_node_emit, .reject = reject},
                          .op = op,
+                         .plan = op,
+                         .label = "",
                          .unit = unit,
                          .watermark_us = BRAID_NO_TIME,
                          .width = width,
-                         .junction.rank = unit->flow->next_rank++,
-                         .ahead_arena.memory = unit->arena.memory};
+                         .junction.rank = unit->flow->next_rank++};
+}
+
+uint64_t braid_node_rows_in(const braid_node *node)
+{
+    uint64_t rows = 0;
+    BRAID_EACH_INPUT(edge, node)
+    rows += braid_counter_get(&edge->rows);
+    return rows;
 }

@@ -91,12 +91,13 @@ static void emit(braid_strand *strand, const braid_reject *reject, uint64_t sequ
 {
     braid_unit *stream = strand->flow->rejects;
     const int64_t now_us = braid_flow_arrival_us(strand->flow);
+    braid_counter_add(&stream->source->row_count, 1);
     const braid_value row[WIDTH] = {[SOURCE] = braid_string(reject->source),
                                     [LINE] = braid_integer((int64_t)reject->line),
                                     [REASON] = braid_string(braid_reject_reason_name(reject->reason)),
                                     [DETAIL] = braid_string(reject->detail),
                                     [RAW] = reject->raw,
-                                    [ROW] = braid_integer((int64_t)++stream->source->row_count),
+                                    [ROW] = braid_integer((int64_t)braid_counter_get(&stream->source->row_count)),
                                     [TIME] = braid_integer(now_us)};
     braid_column columns[WIDTH];
     braid_columns_view(columns, WIDTH, row, 0);
@@ -110,6 +111,8 @@ static void report(braid_strand *strand, const braid_pending_reject *pending, br
     const braid_admission *admission = &strand->admission;
     braid_reject reject = describe(strand, pending);
     atomic_fetch_add_explicit(&flow->reject_count, 1, memory_order_relaxed);
+    if (admission->source->source)
+        braid_counter_add(&admission->source->record.rejects, 1);
     if (flow->options.on_reject) {
         pthread_mutex_lock(&flow->roster);
         flow->options.on_reject(flow->options.user, &reject);

@@ -2,8 +2,9 @@
 #include "inside.h"
 
 typedef struct {
-    unsigned depth;      // How many strands this thread is inside.
-    braid_strand *ready; // Strands that it woke from in there, and holds, with no worker to give them to.
+    unsigned depth;           // How many strands this thread is inside.
+    braid_strand *ready;      // Strands that it woke from in there, and holds, with no worker to give them to.
+    const braid_strand *last; // The one that it entered last.
 } thread_state;
 
 static _Thread_local thread_state this_thread;
@@ -11,6 +12,13 @@ static _Thread_local thread_state this_thread;
 bool braid_flow_inside(void)
 {
     return this_thread.depth;
+}
+
+const char *braid_flow_culprit(void)
+{
+    const braid_strand *strand = this_thread.depth ? this_thread.last : NULL;
+    const braid_node *node = strand ? atomic_load_explicit(&strand->at_work, memory_order_relaxed) : NULL;
+    return node ? node->unit->spec.name : NULL;
 }
 
 void braid_strand_note_unrested(braid_strand *strand, braid_unit *sink)
@@ -26,10 +34,12 @@ BRAID_NOINLINE void braid_strand_rest(braid_strand *strand)
         braid_unit *unit = strand->unrested;
         strand->unrested = unit->next_unrested;
         unit->unrested = false;
+        atomic_store_explicit(&strand->at_work, unit->nodes, memory_order_relaxed);
         const braid_status status = unit->failed ? BRAID_OK : unit->spec.rest(unit->nodes->op, &strand->turn.error);
         if (status != BRAID_OK)
             braid_unit_fail(unit, status);
     }
+    atomic_store_explicit(&strand->at_work, NULL, memory_order_relaxed);
 }
 
 static void do_work_left(braid_strand *strand)
@@ -64,6 +74,7 @@ static BRAID_NOINLINE void work_and_release(braid_strand *strand)
 {
     const bool held_gate = strand->holds_gate;
     strand->holds_gate = false;
+    this_thread.last = strand;
     do_work_left(strand);
     if (!braid_token_release(&strand->token))
         pass_on(strand);
@@ -123,6 +134,7 @@ static inline braid_strand *try_enter(thread_state *thread, const braid_unit *un
     if (!braid_token_try(&strand->token))
         return NULL;
     thread->depth++;
+    thread->last = strand;
     if (BRAID_LIKELY(atomic_load_explicit(&unit->strand, memory_order_relaxed) == strand &&
                      braid_inbox_is_empty(strand)))
         return strand;
@@ -178,14 +190,19 @@ braid_status braid_strand_push(braid_unit *source, const braid_value *rows, size
 // ---- Those who wait
 
 // The strands that this thread has woken are run first, since it holds them and might otherwise wait for itself.
-static void take(braid_strand *strand)
+static bool take(braid_strand *strand, int64_t deadline_ns)
 {
     this_thread.depth++;
     run_ready(&this_thread);
-    braid_token_take(&strand->token);
+    if (!braid_token_take(&strand->token, deadline_ns)) {
+        this_thread.depth--;
+        return false;
+    }
+    this_thread.last = strand;
     if (braid_inbox_drain(strand, true))
         braid_token_leave_work(&strand->token);
     strand->turn.backlog = false;
+    return true;
 }
 
 braid_strand *braid_unit_enter(braid_unit *unit)
@@ -195,7 +212,7 @@ braid_strand *braid_unit_enter(braid_unit *unit)
         return strand;
     pthread_mutex_lock(&unit->flow->control);
     strand = atomic_load_explicit(&unit->strand, memory_order_relaxed);
-    take(strand);
+    (void)take(strand, INT64_MAX);
     pthread_mutex_unlock(&unit->flow->control);
     return strand;
 }
@@ -205,11 +222,10 @@ void braid_strand_leave(braid_strand *strand, bool more_to_come)
     leave(&this_thread, strand, more_to_come);
 }
 
-void braid_strand_lock(braid_strand *strand)
+bool braid_strand_lock(braid_strand *strand, int64_t deadline_ns)
 {
-    if (!strand->locked)
-        take(strand);
-    strand->locked = true;
+    strand->locked = take(strand, deadline_ns);
+    return strand->locked;
 }
 
 void braid_strand_unlock(braid_strand *strand)
@@ -242,12 +258,10 @@ static braid_strand *allocate_strand(braid_flow *flow)
 braid_strand *braid_strand_new(braid_flow *flow)
 {
     braid_scheduler *scheduler = flow->options.scheduler;
-    braid_strand *strand = flow->strands;
-    while (strand && strand->in_use)
-        strand = strand->next_in_flow;
-    strand = strand ? strand : allocate_strand(flow);
+    braid_strand *strand = flow->spare_strands ? flow->spare_strands : allocate_strand(flow);
     if (!strand)
         return NULL;
+    flow->spare_strands = strand->next_listed;
     strand->in_use = strand->locked = true;
     this_thread.depth++;
     strand->last_cpu = -1;
@@ -264,19 +278,35 @@ void braid_strand_retire(braid_strand *strand)
     braid_arena_fini(&strand->turn.scratch);
     braid_scheduler_unplace(strand->flow->options.scheduler, strand->seat);
     strand->in_use = strand->locked = false;
+    strand->next_listed = strand->flow->spare_strands;
+    strand->flow->spare_strands = strand;
     this_thread.depth--;
 }
 
 void braid_strand_add_unit(braid_strand *strand, braid_unit *unit)
 {
     unit->next_in_strand = strand->units;
+    unit->place_in_strand = &strand->units;
+    if (strand->units)
+        strand->units->place_in_strand = &unit->next_in_strand;
     strand->units = unit;
     strand->unit_count++;
+    if (unit->spec.is_sink)
+        unit->nodes->inputs->meets = strand->sinks_meet;
     for (size_t i = 0; i < unit->node_count; i++)
         unit->nodes[i].step.turn = &strand->turn;
     if (unit->spec.memory && !unit->spec.is_sink)
         unit->spec.memory->heap = strand->memory.heap;
     atomic_store_explicit(&unit->strand, strand, memory_order_release); // R1, pairs with pushers' loads.
+}
+
+void braid_strand_remove_unit(braid_strand *strand, braid_unit *unit)
+{
+    *unit->place_in_strand = unit->next_in_strand;
+    if (unit->next_in_strand)
+        unit->next_in_strand->place_in_strand = unit->place_in_strand;
+    strand->unit_count--;
+    atomic_store(&unit->strand, NULL);
 }
 
 // A writer's rows in the old inbox run before any that it puts in the new one, which nobody drains meanwhile.
@@ -292,13 +322,14 @@ void braid_strand_absorb(braid_strand *strand, braid_strand *other)
         other->units = unit->next_in_strand;
         braid_strand_add_unit(strand, unit);
     }
+    strand->crowding_sources += other->crowding_sources;
+    other->crowding_sources = 0;
+    braid_strand_order_sinks(strand);
     if (old_inbox) {
         braid_rcu_wait();
-        braid_strand_analyse(strand);
         while (braid_inbox_drain(other, true))
             continue;
     }
-    braid_strand_retire(other);
 }
 
 void braid_strand_free(braid_strand *strand)

@@ -33,7 +33,7 @@ void braid_edge_replay(braid_edge *edge)
     if (status != BRAID_OK)
         braid_unit_fail(edge->to->unit, status);
     if (edge->wire->kind == BRAID_WIRE_SNAPSHOT) {
-        edge->to->watermarks[edge->input] = BRAID_END_OF_TIME;
+        braid_edge_set_watermark(edge, BRAID_END_OF_TIME);
         braid_node_advance(edge->to);
     }
     braid_strand_settle(strand);
@@ -42,11 +42,29 @@ void braid_edge_replay(braid_edge *edge)
 void braid_unit_take_snapshots(braid_unit *unit)
 {
     braid_strand *strand = braid_unit_enter(unit);
-    for (braid_node *node = unit->nodes; node < unit->nodes + unit->node_count; node++)
-        for (braid_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++)
-            if (edge->wire->kind == BRAID_WIRE_SNAPSHOT && !edge->replayed)
-                braid_edge_replay(edge);
+    BRAID_EACH_EDGE(edge, unit)
+    if (!braid_edge_is_reader(edge) && !edge->replayed)
+        braid_edge_replay(edge);
     braid_strand_leave(strand, false);
+}
+
+bool braid_unit_has_had_snapshots(const braid_unit *unit)
+{
+    BRAID_EACH_EDGE(edge, unit)
+    if (!braid_edge_is_reader(edge) && edge->replayed)
+        return true;
+    return false;
+}
+
+void braid_node_forgo_snapshots(braid_node *node)
+{
+    BRAID_EACH_INPUT(edge, node)
+    {
+        const bool is_new = !edge->replayed;
+        edge->replayed |= edge->wire->kind == BRAID_WIRE_SNAPSHOT || edge->wire->kind == BRAID_WIRE_PART;
+        if (is_new && edge->wire->kind == BRAID_WIRE_PART)
+            braid_node_forgo_snapshots(edge->from);
+    }
 }
 
 static braid_status keep_row(diversion *search, const braid_batch *batch, size_t at)
@@ -69,7 +87,8 @@ static braid_status find_matches(braid_step *step, const braid_batch *batch)
     const braid_arena_mark mark = braid_arena_here(eval.scratch);
     for (size_t i = 0; i < batch->count; i++) {
         eval.at = braid_batch_at(batch, i);
-        const braid_value verdict = braid_expr_evaluate(search->condition, &eval);
+        const braid_value verdict =
+            search->condition ? braid_expr_evaluate(search->condition, &eval) : braid_integer(true);
         braid_arena_rewind(eval.scratch, mark);
         if (braid_failed(verdict))
             return eval.error->status;

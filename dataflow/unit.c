@@ -2,7 +2,7 @@
 #include "inside.h"
 
 // Rows pass down a chain of nodes on the stack.
-enum { MOST_DEPTH = 1000 };
+enum { MOST_DEPTH = 1000, DEPTH_SHIFT = 48 };
 
 static braid_unit *allocate_unit(braid_flow *flow, size_t node_count)
 {
@@ -21,7 +21,7 @@ void braid_unit_free(braid_unit *unit)
     if (!unit)
         return;
     for (braid_node *node = unit->nodes; node && node < unit->nodes + unit->node_count; node++) {
-        braid_node_drop_ahead(node);
+        braid_node_drop_shared_fork(node);
         braid_free(node->readers.items);
         for (size_t i = 0; i < node->input_count; i++)
             braid_held_fini(&node->inputs[i].held);
@@ -34,9 +34,11 @@ void braid_unit_free(braid_unit *unit)
 static bool wire_node(braid_unit *unit, braid_node *node, const braid_part *part)
 {
     node->inputs = BRAID_ARENA_NEW(&unit->arena, braid_edge, part->input_count);
-    node->watermarks = BRAID_ARENA_NEW(&unit->arena, int64_t, part->input_count);
+    node->watermarks = BRAID_ARENA_NEW(&unit->arena, int64_t, 2 * part->input_count + 2);
     if (!node->inputs || !node->watermarks)
         return false;
+    for (size_t i = 0; i < 2 * part->input_count + 2; i++)
+        node->watermarks[i] = part->input_count ? BRAID_NO_TIME : BRAID_END_OF_TIME;
     for (; node->input_count < part->input_count; node->input_count++) {
         const size_t i = node->input_count;
         const braid_wire *wire = &part->inputs[i];
@@ -48,12 +50,16 @@ static bool wire_node(braid_unit *unit, braid_node *node, const braid_part *part
                                        .to = node,
                                        .input = i,
                                        .wire = wire,
-                                       .precedence = is_changes ? 0 : 1 + from->origin,
+                                       .order = unit->spec.order,
+                                       .precedence = is_changes || wire->goes_first ? 0 : 1 + from->origin,
                                        .held.bytes.memory = unit->spec.memory};
-        node->watermarks[i] = is_changes ? BRAID_END_OF_TIME : BRAID_NO_TIME;
         node->depth = BRAID_MAX(node->depth, from->depth + 1);
         node->origin = BRAID_MAX(node->origin, is_changes ? 0 : from->origin);
     }
+    node->junction.rank |= (uint64_t)node->depth << DEPTH_SHIFT;
+    BRAID_EACH_INPUT(edge, node)
+    if (edge->wire->kind == BRAID_WIRE_CHANGES)
+        braid_edge_set_watermark(edge, BRAID_END_OF_TIME);
     return true;
 }
 
@@ -62,6 +68,7 @@ static braid_status wire_unit(braid_unit *unit, braid_error *error)
     for (size_t i = 0; i < unit->node_count; i++) {
         const braid_part *part = &unit->spec.circuit->parts.items[i];
         braid_node_init(&unit->nodes[i], unit, part->op, part->op->width);
+        unit->nodes[i].label = part->label ? part->label : part->op->class->name;
         if (!wire_node(unit, &unit->nodes[i], part))
             return braid_fail_memory(error);
         if (unit->nodes[i].depth > MOST_DEPTH)
@@ -84,7 +91,14 @@ braid_status braid_unit_new(braid_flow *flow, const braid_unit_spec *spec, braid
     return status;
 }
 
-braid_unit *braid_source_make(braid_flow *flow, const braid_source_spec *spec)
+static braid_time_kind time_kind_of(const braid_source_spec *spec)
+{
+    if (spec->time_column == spec->schema.count + 1)
+        return BRAID_TIME_OF_ARRIVAL;
+    return spec->has_watermark ? BRAID_TIME_WATERMARKED : BRAID_TIME_PLAIN;
+}
+
+braid_unit *braid_source_make(braid_flow *flow, const braid_source_spec *spec, size_t width)
 {
     braid_unit *unit = allocate_unit(flow, 1);
     braid_source *source = unit && unit->nodes ? braid_arena_lines(&unit->arena, sizeof *source) : NULL;
@@ -95,6 +109,7 @@ braid_unit *braid_source_make(braid_flow *flow, const braid_source_spec *spec)
     }
     *source = (braid_source){.spec = *spec,
                              .columns = columns,
+                             .time_kind = time_kind_of(spec),
                              .batch_rows = BRAID_BATCH_ROWS,
                              .may_idle = !spec->path,
                              .watermark_us = BRAID_NO_TIME,
@@ -103,17 +118,78 @@ braid_unit *braid_source_make(braid_flow *flow, const braid_source_spec *spec)
                              .active_watermark_us = BRAID_NO_TIME};
     unit->source = source;
     unit->spec = (braid_unit_spec){.kind = "stream", .name = spec->name, .order = spec->order};
-    braid_node_init(unit->nodes, unit, NULL, spec->schema.count + 2);
+    braid_node_init(unit->nodes, unit, NULL, width);
     return unit;
+}
+
+size_t braid_unit_width(const braid_unit *unit)
+{
+    return braid_unit_root(unit)->width;
+}
+
+size_t braid_unit_depth(const braid_unit *unit)
+{
+    return braid_unit_root(unit)->depth;
+}
+
+uint64_t braid_unit_rows_in(const braid_unit *unit)
+{
+    uint64_t rows = braid_counter_get(unit->source ? &unit->source->row_count : &unit->record.earlier_in);
+    BRAID_EACH_EDGE(edge, unit)
+    if (edge->wire->kind == BRAID_WIRE_STREAM || (unit->spec.is_sink && edge->wire->kind != BRAID_WIRE_PART))
+        rows += braid_counter_get(&edge->rows);
+    return rows;
+}
+
+uint64_t braid_unit_rows_out(const braid_unit *unit)
+{
+    if (unit->spec.is_sink)
+        return braid_unit_rows_in(unit);
+    return braid_counter_get(&unit->record.earlier_out) + braid_counter_get(&braid_unit_root(unit)->rows_out);
+}
+
+void braid_unit_mark_paused(braid_unit *unit, bool paused)
+{
+    atomic_store(&unit->paused, paused);
+    BRAID_EACH_EDGE(edge, unit)
+    edge->skips = paused && edge->wire->kind == BRAID_WIRE_STREAM;
+}
+
+braid_node *braid_unit_find_heir(const braid_unit *unit, uint64_t fingerprint)
+{
+    BRAID_EACH_NODE(node, unit)
+    if (node->op && !node->inherited && node->op->fingerprint == fingerprint)
+        return node;
+    return NULL;
+}
+
+static braid_status call_node(braid_node *node, braid_operator_call *call, void *user)
+{
+    const braid_status status = node->op ? call(node->op, user, &node->step.turn->error) : BRAID_ERR_STATE;
+    if (status != BRAID_OK)
+        braid_unit_fail(node->unit, status);
+    braid_node_advance(node);
+    return status;
+}
+
+braid_status braid_unit_call(braid_unit *unit, size_t part, braid_operator_call *call, void *user)
+{
+    braid_strand *strand = braid_unit_enter(unit);
+    braid_step_begin_empty(strand, unit);
+    const braid_status status = call_node(&unit->nodes[part], call, user);
+    braid_strand_settle(strand);
+    braid_strand_leave(strand, false);
+    return status;
 }
 
 braid_unit_status braid_unit_look(braid_unit *unit)
 {
     braid_strand *strand = braid_unit_enter(unit);
     const braid_node *root = braid_unit_root(unit);
-    const braid_unit_status status = {.ended = root->watermark_us == BRAID_END_OF_TIME,
+    const braid_unit_status status = {.ended = braid_node_watermark(root) == BRAID_END_OF_TIME,
                                       .failed = unit->failed,
-                                      .rows = unit->spec.is_sink ? root->rows_in : root->rows_out,
+                                      .paused = unit->paused,
+                                      .rows = braid_unit_rows_out(unit),
                                       .readers = root->readers.count};
     braid_strand_leave(strand, false);
     return status;

@@ -81,6 +81,13 @@ typedef struct {
     /// two lay it out differently, and it has to be saved and restored.
     bool (*adopt)(braid_operator *self, braid_operator *old);
 
+    /// The same for the copy of a table that `old`, of the same class, has made from the same table. False if this one
+    /// needs a different copy, and so the table's `replay`.
+    bool (*adopt_copy)(braid_operator *self, braid_operator *old);
+
+    /// How many rows it has forked. Threads: any, also after `fini`.
+    uint64_t (*count_forks)(const braid_operator *self);
+
     /// Append lines for EXPLAIN, each ended: how it works, and with `analyze` what it holds and has measured.
     void (*describe)(const braid_operator *self, bool analyze, braid_buffer *out);
 
@@ -101,9 +108,13 @@ struct braid_operator {
     /// between the same two rows however they arrive. 1 for every move; 0 if what it emits does not depend on that.
     int64_t grain_us;
 
-    bool reads_time;  ///< It looks at the times in stamps, or at watermarks.
-    bool reads_clock; ///< Its expressions call now().
-    bool finished;    ///< It will emit nothing more, whatever comes.
+    /// May be NULL. For each input, whether its watermark is of no interest now: only its end then calls `advance`.
+    const _Atomic bool *muted;
+
+    bool reads_time;    ///< It looks at the times in stamps, or at watermarks.
+    bool reads_clock;   ///< Its expressions call now().
+    bool holds_results; ///< It emits only when a watermark or the end lets it.
+    bool finished;      ///< It will emit nothing more, whatever comes.
 };
 
 typedef enum { BRAID_JOIN_AUTO, BRAID_JOIN_MJOIN, BRAID_JOIN_TREES } braid_join_strategy;

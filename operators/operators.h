@@ -8,6 +8,7 @@
 #include "order/order.h"
 #include "over/over.h"
 #include "retime.h"
+#include "section.h"
 #include "select/select.h"
 #include "table/table.h"
 #include "union.h"

@@ -166,7 +166,7 @@ bool braid_fork_begin(braid_fork *fork, const braid_branch *branches, size_t cou
         return false;
     }
     fork->share_count = share_count < wanted ? cut_and_weigh(fork, branches, count, share_count) : share_count;
-    fork->forks++;
+    braid_counter_add(&fork->forks, 1);
     return true;
 }
 

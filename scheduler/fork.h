@@ -8,6 +8,7 @@
 /// as it is until the fork has settled, which it has after an RCU grace period at the latest.
 #pragma once
 
+#include "counter.h"
 #include "workers.h"
 
 typedef enum { BRAID_PARALLEL_AUTO, BRAID_PARALLEL_ALWAYS, BRAID_PARALLEL_NEVER } braid_parallel;
@@ -87,7 +88,8 @@ typedef struct {
     braid_share *shares;
     braid_straggler *stragglers;
     size_t straggler_count;
-    uint64_t forks, taken_back, recomputed;
+    braid_counter forks;
+    uint64_t taken_back, recomputed;
     uint64_t without_core; ///< Rows that would have forked, but found no worker free and awake.
     uint64_t *branches_at; ///< By seat: the branches that its worker has answered.
 } braid_fork;

@@ -40,13 +40,30 @@ static inline bool braid_token_release(braid_token *token)
     return state == BRAID_TOKEN_HELD || (state & BRAID_TOKEN_WANTED);
 }
 
-/// Take the token, waiting for its holder's next release. Threads: one at a time.
-static inline void braid_token_take(braid_token *token)
+static inline bool braid_token_is_held(const braid_token *token)
+{
+    return atomic_load_explicit(&token->state, memory_order_relaxed) & BRAID_TOKEN_HELD;
+}
+
+/// False if the token has been passed to the caller meanwhile.
+static inline bool braid_token_stop_wanting(braid_token *token)
+{
+    return atomic_fetch_and_explicit(&token->state, ~(unsigned)BRAID_TOKEN_WANTED, memory_order_acq_rel) &
+           BRAID_TOKEN_WANTED;
+}
+
+/// Take the token, waiting for its holder's next release. False if the steady clock reaches the deadline first.
+/// Threads: one at a time.
+static inline bool braid_token_take(braid_token *token, int64_t deadline_ns)
 {
     if (!atomic_fetch_or_explicit(&token->state, BRAID_TOKEN_HELD | BRAID_TOKEN_WANTED, memory_order_acq_rel)) {
-        atomic_fetch_and_explicit(&token->state, ~(unsigned)BRAID_TOKEN_WANTED, memory_order_acq_rel);
-        return;
+        (void)braid_token_stop_wanting(token);
+        return true;
     }
-    for (unsigned turn = 0; atomic_load_explicit(&token->state, memory_order_acquire) & BRAID_TOKEN_WANTED; turn++)
+    for (unsigned turn = 0; atomic_load_explicit(&token->state, memory_order_acquire) & BRAID_TOKEN_WANTED; turn++) {
+        if (turn % 16 == 15 && braid_steady_clock_ns() >= deadline_ns)
+            return !braid_token_stop_wanting(token);
         braid_back_off(turn);
+    }
+    return true;
 }

@@ -236,6 +236,7 @@ braid_status braid_group_new(const braid_site *site, const braid_group_spec *spe
         return BRAID_ERR_NO_MEMORY;
     self->emit_changes = spec->emit_changes;
     self->having = spec->having;
+    self->grouper.op.holds_results = !spec->emit_changes;
     self->grouper.op.reads_clock |= spec->having && (spec->having->traits & BRAID_EXPR_READS_CLOCK);
     *out = &self->grouper.op;
     return BRAID_OK;

@@ -41,6 +41,7 @@ static braid_status init(braid_grouper *grouper, const braid_site *site, const b
                                    .width = grouping->key_count + grouper->window_width + grouping->call_count,
                                    .fingerprint = fingerprint(site->lineage, spec),
                                    .reads_time = true,
+                                   .holds_results = true,
                                    .reads_clock = grouper->intake.traits & BRAID_EXPR_READS_CLOCK};
     return braid_outbox_init(&grouper->outbox, site->arena, grouper->op.width);
 }

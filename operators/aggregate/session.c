@@ -366,6 +366,7 @@ static braid_status make(const braid_site *site, const braid_sessions *sessions,
     braid_operator *op = *out = &self->grouper.op;
     op->fingerprint = braid_hash_word(braid_hash_word(op->fingerprint, holds_rows), sessions->time.column);
     op->fingerprint = braid_hash_word(op->fingerprint, (uint64_t)sessions->gap_us);
+    op->holds_results = true;
     op->grain_us = sessions->time.watermarked ? 1 : 0;
     return BRAID_OK;
 }

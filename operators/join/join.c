@@ -172,7 +172,13 @@ static void fini(braid_operator *self)
     braid_store_fini(&join->store, join->plan);
 }
 
-static const braid_operator_class join_class = {.name = "Join",
+static uint64_t count_forks(const braid_operator *op)
+{
+    return braid_counter_get(&((const braid_join *)op)->fork.forks);
+}
+
+static const braid_operator_class join_class = {.count_forks = count_forks,
+                                                .name = "Join",
                                                 .process = process,
                                                 .advance = advance,
                                                 .save = save,

@@ -306,6 +306,7 @@ braid_status braid_over_new(const braid_site *site, const braid_over_spec *spec,
                                 .fingerprint = braid_row_shape_fingerprint(&self->shape, &over_class, spec->form),
                                 .grain_us = spec->form == BRAID_OVER_BY_TIME,
                                 .reads_time = true,
+                                .holds_results = spec->form == BRAID_OVER_BY_TIME,
                                 .reads_clock = self->shape.reads_clock};
     *out = &self->op;
     return BRAID_OK;

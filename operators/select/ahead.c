@@ -84,16 +84,14 @@ static void post_shares(braid_ahead *ahead, const braid_batch *row)
     }
 }
 
-void braid_ahead_begin(braid_ahead *ahead, const braid_batch *batch, braid_turn *turn)
+void braid_ahead_begin_row(braid_ahead *ahead, const braid_batch *row, const braid_turn *turn)
 {
     braid_fork *fork = &ahead->fork;
-    ahead->has_begun = batch->count == 1 && !braid_fork_skips_row(fork, turn->backlog);
-    if (!ahead->has_begun)
-        return;
+    ahead->has_begun = true;
     braid_fork_next_row(fork);
     if (braid_fork_may_pay(fork, ahead->total_ns) &&
         braid_fork_begin(fork, ahead->measures, ahead->count, turn->backlog))
-        post_shares(ahead, batch);
+        post_shares(ahead, row);
     for (size_t i = 0, first = 0; i < ahead->select_count; i++) {
         braid_select *select = (braid_select *)ahead->selects[i];
         select->ahead = ahead;
@@ -105,6 +103,12 @@ void braid_ahead_begin(braid_ahead *ahead, const braid_batch *batch, braid_turn 
 bool braid_ahead_skips_row(braid_ahead *ahead, const braid_turn *turn)
 {
     return braid_fork_skips_row(&ahead->fork, turn->backlog);
+}
+
+void braid_ahead_begin(braid_ahead *ahead, const braid_batch *batch, braid_turn *turn)
+{
+    if (batch->count == 1 && !braid_ahead_skips_row(ahead, turn))
+        braid_ahead_begin_row(ahead, batch, turn);
 }
 
 bool braid_ahead_is_watching(const braid_ahead *ahead)
@@ -164,6 +168,7 @@ void braid_ahead_end(braid_ahead *ahead)
 {
     if (!ahead->has_begun)
         return;
+    ahead->has_begun = false;
     if (ahead->fork.share_count)
         braid_fork_end(&ahead->fork);
     if (ahead->fork.timed)
@@ -223,6 +228,11 @@ void braid_ahead_fini(braid_ahead *ahead)
 bool braid_ahead_wants_single_rows(const braid_ahead *ahead)
 {
     return ahead->fork.parallel == BRAID_PARALLEL_ALWAYS;
+}
+
+uint64_t braid_ahead_count_forks(const braid_ahead *ahead)
+{
+    return braid_counter_get(&ahead->fork.forks);
 }
 
 void braid_ahead_describe(const braid_ahead *ahead, bool analyze, braid_buffer *out)

@@ -72,6 +72,9 @@ braid_value braid_ahead_branch(const braid_expr *wrap, braid_eval *eval);
 /// Count a row and say true, if there is no need to begin on it.
 bool braid_ahead_skips_row(braid_ahead *ahead, const braid_turn *turn);
 
+/// Begin on a row that has not been skipped.
+void braid_ahead_begin_row(braid_ahead *ahead, const braid_batch *row, const braid_turn *turn);
+
 /// Whether the present row has to go through `marked`, because it has forked or is being timed.
 bool braid_ahead_is_watching(const braid_ahead *ahead);
 
@@ -92,3 +95,4 @@ braid_value braid_spread_fetch(braid_spread *spread, size_t i, braid_value *comp
 void braid_spread_learn(braid_spread *spread, size_t count, float elapsed_ns);
 void braid_spread_end(braid_spread *spread);
 void braid_spread_describe(const braid_spread *spread, braid_buffer *out);
+uint64_t braid_spread_count_forks(const braid_spread *spread);

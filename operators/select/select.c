@@ -21,7 +21,7 @@ static BRAID_NOINLINE braid_value evaluate_with_forks(braid_select *select, cons
 {
     braid_ahead *own = select->ahead ? NULL : select->own_ahead;
     if (own)
-        braid_ahead_begin(own, row, step->turn);
+        braid_ahead_begin_row(own, row, step->turn);
     eval->user = select;
     const bool watched = select->ahead && braid_ahead_is_watching(select->ahead);
     const braid_value verdict = braid_formula_evaluate(watched ? &select->marked : &select->plain, eval, computed);
@@ -182,8 +182,15 @@ static void fini(braid_operator *self)
         braid_spread_fini(select->spread);
 }
 
+static uint64_t count_forks(const braid_operator *op)
+{
+    const braid_select *select = (const braid_select *)op;
+    return (select->own_ahead ? braid_ahead_count_forks(select->own_ahead) : 0) +
+           (select->spread ? braid_spread_count_forks(select->spread) : 0);
+}
+
 static const braid_operator_class select_class = {
-    .name = "Select", .process = process, .describe = describe, .fini = fini};
+    .count_forks = count_forks, .name = "Select", .process = process, .describe = describe, .fini = fini};
 
 bool braid_select_may_fork(const braid_operator *op)
 {

@@ -32,3 +32,6 @@ void braid_ahead_fini(braid_ahead *ahead);
 bool braid_ahead_wants_single_rows(const braid_ahead *ahead);
 
 void braid_ahead_describe(const braid_ahead *ahead, bool analyze, braid_buffer *out);
+
+/// Threads: any.
+uint64_t braid_ahead_count_forks(const braid_ahead *ahead);

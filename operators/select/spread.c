@@ -164,3 +164,8 @@ void braid_spread_describe(const braid_spread *spread, braid_buffer *out)
         braid_buffer_print(out, "batches: %" PRIu64 " spread, %" PRIu64 " rows on other cores (%" PRId64 " ns a row)\n",
                            spread->fork.forks, spread->rows_elsewhere, (int64_t)spread->row_ns);
 }
+
+uint64_t braid_spread_count_forks(const braid_spread *spread)
+{
+    return braid_counter_get(&spread->fork.forks);
+}

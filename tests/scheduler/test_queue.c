@@ -93,7 +93,7 @@ static void test_the_token_makes_its_holder_do_the_work_that_was_left(void **sta
     assert_false(braid_token_release(&token));
     assert_true(braid_token_release(&token));
 
-    braid_token_take(&token);
+    assert_true(braid_token_take(&token, INT64_MAX));
     assert_false(braid_token_try(&token));
     assert_true(braid_token_release(&token));
     assert_true(braid_token_try(&token));
@@ -153,7 +153,7 @@ static void *produce(void *argument)
             release(s);
         const bool takes = self->number == 0 && count % 64 == 0;
         if (takes)
-            braid_token_take(&s->token);
+            (void)braid_token_take(&s->token, INT64_MAX);
         if (takes || (self->number == 1 && braid_token_try(&s->token))) {
             drain(s);
             release(s);
