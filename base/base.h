@@ -6,6 +6,7 @@
 #include "bounds.h"
 #include "buffer.h"
 #include "error.h"
+#include "fault.h"
 #include "geometry.h"
 #include "json.h"
 #include "language.h"

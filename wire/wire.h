@@ -15,9 +15,11 @@ enum {
 
 // ---- Messages
 
-/// Before it acts on a request, the server takes all that the client's writers have published.
+/// Before it acts on a request, the server takes all that the client's writers have published. It keeps their order by
+/// marks: a client that turns from one writer to another first puts the next number of the connection on its ring.
 typedef enum {
-    /// `text`: statements. `folder`: absolute, for their relative paths. Parts: SHAPE and then ROWS for each statement
+    /// `text`: statements. `folder`: absolute, for their relative paths. Parts: HEADING and then ROWS for each
+    /// statement
     /// that gives rows, and NOTICE. With BRAID_ALLOWS_LIVE a bare SELECT of a live stream is not refused but answered
     /// with OPENED, as a subscription, and the statements go on.
     BRAID_ASK_EXEC = 1,
@@ -44,9 +46,9 @@ typedef enum {
     BRAID_SAY_DONE = 32, ///< `body`: empty, or a failure from braid_error_pack().
     BRAID_SAY_NOTICE,    ///< `text`.
     BRAID_SAY_TEXT,      ///< `body`: the next piece of the answer.
-    BRAID_SAY_SHAPE,     ///< `body`: from braid_shape_pack(). The rows that follow have it.
+    BRAID_SAY_HEADING,   ///< `body`: from braid_heading_pack(). The rows that follow have it.
     BRAID_SAY_ROWS,      ///< `body`: from braid_rows_pack().
-    BRAID_SAY_OPENED,    ///< `number`: the new channel. `body`: its shape. `descriptors`: its ring's segment and bell.
+    BRAID_SAY_OPENED, ///< `number`: the new channel. `body`: its heading. `descriptors`: its ring's segment and bell.
 
     BRAID_FIRST_PRIVATE_KIND = 64, ///< From here on they are for links within a server.
 } braid_message_kind;
@@ -80,11 +82,11 @@ typedef struct {
     const char *const *paths; ///< For a writer: each column's PATH, or NULL. May be NULL as a whole.
     const char *timezone;     ///< For a writer: that of times without an offset. May be NULL.
     bool deletes, is_table, has_watermark;
-} braid_shape;
+} braid_heading;
 
 /// These append to a body. Unpacking checks everything, and gives BRAID_ERR_DATA for a damaged one.
-void braid_shape_pack(braid_buffer *out, const braid_shape *shape);
-braid_status braid_shape_unpack(braid_span body, braid_arena *arena, braid_shape *out, braid_error *error);
+void braid_heading_pack(braid_buffer *out, const braid_heading *heading);
+braid_status braid_heading_unpack(braid_span body, braid_arena *arena, braid_heading *out, braid_error *error);
 
 /// Pack rows from `first` on, until the body holds about a megabyte. Returns the next row to pack.
 size_t braid_rows_pack(braid_buffer *out, braid_schema schema, const braid_batch *batch, size_t first);
@@ -116,6 +118,10 @@ typedef struct braid_link braid_link;
 braid_status braid_link_new(braid_memory *memory, int socket, braid_link **out, braid_error *error);
 void braid_link_free(braid_link *link); ///< Accepts NULL.
 int braid_link_socket(const braid_link *link);
+braid_memory *braid_link_memory(const braid_link *link);
+
+/// Wait for the other side's greeting, and fail as braid_link_receive() does, which otherwise sees to it.
+braid_status braid_link_greet(braid_link *link, int timeout_ms, braid_error *error);
 
 /// Never waits: what the socket does not take now is kept, with copies of the descriptors. BRAID_ERR_IO: the peer has
 /// gone. BRAID_ERR_LIMIT: the message is too large.
@@ -124,10 +130,10 @@ braid_status braid_link_send(braid_link *link, const braid_message *message, bra
 /// Shorthands for parts of an answer. `failure` is NULL for success.
 braid_status braid_link_send_done(braid_link *link, uint64_t id, uint64_t number, const braid_error *failure,
                                   braid_error *error);
-braid_status braid_link_send_shape(braid_link *link, uint64_t id, const braid_shape *shape, braid_error *error);
+braid_status braid_link_send_heading(braid_link *link, uint64_t id, const braid_heading *heading, braid_error *error);
 braid_status braid_link_send_rows(braid_link *link, uint64_t id, braid_schema schema, const braid_batch *batch,
                                   braid_error *error);
-braid_status braid_link_send_opened(braid_link *link, uint64_t id, uint64_t channel, const braid_shape *shape,
+braid_status braid_link_send_opened(braid_link *link, uint64_t id, uint64_t channel, const braid_heading *heading,
                                     braid_ring_handles ring, braid_error *error);
 
 /// How many bytes are kept. While there are some, poll for POLLOUT and call braid_link_drain().
@@ -154,13 +160,13 @@ void braid_client_free(braid_client *client); ///< Accepts NULL.
 /// A ring that the server has opened. All of it lasts for the call that it is given to.
 typedef struct {
     uint64_t number;
-    braid_shape shape;
+    braid_heading heading;
     braid_ring_handles ring;
 } braid_channel;
 
 /// What to do with the parts of an answer. Each may be NULL. If one fails, the request is cancelled and fails so too.
 typedef struct {
-    braid_status (*on_shape)(void *user, const braid_shape *shape, braid_error *error); ///< Valid until the next.
+    braid_status (*on_heading)(void *user, const braid_heading *heading, braid_error *error); ///< Valid until the next.
     braid_status (*on_rows)(void *user, const braid_batch *batch, braid_error *error);
     braid_status (*on_text)(void *user, braid_span text, braid_error *error);
     braid_status (*on_channel)(void *user, const braid_channel *channel, braid_error *error);
