@@ -123,6 +123,7 @@ void braid_entry_free(braid_entry *entry)
     while (entry->outlets)
         braid_outlet_free(entry->outlets);
     braid_program_free(entry->program);
+    braid_entry_unlink(entry);
     if (entry->input) {
         braid_unit_free(entry->input->source);
         braid_reader_close(entry->input->reader);
@@ -146,14 +147,4 @@ braid_entry *braid_entry_source(const braid_entry *entry, size_t i)
     if (entry->relation.kind != BRAID_SQL_QUERY)
         return i ? NULL : entry->feeder;
     return entry->program && i < entry->program->sources.count ? entry->program->sources.items[i] : NULL;
-}
-
-const braid_entry *braid_entry_find_reader(const braid_entry *entry)
-{
-    const braid_runtime *runtime = entry->runtime;
-    for (size_t i = 0; i < runtime->entries.count; i++)
-        for (size_t k = 0; braid_entry_source(runtime->entries.items[i], k); k++)
-            if (braid_entry_source(runtime->entries.items[i], k) == entry)
-                return runtime->entries.items[i];
-    return NULL;
 }

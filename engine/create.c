@@ -21,6 +21,7 @@ static braid_status make_stream(braid_entry *entry, const braid_sql_statement *c
 static braid_status find_feeder(braid_entry *entry, braid_sql_name from, braid_error *error)
 {
     BRAID_TRY(braid_catalog_require(entry->runtime, from, &entry->feeder, error));
+    braid_link_add(&entry->feeder->links.readers, &entry->links.fed, entry);
     if (entry->feeder->relation.kind != BRAID_SQL_TABLE)
         return BRAID_OK;
     braid_error_set(error, BRAID_ERR_INVALID, from.position, "\"%s\" is a table, and FROM takes a stream or a query",
@@ -95,7 +96,7 @@ static braid_status define_query(braid_entry *entry, const braid_statement *stat
     for (size_t i = 0; i < create->options.count; i++)
         BRAID_TRY(braid_settings_apply(&settings, &create->options.items[i], statement->arena, statement->error));
     BRAID_TRY(braid_entry_lower(entry, create->query, &settings, statement->error));
-    return braid_runtime_install(entry->runtime, &entry, 1, statement->error);
+    return braid_runtime_rewrite(entry->runtime, entry, statement->error);
 }
 
 // A stream, table or sink keeps its statement, which its names and options point into.
@@ -115,7 +116,7 @@ static braid_status make(const braid_statement *statement)
                                              : make_sink(entry, statement);
 }
 
-static braid_status check_unused(const braid_entry *entry, braid_position position, braid_error *error)
+braid_status braid_entry_check_unused(const braid_entry *entry, braid_position position, braid_error *error)
 {
     const braid_entry *reader = braid_entry_find_reader(entry);
     const char *kind = braid_sql_object_name(entry->relation.kind), *name = entry->relation.name;
@@ -135,7 +136,7 @@ static braid_status check_unused(const braid_entry *entry, braid_position positi
 
 static braid_status forget(braid_entry *entry, braid_position position, braid_error *error)
 {
-    BRAID_TRY(check_unused(entry, position, error));
+    BRAID_TRY(braid_entry_check_unused(entry, position, error));
     braid_graph *edit = braid_runtime_edit(entry->runtime);
     return edit ? braid_plan_remove(edit, entry->relation.kind, entry->relation.name, &entry->runtime->memory)
                 : BRAID_ERR_NO_MEMORY;

@@ -106,7 +106,13 @@ braid_status braid_inlet_close(braid_runtime *runtime, braid_inlet *inlet);
 /// Send the later rows of a stream or query to the receiver that `make` gives.
 braid_status braid_outlet_open(braid_runtime *runtime, const char *name, braid_receiver_maker *make, void *user,
                                braid_outlet **out, braid_error *error);
+
+/// The same, and call `on_end` with the receiver's `user` once there can be no more rows, which may be at once.
+braid_status braid_outlet_open_to_end(braid_runtime *runtime, const char *name, braid_receiver_maker *make,
+                                      void (*on_end)(void *user), void *user, braid_outlet **out, braid_error *error);
 braid_status braid_outlet_close(braid_runtime *runtime, braid_outlet *outlet);
 
 /// Write all of a buffer to a descriptor, and empty it. `name` is for the message.
 braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buffer, braid_error *error);
+
+#include "rewrite/rewrite.h"

@@ -3,6 +3,7 @@
 
 #include "engine.h"
 #include "plan/plan.h"
+#include "rewrite/inside.h"
 
 /// How rows get into a stream, or into a table that no stream feeds.
 typedef struct {
@@ -24,6 +25,8 @@ typedef struct {
     braid_compiled compiled;
     braid_unit *unit;
     BRAID_ARRAY(braid_entry *) sources; ///< What its wires read.
+    braid_link *readings;               ///< Of a query: its place among the readers of each.
+    bool takes_snapshots;
 } braid_program;
 
 /// A stream, table, query or sink.
@@ -48,9 +51,10 @@ struct braid_entry {
     bool owes_analysis;    ///< EXPLAIN ANALYZE reports on it when its input has been read.
     bool awaits_snapshots; ///< Its program has not been given the tables that it reads whole.
     bool awaits_start;     ///< It has a new listener or program, so there may be files to start for it.
+    braid_entry_links links;
 
     // During a statement.
-    bool is_stale, is_compiling;
+    braid_entry_marks marks;
     braid_program *next_program;
     braid_entry *stand_in; ///< A copy for one SELECT that reads a file again.
     uint64_t search;
@@ -65,6 +69,7 @@ struct braid_runtime {
 
     BRAID_ARRAY(braid_entry *) entries; ///< In the order in which they were made.
     braid_map names;
+    braid_link awaiting; ///< The head of those that await a start.
     uint64_t next_order, selects, searches;
     braid_registry registry;
     braid_arena arena;
@@ -74,6 +79,8 @@ struct braid_runtime {
     const braid_graph *graph;
     braid_graph *edit;         ///< The running statement's, once it has asked for one.
     const braid_graph *sealed; ///< What that became, if the statement has sealed it.
+    braid_transaction transaction;
+    braid_history history;
     const braid_script *script;
     bool script_is_whole; ///< Its last statement has run.
     bool input_failed;    ///< The running statement failed for what a file holds.
@@ -90,13 +97,13 @@ struct braid_runtime {
 };
 
 /// A statement that is running. If it makes an entry, that takes the arena.
-typedef struct {
+struct braid_statement {
     braid_runtime *runtime;
     const braid_sql_statement *syntax;
     braid_arena *arena;
     braid_error *error;
     braid_entry *replaced; ///< By the entry that it is making; or NULL.
-} braid_statement;
+};
 
 // runtime.c
 
@@ -154,7 +161,7 @@ void braid_entry_free(braid_entry *entry);
 /// Each entry that `entry` reads, for `i` from 0 until it gives NULL. One may come several times.
 braid_entry *braid_entry_source(const braid_entry *entry, size_t i);
 
-/// Some entry that reads this one, or NULL.
+/// Some entry that reads this one, and will once what is prepared has been swapped in; or NULL.
 const braid_entry *braid_entry_find_reader(const braid_entry *entry);
 
 // options.c
@@ -194,11 +201,14 @@ braid_status braid_run_drop(const braid_statement *statement);
 braid_status braid_catalog_open_file(void *runtime, const char *path, const braid_relation **out, braid_error *error);
 
 braid_status braid_catalog_add_one_row_table(braid_runtime *runtime, braid_error *error);
+
+/// Refuse to do without an entry that is read, written or subscribed to.
+braid_status braid_entry_check_unused(const braid_entry *entry, braid_position position, braid_error *error);
 bool braid_name_is_reserved(const char *name);
 
 // programs.c
 
-/// Compile these queries and tables, and all that read them, and put them in the flow. It seals the statement's edit.
+/// Compile these queries and tables, and the readers that need it, and put them in the flow. It seals the edit.
 braid_status braid_runtime_install(braid_runtime *runtime, braid_entry *const *changed, size_t count,
                                    braid_error *error);
 void braid_program_free(braid_program *program);
@@ -227,9 +237,6 @@ braid_status braid_open_nowhere(void *user, braid_schema schema, bool deletes, b
 /// Stop an outlet and free it; or only free it, once its flow is closed.
 void braid_outlet_detach(braid_outlet *outlet);
 void braid_outlet_free(braid_outlet *outlet);
-
-/// Refuse a new plan for an entry if its outlets would no longer get the rows that they were opened for.
-braid_status braid_outlets_check(const braid_entry *entry, const braid_relation *next, braid_error *error);
 
 // sink.c
 

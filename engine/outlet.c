@@ -1,32 +1,65 @@
 // An outlet takes the rows of a stream or query out of the flow: to a callback, a file, or a script's output.
 #include "inside.h"
 
-struct braid_outlet {
+// Its place in the flow. It gets another when the columns that it was opened for move.
+typedef struct {
     braid_operator base;
-    braid_receiver receiver;
-    braid_entry *entry;
-    braid_outlet *next; // Of the same entry.
-    braid_schema schema;
-    bool deletes;
+    braid_outlet *outlet;
+    size_t *places; // Of its columns among the entry's.
+    braid_column *columns;
+    bool rearranges;
     braid_unit *unit;
     braid_wire wire;
     braid_part part;
     braid_circuit circuit;
+} route;
+
+struct braid_outlet {
+    braid_receiver receiver;
+    braid_entry *entry;
+    braid_outlet *next; // Of the same entry.
+    const char *kind, *name;
+    uint64_t order;
+    braid_arena arena;
+    braid_schema schema;
+    bool deletes;
+    void (*on_end)(void *user); // May be NULL.
+    bool has_ended;             // The strand's.
+    route *route, *next_route;
 };
 
 static braid_status process(braid_operator *self, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
 {
-    const braid_receiver *receiver = &((braid_outlet *)self)->receiver;
-    return receiver->write(receiver->user, batch, &step->turn->error);
+    const route *way = (route *)self;
+    const braid_receiver *receiver = &way->outlet->receiver;
+    if (!way->rearranges)
+        return receiver->write(receiver->user, batch, &step->turn->error);
+    for (size_t i = 0; i < way->outlet->schema.count; i++)
+        way->columns[i] = batch->columns[way->places[i]];
+    braid_batch rearranged = *batch;
+    rearranged.columns = way->columns;
+    return receiver->write(receiver->user, &rearranged, &step->turn->error);
 }
 
 static braid_status rest(braid_operator *self, braid_error *error)
 {
-    const braid_receiver *receiver = &((braid_outlet *)self)->receiver;
+    const braid_receiver *receiver = &((route *)self)->outlet->receiver;
     return receiver->rest(receiver->user, error);
 }
 
+static braid_status advance(braid_operator *self, const int64_t *watermarks, int64_t *passed,
+                            BRAID_UNUSED braid_step *step)
+{
+    braid_outlet *outlet = ((route *)self)->outlet;
+    *passed = watermarks[0];
+    if (*passed == BRAID_END_OF_TIME && !outlet->has_ended)
+        outlet->on_end(outlet->receiver.user);
+    outlet->has_ended |= *passed == BRAID_END_OF_TIME;
+    return BRAID_OK;
+}
+
 static const braid_operator_class outlet_class = {.name = "Outlet", .process = process};
+static const braid_operator_class ending_class = {.name = "Outlet", .process = process, .advance = advance};
 
 static braid_unit *find_unit(void *entry, BRAID_UNUSED const char *name)
 {
@@ -36,67 +69,146 @@ static braid_unit *find_unit(void *entry, BRAID_UNUSED const char *name)
 // A query's own schema goes when its plan is replaced.
 static bool copy_schema(braid_outlet *outlet, braid_schema schema)
 {
-    braid_field *fields = BRAID_ARENA_NEW(&outlet->circuit.arena, braid_field, schema.count);
+    braid_field *fields = BRAID_ARENA_NEW(&outlet->arena, braid_field, schema.count);
     bool whole = fields;
     for (size_t i = 0; whole && i < schema.count; i++) {
-        fields[i] = (braid_field){braid_arena_print(&outlet->circuit.arena, "%s", schema.fields[i].name),
-                                  schema.fields[i].type};
+        fields[i] =
+            (braid_field){braid_arena_print(&outlet->arena, "%s", schema.fields[i].name), schema.fields[i].type};
         whole = fields[i].name;
     }
     outlet->schema = (braid_schema){fields, schema.count};
     return whole;
 }
 
-static braid_status start(braid_outlet *outlet, const braid_outlet_spec *asked, braid_error *error)
+static void free_route(route *way)
 {
+    if (!way)
+        return;
+    braid_unit_free(way->unit);
+    braid_arena_fini(&way->circuit.arena);
+    braid_free(way);
+}
+
+static braid_status refuse_rows(const braid_outlet *outlet, const char *harm, braid_error *error)
+{
+    const braid_entry *entry = outlet->entry;
+    if (entry->title)
+        braid_error_prefix(error, "%s would %s", entry->title, harm);
+    else if (strcmp(outlet->name, entry->relation.name) == 0)
+        braid_error_prefix(error, "a %s to \"%s\" would %s", outlet->kind, outlet->name, harm);
+    else
+        braid_error_prefix(error, "the %s \"%s\" would %s", outlet->kind, outlet->name, harm);
+    braid_error_hint(error, "Columns may be added and moved. For other changes, close the reader or make a new query.");
+    return BRAID_ERR_INVALID;
+}
+
+static braid_status find_place(const braid_outlet *outlet, size_t column, braid_schema given, size_t *out,
+                               braid_error *error)
+{
+    const braid_field wanted = outlet->schema.fields[column];
+    *out = column < given.count && braid_name_equal(given.fields[column].name, wanted.name) ? column : 0;
+    while (*out < given.count && !braid_name_equal(given.fields[*out].name, wanted.name))
+        ++*out;
+    if (*out == given.count)
+        braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0}, "there is no \"%s\"", wanted.name);
+    else if (given.fields[*out].type != wanted.type)
+        braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0}, "\"%s\" changes from %s to %s", wanted.name,
+                        braid_type_name(wanted.type), braid_type_name(given.fields[*out].type));
+    else
+        return BRAID_OK;
+    return refuse_rows(outlet, "lose a column", error);
+}
+
+// Find its columns among those of the entry's newest program.
+static braid_status plan_route(braid_outlet *outlet, route **out, braid_error *error)
+{
+    const braid_relation *relation = braid_entry_relation(outlet->entry);
+    braid_memory *memory = &outlet->entry->runtime->memory;
+    route *way = *out = BRAID_NEW(memory, route, 1);
+    if (!way)
+        return braid_fail_memory(error);
+    *way = (route){
+        .base.class = outlet->on_end ? &ending_class : &outlet_class, .outlet = outlet, .circuit.arena.memory = memory};
+    way->places = BRAID_ARENA_NEW(&way->circuit.arena, size_t, outlet->schema.count);
+    way->columns = BRAID_ARENA_NEW(&way->circuit.arena, braid_column, outlet->schema.count);
+    if (!way->places || !way->columns)
+        return braid_fail_memory(error);
+    for (size_t i = 0; i < outlet->schema.count; i++) {
+        BRAID_TRY(find_place(outlet, i, relation->schema, &way->places[i], error));
+        way->rearranges |= way->places[i] != i;
+    }
+    if (outlet->deletes || !relation->deletes)
+        return BRAID_OK;
+    braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0}, "it was opened for rows that are never deleted");
+    return refuse_rows(outlet, "get deletes", error);
+}
+
+static braid_status wire_route(route *way, braid_error *error)
+{
+    braid_outlet *outlet = way->outlet;
     braid_runtime *runtime = outlet->entry->runtime;
-    outlet->wire = (braid_wire){.kind = BRAID_WIRE_STREAM, .source = outlet->entry->relation.name};
-    outlet->part = (braid_part){&outlet->base, &outlet->wire, 1, asked->kind};
-    outlet->circuit.parts.items = &outlet->part;
-    outlet->circuit.parts.count = 1;
-    const braid_unit_spec spec = {.kind = asked->kind,
-                                  .name = asked->name,
+    way->wire = (braid_wire){.kind = BRAID_WIRE_STREAM, .source = outlet->entry->relation.name};
+    way->part = (braid_part){&way->base, &way->wire, 1, outlet->kind};
+    way->circuit.parts.items = &way->part;
+    way->circuit.parts.count = 1;
+    const braid_unit_spec spec = {.kind = outlet->kind,
+                                  .name = outlet->name,
                                   .title = outlet->entry->title,
-                                  .circuit = &outlet->circuit,
+                                  .circuit = &way->circuit,
                                   .memory = &runtime->memory,
-                                  .order = runtime->next_order++,
+                                  .order = outlet->order,
                                   .is_sink = true,
                                   .rest = outlet->receiver.rest ? rest : NULL,
                                   .find = find_unit,
                                   .user = outlet->entry};
-    BRAID_TRY(braid_unit_new(runtime->flow, &spec, &outlet->unit, error));
-    braid_change changes[] = {{.next = outlet->unit}, {.previous = asked->replaced ? asked->replaced->unit : NULL}};
-    if (braid_flow_apply(runtime->flow, changes, asked->replaced ? 2 : 1) != BRAID_OK)
-        return braid_fail_memory(error);
-    if (asked->replaced)
-        braid_outlet_free(asked->replaced);
-    outlet->entry->awaits_start = true;
+    return braid_unit_new(runtime->flow, &spec, &way->unit, error);
+}
+
+static braid_status start(braid_outlet *outlet, braid_outlet *replaced, braid_error *error)
+{
+    BRAID_TRY(plan_route(outlet, &outlet->route, error));
+    BRAID_TRY(wire_route(outlet->route, error));
+    braid_change changes[] = {{.next = outlet->route->unit}, {.previous = replaced ? replaced->route->unit : NULL}};
+    const braid_status status = braid_flow_apply(outlet->entry->runtime->flow, changes, replaced ? 2 : 1);
+    BRAID_TRY(braid_runtime_explain_wait(status, error));
+    if (replaced)
+        braid_outlet_free(replaced);
+    braid_entry_await_start(outlet->entry);
     return BRAID_OK;
 }
 
-braid_status braid_outlet_attach(braid_entry *entry, const braid_outlet_spec *spec, braid_outlet **out,
-                                 braid_error *error)
+static braid_status attach(braid_entry *entry, const braid_outlet_spec *spec, void (*on_end)(void *user),
+                           braid_outlet **out, braid_error *error)
 {
     const braid_relation *relation = braid_entry_relation(entry);
     braid_outlet *outlet = BRAID_NEW(&entry->runtime->memory, braid_outlet, 1);
     if (!outlet)
         return braid_fail_memory(error);
-    *outlet = (braid_outlet){.base.class = &outlet_class,
-                             .entry = entry,
+    *outlet = (braid_outlet){.entry = entry,
+                             .on_end = on_end,
+                             .kind = spec->kind,
+                             .name = spec->name,
+                             .order = entry->runtime->next_order++,
                              .next = entry->outlets,
                              .deletes = relation->deletes,
-                             .circuit.arena.memory = &entry->runtime->memory};
+                             .arena.memory = &entry->runtime->memory};
     entry->outlets = outlet;
     braid_status status = copy_schema(outlet, relation->schema)
                               ? spec->make(spec->user, outlet->schema, outlet->deletes, &outlet->receiver, error)
                               : braid_fail_memory(error);
     if (status == BRAID_OK)
-        status = start(outlet, spec, error);
+        status = start(outlet, spec->replaced, error);
     if (status == BRAID_OK)
         *out = outlet;
     else
         braid_outlet_free(outlet);
     return status;
+}
+
+braid_status braid_outlet_attach(braid_entry *entry, const braid_outlet_spec *spec, braid_outlet **out,
+                                 braid_error *error)
+{
+    return attach(entry, spec, NULL, out, error);
 }
 
 void braid_outlet_free(braid_outlet *outlet)
@@ -105,16 +217,18 @@ void braid_outlet_free(braid_outlet *outlet)
     while (*place != outlet)
         place = &(*place)->next;
     *place = outlet->next;
-    braid_unit_free(outlet->unit);
+    free_route(outlet->route);
     if (outlet->receiver.close)
         outlet->receiver.close(outlet->receiver.user);
-    braid_arena_fini(&outlet->circuit.arena);
+    braid_arena_fini(&outlet->arena);
     braid_free(outlet);
 }
 
 void braid_outlet_detach(braid_outlet *outlet)
 {
-    (void)braid_flow_apply(outlet->entry->runtime->flow, &(braid_change){.previous = outlet->unit}, 1);
+    braid_change change = {.previous = outlet->route->unit};
+    while (braid_flow_apply(outlet->entry->runtime->flow, &change, 1) == BRAID_ERR_STATE)
+        continue; // It cannot be freed while it runs, so it waits out a blocked sink.
     braid_outlet_free(outlet);
 }
 
@@ -133,54 +247,74 @@ braid_status braid_open_nowhere(BRAID_UNUSED void *user, BRAID_UNUSED braid_sche
 
 braid_unit *braid_outlet_unit(const braid_outlet *outlet)
 {
-    return outlet->unit;
+    return outlet->route->unit;
 }
 
-static bool still_fits(const braid_outlet *outlet, const braid_relation *next)
+braid_schema braid_outlet_schema(const braid_outlet *outlet)
 {
-    bool fits = next->schema.count == outlet->schema.count && (outlet->deletes || !next->deletes);
-    for (size_t i = 0; fits && i < outlet->schema.count; i++)
-        fits = next->schema.fields[i].type == outlet->schema.fields[i].type &&
-               braid_name_equal(next->schema.fields[i].name, outlet->schema.fields[i].name);
-    return fits;
+    return outlet->schema;
 }
 
-braid_status braid_outlets_check(const braid_entry *entry, const braid_relation *next, braid_error *error)
+braid_status braid_outlets_prepare(braid_entry *entry, braid_error *error)
 {
-    for (const braid_outlet *outlet = entry->outlets; outlet; outlet = outlet->next) {
-        if (!still_fits(outlet, next)) {
-            braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0},
-                            "the rows of \"%s\" would change their shape, and a %s reads them", entry->relation.name,
-                            outlet->part.label);
-            braid_error_hint(error, "Keep the names, types and order of its columns, or make a new query.");
-            return BRAID_ERR_INVALID;
-        }
+    for (braid_outlet *outlet = entry->outlets; outlet; outlet = outlet->next) {
+        BRAID_TRY(plan_route(outlet, &outlet->next_route, error));
+        if (memcmp(outlet->next_route->places, outlet->route->places, outlet->schema.count * sizeof(size_t)) != 0)
+            BRAID_TRY(wire_route(outlet->next_route, error));
     }
     return BRAID_OK;
 }
 
-static braid_status subscribe(braid_runtime *runtime, const char *name, braid_receiver_maker *make, void *user,
-                              braid_outlet **out, braid_error *error)
+size_t braid_outlets_list_changes(const braid_entry *entry, braid_change *out)
+{
+    size_t count = 0;
+    for (const braid_outlet *outlet = entry->outlets; outlet; outlet = outlet->next) {
+        if (out && outlet->next_route->unit)
+            out[count] = (braid_change){.previous = outlet->route->unit, .next = outlet->next_route->unit};
+        count += outlet->next_route->unit != NULL;
+    }
+    return count;
+}
+
+void braid_outlets_settle(braid_entry *entry, bool swapped)
+{
+    for (braid_outlet *outlet = entry->outlets; outlet; outlet = outlet->next) {
+        const bool moves = swapped && outlet->next_route->unit;
+        free_route(moves ? outlet->route : outlet->next_route);
+        if (moves)
+            outlet->route = outlet->next_route;
+        outlet->next_route = NULL;
+    }
+}
+
+static braid_status subscribe(braid_runtime *runtime, const char *name, braid_receiver_maker *make,
+                              void (*on_end)(void *user), void *user, braid_outlet **out, braid_error *error)
 {
     braid_entry *entry;
     BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
     if (entry->relation.kind == BRAID_SQL_TABLE)
         return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" is a table, which is read with SELECT", name);
     const braid_outlet_spec spec = {"subscription", entry->relation.name, make, user, NULL};
-    BRAID_TRY(braid_outlet_attach(entry, &spec, out, error));
+    BRAID_TRY(attach(entry, &spec, on_end, out, error));
     const braid_status status = braid_runtime_start_listened(runtime, error);
     if (status != BRAID_OK)
         braid_outlet_detach(*out);
     return status;
 }
 
+braid_status braid_outlet_open_to_end(braid_runtime *runtime, const char *name, braid_receiver_maker *make,
+                                      void (*on_end)(void *user), void *user, braid_outlet **out, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    const braid_status status = subscribe(runtime, name, make, on_end, user, out, error);
+    braid_runtime_leave(runtime);
+    return status;
+}
+
 braid_status braid_outlet_open(braid_runtime *runtime, const char *name, braid_receiver_maker *make, void *user,
                                braid_outlet **out, braid_error *error)
 {
-    BRAID_TRY(braid_runtime_enter(runtime, error));
-    const braid_status status = subscribe(runtime, name, make, user, out, error);
-    braid_runtime_leave(runtime);
-    return status;
+    return braid_outlet_open_to_end(runtime, name, make, NULL, user, out, error);
 }
 
 braid_status braid_outlet_close(braid_runtime *runtime, braid_outlet *outlet)

@@ -61,7 +61,8 @@ static braid_status start(braid_runtime *runtime, braid_error *error)
         add_rejects_stream(runtime) != BRAID_OK)
         return braid_fail_memory(error);
     (void)braid_runtime_begin(runtime, error);
-    const braid_status status = braid_catalog_add_one_row_table(runtime, error);
+    const braid_status status = // The edit gives it a graph, though an empty one.
+        braid_runtime_edit(runtime) ? braid_catalog_add_one_row_table(runtime, error) : BRAID_ERR_NO_MEMORY;
     return braid_runtime_conclude(runtime, status, runtime->next_order, error);
 }
 
@@ -135,6 +136,7 @@ void braid_runtime_free(braid_runtime *runtime)
         (void)braid_runtime_stop(runtime);
     braid_scheduler_free(runtime->scheduler);
     braid_graph_release(runtime->graph);
+    braid_history_fini(&runtime->history);
     braid_registry_fini(&runtime->registry);
     braid_arena_fini(&runtime->arena);
     braid_map_fini(&runtime->names);
@@ -157,7 +159,7 @@ braid_flow *braid_runtime_flow(braid_runtime *runtime)
 
 braid_status braid_runtime_enter(braid_runtime *runtime, braid_error *error)
 {
-    if (!braid_flow_inside() && pthread_mutex_lock(&runtime->lock) != EDEADLK)
+    if (!braid_flow_inside() && !braid_reply_is_open(runtime) && pthread_mutex_lock(&runtime->lock) != EDEADLK)
         return BRAID_OK;
     braid_error_set(error, BRAID_ERR_STATE, (braid_position){0}, "this call cannot be made from inside a callback");
     braid_error_hint(error, "Make it after the callback has returned. A callback may only read its row and push.");

@@ -42,6 +42,7 @@ static braid_status run(const braid_statement *statement)
     braid_runtime *runtime = statement->runtime;
     braid_error *error = statement->error;
     const uint64_t first_order = braid_runtime_begin(runtime, error);
+    braid_runtime_note_said(runtime, statement->syntax->text, statement->syntax->length);
     const braid_position position = statement->syntax->position; // The tree may go with an entry that is dropped.
     braid_status status =
         braid_runtime_conclude(runtime, runners[statement->syntax->kind](statement), first_order, error);

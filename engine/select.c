@@ -9,6 +9,7 @@ static braid_status lower(const braid_statement *statement, braid_entry **out)
 {
     braid_runtime *runtime = statement->runtime;
     char name[48];
+    braid_runtime_note_said(runtime, NULL, 0); // Its plan is no history.
     do
         (void)snprintf(name, sizeof name, "braid_select_%" PRIu64, ++runtime->selects);
     while (braid_catalog_find(runtime, name));
@@ -57,9 +58,15 @@ static braid_status install_rereading(const braid_statement *statement, braid_en
         status = stand_in_for(braid_catalog_find(runtime, names.items[i]), statement->error);
     if (status == BRAID_OK)
         status = braid_runtime_install(runtime, &entry, 1, statement->error);
-    for (size_t i = 0; i < runtime->entries.count; i++)
-        runtime->entries.items[i]->stand_in = NULL;
+    for (size_t i = runtime->entries.count - 1; runtime->entries.items[i] != entry; i--) // The stand-ins are younger.
+        braid_catalog_find(runtime, runtime->entries.items[i]->relation.name)->stand_in = NULL;
     return status;
+}
+
+braid_status braid_select_install(const braid_statement *statement, braid_entry **out)
+{
+    BRAID_TRY(lower(statement, out));
+    return install_rereading(statement, *out);
 }
 
 static bool reads_only_tables(const braid_entry *entry)

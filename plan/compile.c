@@ -72,6 +72,25 @@ static braid_status describe_result(braid_compiler *compiler, const braid_node *
     return braid_wish_schema(binder, &all, &out->schema);
 }
 
+static bool same_facts(const braid_column_facts *a, const braid_column_facts *b)
+{
+    return a->tie.tied == b->tie.tied && a->tie.low_us == b->tie.low_us && a->tie.high_us == b->tie.high_us &&
+           a->role == b->role && a->role_if_present == b->role_if_present && a->right_side == b->right_side &&
+           a->windowed_on == b->windowed_on && a->origin == b->origin;
+}
+
+bool braid_relation_same(const braid_relation *a, const braid_relation *b)
+{
+    bool same = a->schema.count == b->schema.count && a->live == b->live && a->watermarked == b->watermarked &&
+                a->deletes == b->deletes && a->lineage == b->lineage && a->streamed == b->streamed &&
+                a->snapshot == b->snapshot;
+    for (size_t i = 0; same && i < a->schema.count; i++)
+        same = a->schema.fields[i].type == b->schema.fields[i].type &&
+               strcmp(a->schema.fields[i].name, b->schema.fields[i].name) == 0 &&
+               same_facts(&a->facts[i], &b->facts[i]);
+    return same;
+}
+
 static braid_status build_query(braid_compiler *compiler, const void *graph, braid_compiled *out)
 {
     braid_query_plan plan;

@@ -65,6 +65,23 @@ braid_status braid_reference_read(const braid_graph *graph, braid_term_id term, 
     return BRAID_ERR_INVALID;
 }
 
+braid_status braid_plan_read_iri(braid_arena *arena, const braid_term *term, braid_sql_object *kind, const char **name)
+{
+    *name = NULL;
+    for (*kind = 0; term->kind == BRAID_TERM_IRI && *kind < BRAID_COUNT(objects); ++*kind) {
+        const size_t length = strlen(objects[*kind].prefix);
+        if (strncmp(term->text, objects[*kind].prefix, length) != 0 || strchr(term->text, '/'))
+            continue;
+        char *found = braid_arena_string(arena, term->text + length, term->length - length);
+        if (found)
+            unescape(found);
+        const char *again = found ? braid_plan_iri(arena, *kind, found) : NULL;
+        *name = again && *found && strcmp(again, term->text) == 0 ? found : NULL;
+        return again ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    }
+    return BRAID_OK;
+}
+
 // ---- Listing --------------------------------------------------------------------------------------------------------
 
 static braid_status find_object(const braid_graph *graph, braid_sql_object kind, const char *name, braid_arena *arena,
@@ -75,8 +92,8 @@ static braid_status find_object(const braid_graph *graph, braid_sql_object kind,
     return iri ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
-static braid_status list_query(const braid_graph *graph, braid_term_id query, braid_arena *arena,
-                               braid_name_list *names, braid_error *error)
+braid_status braid_plan_list_query(const braid_graph *graph, braid_term_id query, braid_arena *arena,
+                                   braid_name_list *names, braid_error *error)
 {
     const char *name = "";
     braid_term_id named;
@@ -99,7 +116,7 @@ braid_status braid_plan_list_queries(const braid_graph *graph, braid_arena *aren
 {
     const braid_term_id class = braid_graph_find_iri(graph, objects[BRAID_SQL_QUERY].class);
     BRAID_GRAPH_EACH(match, graph, braid_graph_subjects(graph, BRAID_RDF_TYPE, class))
-        BRAID_TRY(list_query(graph, match.quad.subject, arena, names, error));
+        BRAID_TRY(braid_plan_list_query(graph, match.quad.subject, arena, names, error));
     return BRAID_OK;
 }
 
@@ -204,6 +221,7 @@ const char *braid_add_entry(braid_graph *edit, braid_arena *arena, const char *s
 {
     const char *entry = braid_arena_print(arena, "%s/%s%zu", subject, braid_local_name(property), position);
     if (entry) {
+        braid_graph_remove_subject(edit, braid_graph_find_iri(edit, entry)); // An update may have left one behind.
         braid_graph_add_iri(edit, subject, property, entry);
         braid_graph_add_integer(edit, entry, BRAID_POSITION_PROPERTY, (int64_t)position);
     }

@@ -37,6 +37,9 @@ typedef struct {
     size_t key_count;
 } braid_relation;
 
+/// Whether a reader's plan would be the same for two relations of a query.
+bool braid_relation_same(const braid_relation *a, const braid_relation *b);
+
 /// The relations that it gives stay valid until the planner's call returns.
 typedef struct {
     /// The stream, query or table of that name, in any letter case. NULL if there is none.
@@ -99,7 +102,15 @@ typedef BRAID_ARRAY(const char *) braid_name_list;
 /// The IRI of a stream, table, query or sink. NULL if memory ran out.
 const char *braid_plan_iri(braid_arena *arena, braid_sql_object kind, const char *name);
 
-/// Append the name of each braid:Query. One whose IRI is not `query:` and its braid:name is refused.
+/// The reverse. `*name` is NULL if braid_plan_iri() gives no such term. Fails only for memory.
+braid_status braid_plan_read_iri(braid_arena *arena, const braid_term *term, braid_sql_object *kind, const char **name);
+
+/// "urn:braid:Stream".
+const char *braid_object_class(braid_sql_object kind);
+
+/// Append the name of one braid:Query, or of each. One whose IRI is not `query:` and its braid:name is refused.
+braid_status braid_plan_list_query(const braid_graph *graph, braid_term_id query, braid_arena *arena,
+                                   braid_name_list *names, braid_error *error);
 braid_status braid_plan_list_queries(const braid_graph *graph, braid_arena *arena, braid_name_list *names,
                                      braid_error *error);
 

@@ -10,9 +10,6 @@
 /// Of a query's braid_settings, and those that any node may have.
 extern const braid_property braid_settings_properties[], braid_common_properties[];
 
-/// "urn:braid:Stream".
-const char *braid_object_class(braid_sql_object kind);
-
 /// Add an entry at a position, from 1, to the list that `property` holds, and give its IRI. NULL if memory ran out.
 const char *braid_add_entry(braid_graph *edit, braid_arena *arena, const char *subject, const char *property,
                             size_t position);

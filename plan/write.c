@@ -113,9 +113,14 @@ static braid_status write_node(writer *w, const braid_node *node, const char **i
         class ++;
     const char *name = node->class->name;
     const char *type = braid_arena_print(w->binder->scratch, BRAID_NS "%s", name);
-    *iri = braid_arena_print(w->binder->scratch, "%s/%c%s%zu", w->query, name[0] - 'A' + 'a', name + 1,
-                             ++w->numbers[class]);
-    BRAID_NEED(w->binder, type && *iri);
+    braid_term_id known;
+    do { // An update may have given a node of this name to another query, or left some of its triples behind.
+        *iri = braid_arena_print(w->binder->scratch, "%s/%c%s%zu", w->query, name[0] - 'A' + 'a', name + 1,
+                                 ++w->numbers[class]);
+        BRAID_NEED(w->binder, type && *iri);
+        known = braid_graph_find_iri(w->edit, *iri);
+    } while (known && braid_graph_count(w->edit, braid_graph_objects(w->edit, known, BRAID_QUERY_PROPERTY)));
+    braid_graph_remove_subject(w->edit, known);
     braid_graph_add_iri(w->edit, *iri, BRAID_RDF_TYPE, type);
     braid_graph_add_iri(w->edit, *iri, BRAID_QUERY_PROPERTY, w->query);
     BRAID_TRY(write_properties(w, *iri, node, braid_common_properties));

@@ -66,7 +66,7 @@ static void test_a_refused_replacement_changes_nothing(void **state)
         {"SELECT n, k FROM a", "cycle"},
         {"SELECT s.n, s.k FROM s JOIN t ON t.k = s.k", "cycle"},
         {"SELECT k FROM s", "would break"},
-        {"SELECT n * 1.5 AS n, k FROM s", "would change their shape"},
+        {"SELECT n * 1.5 AS n, k FROM s", "from BIGINT to DOUBLE"},
     };
     rig *r = *state;
     run(r, "CREATE QUERY a AS SELECT n, k FROM s; CREATE QUERY b AS SELECT n, k FROM a;"
