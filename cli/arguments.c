@@ -20,12 +20,57 @@ static bool take_setting(braid_arguments *arguments, const char *value)
     return strchr(value, '=') && braid_arena_push(&arguments->arena, &arguments->settings, value);
 }
 
+static bool read_core_count(const char *value, size_t *out)
+{
+    int64_t count = 0;
+    const bool fits = braid_integer_parse(value, strlen(value), &count) && count >= 1 && count <= BRAID_MAX_CORES;
+    *out = (size_t)count;
+    return fits;
+}
+
 static bool take_cores(braid_arguments *arguments, const char *value)
 {
-    int64_t cores = 0;
-    const bool fits = braid_integer_parse(value, strlen(value), &cores) && cores >= 1 && cores <= BRAID_MAX_CORES;
-    arguments->cores = (size_t)cores;
-    return fits;
+    return read_core_count(value, &arguments->cores);
+}
+
+static bool take_processes(braid_arguments *arguments, const char *value)
+{
+    return read_core_count(value, &arguments->processes);
+}
+
+static bool take_limit(braid_arguments *arguments, const char *value)
+{
+    int64_t limit = 0;
+    arguments->has_limit = braid_integer_parse(value, strlen(value), &limit) && limit >= 0;
+    arguments->limit = (uint64_t)limit;
+    return arguments->has_limit;
+}
+
+static bool take_plugin(braid_arguments *arguments, const char *value)
+{
+    return *value && braid_arena_push(&arguments->arena, &arguments->plugins, value);
+}
+
+static bool take_data(braid_arguments *arguments, const char *value)
+{
+    return braid_arena_push(&arguments->arena, &arguments->data, value);
+}
+
+static bool take_named(braid_arguments *arguments, const char *value)
+{
+    return strchr(value, '=') && braid_arena_push(&arguments->arena, &arguments->named, value);
+}
+
+static bool take_dir(braid_arguments *arguments, const char *value)
+{
+    arguments->dir = value;
+    return *value;
+}
+
+static bool take_where(braid_arguments *arguments, const char *value)
+{
+    arguments->where = value;
+    return true;
 }
 
 // K, M, G and T are powers of 1,024, with or without "B" or "iB".
@@ -72,12 +117,19 @@ static bool take_help(braid_arguments *arguments, BRAID_UNUSED const char *value
 
 static const flag flags[] = {
     {"-e", TAKES_SCRIPTS, "SQL text", take_sql},
-    {"--set", TAKES_SCRIPTS, "KEY=VALUE", take_setting},
-    {"--memory", TAKES_SCRIPTS, "a size of at least 1M, such as 256M or 2G", take_memory},
+    {"--set", TAKES_ENGINE, "KEY=VALUE", take_setting},
+    {"--memory", TAKES_ENGINE, "a size of at least 1M, such as 256M or 2G", take_memory},
     {"--cores", TAKES_CORES, "a number from 1 to 1024", take_cores},
+    {"--plugin", TAKES_ENGINE, "a shared library", take_plugin},
+    {"--dir", TAKES_DIR, "a directory", take_dir},
+    {"--processes", TAKES_PROCESSES, "a number from 1 to 1024", take_processes},
+    {"--where", TAKES_SELECTION, "a condition", take_where},
+    {"--limit", TAKES_SELECTION, "a number of rows", take_limit},
+    {"--data", TAKES_DATASET, "a Turtle file", take_data},
+    {"--named", TAKES_DATASET, "IRI=FILE.ttl", take_named},
     {"--format", TAKES_FORMAT, "a format", take_format},
-    {"--strict", TAKES_RUNNING, NULL, take_strict},
-    {"--spin", TAKES_RUNNING, NULL, take_spin},
+    {"--strict", TAKES_STRICT, NULL, take_strict},
+    {"--spin", TAKES_SPIN, NULL, take_spin},
     {"--analyze", TAKES_ANALYZE, NULL, take_analyze},
     {"--help", ~0U, NULL, take_help},
     {"-h", ~0U, NULL, take_help},
@@ -126,6 +178,8 @@ static int parse_word(const braid_command *command, const char *word, braid_argu
         out->name = word;
         return EXIT_DONE;
     }
+    if (command->takes & TAKES_FILES)
+        return braid_arena_push(&out->arena, &out->files, word) ? EXIT_DONE : EXIT_FAILED;
     braid_say("%s does not take \"%s\"; try \"braid %s --help\"", command->name, word, command->name);
     return EXIT_REFUSED;
 }
@@ -136,7 +190,7 @@ int braid_arguments_parse(const braid_command *command, char **words, braid_argu
     for (; *words && status == EXIT_DONE; words++)
         status =
             (*words)[0] == '-' && (*words)[1] ? parse_flag(command, &words, out) : parse_word(command, *words, out);
-    if (status != EXIT_DONE || out->help || out->scripts.count || !(command->takes & TAKES_SCRIPTS))
+    if (status != EXIT_DONE || out->help || out->scripts.count || !(command->takes & NEEDS_SCRIPT))
         return status;
     braid_say("%s needs a script: give FILE.sql, or -e 'SQL'", command->name);
     return EXIT_REFUSED;

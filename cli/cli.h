@@ -7,12 +7,20 @@ enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_REFUSED = 2, EXIT_REJECTS = 3 };
 
 /// The flags that a command may take.
 enum {
-    TAKES_SCRIPTS = 1 << 0, ///< Files, -e, --set and --memory.
+    TAKES_SCRIPTS = 1 << 0, ///< Files and -e.
     TAKES_CORES = 1 << 1,
     TAKES_FORMAT = 1 << 2,
-    TAKES_RUNNING = 1 << 3, ///< --strict and --spin.
+    TAKES_STRICT = 1 << 3,
     TAKES_ANALYZE = 1 << 4,
     TAKES_NAME = 1 << 5,
+    TAKES_SPIN = 1 << 6,
+    TAKES_ENGINE = 1 << 7, ///< --set, --memory and --plugin.
+    TAKES_DIR = 1 << 8,
+    TAKES_PROCESSES = 1 << 9,
+    TAKES_SELECTION = 1 << 10, ///< --where and --limit.
+    TAKES_DATASET = 1 << 11,   ///< --data and --named.
+    TAKES_FILES = 1 << 12,     ///< Words after the name.
+    NEEDS_SCRIPT = 1 << 13,
 };
 
 /// A file's name, or the text of a -e.
@@ -25,9 +33,12 @@ typedef struct {
     braid_arena arena;
     BRAID_ARRAY(braid_script_argument) scripts;
     BRAID_ARRAY(const char *) settings; ///< KEY=VALUE.
-    const char *name;
-    const char *format; ///< NULL if it was not given.
-    size_t cores, memory_bytes;
+    BRAID_ARRAY(const char *) plugins, files, data;
+    BRAID_ARRAY(const char *) named;         ///< IRI=FILE.
+    const char *name, *format, *dir, *where; ///< NULL if they were not given.
+    size_t cores, memory_bytes, processes;
+    uint64_t limit;
+    bool has_limit;
     bool strict, spin, analyze, help;
 } braid_arguments;
 

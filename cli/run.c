@@ -28,6 +28,6 @@ const braid_command braid_run_command = {
                   "  --strict         Stop at the first rejected row, with status 1\n"
                   "  --spin           Keep idle workers awake\n\n"
                   "Example: braid run -e \"SELECT * FROM 'readings.csv' WHERE temp > 30\"\n",
-    .takes = TAKES_SCRIPTS | TAKES_CORES | TAKES_FORMAT | TAKES_RUNNING,
+    .takes = TAKES_SCRIPTS | NEEDS_SCRIPT | TAKES_ENGINE | TAKES_CORES | TAKES_FORMAT | TAKES_STRICT | TAKES_SPIN,
     .run = run,
 };

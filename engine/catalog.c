@@ -135,7 +135,8 @@ void braid_entry_free(braid_entry *entry)
 // A query's entry is made before those of the files that it names, so the streams go last.
 void braid_catalog_drop_from(braid_runtime *runtime, uint64_t first_order)
 {
-    static const braid_sql_object kinds[] = {BRAID_SQL_SINK, BRAID_SQL_QUERY, BRAID_SQL_TABLE, BRAID_SQL_STREAM};
+    static const braid_sql_object kinds[] = {BRAID_SQL_SINK, BRAID_SQL_QUERY, BRAID_SQL_TABLE, BRAID_SQL_STREAM,
+                                             BRAID_SQL_MAP};
     for (size_t k = 0; k < BRAID_COUNT(kinds); k++)
         for (size_t i = runtime->entries.count; i-- > 0 && runtime->entries.items[i]->order >= first_order;)
             if (runtime->entries.items[i]->relation.kind == kinds[k])

@@ -54,8 +54,10 @@ static void add_dot_query(braid_buffer *out, const braid_entry *entry)
 
 static void add_dot_entry(braid_buffer *out, braid_entry *entry)
 {
-    static const char *const shapes[] = {
-        [BRAID_SQL_STREAM] = "ellipse", [BRAID_SQL_TABLE] = "cylinder", [BRAID_SQL_SINK] = "note"};
+    static const char *const shapes[] = {[BRAID_SQL_STREAM] = "ellipse",
+                                         [BRAID_SQL_TABLE] = "cylinder",
+                                         [BRAID_SQL_MAP] = "cylinder",
+                                         [BRAID_SQL_SINK] = "note"};
     if (entry->relation.kind == BRAID_SQL_QUERY) {
         add_dot_query(out, entry);
         return;

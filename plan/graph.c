@@ -4,9 +4,8 @@
 static const struct {
     const char *prefix, *class;
 } objects[] = {
-    [BRAID_SQL_STREAM] = {BRAID_NS_STREAM, BRAID_NS "Stream"},
-    [BRAID_SQL_TABLE] = {BRAID_NS_TABLE, BRAID_NS "Table"},
-    [BRAID_SQL_QUERY] = {BRAID_NS_QUERY, BRAID_NS "Query"},
+    [BRAID_SQL_STREAM] = {BRAID_NS_STREAM, BRAID_NS "Stream"}, [BRAID_SQL_TABLE] = {BRAID_NS_TABLE, BRAID_NS "Table"},
+    [BRAID_SQL_QUERY] = {BRAID_NS_QUERY, BRAID_NS "Query"},    [BRAID_SQL_MAP] = {BRAID_NS_MAP, BRAID_NS "Map"},
     [BRAID_SQL_SINK] = {BRAID_NS_SINK, BRAID_NS "Sink"},
 };
 

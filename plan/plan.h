@@ -95,6 +95,7 @@ braid_status braid_plan_compile(const braid_planner *planner, const braid_graph 
 // ---- The graph ------------------------------------------------------------------------------------------------------
 
 #define BRAID_NS_TABLE "urn:braid:table:"
+#define BRAID_NS_MAP "urn:braid:map:"
 #define BRAID_NS_SINK "urn:braid:sink:"
 
 typedef BRAID_ARRAY(const char *) braid_name_list;

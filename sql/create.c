@@ -154,11 +154,11 @@ static const char query_form[] = "Write CREATE QUERY name AS SELECT ...";
 
 braid_sql_object braid_parse_object(braid_parser *parser)
 {
-    static const char *const words[] = {"STREAM", "TABLE", "QUERY", "SINK"};
+    static const char *const words[] = {"STREAM", "TABLE", "QUERY", "MAP", "SINK"};
     for (braid_sql_object object = BRAID_SQL_STREAM; object <= BRAID_SQL_SINK; object++)
         if (take(parser, words[object]))
             return object;
-    braid_parser_expected(parser, "STREAM, TABLE, QUERY or SINK",
+    braid_parser_expected(parser, "STREAM, TABLE, QUERY, MAP or SINK",
                           at_one_of(parser, "VIEW MATERIALIZED") ? "In Braid a view is a QUERY." : NULL);
 }
 
@@ -205,6 +205,8 @@ void braid_parse_create(braid_parser *parser, braid_sql_statement *statement)
         parse_named_query(parser, statement);
     else if (statement->object == BRAID_SQL_SINK)
         parse_sink(parser, statement);
+    else if (statement->object == BRAID_SQL_MAP)
+        statement->options = parse_options(parser);
     else
         parse_stream_or_table(parser, statement);
 }

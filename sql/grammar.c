@@ -113,6 +113,6 @@ const char *braid_window_advice(const char *text, size_t length)
 
 const char *braid_sql_object_name(braid_sql_object object)
 {
-    static const char *const names[] = {"stream", "table", "query", "sink"};
+    static const char *const names[] = {"stream", "table", "query", "map", "sink"};
     return names[object];
 }

@@ -80,6 +80,15 @@ static const char *quoted_end(braid_parser *parser, const char *open, bool has_e
            "this %s is never closed", *open == '\'' ? "string" : "quoted name");
 }
 
+static const char *block_end(braid_parser *parser)
+{
+    const char *end = braid_block_end(cursor(parser), parser->end);
+    if (!end)
+        REFUSE(parser, parser->scanned, "Close each brace and quote inside it, and end it with }.",
+               "this { is never closed");
+    return end;
+}
+
 static const char *digits_end(const char *c, const char *end)
 {
     while (c < end && is_digit(*c))
@@ -122,6 +131,9 @@ static const char *token_end(braid_parser *parser, braid_token_kind *kind)
     *kind = TOKEN_END;
     if (c == end || *c == ';')
         return c;
+    *kind = TOKEN_BLOCK;
+    if (*c == '{')
+        return block_end(parser);
     *kind = *c == '"' || *c == '`' ? TOKEN_QUOTED_NAME : TOKEN_STRING;
     if (*c == '\'' || *c == '"' || *c == '`')
         return quoted_end(parser, c, false);

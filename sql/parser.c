@@ -142,6 +142,19 @@ braid_sql_name braid_parse_string(braid_parser *parser, const char *what)
     return braid_parser_take_token(parser);
 }
 
+braid_sql_name braid_parse_block(braid_parser *parser)
+{
+    if (!at_kind(parser, TOKEN_BLOCK))
+        braid_parser_expected(parser, "\"{\"", "Put the SPARQL between { and }.");
+    braid_sql_name block = {.position = here(parser)};
+    const size_t length = parser->ahead[0].length - 2;
+    block.text = memcpy(braid_parser_allocate(parser, length + 1), parser->ahead[0].start + 1, length);
+    block.position.column++;
+    block.position.offset++;
+    braid_lexer_advance(parser);
+    return block;
+}
+
 braid_sql_name braid_parse_alias(braid_parser *parser)
 {
     if (take(parser, "AS"))
@@ -149,6 +162,7 @@ braid_sql_name braid_parse_alias(braid_parser *parser)
     // Joins and clauses that Braid lacks are listed too, or `a NATURAL JOIN b` would pass for something else.
     if (!at_name(parser) || at_one_of(parser, CLAUSE_WORDS " " STATEMENT_WORDS) ||
         at_one_of(parser, "ANTI ASOF EXCEPT FETCH FOR INTERSECT INTO IS NATURAL NEAREST OUTER SEMI") ||
+        parser->ahead[1].kind == TOKEN_BLOCK ||
         (at(parser, "QUALIFY") && parser->ahead[1].kind == TOKEN_WORD && is_one_of(&parser->ahead[2], "(")))
         return (braid_sql_name){0};
     const bool bare = at_kind(parser, TOKEN_WORD);

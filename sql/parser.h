@@ -15,6 +15,7 @@ typedef enum {
     TOKEN_STRING,
     TOKEN_NUMBER,
     TOKEN_SYMBOL,
+    TOKEN_BLOCK, ///< SPARQL, with the braces around it.
 } braid_token_kind;
 
 typedef struct {
@@ -67,6 +68,9 @@ bool braid_lexer_pass_semicolon(braid_parser *parser);
 /// A copy of what the current token stands for, without quotes or escapes.
 char *braid_lexer_text(braid_parser *parser);
 
+/// Just past the brace that closes the one at `open`, or NULL (block.c).
+const char *braid_block_end(const char *open, const char *end);
+
 // ---- Steps (parser.c) -----------------------------------------------------------------------------------------------
 
 /// Run `parse` over the script from its `next`, which moves only if that succeeds.
@@ -96,6 +100,9 @@ braid_sql_name braid_parser_take_token(braid_parser *parser);
 /// `what` completes "expected ...".
 braid_sql_name braid_parse_name(braid_parser *parser, const char *what);
 braid_sql_name braid_parse_string(braid_parser *parser, const char *what);
+
+/// What is inside a `{ ... }` of SPARQL, and where that starts.
+braid_sql_name braid_parse_block(braid_parser *parser);
 
 /// `[AS] name`, or nothing.
 braid_sql_name braid_parse_alias(braid_parser *parser);

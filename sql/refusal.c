@@ -26,7 +26,8 @@ static const struct {
     {"TO", "Round a time down with date_trunc('hour', ts)."},
     {"INTO", "Name the result with CREATE QUERY name AS SELECT ..."},
     {"EXCEPT INTERSECT", "Queries combine with UNION ALL, or through a join."},
-    {"ANTI ASOF NEAREST OUTER SEMI", "The joins are JOIN, LEFT JOIN, RIGHT JOIN, FULL JOIN and CROSS JOIN."},
+    {"ANTI ASOF NEAREST OUTER SEMI",
+     "The joins are JOIN, LEFT JOIN, RIGHT JOIN, FULL JOIN, CROSS JOIN and [LEFT] NEAREST JOIN."},
 };
 
 void braid_parser_stop(braid_parser *parser, braid_status status, const char *hint)

@@ -1,7 +1,7 @@
 // What follows FROM: streams, files, subqueries, windows and joins.
 #include "parser.h"
 
-#define JOIN_WORDS "CROSS FULL INNER JOIN LEFT NATURAL RIGHT"
+#define JOIN_WORDS "CROSS FULL INNER JOIN LEFT NATURAL NEAREST RIGHT"
 
 static const char *const window_forms[] = {
     [BRAID_SQL_TUMBLE] = "Write TUMBLE(stream, ts, INTERVAL '10' SECOND).",
@@ -127,6 +127,44 @@ static braid_sql_source *parse_window(braid_parser *parser, braid_sql_source_kin
     return window;
 }
 
+// ---- Table functions ------------------------------------------------------------------------------------------------
+
+static braid_sql_argument parse_argument(braid_parser *parser, braid_seen_names *named)
+{
+    braid_sql_argument argument = {0};
+    if (next_is_one_of(parser, "=>")) {
+        argument.name = braid_parser_take_token(parser);
+        braid_parser_check_new(parser, named, argument.name, "argument");
+        expect(parser, "=>");
+    } else if (named->count) {
+        braid_parser_expected(parser, "name => value", "Arguments without a name go before those with one.");
+    }
+    const bool described = take(parser, "DESCRIPTOR (");
+    if (!next_is_one_of(parser, ", )"))
+        take(parser, "TABLE");
+    argument.value = parse_expr(parser);
+    if (described)
+        expect(parser, ")");
+    return argument;
+}
+
+static braid_sql_source *parse_other_function(braid_parser *parser)
+{
+    braid_sql_source *function = new_source(parser, BRAID_SQL_FUNCTION);
+    braid_seen_names named = {0};
+    function->name = braid_parser_take_token(parser);
+    expect(parser, "(");
+    if (!next_is_one_of(parser, ", )"))
+        take(parser, "TABLE");
+    function->input = parse_input(parser);
+    while (take(parser, ",")) {
+        const braid_sql_argument argument = parse_argument(parser, &named);
+        PUSH(parser, &function->arguments, argument);
+    }
+    expect(parser, ")");
+    return function;
+}
+
 static braid_sql_source *parse_function(braid_parser *parser)
 {
     if (at(parser, "TUMBLE"))
@@ -135,7 +173,10 @@ static braid_sql_source *parse_function(braid_parser *parser)
         return parse_window(parser, BRAID_SQL_HOP);
     if (at(parser, "SESSION"))
         return parse_window(parser, BRAID_SQL_SESSION);
-    braid_parser_expected(parser, "TUMBLE, HOP, SESSION or UNNEST", window_forms[BRAID_SQL_TUMBLE]);
+    if (at_one_of(parser, "CORRELATE MAP_AROUND SUMMARIZE"))
+        return parse_other_function(parser);
+    braid_parser_expected(parser, "TUMBLE, HOP, SESSION, UNNEST, CORRELATE, SUMMARIZE or MAP_AROUND",
+                          window_forms[BRAID_SQL_TUMBLE]);
 }
 
 // ---- Items ----------------------------------------------------------------------------------------------------------
@@ -202,26 +243,29 @@ static braid_sql_source *parse_item(braid_parser *parser)
 // ---- Joins ----------------------------------------------------------------------------------------------------------
 
 // False if no join that takes a condition comes next.
-static bool take_join_words(braid_parser *parser, braid_sql_join *join)
+static bool take_join_words(braid_parser *parser, braid_sql_source *source)
 {
     static const char *const words[] = {
         [BRAID_SQL_INNER] = "INNER", [BRAID_SQL_LEFT] = "LEFT", [BRAID_SQL_RIGHT] = "RIGHT", [BRAID_SQL_FULL] = "FULL"};
-    for (*join = BRAID_SQL_INNER; *join <= BRAID_SQL_FULL; ++*join) {
-        if (!take(parser, words[*join]))
-            continue;
-        if (*join != BRAID_SQL_INNER)
-            take(parser, "OUTER");
-        expect(parser, "JOIN");
-        return true;
-    }
-    *join = BRAID_SQL_INNER;
-    return take(parser, "JOIN");
+    bool begun = false;
+    for (braid_sql_join join = BRAID_SQL_INNER; join <= BRAID_SQL_FULL && !begun; join++)
+        if ((begun = take(parser, words[join])))
+            source->join = join;
+    if (source->join != BRAID_SQL_INNER)
+        take(parser, "OUTER");
+    source->nearest = source->join <= BRAID_SQL_LEFT && take(parser, "NEAREST");
+    if (!begun && !source->nearest)
+        return take(parser, "JOIN");
+    expect(parser, "JOIN");
+    return true;
 }
 
 static void parse_condition(braid_parser *parser, braid_sql_source *join)
 {
     if (take(parser, "ON"))
         join->on = parse_expr(parser);
+    else if (join->nearest)
+        braid_parser_expected(parser, "ON", "Write ON ST_DWithin(a.geom, b.geom, metres).");
     else if (take(parser, "USING"))
         join->using = braid_parse_column_names(parser);
     else
@@ -240,7 +284,7 @@ static const braid_sql_source *parse_join(braid_parser *parser, const braid_sql_
     if (crossed)
         expect(parser, "JOIN");
     const bool is_product = crossed || take(parser, ",");
-    if (!is_product && !take_join_words(parser, &join.join))
+    if (!is_product && !take_join_words(parser, &join))
         return NULL;
     join.right = parse_item(parser);
     if (!is_product)

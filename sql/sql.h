@@ -140,7 +140,8 @@ typedef enum {
     BRAID_SQL_HOP,      ///< `input`, `time`, `slide_us` and `size_us`.
     BRAID_SQL_SESSION,  ///< `input`, `partition_by`, `time`, and the gap in `size_us`.
     BRAID_SQL_UNNEST,   ///< `array`. The element's name is `alias`, or `element` after `AS alias (element)`.
-    BRAID_SQL_JOIN,     ///< `join`, `left`, `right`, and `on` or `using`. `right` is never a join.
+    BRAID_SQL_JOIN,     ///< `join`, `nearest`, `left`, `right`, and `on` or `using`. `right` is never a join.
+    BRAID_SQL_FUNCTION, ///< Any other table function: `name`, its first argument in `input`, and the other `arguments`.
 } braid_sql_source_kind;
 
 /// A comma and CROSS JOIN are an INNER join with neither `on` nor `using`. Every other join has one of them.
@@ -154,6 +155,12 @@ typedef struct {
     int64_t rows;     ///< One or more.
     braid_sql_exprs partition_by;
 } braid_sql_bracket;
+
+/// An argument of a table function: `value`, or `name => value`. Those with a name come last, and none twice.
+typedef struct {
+    braid_sql_name name;
+    const braid_sql_expr *value; ///< A name is a COLUMN, and so is one inside DESCRIPTOR(...) or after TABLE.
+} braid_sql_argument;
 
 /// An item of FROM. One FROM has at most BRAID_MAX_JOIN_INPUTS of them, not counting joins and UNNEST.
 struct braid_sql_source {
@@ -171,7 +178,10 @@ struct braid_sql_source {
     const braid_sql_expr *array;
     braid_sql_name element;
 
+    BRAID_ARRAY(braid_sql_argument) arguments;
+
     braid_sql_join join;
+    bool nearest; ///< [LEFT] NEAREST JOIN, which has `on`.
     const braid_sql_source *left, *right;
     const braid_sql_expr *on;
     braid_sql_names using;
@@ -240,9 +250,14 @@ typedef enum {
     BRAID_SQL_DESCRIBE, ///< `name`.
     BRAID_SQL_EXPLAIN,  ///< `analyze`, and either `query` or the `name` of one.
     BRAID_SQL_SELECT,   ///< `query`.
+    BRAID_SQL_SPARQL,   ///< `sparql`.
+    BRAID_SQL_PAUSE,    ///< `name`.
+    BRAID_SQL_RESUME,   ///< `name`.
+    BRAID_SQL_SHOW_HISTORY,
+    BRAID_SQL_CHECKPOINT,
 } braid_sql_statement_kind;
 
-typedef enum { BRAID_SQL_STREAM, BRAID_SQL_TABLE, BRAID_SQL_QUERY, BRAID_SQL_SINK } braid_sql_object;
+typedef enum { BRAID_SQL_STREAM, BRAID_SQL_TABLE, BRAID_SQL_QUERY, BRAID_SQL_MAP, BRAID_SQL_SINK } braid_sql_object;
 
 typedef struct {
     braid_sql_statement_kind kind;
@@ -265,6 +280,8 @@ typedef struct {
     braid_sql_names targets;           ///< The column list of an INSERT.
     BRAID_ARRAY(braid_sql_exprs) rows; ///< All of one length, which is that of `targets` if there are any.
     const braid_sql_expr *where;
+
+    braid_sql_name sparql; ///< What is between the braces, and where that starts.
 } braid_sql_statement;
 
 /// A place in a script. `(braid_sql_script){.text = text, .length = length}` is its start. The text is borrowed, and

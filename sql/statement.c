@@ -63,16 +63,20 @@ static void parse_set(braid_parser *parser, braid_sql_statement *statement)
 
 static void parse_show(braid_parser *parser, braid_sql_statement *statement)
 {
-    static const char *const words[] = {"STREAMS", "TABLES", "QUERIES", "SINKS"};
+    static const char *const words[] = {"STREAMS", "TABLES", "QUERIES", "MAPS", "SINKS"};
+    if (take(parser, "HISTORY")) {
+        statement->kind = BRAID_SQL_SHOW_HISTORY;
+        return;
+    }
     for (statement->object = BRAID_SQL_STREAM; statement->object <= BRAID_SQL_SINK; statement->object++)
         if (take(parser, words[statement->object]))
             return;
-    braid_parser_expected(parser, "STREAMS, TABLES, QUERIES or SINKS", NULL);
+    braid_parser_expected(parser, "STREAMS, TABLES, QUERIES, MAPS, SINKS or HISTORY", NULL);
 }
 
 static void parse_describe(braid_parser *parser, braid_sql_statement *statement)
 {
-    if (at_one_of(parser, "STREAM TABLE QUERY SINK") && parser->ahead[1].kind != TOKEN_END)
+    if (at_one_of(parser, "STREAM TABLE QUERY MAP SINK") && parser->ahead[1].kind != TOKEN_END)
         braid_lexer_advance(parser);
     statement->name = braid_parse_name(parser, "a name");
 }
@@ -94,6 +98,18 @@ static void parse_explain(braid_parser *parser, braid_sql_statement *statement)
     statement->name = braid_parse_name(parser, "a SELECT or a query's name");
 }
 
+static void parse_sparql(braid_parser *parser, braid_sql_statement *statement)
+{
+    statement->sparql = braid_parse_block(parser);
+}
+
+static void parse_query_name(braid_parser *parser, braid_sql_statement *statement)
+{
+    expect(parser, "QUERY");
+    statement->object = BRAID_SQL_QUERY;
+    statement->name = braid_parse_name(parser, "a query's name");
+}
+
 static const struct {
     const char *word;
     braid_sql_statement_kind kind;
@@ -108,27 +124,14 @@ static const struct {
     {"DESCRIBE", BRAID_SQL_DESCRIBE, parse_describe},
     {"DESC", BRAID_SQL_DESCRIBE, parse_describe},
     {"EXPLAIN", BRAID_SQL_EXPLAIN, parse_explain},
+    {"SPARQL", BRAID_SQL_SPARQL, parse_sparql},
+    {"PAUSE", BRAID_SQL_PAUSE, parse_query_name},
+    {"RESUME", BRAID_SQL_RESUME, parse_query_name},
+    {"CHECKPOINT", BRAID_SQL_CHECKPOINT, NULL},
 };
-
-static void refuse_absent_statement(braid_parser *parser)
-{
-    static const struct {
-        const char *phrase, *hint;
-    } absent[] = {
-        {"PAUSE", "Stop a query with DROP QUERY, and CREATE it again later."},
-        {"RESUME", "A query runs from its CREATE until its DROP."},
-        {"CHECKPOINT", "State is kept in memory only. Keep results with CREATE SINK."},
-        {"SPARQL", "List the streams with SHOW STREAMS, and their columns with DESCRIBE."},
-        {"SHOW HISTORY", "SHOW QUERIES lists the queries as they are now."},
-    };
-    for (size_t i = 0; i < BRAID_COUNT(absent); i++)
-        if (at(parser, absent[i].phrase))
-            REFUSE(parser, here(parser), absent[i].hint, "%s is not in this version of Braid", absent[i].phrase);
-}
 
 static void parse_statement(braid_parser *parser, braid_sql_statement *statement)
 {
-    refuse_absent_statement(parser);
     if (at_query(parser)) {
         statement->kind = BRAID_SQL_SELECT;
         statement->query = braid_parse_query(parser);
@@ -137,7 +140,8 @@ static void parse_statement(braid_parser *parser, braid_sql_statement *statement
     for (size_t i = 0; i < BRAID_COUNT(statements); i++) {
         if (take(parser, statements[i].word)) {
             statement->kind = statements[i].kind;
-            statements[i].parse(parser, statement);
+            if (statements[i].parse)
+                statements[i].parse(parser, statement);
             return;
         }
     }

@@ -195,6 +195,34 @@ static void test_forms_that_become_calls_keep_their_own_names(BRAID_UNUSED void 
     assert_null(statement_of("SELECT date_trunc('day', ts)")->query->items.items[0].alias.text);
 }
 
+static void test_sparql_is_taken_whole_up_to_its_own_brace(BRAID_UNUSED void **state)
+{
+    static const char *const blocks[] = {
+        " ASK { ?s ?p ?o ; ?q '}\\'' , \"\"\"}\"\n\"\"\" } # }'\n",
+        "ASK { ?s <http://example.org/#it's> ns:a\\#b FILTER (?a <?b) }",
+        "SELECT ?values { ?values ?p ?o { SELECT * { ?s ?p 'it\\'s' } } }",
+        "ASK { VALUES (?a) { SELECT j #> '{a}' AS \"}\", 'a\\' FROM s -- it's }\n } }",
+    };
+    for (size_t i = 0; i < BRAID_COUNT(blocks); i++) {
+        const braid_sql_statement *sparql = statement_of(braid_arena_print(&test_arena, "SPARQL {%s};", blocks[i]));
+        assert_int_equal(sparql->kind, BRAID_SQL_SPARQL);
+        assert_string_equal(sparql->sparql.text, blocks[i]);
+        assert_int_equal(sparql->sparql.position.offset, strlen("SPARQL {"));
+    }
+}
+
+static void test_table_functions_take_arguments_by_place_and_by_name(BRAID_UNUSED void **state)
+{
+    const braid_sql_source *join = source_of("v LEFT NEAREST JOIN map_around(city, ego, lon, mesh => 50) r ON p");
+    const braid_sql_source *around = join->right;
+    assert_true(join->nearest && join->join == BRAID_SQL_LEFT && around->kind == BRAID_SQL_FUNCTION);
+    assert_string_equal(around->input->name.text, "city");
+    assert_int_equal(around->arguments.count, 3);
+    assert_null(around->arguments.items[1].name.text);
+    assert_string_equal(around->arguments.items[2].name.text, "mesh");
+    assert_string_equal(text_of(around->arguments.items[2].value), "50");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,6 +236,8 @@ int main(void)
         PARSER_TEST(test_joins_chain_to_the_left),
         PARSER_TEST(test_brackets_come_before_the_alias),
         PARSER_TEST(test_windows_have_two_spellings),
+        PARSER_TEST(test_sparql_is_taken_whole_up_to_its_own_brace),
+        PARSER_TEST(test_table_functions_take_arguments_by_place_and_by_name),
         PARSER_TEST(test_a_script_runs_up_to_its_first_bad_statement),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
