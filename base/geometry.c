@@ -12,30 +12,26 @@ typedef enum { POINT = 1, LINE, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, RI
 
 // Every shape but a position is a list of parts, at most four deep. A point is a list of one, without a count.
 static const struct {
-    const char *name;
+    const char *name, *json_name;
     shape part;
     uint32_t least_parts;
 } shapes[] = {
-    [POINT] = {"POINT", POSITION, 1},
-    [LINE] = {"LINESTRING", POSITION, 2},
-    [POLYGON] = {"POLYGON", RING, 1},
-    [MULTIPOINT] = {"MULTIPOINT", POINT, 1},
-    [MULTILINE] = {"MULTILINESTRING", LINE, 1},
-    [MULTIPOLYGON] = {"MULTIPOLYGON", POLYGON, 1},
-    [RING] = {NULL, POSITION, 4},
+    [POINT] = {"POINT", "Point", POSITION, 1},
+    [LINE] = {"LINESTRING", "LineString", POSITION, 2},
+    [POLYGON] = {"POLYGON", "Polygon", RING, 1},
+    [MULTIPOINT] = {"MULTIPOINT", "MultiPoint", POINT, 1},
+    [MULTILINE] = {"MULTILINESTRING", "MultiLineString", LINE, 1},
+    [MULTIPOLYGON] = {"MULTIPOLYGON", "MultiPolygon", POLYGON, 1},
+    [RING] = {NULL, NULL, POSITION, 4},
 };
 
 enum { LITTLE_ENDIAN_MARK = 1 };
 
 typedef struct {
-    double x, y;
-} position;
-
-typedef struct {
     braid_scan text;
     char *out;
     size_t size;
-    position latest;
+    braid_point latest;
 } parser;
 
 static void put(parser *p, const void *bytes, size_t size)
@@ -78,7 +74,7 @@ static bool parse_position(parser *p)
 static bool parse_point(parser *p, bool is_part)
 {
     if (accept_word(p, "EMPTY")) {
-        put(p, &(position){NAN, NAN}, sizeof(position));
+        put(p, &(braid_point){NAN, NAN}, sizeof(braid_point));
         return true;
     }
     return accept_mark(p, '(') ? parse_position(p) && accept_mark(p, ')') : is_part && parse_position(p);
@@ -90,7 +86,7 @@ static bool parse_list(parser *p, shape kind)
 {
     const size_t count_at = p->size;
     uint32_t count = 0;
-    position first = {0};
+    braid_point first = {0};
     put(p, &count, sizeof count);
     if (!accept_mark(p, '('))
         return kind != RING && accept_word(p, "EMPTY");
@@ -148,7 +144,7 @@ static shape take_header(braid_scan *in)
 
 static bool print_position(braid_buffer *out, braid_scan *in)
 {
-    position at;
+    braid_point at;
     char text[BRAID_NUMBER_CHARS];
     if (!take(in, &at, sizeof at))
         return false;
@@ -164,7 +160,7 @@ static bool take_count(braid_scan *in, shape kind, uint32_t *count)
     if (kind != POINT)
         return take(in, count, sizeof *count);
     braid_scan ahead = *in;
-    position at;
+    braid_point at;
     if (!take(&ahead, &at, sizeof at))
         return false;
     const bool empty = isnan(at.x);
@@ -203,4 +199,124 @@ bool braid_geometry_print(braid_buffer *out, const char *bytes, size_t length)
         return true;
     out->length = start;
     return false;
+}
+
+static void print_json_coordinate(braid_buffer *out, double degrees)
+{
+    char text[BRAID_NUMBER_CHARS];
+    braid_buffer_add(out, text,
+                     braid_real_print(fabs(degrees) < 1e6 ? rint(degrees * 1e9) / 1e9 + 0.0 : degrees, text));
+}
+
+static bool print_json_position(braid_buffer *out, braid_scan *in)
+{
+    braid_point at;
+    if (!take(in, &at, sizeof at) || !isfinite(at.x) || !isfinite(at.y))
+        return false;
+    print_json_coordinate(out, at.x);
+    braid_buffer_add_char(out, ',');
+    print_json_coordinate(out, at.y);
+    return true;
+}
+
+static bool print_json_list(braid_buffer *out, braid_scan *in, shape kind)
+{
+    const shape part = shapes[kind].part;
+    uint32_t count = 1;
+    if (kind != POSITION && !take_count(in, kind, &count))
+        return false;
+    braid_buffer_add_char(out, '[');
+    for (uint32_t i = 0; i < count; i++) {
+        braid_buffer_add_string(out, i ? "," : "");
+        if (kind == POINT || kind == POSITION
+                ? !print_json_position(out, in)
+                : (part < RING && take_header(in) != part) || !print_json_list(out, in, part))
+            return false;
+    }
+    braid_buffer_add_char(out, ']');
+    return true;
+}
+
+bool braid_geometry_print_json(braid_buffer *out, braid_value geometry)
+{
+    braid_scan in = {geometry.bytes, geometry.bytes + geometry.length};
+    const shape kind = take_header(&in);
+    if (!kind)
+        return false;
+    braid_buffer_print(out, "{\"type\":\"%s\",\"coordinates\":", shapes[kind].json_name);
+    const bool whole = print_json_list(out, &in, kind);
+    braid_buffer_add_char(out, '}');
+    return whole && in.next == in.end;
+}
+
+// ---- Paths ----------------------------------------------------------------------------------------------------------
+
+braid_paths braid_paths_of(braid_value geometry)
+{
+    braid_scan in = {geometry.bytes, geometry.bytes + geometry.length};
+    const shape kind = take_header(&in);
+    braid_paths paths = {.next = geometry.bytes, .end = in.end, .parts_left = 1, .is_damaged = !kind};
+    if (kind >= MULTIPOINT) {
+        paths.is_damaged = !take(&in, &paths.parts_left, sizeof paths.parts_left);
+        paths.next = in.next;
+    }
+    paths.dimension = kind ? (kind - POINT) % 3 : 0;
+    return paths;
+}
+
+// Move to the next run of positions. A polygon's header is followed by none of its own.
+static bool step(braid_paths *paths, braid_scan *in, uint32_t *count)
+{
+    if (paths->rings_left) {
+        paths->rings_left--;
+        return take(in, count, sizeof *count);
+    }
+    const shape kind = POINT + paths->dimension;
+    paths->parts_left--;
+    return take_header(in) == kind && take_count(in, kind, kind == POLYGON ? &paths->rings_left : count);
+}
+
+bool braid_paths_next(braid_paths *paths)
+{
+    braid_scan in = {paths->next, paths->end};
+    uint32_t count = 0;
+    while (!count && !paths->is_damaged && (paths->parts_left || paths->rings_left))
+        paths->is_damaged = !step(paths, &in, &count) || count > (size_t)(in.end - in.next) / sizeof(braid_point);
+    paths->next = in.next;
+    if (paths->is_damaged || !count)
+        return false;
+    paths->positions = in.next;
+    paths->count = count;
+    paths->next += count * sizeof(braid_point);
+    return true;
+}
+
+braid_value braid_geometry_of_point(braid_point point, char out[BRAID_POINT_BYTES])
+{
+    memcpy(out, (char[]){LITTLE_ENDIAN_MARK, POINT, 0, 0, 0}, BRAID_POINT_BYTES - sizeof point);
+    memcpy(out + BRAID_POINT_BYTES - sizeof point, &point, sizeof point);
+    return (braid_value){.bytes = out, .length = BRAID_POINT_BYTES};
+}
+
+bool braid_geometry_as_point(braid_value geometry, braid_point *out)
+{
+    braid_scan in = {geometry.bytes, geometry.bytes + geometry.length};
+    return take_header(&in) == POINT && take(&in, out, sizeof *out);
+}
+
+static void add_header(braid_buffer *out, shape kind, size_t count)
+{
+    braid_buffer_add(out, (char[]){LITTLE_ENDIAN_MARK, (char)kind, 0, 0, 0}, 5);
+    braid_buffer_add(out, &(uint32_t){(uint32_t)count}, sizeof(uint32_t));
+}
+
+void braid_geometry_add_line(braid_buffer *out, const braid_point *points, size_t count)
+{
+    add_header(out, LINE, count);
+    braid_buffer_add(out, points, count * sizeof *points);
+}
+
+void braid_geometry_begin_lines(braid_buffer *out, size_t count)
+{
+    add_header(out, MULTILINE, count);
 }

@@ -75,7 +75,8 @@ typedef struct braid_builtin {
 /// Each table ends with an entry that has no name. Of two overloads that fit equally well, the earlier is taken.
 extern const braid_builtin braid_comparison_builtins[], braid_arithmetic_builtins[], braid_conditional_builtins[],
     braid_maths_builtins[], braid_text_builtins[], braid_encoding_builtins[], braid_like_builtins[],
-    braid_regex_builtins[], braid_calendar_builtins[], braid_time_format_builtins[], braid_json_builtins[];
+    braid_regex_builtins[], braid_calendar_builtins[], braid_time_format_builtins[], braid_json_builtins[],
+    braid_geometry_builtins[];
 
 /// The kernel of every builtin that has a body.
 braid_value braid_call_body(const braid_expr *expr, braid_eval *eval);

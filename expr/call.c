@@ -4,7 +4,7 @@
 static const braid_builtin *const families[] = {
     braid_comparison_builtins, braid_arithmetic_builtins,  braid_conditional_builtins, braid_maths_builtins,
     braid_text_builtins,       braid_encoding_builtins,    braid_like_builtins,        braid_regex_builtins,
-    braid_calendar_builtins,   braid_time_format_builtins, braid_json_builtins,
+    braid_calendar_builtins,   braid_time_format_builtins, braid_json_builtins,        braid_geometry_builtins,
 };
 
 braid_value braid_call_body(const braid_expr *expr, braid_eval *eval)

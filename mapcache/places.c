@@ -1,0 +1,185 @@
+// An index of places that come and go. Each piece is in the finest grid in which it covers only a few cells.
+#include "search.h"
+
+#include <math.h>
+
+typedef struct {
+    braid_cell cell;
+    braid_piece *pieces;
+    size_t count, capacity;
+} bucket;
+
+// No bucket is empty.
+struct braid_places {
+    braid_grid grids[BRAID_GRID_LEVELS];
+    size_t bucket_counts[BRAID_GRID_LEVELS];
+    uint64_t levels; // A bit for each that has buckets.
+    braid_map buckets;
+    braid_pool pool;
+};
+
+typedef bool piece_action(braid_places *places, braid_cell cell, const braid_piece *piece);
+
+braid_places *braid_places_new(braid_memory *memory, double radius_m)
+{
+    braid_places *places = BRAID_NEW(memory, braid_places, 1);
+    if (!places)
+        return NULL;
+    places->buckets.memory = places->pool.arena.memory = memory;
+    braid_grids_init(places->grids, (braid_point){0}, fmin(fmax(2 * radius_m, 32), 512));
+    return places;
+}
+
+void braid_places_free(braid_places *places)
+{
+    if (!places)
+        return;
+    braid_map_fini(&places->buckets);
+    braid_pool_fini(&places->pool);
+    braid_free(places);
+}
+
+static bucket *add_bucket(braid_places *places, braid_cell cell)
+{
+    bucket *made = braid_pool_take(&places->pool, sizeof *made);
+    if (!made || !braid_map_add(&places->buckets, braid_cell_hash(cell), made))
+        return NULL;
+    *made = (bucket){.cell = cell};
+    places->bucket_counts[cell.level]++;
+    places->levels |= UINT64_C(1) << cell.level;
+    return made;
+}
+
+static void remove_bucket(braid_places *places, bucket *empty)
+{
+    if (--places->bucket_counts[empty->cell.level] == 0)
+        places->levels &= ~(UINT64_C(1) << empty->cell.level);
+    braid_map_remove(&places->buckets, braid_cell_hash(empty->cell), empty);
+    braid_pool_give(&places->pool, empty->pieces, empty->capacity * sizeof *empty->pieces);
+    braid_pool_give(&places->pool, empty, sizeof *empty);
+}
+
+static bool grow(braid_places *places, bucket *full)
+{
+    const size_t capacity = 2 * full->capacity + 2;
+    braid_piece *pieces = braid_pool_take(&places->pool, capacity * sizeof *pieces);
+    if (!pieces)
+        return false;
+    if (full->capacity) {
+        memcpy(pieces, full->pieces, full->count * sizeof *pieces);
+        braid_pool_give(&places->pool, full->pieces, full->capacity * sizeof *pieces);
+    }
+    full->pieces = pieces;
+    full->capacity = capacity;
+    return true;
+}
+
+static bool put_piece(braid_places *places, braid_cell cell, const braid_piece *piece)
+{
+    bucket *home = braid_cell_find(&places->buckets, cell);
+    if (!home)
+        home = add_bucket(places, cell);
+    if (!home || (home->count == home->capacity && !grow(places, home)))
+        return false;
+    home->pieces[home->count++] = *piece;
+    return true;
+}
+
+static bool take_pieces(braid_places *places, braid_cell cell, const braid_piece *piece)
+{
+    bucket *home = braid_cell_find(&places->buckets, cell);
+    if (!home)
+        return true;
+    size_t kept = 0;
+    for (size_t i = 0; i < home->count; i++)
+        if (home->pieces[i].place != piece->place)
+            home->pieces[kept++] = home->pieces[i];
+    home->count = kept;
+    if (!kept)
+        remove_bucket(places, home);
+    return true;
+}
+
+static bool act_on_cells(braid_places *places, braid_piece piece, piece_action *act)
+{
+    const braid_point half = {fabs(piece.half.x), fabs(piece.half.y)};
+    const double cosine = cos(fmin(fabs(piece.centre.y) + half.y, 90) * BRAID_RADIANS_PER_DEGREE);
+    const braid_box core = braid_box_around(piece.centre, cosine, piece.slack_m);
+    const braid_box box = {core.west - half.x, core.south - half.y, core.east + half.x, core.north + half.y};
+    const double degrees = fmax((box.east - box.west) * fmax(cosine, 0.01), box.north - box.south);
+    braid_grid *grid = places->grids;
+    while (degrees > 3 * grid->height && grid->level + 1 < BRAID_GRID_LEVELS)
+        grid++;
+    BRAID_EACH_CELL(cover, grid, box)
+        if (!act(places, cover.cell, &piece))
+            return false;
+    return true;
+}
+
+static bool act_on_pieces(braid_places *places, const braid_place *place, piece_action *act)
+{
+    BRAID_EACH_SEGMENT(walk, place->geometry) {
+        if (walk.paths.dimension == 2)
+            return act_on_cells(places, braid_piece_of_area(place), act);
+        if (!act_on_cells(places, braid_piece_of_segment(place, walk.from, walk.to), act))
+            return false;
+    }
+    return true;
+}
+
+braid_status braid_places_add(braid_places *places, const braid_place *place)
+{
+    return act_on_pieces(places, place, put_piece) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+}
+
+void braid_places_remove(braid_places *places, const braid_place *place)
+{
+    act_on_pieces(places, place, take_pieces);
+}
+
+static void scan_cell(const braid_places *places, braid_cell cell, braid_search *search)
+{
+    const bucket *found = braid_cell_find(&places->buckets, cell);
+    if (found)
+        braid_search_scan(search, found->pieces, found->count);
+}
+
+// The cell of the search itself comes first, since what it holds usually rules its neighbours out.
+static void scan_level(const braid_places *places, braid_grid *grid, braid_search *search)
+{
+    const braid_cell own = braid_grid_cell(grid, search->centre);
+    scan_cell(places, own, search);
+    BRAID_EACH_CELL(cover, grid, braid_search_box(search))
+        if (!braid_cell_same(cover.cell, own))
+            scan_cell(places, cover.cell, search);
+}
+
+static void scan_everything(const braid_places *places, braid_search *search)
+{
+    BRAID_MAP_EACH(slot, &places->buckets) {
+        const bucket *each = slot->item;
+        braid_search_scan(search, each->pieces, each->count);
+    }
+}
+
+static void scan_round(braid_places *places, braid_search *search)
+{
+    const double across = 2 * (search->reach_m + search->spread_m) / places->grids->mesh_m;
+    if (across * across > (double)places->buckets.count) {
+        scan_everything(places, search);
+        return;
+    }
+    BRAID_EACH_BIT(level, places->levels)
+        scan_level(places, &places->grids[level], search);
+}
+
+braid_status braid_places_find(braid_places *places, braid_search *search, const braid_place **out)
+{
+    double reach_m = places->grids->mesh_m;
+    do {
+        braid_search_begin_round(search, reach_m);
+        scan_round(places, search);
+        reach_m *= 4;
+    } while (!braid_search_conclude(search, out));
+    return braid_search_status(search);
+}
