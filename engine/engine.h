@@ -4,9 +4,9 @@
 #pragma once
 
 #include "dataflow/dataflow.h"
+#include "durable/durable.h"
 #include "io/io.h"
 
-typedef struct braid_runtime braid_runtime;
 typedef struct braid_entry braid_entry;
 typedef struct braid_outlet braid_outlet;
 
@@ -21,10 +21,12 @@ typedef struct {
     braid_scheduler_options scheduler;
     const braid_allocator *allocator;
     size_t memory_limit_bytes; ///< 0 for half of what the machine or its control group has.
+    const char *directory;     ///< The folder that it saves itself in and resumes from; NULL for none.
     bool queued, strict;
     braid_clock clock;
     void (*on_reject)(void *user, const braid_reject *reject); ///< As in braid_flow_options.
     void (*on_failure)(void *user, const braid_error *error);
+    void (*on_notice)(void *user, const char *text); ///< What a restart has to tell. May be NULL.
     void *user;
 } braid_runtime_options;
 
@@ -58,6 +60,7 @@ typedef struct {
     braid_receiver_maker *open_rows; ///< For each statement that gives rows. NULL discards them.
     void (*on_notice)(const char *text, void *user); ///< May be NULL.
     void *user;                                      ///< In a script, these three are used until the runtime is freed.
+    bool is_startup; ///< With a folder: it is given at every start, so only what is new in it is run.
 } braid_script;
 
 /// Run statements up to the first that fails. BRAID_ERR_DATA, _IO and _NO_MEMORY are failures; the rest are refusals.
