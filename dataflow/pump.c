@@ -193,6 +193,7 @@ static size_t admit_until(braid_feed *feed, int64_t until_us)
     else
         braid_admit_malformed(feed->spec.source, piece);
     braid_strand_leave(strand, true);
+    braid_reader_take(feed->spec.reader, end - first);
     feed->next_row = end;
     feed->has_piece = end < count;
     return end - first;

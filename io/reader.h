@@ -56,7 +56,8 @@ typedef struct {
 
 /// What to read. Everything that it points to is borrowed for as long as the reader is open.
 typedef struct {
-    const char *path; ///< "-" is standard input.
+    const char *path;       ///< "-" is standard input.
+    const char *shown_path; ///< What messages call it; NULL for `path`.
     braid_read_options options;
     const braid_declared_column *columns;
     size_t column_count; ///< 0 to infer names and types.
@@ -69,7 +70,15 @@ typedef struct {
     /// BRAID_ERR_STATE. NULL waits for ever.
     bool (*keep_waiting)(void *user);
     void *user;
+    /// What braid_reader_save() gave, to go on from there; or empty. If the file no longer holds what was read, opening
+    /// fails, or for a followed file gives a notice and starts again.
+    braid_snapshot place;
 } braid_read_request;
+
+static inline const char *braid_read_request_name(const braid_read_request *request)
+{
+    return request->shown_path ? request->shown_path : request->path;
+}
 
 /// Refuse, with BRAID_ERR_INVALID, what is wrong whatever the file holds: a bad PATH, columns or options that do not
 /// suit the format. It does not touch the file. braid_reader_open() checks the same.
@@ -167,3 +176,17 @@ static inline uint64_t braid_piece_line(const braid_piece *piece, size_t i)
 /// The next run of good rows or the next malformed row, in file order. Take each chunk to its end, in the order in
 /// which they were cut. A failure, such as a date that nothing in the file settles, comes after the rows before it.
 braid_status braid_reader_next(braid_reader *reader, braid_chunk *chunk, braid_piece *out, braid_error *error);
+
+// Going on later
+
+/// Say that this many more rows, good or malformed, have been used, so that the saved place is after them.
+void braid_reader_take(braid_reader *reader, size_t count);
+
+/// Append the place after the rows that have been taken, with what has been settled and a mark of the file.
+void braid_reader_save(const braid_reader *reader, braid_buffer *out);
+
+/// Whether the request's `place` is in a regular file, which can be read again from there.
+bool braid_read_place_is_repeatable(const braid_read_request *request);
+
+/// Whether the request's file is there and differs from the one that was read up to `place`, or is longer.
+bool braid_read_place_is_outdated(const braid_read_request *request);

@@ -48,13 +48,13 @@ static braid_status check_format(const braid_read_request *request, braid_read_f
     if (with_path && format != BRAID_READ_JSON) {
         const braid_status status =
             braid_fail(error, BRAID_ERR_INVALID, "column \"%s\" has a PATH, but \"%s\" is not JSON", with_path->name,
-                       request->path);
+                       braid_read_request_name(request));
         braid_error_hint(error, "Leave the PATH out, or set format = 'json'.");
         return status;
     }
     if ((request->options.delimiter || request->options.header) && format != BRAID_READ_CSV)
         return braid_fail(error, BRAID_ERR_INVALID, "option %s is for CSV, which \"%s\" is not",
-                          request->options.delimiter ? "delimiter" : "header", request->path);
+                          request->options.delimiter ? "delimiter" : "header", braid_read_request_name(request));
     if (format == BRAID_READ_JSON)
         return braid_json_check_columns(request, error);
     if (format == BRAID_READ_NMEA)

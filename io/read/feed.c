@@ -57,6 +57,29 @@ void braid_feed_begin(braid_feed *feed)
     braid_buffer_fini(&source->encoded);
 }
 
+/// Whether the next text is simply the file's next bytes.
+static bool is_plain(const braid_source *source)
+{
+    return !source->is_gzip && !source->converts && !source->packed.length && !source->encoded.length;
+}
+
+braid_status braid_feed_skip_to(braid_feed *feed, uint64_t offset, braid_error *error)
+{
+    braid_file *file = &feed->source.file;
+    for (uint64_t left = offset - feed->dropped_bytes; left;) {
+        if (!feed->pending.length && is_plain(&feed->source) && braid_file_seek(file, file->offset + left))
+            break;
+        if (!feed->pending.length)
+            BRAID_TRY(braid_feed_fill(feed, STEP_BYTES, error));
+        if (!feed->pending.length)
+            return braid_fail(error, BRAID_ERR_DATA, "\"%s\" ends before the place where reading stopped", file->name);
+        const size_t passed = (size_t)BRAID_MIN(feed->pending.length, left);
+        take_pending(feed, passed);
+        left -= passed;
+    }
+    return BRAID_OK;
+}
+
 /// Shorten `*length` to a likely boundary, by reading only the end of the stretch if that shows one.
 static braid_status find_boundary(braid_feed *feed, braid_chunk *chunk, size_t *length, braid_error *error)
 {

@@ -26,6 +26,9 @@ void braid_feed_drop(braid_feed *feed, size_t length);
 /// Say that the rows start here.
 void braid_feed_begin(braid_feed *feed);
 
+/// Go from where the rows start to a later offset of the text. BRAID_ERR_DATA if the text is shorter.
+braid_status braid_feed_skip_to(braid_feed *feed, uint64_t offset, braid_error *error);
+
 /// `*is_cut` is false if there is nothing for now. The file has not ended.
 braid_status braid_feed_cut(braid_feed *feed, braid_chunk *chunk, bool *is_cut, braid_error *error);
 

@@ -12,7 +12,7 @@ typedef enum {
 } braid_flow;
 
 typedef struct {
-    const char *path;
+    const char *path, *name; ///< The second is for messages.
     int descriptor;
     bool owns_descriptor, is_regular, follow;
     bool in_hole; ///< A writer that kept its place through a truncation leaves zeros before its next line.
@@ -22,7 +22,7 @@ typedef struct {
     size_t recent_length;
 } braid_file;
 
-braid_status braid_file_open(braid_file *file, const char *path, bool follow, braid_error *error);
+braid_status braid_file_open(braid_file *file, const char *path, const char *name, bool follow, braid_error *error);
 void braid_file_close(braid_file *file);
 
 /// A second position in a regular file, at its start, that ends where the file now does.
@@ -36,3 +36,20 @@ braid_status braid_file_read_at(const braid_file *file, char *out, size_t length
 
 /// Go to the start of whatever a rotation has left under the file's name.
 braid_status braid_file_rotate(braid_file *file, braid_error *error);
+
+/// Go on from another offset of a regular file. False if it is not that long.
+bool braid_file_seek(braid_file *file, uint64_t offset);
+
+/// What a regular file is known by after a restart.
+typedef struct {
+    uint64_t inode;
+    uint64_t length, hash; ///< Of what had been read.
+} braid_file_mark;
+
+braid_file_mark braid_file_take_mark(const braid_file *file);
+
+/// Whether a file that has just been opened still holds what had been read.
+bool braid_file_bears_mark(const braid_file *file, braid_file_mark mark);
+
+/// Look for the marked file under another name in the same folder, and follow that until it has been read.
+bool braid_file_find_renamed(braid_file *file, braid_file_mark mark);

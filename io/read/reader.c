@@ -1,7 +1,6 @@
 /// The phases of reading: settling a file on its first text, cutting it, and handing out rows in order.
 #include "notices.h"
-#include "repeats.h"
-#include "seam.h"
+#include "place.h"
 #include "survey.h"
 
 #include <poll.h>
@@ -12,21 +11,6 @@ enum {
     FIRST_SAMPLE_BYTES = 64 << 10,
     MOST_SAMPLE_BYTES = 4 << 20,
     WAIT_MS = 50,
-};
-
-struct braid_reader {
-    braid_read_request request;
-    braid_layout layout;
-    braid_feed feed;
-    braid_seam seam;
-    braid_field *fields;
-    braid_repeats *repeats; ///< By column.
-
-    bool is_settled, has_rotated;
-    uint64_t lines_skipped, first_line;
-    braid_parse_state first_state;
-    size_t sample_bytes;
-    size_t chunks_out; ///< Cut, and not yet taken to their end.
 };
 
 static braid_survey_scope scope_of(braid_reader *reader)
@@ -86,6 +70,8 @@ static braid_status try_sample(braid_reader *reader, braid_error *error)
     reader->seam.line = reader->first_line = sample.line + braid_count_line_ends(text, sample.data);
     reader->seam.state = reader->first_state = sample.state;
     braid_feed_drop(feed, (size_t)(sample.data - text));
+    reader->seam.offset = feed->dropped_bytes;
+    reader->seam.follows_carriage_return = feed->follows_carriage_return;
     return BRAID_OK;
 }
 
@@ -171,20 +157,23 @@ static braid_status open_reader(braid_reader *reader, braid_memory *memory, brai
     braid_feed_init(&reader->feed, (braid_file){0}, !encoding && reads_bytes ? "" : encoding, memory);
     BRAID_TRY(braid_layout_init(layout, request, memory, error));
     braid_file *file = &reader->feed.source.file;
-    BRAID_TRY(braid_file_open(file, request->path, request->options.follow, error));
+    BRAID_TRY(braid_file_open(file, request->path, braid_read_request_name(request), request->options.follow, error));
     layout->can_wait = !file->is_regular || file->follow;
+    braid_place place;
+    BRAID_TRY(braid_place_find(reader, &place, error));
     BRAID_TRY(find_columns(reader, error));
     BRAID_TRY(braid_notice_idle_time_unit(layout, error));
     braid_feed_begin(&reader->feed);
 
     reader->fields = BRAID_ARENA_NEW(&layout->arena, braid_field, layout->columns.count);
-    reader->repeats = BRAID_ARENA_NEW(&layout->arena, braid_repeats, layout->options->zone ? layout->columns.count : 1);
-    if (!reader->fields || !reader->repeats)
+    reader->repeats = BRAID_ARENA_NEW(&layout->arena, braid_repeats, braid_reader_repeat_count(reader));
+    reader->seam_repeats = BRAID_ARENA_NEW(&layout->arena, braid_repeats, braid_reader_repeat_count(reader));
+    if (!reader->fields || !reader->repeats || !reader->seam_repeats)
         return braid_fail_memory(error);
     for (size_t i = 0; i < layout->columns.count; i++)
         reader->fields[i] = (braid_field){layout->columns.items[i].name, layout->columns.items[i].type};
     braid_reader_want(reader, NULL);
-    return BRAID_OK;
+    return braid_place_go(reader, &place, error);
 }
 
 braid_status braid_reader_open(const braid_read_request *request, braid_memory *memory, braid_reader **out,
@@ -319,12 +308,26 @@ static bool give_piece(braid_reader *reader, braid_chunk *chunk, braid_piece *ou
 {
     const bool has_bad_row = chunk->bad_rows_given < chunk->bad_rows.count;
     const size_t last = has_bad_row ? chunk->bad_rows.items[chunk->bad_rows_given].rows_before : chunk->rows;
-    const size_t count = BRAID_MIN(last - chunk->rows_given, BRAID_BATCH_ROWS);
+    const size_t most = reader->rows_to_pass ? (size_t)BRAID_MIN(reader->rows_to_pass, BRAID_BATCH_ROWS) : BRAID_BATCH_ROWS;
+    const size_t count = BRAID_MIN(last - chunk->rows_given, most);
     if (count)
         give_rows(reader, chunk, count, out);
     else if (has_bad_row)
         give_bad_row(reader, chunk, out);
     return count || has_bad_row;
+}
+
+/// The same, but passing over the rows that were taken before a restart.
+static bool give_new_piece(braid_reader *reader, braid_chunk *chunk, braid_piece *out)
+{
+    while (give_piece(reader, chunk, out)) {
+        if (!reader->rows_to_pass)
+            return true;
+        const size_t count = out->kind == BRAID_PIECE_ROWS ? out->count : 1;
+        reader->rows_to_pass -= count;
+        reader->rows_taken += count;
+    }
+    return false;
 }
 
 /// Parse on from a pause. Another chunk's survey may have settled what this one paused for, so it tries that first.
@@ -348,12 +351,14 @@ braid_status braid_reader_next(braid_reader *reader, braid_chunk *chunk, braid_p
     if (!chunk->is_joined)
         BRAID_TRY(braid_seam_join(&reader->seam, chunk, error));
     chunk->is_joined = true;
-    while (!give_piece(reader, chunk, out)) {
+    while (!give_new_piece(reader, chunk, out)) {
         if (chunk->pause == BRAID_PAUSE_FAILED)
             return braid_seam_fail(&reader->seam, chunk, error);
         if (chunk->pause == BRAID_PAUSE_EXHAUSTED) {
             *out = (braid_piece){.kind = BRAID_PIECE_END};
             reader->chunks_out--;
+            reader->rows_taken = 0;
+            memcpy(reader->seam_repeats, reader->repeats, braid_reader_repeat_count(reader) * sizeof *reader->repeats);
             return braid_seam_leave(&reader->seam, chunk, error);
         }
         BRAID_TRY(resume(reader, chunk, error));

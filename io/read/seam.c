@@ -49,6 +49,9 @@ braid_status braid_seam_leave(braid_seam *seam, braid_chunk *chunk, braid_error 
     const size_t left = chunk->text.length - chunk->cursor;
     seam->line += chunk->line;
     seam->state = chunk->state;
+    seam->offset += chunk->cursor;
+    if (chunk->cursor)
+        seam->follows_carriage_return = !left && chunk->text.bytes[chunk->cursor - 1] == '\r';
     if (left)
         seam->tried_bytes = left;
     if (left && !chunk->cursor)

@@ -7,7 +7,9 @@ typedef struct {
     braid_buffer carried;
     size_t tried_bytes; ///< How long the carried record was when it was last found unfinished.
     braid_parse_state state;
-    uint64_t line; ///< Of the next chunk's start.
+    uint64_t line;   ///< Of the next chunk's start.
+    uint64_t offset; ///< Of that start in the file's text, or of the carried record's.
+    bool follows_carriage_return;
 } braid_seam;
 
 /// Make the chunk start where the last one left off. If it had guessed otherwise, it is left to be parsed again.

@@ -130,7 +130,7 @@ static braid_status inflate_held(braid_source *source, braid_buffer *out, size_t
     else if (result == Z_MEM_ERROR)
         return braid_fail_memory(error);
     else if (result != Z_OK && result != Z_BUF_ERROR)
-        return braid_fail(error, BRAID_ERR_DATA, "the gzip data of \"%s\" is damaged: %s", source->file.path,
+        return braid_fail(error, BRAID_ERR_DATA, "the gzip data of \"%s\" is damaged: %s", source->file.name,
                           stream->msg ? stream->msg : "it cannot be inflated");
     return BRAID_OK;
 }
@@ -152,7 +152,7 @@ static braid_status read_unpacked(braid_source *source, braid_buffer *out, size_
             BRAID_TRY(top_up(source, read_stored, &source->packed, &grew, error));
     }
     if (source->inside_member && !is_waiting(source))
-        return braid_fail(error, BRAID_ERR_DATA, "the gzip data of \"%s\" is truncated", source->file.path);
+        return braid_fail(error, BRAID_ERR_DATA, "the gzip data of \"%s\" is truncated", source->file.name);
     return BRAID_OK;
 }
 
