@@ -15,6 +15,7 @@
 #include "number.h"
 #include "pool.h"
 #include "row.h"
+#include "sized.h"
 #include "snapshot.h"
 #include "spelling.h"
 #include "text.h"

@@ -204,7 +204,12 @@ int braid_arguments_format(const braid_arguments *arguments, const char *const *
             return EXIT_DONE;
         }
     }
-    if (arguments->format)
-        braid_say("--format takes %s, %s or %s, not \"%s\"", names[0], names[1], names[2], arguments->format);
-    return arguments->format ? EXIT_REFUSED : EXIT_DONE;
+    if (!arguments->format)
+        return EXIT_DONE;
+    braid_buffer list = {.memory = arguments->arena.memory};
+    for (size_t i = 0; names[i]; i++)
+        braid_buffer_print(&list, "%s%s", !i ? "" : names[i + 1] ? ", " : " or ", names[i]);
+    braid_say("--format takes %s, not \"%s\"", braid_buffer_string(&list), arguments->format);
+    braid_buffer_fini(&list);
+    return EXIT_REFUSED;
 }

@@ -89,6 +89,9 @@ braid_status braid_printer_open(void *user, braid_schema schema, bool deletes, b
 
 // session.c
 
+/// Append all of a file, or of standard input for "-".
+braid_status braid_read_file(const char *path, braid_buffer *out, braid_error *error);
+
 /// Run the scripts of the command line in a new runtime, then their files unless it is only planning, and then `after`,
 /// which may be NULL. `printer` may be NULL too. Returns the exit status.
 int braid_run_scripts(braid_arguments *arguments, braid_runtime_mode mode, braid_printer *printer,

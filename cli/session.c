@@ -62,7 +62,7 @@ static void on_notice(const char *text, BRAID_UNUSED void *user)
     braid_say("note: %s", text);
 }
 
-static braid_status read_file(const char *path, braid_buffer *out, braid_error *error)
+braid_status braid_read_file(const char *path, braid_buffer *out, braid_error *error)
 {
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
     if (!file)
@@ -126,7 +126,7 @@ static int run_file(session *self, const char *path)
     const char *slash = strrchr(path, '/'),
                *folder = slash ? braid_arena_string(arena, path, (size_t)(slash - path)) : NULL;
     int status = EXIT_DONE;
-    if ((slash && !folder ? braid_fail_memory(&error) : read_file(path, &text, &error)) == BRAID_OK)
+    if ((slash && !folder ? braid_fail_memory(&error) : braid_read_file(path, &text, &error)) == BRAID_OK)
         status = run_text(self, path, folder, text.bytes, text.length);
     else if (!signalled)
         status = refuse_unread(path, &error);
@@ -145,10 +145,21 @@ static int apply_setting(session *self, const char *setting)
     return EXIT_REFUSED;
 }
 
+static int load_plugin(session *self, const char *path)
+{
+    braid_error error;
+    if (braid_runtime_load_plugin(self->runtime, path, &error) == BRAID_OK)
+        return EXIT_DONE;
+    braid_say_error(&error, "--plugin", NULL, 0);
+    return EXIT_REFUSED;
+}
+
 static int run_statements(session *self)
 {
     const braid_arguments *arguments = self->arguments;
     int status = EXIT_DONE;
+    for (size_t i = 0; status == EXIT_DONE && i < arguments->plugins.count; i++)
+        status = load_plugin(self, arguments->plugins.items[i]);
     for (size_t i = 0; status == EXIT_DONE && i < arguments->settings.count; i++)
         status = apply_setting(self, arguments->settings.items[i]);
     for (size_t i = 0; status == EXIT_DONE && i < arguments->scripts.count; i++) {

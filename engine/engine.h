@@ -118,4 +118,5 @@ braid_status braid_outlet_close(braid_runtime *runtime, braid_outlet *outlet);
 /// Write all of a buffer to a descriptor, and empty it. `name` is for the message.
 braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buffer, braid_error *error);
 
+#include "plugin/plugin.h"
 #include "rewrite/rewrite.h"

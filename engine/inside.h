@@ -72,6 +72,7 @@ struct braid_runtime {
     braid_link awaiting; ///< The head of those that await a start.
     uint64_t next_order, selects, searches;
     braid_registry registry;
+    BRAID_ARRAY(braid_connector) connectors; ///< In `arena`.
     braid_arena arena;
     braid_settings settings;
     const braid_zone *zone;

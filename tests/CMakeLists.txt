@@ -40,6 +40,10 @@ foreach(folder base sql expr rdf io store mapcache scheduler shm wire operators 
   braid_tests(${folder} braid_${folder})
 endforeach()
 
+if(TARGET rdf_helpers)
+  target_link_libraries(rdf_helpers PUBLIC PkgConfig::expat) # For the results of the W3C suites.
+endif()
+
 # These run the built program, and build the examples of the docs against an installed copy of the library.
 set(compiler "${CMAKE_C_COMPILER}")
 if(BRAID_SANITIZE)
