@@ -58,8 +58,8 @@ static bool wire_node(braid_unit *unit, braid_node *node, const braid_part *part
     }
     node->junction.rank |= (uint64_t)node->depth << DEPTH_SHIFT;
     BRAID_EACH_INPUT(edge, node)
-    if (edge->wire->kind == BRAID_WIRE_CHANGES)
-        braid_edge_set_watermark(edge, BRAID_END_OF_TIME);
+        if (edge->wire->kind == BRAID_WIRE_CHANGES)
+            braid_edge_set_watermark(edge, BRAID_END_OF_TIME);
     return true;
 }
 
@@ -136,8 +136,8 @@ uint64_t braid_unit_rows_in(const braid_unit *unit)
 {
     uint64_t rows = braid_counter_get(unit->source ? &unit->source->row_count : &unit->record.earlier_in);
     BRAID_EACH_EDGE(edge, unit)
-    if (edge->wire->kind == BRAID_WIRE_STREAM || (unit->spec.is_sink && edge->wire->kind != BRAID_WIRE_PART))
-        rows += braid_counter_get(&edge->rows);
+        if (edge->wire->kind == BRAID_WIRE_STREAM || (unit->spec.is_sink && edge->wire->kind != BRAID_WIRE_PART))
+            rows += braid_counter_get(&edge->rows);
     return rows;
 }
 
@@ -152,14 +152,14 @@ void braid_unit_mark_paused(braid_unit *unit, bool paused)
 {
     atomic_store(&unit->paused, paused);
     BRAID_EACH_EDGE(edge, unit)
-    edge->skips = paused && edge->wire->kind == BRAID_WIRE_STREAM;
+        edge->skips = paused && edge->wire->kind == BRAID_WIRE_STREAM && !edge->wire->goes_first;
 }
 
 braid_node *braid_unit_find_heir(const braid_unit *unit, uint64_t fingerprint)
 {
     BRAID_EACH_NODE(node, unit)
-    if (node->op && !node->inherited && node->op->fingerprint == fingerprint)
-        return node;
+        if (node->op && !node->inherited && node->op->fingerprint == fingerprint)
+            return node;
     return NULL;
 }
 

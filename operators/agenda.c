@@ -57,3 +57,13 @@ void braid_agenda_pop_heap(braid_agenda *agenda)
     }
     heap[at] = last;
 }
+
+// Those of the heap are all earlier than the last of the ring, so each goes back to where it was.
+bool braid_agenda_add_again(braid_agenda *agenda, braid_appointment appointment)
+{
+    const uint64_t added = BRAID_MAX(agenda->added, appointment.order + 1);
+    agenda->added = appointment.order;
+    const bool whole = braid_agenda_add(agenda, appointment.time_us, appointment.item);
+    agenda->added = added;
+    return whole;
+}

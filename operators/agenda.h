@@ -1,7 +1,7 @@
 /// Items to be taken in order of time, and of arrival among equal times. Those that arrive in order cost no sorting.
 #pragma once
 
-#include "base/base.h"
+#include "saving.h"
 
 typedef struct {
     int64_t time_us;
@@ -33,6 +33,18 @@ static inline const braid_appointment *braid_agenda_at(const braid_agenda *agend
     const size_t in_ring = agenda->tail - agenda->head;
     return i < in_ring ? &agenda->ring[(agenda->head + i) & (agenda->capacity - 1)] : &agenda->heap.items[i - in_ring];
 }
+
+/// The same in a walk over them all, which fetches the items ahead.
+static inline const braid_appointment *braid_agenda_walk(const braid_agenda *agenda, size_t i)
+{
+    if (i + BRAID_LOOK_AHEAD < braid_agenda_count(agenda))
+        braid_prefetch_item(braid_agenda_at(agenda, i + BRAID_LOOK_AHEAD)->item);
+    return braid_agenda_at(agenda, i);
+}
+
+/// Add an appointment of another agenda, whose appointments come in the order of braid_agenda_at(). False if memory ran
+/// out.
+bool braid_agenda_add_again(braid_agenda *agenda, braid_appointment appointment);
 
 /// False if memory ran out.
 static inline bool braid_agenda_add(braid_agenda *agenda, int64_t time_us, void *item)

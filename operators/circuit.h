@@ -16,7 +16,7 @@ typedef struct {
     const char *source; ///< The name of the stream, query or table, as declared.
     const bool *wanted; ///< For a stream: which of its columns, `_row` and `_time` too, the query reads.
     bool wants_all;     ///< It reads them all, whatever `wanted` says.
-    bool goes_first;    ///< Of rows with one cause, its are delivered before those of the part's other inputs.
+    bool goes_first;    ///< Of rows with one cause, its come first; and it is a changelog, which a pause does not skip.
 } braid_wire;
 
 typedef struct {

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "aggregate/aggregate.h"
+#include "choice/switch.h"
 #include "circuit.h"
 #include "join/join.h"
 #include "operator.h"
 #include "order/order.h"
 #include "over/over.h"
 #include "retime.h"
-#include "section.h"
+#include "saving.h"
 #include "select/select.h"
 #include "table/table.h"
 #include "union.h"

@@ -30,6 +30,7 @@ static size_t member_bytes(const braid_roster *roster, const braid_value *values
 
 static void link_last(braid_roster *roster, braid_member *member)
 {
+    member->turn = roster->turns++;
     member->next = NULL;
     member->previous = roster->last;
     *(roster->last ? &roster->last->next : &roster->first) = member;

@@ -8,6 +8,7 @@ typedef struct braid_member {
     struct braid_member *next, *previous;
     struct braid_member *next_twin, *previous_twin;
     uint64_t hash;
+    uint64_t turn; ///< Rises along the roster.
     braid_value *values;
     alignas(16) char extra[]; ///< The owner's. It starts as zeros.
 } braid_member;
@@ -25,6 +26,7 @@ typedef struct {
     braid_map oldest_twins;
     braid_member *first, *last;
     size_t count;
+    uint64_t turns;
 } braid_roster;
 
 void braid_roster_init(braid_roster *roster, braid_memory *memory, braid_roster_layout layout);

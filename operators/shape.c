@@ -45,30 +45,3 @@ bool braid_row_shape_fill(braid_row_shape *shape, braid_eval *eval)
     }
     return true;
 }
-
-void braid_save_row(braid_buffer *out, const braid_type *types, const braid_value *values, size_t width)
-{
-    for (size_t i = 0; i < width; i++)
-        braid_save_value(out, types[i], values[i]);
-}
-
-void braid_load_row(braid_snapshot *in, const braid_type *types, braid_value *values, size_t width)
-{
-    for (size_t i = 0; i < width; i++)
-        values[i] = braid_load_value(in, types[i]);
-}
-
-void braid_save_stamp(braid_buffer *out, const braid_stamp *stamp)
-{
-    braid_save_word(out, stamp->sequence);
-    braid_save_word(out, (uint64_t)stamp->time_us);
-    braid_save_word(out, stamp->flags);
-}
-
-braid_stamp braid_load_stamp(braid_snapshot *in)
-{
-    braid_stamp stamp = {.sequence = braid_load_word(in)};
-    stamp.time_us = (int64_t)braid_load_word(in);
-    stamp.flags = (uint32_t)braid_load_word(in);
-    return stamp;
-}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operator.h"
+#include "saving.h"
 
 /// In place of a position in the row.
 #define BRAID_NO_VALUE SIZE_MAX
@@ -42,15 +43,4 @@ static inline uint64_t braid_row_shape_fingerprint(const braid_row_shape *shape,
                                                    uint64_t word)
 {
     return braid_operator_fingerprint(class, braid_hash_word(shape->hash, word));
-}
-
-/// Write rows and their stamps, and read them back with their bytes in the snapshot.
-void braid_save_row(braid_buffer *out, const braid_type *types, const braid_value *values, size_t width);
-void braid_load_row(braid_snapshot *in, const braid_type *types, braid_value *values, size_t width);
-void braid_save_stamp(braid_buffer *out, const braid_stamp *stamp);
-braid_stamp braid_load_stamp(braid_snapshot *in);
-
-static inline braid_status braid_load_status(const braid_snapshot *in)
-{
-    return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
 }

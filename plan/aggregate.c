@@ -1,4 +1,5 @@
 // Aggregate: its columns are the keys and then the aggregates, and HAVING is over those.
+#include "canonical.h"
 #include "flow.h"
 
 typedef enum {
@@ -10,11 +11,22 @@ typedef enum {
 typedef struct {
     method method;
     braid_bound_call *calls;
+    const braid_canonical *key_order, *call_order;
 } findings;
 
 static braid_column_facts key_facts(const braid_node *node, size_t key)
 {
     return braid_facts_of(node->input->scope, node->keys.items[key].bound);
+}
+
+static uint64_t key_origin(const braid_node *node, size_t key)
+{
+    return key_facts(node, key).origin;
+}
+
+static uint64_t call_origin(const braid_node *node, size_t call)
+{
+    return ((const findings *)node->own)->calls[call].origin;
 }
 
 static bool is_window_key(const braid_node *node, size_t key)
@@ -103,7 +115,7 @@ static braid_status make_columns(braid_binder *binder, braid_node *node, const f
         braid_attribute *column = &node->scope.items[i];
         *column = braid_attribute_of(node->keys.items[i].name, node->keys.items[i].bound->type);
         column->facts = found->method != AT_END && facts.role ? facts : (braid_column_facts){.origin = facts.origin};
-        node->traits.lineage = braid_hash_word(node->traits.lineage, facts.origin);
+        node->traits.lineage = braid_hash_word(node->traits.lineage, found->key_order[i].origin);
     }
     for (size_t i = 0; i < node->columns.count; i++) {
         node->scope.items[keys + i] = braid_attribute_of(node->columns.items[i].name, found->calls[i].type);
@@ -137,6 +149,8 @@ static braid_status bind_aggregate(braid_binder *binder, braid_node *node)
                                 "\"%s\" must be one call of an aggregate, such as sum(x)", item->name);
         BRAID_TRY(braid_bind_aggregate(binder, node->input->scope, item->expr, &found->calls[i]));
     }
+    BRAID_TRY(braid_canonical_order(binder, node, node->keys.count, key_origin, &found->key_order));
+    BRAID_TRY(braid_canonical_order(binder, node, node->columns.count, call_origin, &found->call_order));
     found->method = choose_method(node, found);
     BRAID_TRY(check_ends(binder, node, found->method));
     if (found->method == SLICED)
@@ -172,30 +186,35 @@ static braid_status specify(braid_binder *binder, const braid_node *node, const 
     const size_t time = find_time(node, found);
     const bool stamped = time == SIZE_MAX || (found->method == SLICED && node->traits.watermarked);
     *out = (braid_grouping){keys, 0, calls, node->columns.count, stamped ? NULL : flow->columns[time]};
-    for (size_t i = 0; i < node->keys.count; i++)
-        if (found->method != SLICED || !is_window_key(node, i))
-            BRAID_TRY(braid_substitute(binder, node->keys.items[i].bound, flow->columns, &keys[out->key_count++]));
+    for (const braid_canonical *key = found->key_order; key < found->key_order + node->keys.count; key++)
+        if (found->method != SLICED || !is_window_key(node, key->listed))
+            BRAID_TRY(
+                braid_substitute(binder, node->keys.items[key->listed].bound, flow->columns, &keys[out->key_count++]));
     for (size_t i = 0; i < node->columns.count; i++)
-        BRAID_TRY(braid_flow_call(binder, flow, &found->calls[i], &calls[i]));
+        BRAID_TRY(braid_flow_call(binder, flow, &found->calls[found->call_order[i].listed], &calls[i]));
     return BRAID_OK;
 }
 
 /// Move the flow's columns to where the operator emits them.
 static braid_status place_columns(braid_binder *binder, const braid_node *node, size_t key_count, braid_flow *flow)
 {
-    const bool sliced = ((const findings *)node->own)->method == SLICED;
+    const findings *found = node->own;
+    const bool sliced = found->method == SLICED;
     BRAID_TRY(braid_flow_widen(binder, flow, node, 0));
     for (size_t i = 0, next = 0; i < node->keys.count; i++) {
-        const size_t role = sliced ? key_facts(node, i).role : BRAID_NO_ROLE;
-        BRAID_TRY(braid_flow_place(binder, flow, node, i, 1, role ? key_count + role - BRAID_ROLE_START : next++));
+        const size_t key = found->key_order[i].listed, role = sliced ? key_facts(node, key).role : BRAID_NO_ROLE;
+        BRAID_TRY(braid_flow_place(binder, flow, node, key, 1, role ? key_count + role - BRAID_ROLE_START : next++));
     }
-    return braid_flow_place(binder, flow, node, node->keys.count, node->columns.count,
-                            key_count + (sliced ? BRAID_WINDOW_COLUMNS : 0));
+    const size_t first = key_count + (sliced ? BRAID_WINDOW_COLUMNS : 0);
+    for (size_t i = 0; i < node->columns.count; i++)
+        BRAID_TRY(braid_flow_place(binder, flow, node, node->keys.count + found->call_order[i].listed, 1, first + i));
+    return BRAID_OK;
 }
 
 // The time is the first of the columns that a sliced aggregate wishes for.
 static braid_status new_operator(braid_compiler *compiler, const braid_node *node, const braid_site *site,
-                                 const braid_flow *flow, braid_grouping grouping, braid_operator **out)
+                                 const braid_flow *flow, braid_grouping grouping, const braid_expr *having,
+                                 braid_operator **out)
 {
     const method how = ((const findings *)node->own)->method;
     const braid_node *window = node->input->window;
@@ -203,7 +222,7 @@ static braid_status new_operator(braid_compiler *compiler, const braid_node *nod
         return braid_regroup_new(site, &(braid_regroup_spec){grouping, flow->grain_us}, out);
     if (how == AT_END)
         return braid_group_new(
-            site, &(braid_group_spec){grouping, node->emit_changes, node->emit_changes ? node->condition : NULL}, out);
+            site, &(braid_group_spec){grouping, node->emit_changes, node->emit_changes ? having : NULL}, out);
     if (window->class != &braid_session_node)
         return braid_window_group_new(
             site, &(braid_window_group_spec){braid_window_spec(compiler->binder, window, 0), grouping}, out);
@@ -230,11 +249,11 @@ static braid_status emit_input(braid_compiler *compiler, const braid_node *node,
     braid_wish below;
     BRAID_TRY(braid_wish_init(compiler->binder, node->input, &below));
     braid_wish_add(&below, find_time(node, found));
-    for (size_t i = 0; i < node->keys.count; i++)
-        if (found->method != SLICED || !is_window_key(node, i))
-            braid_wish_add_reads(&below, node->keys.items[i].bound);
+    for (const braid_canonical *key = found->key_order; key < found->key_order + node->keys.count; key++)
+        if (found->method != SLICED || !is_window_key(node, key->listed))
+            braid_wish_add_reads(&below, node->keys.items[key->listed].bound);
     for (size_t i = 0; i < node->columns.count; i++)
-        braid_wish_add_call(&below, &found->calls[i]);
+        braid_wish_add_call(&below, &found->calls[found->call_order[i].listed]);
     // Whichever of the window's columns brings the time, it is the same time.
     const size_t skipped = found->method == SLICED;
     *site = braid_wish_site(
@@ -251,15 +270,19 @@ static braid_status emit_aggregate(braid_compiler *compiler, const braid_node *n
     braid_operator *op;
     BRAID_TRY(emit_input(compiler, node, &site, flow));
     BRAID_TRY(specify(compiler->binder, node, flow, &grouping));
-    BRAID_TRY(new_operator(compiler, node, &site, flow, grouping, &op));
+    const braid_flow input = *flow;
+    const braid_expr *having;
+    BRAID_TRY(place_columns(compiler->binder, node, grouping.key_count, flow));
+    BRAID_TRY(braid_substitute(compiler->binder, node->condition, flow->columns, &having));
+    BRAID_TRY(new_operator(compiler, node, &site, &input, grouping, having, &op));
     label_aggregate(compiler, node, how);
     flow->grain_us = op->grain_us;
     BRAID_TRY(braid_flow_through(compiler, op, flow));
-    BRAID_TRY(place_columns(compiler->binder, node, grouping.key_count, flow));
     if (node->emit_changes)
         return BRAID_OK;
     flow->predicate = node->predicate;
-    return braid_substitute(compiler->binder, node->condition, flow->columns, &flow->condition);
+    flow->condition = having;
+    return BRAID_OK;
 }
 
 static const braid_property properties[] = {

@@ -1,4 +1,5 @@
 // Over: its input's columns, and then calls with OVER that share one PARTITION BY and ORDER BY.
+#include "canonical.h"
 #include "flow.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     bound_function *functions;
     braid_over_form form;
     bool retimes;
+    const braid_canonical *function_order;
 } findings;
 
 bool braid_over_same_order(const braid_sql_over *a, const braid_sql_over *b)
@@ -216,6 +218,14 @@ static braid_status make_columns(braid_binder *binder, braid_node *node, const f
     return braid_items_name(binder, node, input.count, node->columns);
 }
 
+static uint64_t function_origin(const braid_node *node, size_t i)
+{
+    const braid_over_function *function = &((const findings *)node->own)->functions[i].function;
+    const int64_t marks[] = {function->frame.range, function->frame.start, function->frame.end, function->distance};
+    return braid_hash_bytes(node->scope.items[node->input->scope.count + i].facts.origin, (const char *)marks,
+                            sizeof marks);
+}
+
 static braid_status bind_over(braid_binder *binder, braid_node *node)
 {
     findings *found = node->own = BRAID_ARENA_NEW(binder->scratch, findings, 1);
@@ -235,7 +245,8 @@ static braid_status bind_over(braid_binder *binder, braid_node *node)
     found->form = choose_form(node, found);
     node->traits.watermarked &= found->form != BRAID_OVER_SORTED;
     BRAID_TRY(check_ends(binder, node, found));
-    return make_columns(binder, node, found);
+    BRAID_TRY(make_columns(binder, node, found));
+    return braid_canonical_order(binder, node, node->columns.count, function_origin, &found->function_order);
 }
 
 // ---- Emitting -------------------------------------------------------------------------------------------------------
@@ -265,7 +276,7 @@ static braid_status specify(braid_binder *binder, const braid_node *node, const 
                               .functions = functions,
                               .function_count = node->columns.count};
     for (size_t i = 0; i < node->columns.count; i++)
-        BRAID_TRY(specify_function(binder, flow, &found->functions[i], &functions[i]));
+        BRAID_TRY(specify_function(binder, flow, &found->functions[found->function_order[i].listed], &functions[i]));
     BRAID_TRY(braid_flow_items(binder, flow, found->partition, &spec->partition));
     return braid_flow_sort_keys(binder, flow, found->order, &spec->order);
 }
@@ -297,7 +308,11 @@ static braid_status emit_over(braid_compiler *compiler, const braid_node *node, 
     BRAID_TRY(braid_over_new(&site, &spec, &op));
     braid_label_items(compiler, "Over ", node->columns);
     BRAID_TRY(braid_flow_through(compiler, op, flow));
-    return braid_flow_append(binder, flow, node, held.count);
+    const size_t kept = node->input->scope.count;
+    BRAID_TRY(braid_flow_widen(binder, flow, node, kept));
+    for (size_t i = 0; i < node->columns.count; i++)
+        BRAID_TRY(braid_flow_place(binder, flow, node, kept + found->function_order[i].listed, 1, held.count + i));
+    return BRAID_OK;
 }
 
 static const braid_property properties[] = {

@@ -1,5 +1,7 @@
 #include "groups.h"
 
+#include "../saving.h"
+
 enum { MOST_SPARSE_SLOTS = 8192 };
 
 braid_status braid_groups_init(braid_groups *groups, const braid_site *site, const braid_states *states,
@@ -106,9 +108,8 @@ void braid_groups_swap(braid_groups *a, braid_groups *b)
 
 void braid_groups_save(const braid_groups *groups, braid_group *group, braid_buffer *out)
 {
-    braid_save_word(out, (uint64_t)group->tag);
-    for (size_t i = 0; i < groups->key_count; i++)
-        braid_save_value(out, groups->key_types[i], braid_group_keys(groups, group)[i]);
+    const uint64_t tag = (uint64_t)group->tag;
+    braid_save_record(out, &tag, 1, groups->key_types, braid_group_keys(groups, group), groups->key_count);
     braid_states_save(groups->states, braid_group_states(groups, group), out);
 }
 
@@ -126,11 +127,10 @@ braid_status braid_groups_restore(braid_groups *groups, braid_snapshot *in, brai
 void braid_groups_save_chain(const braid_groups *groups, braid_group *first, braid_buffer *out)
 {
     size_t count = 0;
-    for (const braid_group *group = first; group; group = group->next)
-        count++;
-    braid_save_word(out, count);
-    for (braid_group *group = first; group; group = group->next)
+    const size_t start = braid_section_begin(out);
+    for (braid_group *group = first; group; group = group->next, count++)
         braid_groups_save(groups, group, out);
+    braid_section_end_counted(out, start, count);
 }
 
 braid_status braid_groups_restore_chain(braid_groups *groups, braid_snapshot *in, braid_value *keys,

@@ -1,5 +1,7 @@
 #include "overlap.h"
 
+#include "../saving.h"
+
 // Invariant: tags rise from the top of `front` to its bottom, which has `bottom_tag`, and fall from the top of `back`.
 // None in `back` is less than `bottom_tag`. Between windows `front` is not empty.
 typedef struct {
@@ -168,11 +170,27 @@ int64_t braid_overlap_reach(const braid_overlap *overlap)
 
 // ---- State ----------------------------------------------------------------------------------------------------------
 
+// Bring the panes of the next few runs into the cache, and return the run after those.
+static const braid_group *scout_runs(const braid_group *group)
+{
+    const void *stacks[2 * BRAID_LOOK_AHEAD];
+    size_t count = 0;
+    for (; group && count < BRAID_COUNT(stacks); group = group->next) {
+        stacks[count++] = ((const pane_run *)group)->front;
+        stacks[count++] = ((const pane_run *)group)->back;
+    }
+    braid_scout_lists(stacks, count, offsetof(braid_group, next));
+    return group;
+}
+
 // The stacks are saved as they stand, so that sums are merged in the same order afterwards.
 void braid_overlap_save(const braid_overlap *overlap, braid_buffer *out)
 {
     braid_groups_save_chain(&overlap->runs, overlap->active.first, out);
+    const braid_group *unscouted = overlap->active.first;
     for (braid_group *group = overlap->active.first; group; group = group->next) {
+        if (group == unscouted)
+            unscouted = scout_runs(group);
         braid_groups_save_chain(&overlap->grouper->groups, ((pane_run *)group)->front, out);
         braid_groups_save_chain(&overlap->grouper->groups, ((pane_run *)group)->back, out);
     }

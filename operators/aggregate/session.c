@@ -252,7 +252,7 @@ static braid_status save(braid_operator *op, braid_buffer *out)
     braid_save_word(out, (uint64_t)state->next_serial);
     braid_save_word(out, state->session_count);
     for (size_t i = 0; i < braid_agenda_count(&state->endings); i++) {
-        const session *one = braid_agenda_at(&state->endings, i)->item;
+        const session *one = braid_agenda_walk(&state->endings, i)->item;
         if (one->owner)
             save_session(self, one, out);
     }

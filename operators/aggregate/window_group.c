@@ -85,46 +85,32 @@ static braid_status advance(braid_operator *op, const int64_t *watermarks, int64
 
 // ---- State ----------------------------------------------------------------------------------------------------------
 
-/// Put the waiting panes' appointments into `sorted`, by their windows or else by their arrival.
-static bool sort_waiting(const window_grouper *self, bool by_window, braid_agenda *sorted)
-{
-    *sorted = (braid_agenda){.memory = self->waiting.memory};
-    for (size_t i = 0; i < braid_agenda_count(&self->waiting); i++) {
-        const braid_appointment *appointment = braid_agenda_at(&self->waiting, i);
-        if (!braid_agenda_add(sorted, by_window ? appointment->time_us : (int64_t)appointment->order,
-                              (void *)appointment))
-            return false;
-    }
-    return true;
-}
-
 static braid_status save(braid_operator *op, braid_buffer *out)
 {
     const window_grouper *self = (window_grouper *)op;
     braid_placer_save(&self->placer, out);
     braid_overlap_save(&self->overlap, out);
-    braid_agenda arrivals;
-    const bool sorted = sort_waiting(self, false, &arrivals);
-    braid_save_word(out, braid_agenda_count(&arrivals));
-    while (braid_agenda_count(&arrivals)) {
-        const braid_appointment *appointment = braid_agenda_pop(&arrivals);
-        braid_save_word(out, (uint64_t)appointment->time_us);
+    braid_save_word(out, braid_agenda_count(&self->waiting));
+    for (size_t i = 0; i < braid_agenda_count(&self->waiting); i++) {
+        const braid_appointment *appointment = braid_agenda_walk(&self->waiting, i);
+        braid_save_record(out, (uint64_t[]){(uint64_t)appointment->time_us, appointment->order}, 2, NULL, NULL, 0);
         braid_groups_save(&self->grouper.groups, appointment->item, out);
     }
-    braid_agenda_fini(&arrivals);
-    return sorted ? braid_buffer_status(out) : BRAID_ERR_NO_MEMORY;
+    return braid_buffer_status(out);
 }
 
 static braid_status restore_pane(window_grouper *self, braid_snapshot *in)
 {
     const int64_t first = (int64_t)braid_load_word(in);
+    const uint64_t order = braid_load_word(in);
     braid_group *pane;
     BRAID_TRY(braid_groups_restore(&self->grouper.groups, in, self->grouper.keys, &pane));
     int64_t last;
     if (__builtin_sub_overflow(pane->tag, first, &last) || !braid_placer_is_range(&self->placer, first, last))
         return BRAID_ERR_DATA;
     BRAID_TRY(braid_groups_list(&self->grouper.groups, pane));
-    return braid_agenda_add(&self->waiting, first, pane) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    return braid_agenda_add_again(&self->waiting, (braid_appointment){first, order, pane}) ? BRAID_OK
+                                                                                           : BRAID_ERR_NO_MEMORY;
 }
 
 static braid_status restore(braid_operator *op, braid_snapshot *in, BRAID_UNUSED braid_turn *turn)
@@ -154,8 +140,11 @@ static int64_t count_open_windows(const window_grouper *self, braid_buffer *out)
 {
     int64_t reach = braid_overlap_reach(&self->overlap);
     int64_t count = reach == INT64_MIN ? 0 : reach - self->placer.open + 1;
-    braid_agenda windows;
-    out->failed |= !sort_waiting(self, true, &windows);
+    braid_agenda windows = {.memory = self->waiting.memory};
+    for (size_t i = 0; i < braid_agenda_count(&self->waiting); i++) {
+        const braid_appointment *appointment = braid_agenda_at(&self->waiting, i);
+        out->failed |= !braid_agenda_add(&windows, appointment->time_us, (void *)appointment);
+    }
     while (braid_agenda_count(&windows)) {
         const braid_appointment *appointment = braid_agenda_pop(&windows);
         const int64_t first = appointment->time_us, last = ((braid_group *)appointment->item)->tag - first;

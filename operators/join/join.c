@@ -18,7 +18,7 @@ static void recycle(braid_join *join)
 static braid_status evict(braid_join *join, braid_stored *row)
 {
     BRAID_TRY(braid_store_unindex(&join->store, join->plan, row));
-    if (BRAID_LIKELY(!join->race || !row->indexed))
+    if (BRAID_LIKELY(!join->race || row->listing != BRAID_INDEXED))
         return braid_store_release(&join->store, row);
     braid_race_remove(join, row);
     return BRAID_OK;
@@ -44,7 +44,7 @@ static inline braid_status take_row(braid_join *join, size_t input, const braid_
         return status == BRAID_ERR_DATA ? braid_step_reject_failed(join->step, stamp) : status;
 
     join->stamp = *stamp;
-    if (row->indexed)
+    if (row->listing == BRAID_INDEXED)
         BRAID_TRY(join->has_choice ? braid_choice_answer(join, row) : braid_mjoin_answer(join, row));
     if (i + 1 == batch->count)
         BRAID_TRY(braid_outbox_flush(&join->outbox, join->step));
@@ -156,11 +156,14 @@ static void quieten(braid_join *join)
 static bool adopt(braid_operator *self, braid_operator *old)
 {
     braid_join *join = (braid_join *)self, *before = (braid_join *)old;
-    if (braid_join_layout(join->plan) != braid_join_layout(before->plan))
+    const bool sorts_alike = braid_join_sorting(join->plan) == braid_join_sorting(before->plan);
+    if (braid_join_layout(join->plan) != braid_join_layout(before->plan) ||
+        !(sorts_alike || braid_join_has_shelves(join->plan)))
         return false;
     quieten(before);
     const braid_store empty = join->store;
     join->store = before->store;
+    join->store.edition += !sorts_alike;
     before->store = empty;
     return true;
 }
@@ -177,13 +180,13 @@ static uint64_t count_forks(const braid_operator *op)
     return braid_counter_get(&((const braid_join *)op)->fork.forks);
 }
 
-static const braid_operator_class join_class = {.count_forks = count_forks,
-                                                .name = "Join",
+static const braid_operator_class join_class = {.name = "Join",
                                                 .process = process,
                                                 .advance = advance,
                                                 .save = save,
                                                 .restore = restore,
                                                 .adopt = adopt,
+                                                .count_forks = count_forks,
                                                 .describe = braid_join_describe,
                                                 .fini = fini};
 

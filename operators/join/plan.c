@@ -148,7 +148,10 @@ static bool describe_side(braid_join_plan *plan, braid_arena *arena, size_t inpu
     side->partition_types = BRAID_ARENA_NEW(arena, braid_type, spec->partition_count);
     for (size_t i = 0; side->partition_types && i < spec->partition_count; i++)
         side->partition_types[i] = spec->partition[i]->type;
-    return side->partition_types && store_keys(plan, arena, input);
+    side->types = BRAID_ARENA_NEW(arena, braid_type, spec->schema.count);
+    for (size_t i = 0; side->types && i < spec->schema.count; i++)
+        side->types[i] = spec->schema.fields[i].type;
+    return side->partition_types && side->types && store_keys(plan, arena, input);
 }
 
 static const int64_t *find_bounds(braid_arena *arena, const braid_join_spec *spec)
@@ -216,10 +219,19 @@ uint64_t braid_join_layout(const braid_join_plan *plan)
         hash = braid_hash_word(braid_hash_word(hash, plan->indexes.items[i].keys), plan->indexes.items[i].inputs);
     for (size_t i = 0; i < plan->count; i++) {
         const braid_join_side *side = &plan->sides[i];
-        hash = hash_numbers(hash_numbers(hash, &side->required), &side->lanes);
+        hash = hash_numbers(hash, &side->required);
         hash = braid_hash_bytes(hash, (const char *)side->key_at, sizeof side->key_at);
         for (size_t k = 0; k < side->computed_keys.count; k++)
             hash = braid_expr_hash(hash, side->computed_keys.items[k]);
+    }
+    return hash;
+}
+
+uint64_t braid_join_sorting(const braid_join_plan *plan)
+{
+    uint64_t hash = 0;
+    for (const braid_join_side *side = plan->sides; side < plan->sides + plan->count; side++) {
+        hash = hash_numbers(hash, &side->lanes);
         for (size_t t = 0; t < side->tests.count; t++)
             hash = braid_expr_hash(hash, side->tests.items[t].expr);
     }

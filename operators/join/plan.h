@@ -54,7 +54,7 @@ typedef struct {
     uint32_t bounded_with;       ///< The inputs whose times bound its own, on either side.
     braid_join_numbers lanes;    ///< The columns that buckets hold beside the times, for sieves.
     BRAID_ARRAY(braid_join_home) homes;
-    braid_type *partition_types;
+    braid_type *types, *partition_types;
 } braid_join_side;
 
 /// The search for one input's partners of the rows bound so far.
@@ -126,6 +126,13 @@ size_t braid_join_conjuncts(const braid_join_spec *spec, const braid_expr *const
 /// If a conjunct says no more than the bounds do, once two columns are known not to be NULL: those columns.
 bool braid_join_is_only_a_bound(const braid_join_spec *spec, const braid_expr *conjunct, braid_join_column columns[2]);
 
-/// Hashes of what a join's state means, and of how it is laid out.
+/// Hashes of what a join's state means, of how it is laid out, and of the tests and lanes that its rows are sorted by.
 uint64_t braid_join_fingerprint(const braid_join_plan *plan, uint64_t lineage);
 uint64_t braid_join_layout(const braid_join_plan *plan);
+uint64_t braid_join_sorting(const braid_join_plan *plan);
+
+/// With one index a row has one home, and finds all its candidates there.
+static inline bool braid_join_has_shelves(const braid_join_plan *plan)
+{
+    return plan->indexes.count == 1;
+}

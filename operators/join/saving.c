@@ -1,14 +1,8 @@
-// A join's saved state is its rows in order of arrival. Keys, indexes and lanes are made again from them, so any plan
+// A join's saved state is its rows, each with its place in the order of arrival. They are written as they lie, since
+// rows wait meanwhile, and sorted when they are read. Keys, indexes and lanes are made again from them, so any plan
 // with the same fingerprint can read it.
+#include "../saving.h"
 #include "store.h"
-
-#include <stdlib.h>
-
-static int by_arrival(const void *left, const void *right)
-{
-    const braid_stored *const *a = left, *const *b = right;
-    return (*a)->arrival < (*b)->arrival ? -1 : (*a)->arrival > (*b)->arrival;
-}
 
 braid_stored **braid_store_list(const braid_store *store, const braid_join_plan *plan)
 {
@@ -26,52 +20,77 @@ braid_stored **braid_store_list(const braid_store *store, const braid_join_plan 
     return rows;
 }
 
+static inline void save_row(const braid_join_side *side, const braid_stored *row, braid_buffer *out)
+{
+    const uint64_t head[] = {row->arrival, (uint64_t)row->input << 1 | row->matched, (uint64_t)row->time_us};
+    braid_save_record(out, head, BRAID_COUNT(head), side->types, row->values, side->spec->schema.count);
+}
+
+static void save_partitions(const braid_map_walk *walk, const braid_join_side *side, braid_buffer *out)
+{
+    const void *oldest[BRAID_LOOK_AHEAD];
+    for (size_t i = 0; i < walk->count; i++)
+        oldest[i] = ((const braid_partition *)walk->items[i])->oldest;
+    braid_scout_lists(oldest, walk->count, offsetof(braid_stored, next));
+    for (size_t i = 0; i < walk->count; i++)
+        for (const braid_stored *row = ((const braid_partition *)walk->items[i])->oldest; row; row = row->next)
+            save_row(side, row, out);
+}
+
+static void save_window(const braid_window *window, const braid_join_side *side, braid_buffer *out)
+{
+    for (size_t i = 0; i < braid_agenda_count(&window->by_time); i++)
+        save_row(side, braid_agenda_walk(&window->by_time, i)->item, out);
+    for (braid_map_walk walk = {.of = &window->partitions}; braid_map_walk_on(&walk);)
+        save_partitions(&walk, side, out);
+}
+
 braid_status braid_store_save(const braid_store *store, const braid_join_plan *plan, braid_buffer *out)
 {
-    braid_stored **rows = braid_store_list(store, plan);
-    if (!rows)
-        return BRAID_ERR_NO_MEMORY;
-    qsort(rows, store->row_count, sizeof *rows, by_arrival);
     braid_save_word(out, store->row_count);
-    for (size_t i = 0; i < store->row_count; i++) {
-        const braid_schema schema = plan->sides[rows[i]->input].spec->schema;
-        braid_save_word(out, (uint64_t)rows[i]->input << 1 | rows[i]->matched);
-        braid_save_word(out, (uint64_t)rows[i]->time_us);
-        for (size_t column = 0; column < schema.count; column++)
-            braid_save_value(out, schema.fields[column].type, rows[i]->values[column]);
-    }
-    braid_free(rows);
+    for (size_t input = 0; input < plan->count; input++)
+        save_window(&store->windows[input], &plan->sides[input], out);
     return braid_buffer_status(out);
 }
 
-static braid_status restore_row(braid_store *store, const braid_join_plan *plan, braid_snapshot *in, braid_eval *eval)
+typedef struct {
+    braid_store *store;
+    const braid_join_plan *plan;
+    braid_eval *eval;
+} restoration;
+
+// A row whose key fails is left out, as it would have been if this plan had been given it.
+static braid_status add_row(const restoration *work, uint64_t marks, int64_t time_us, braid_value *values)
 {
-    const uint64_t word = braid_load_word(in), input = word >> 1;
+    braid_stored *row, *pushed_out;
+    const braid_status status =
+        braid_store_prepare(work->store, work->plan, marks >> 1, values, time_us, work->eval, &row);
+    if (status != BRAID_OK)
+        return status == BRAID_ERR_DATA ? BRAID_OK : status;
+    row->matched = marks & 1;
+    BRAID_TRY(braid_store_add(work->store, work->plan, row, &pushed_out));
+    return pushed_out ? BRAID_ERR_DATA : BRAID_OK;
+}
+
+static braid_status load_row(void *user, braid_snapshot *in, bool keeps)
+{
+    const restoration *work = user;
+    const uint64_t marks = braid_load_word(in);
     const int64_t time_us = (int64_t)braid_load_word(in);
-    if (input >= plan->count)
+    if (marks >> 1 >= work->plan->count)
         return BRAID_ERR_DATA;
-    const braid_join_side *side = &plan->sides[input];
-    braid_value *values = braid_arena_take(eval->scratch, side->width * sizeof *values);
+    const braid_join_side *side = &work->plan->sides[marks >> 1];
+    const braid_arena_mark mark = braid_arena_here(work->eval->scratch);
+    braid_value *values = braid_arena_take(work->eval->scratch, side->width * sizeof *values);
     if (!values)
         return BRAID_ERR_NO_MEMORY;
-    for (size_t column = 0; column < side->spec->schema.count; column++)
-        values[column] = braid_load_value(in, side->spec->schema.fields[column].type);
-    if (in->damaged)
-        return BRAID_ERR_DATA;
-    braid_stored *row, *pushed_out;
-    BRAID_TRY(braid_store_prepare(store, plan, input, values, time_us, eval, &row));
-    row->matched = word & 1;
-    BRAID_TRY(braid_store_add(store, plan, row, &pushed_out));
-    return pushed_out ? BRAID_ERR_DATA : BRAID_OK;
+    braid_load_row(in, side->types, values, side->spec->schema.count);
+    const braid_status status = keeps ? add_row(work, marks, time_us, values) : BRAID_OK;
+    braid_arena_rewind(work->eval->scratch, mark);
+    return status;
 }
 
 braid_status braid_store_restore(braid_store *store, const braid_join_plan *plan, braid_snapshot *in, braid_eval *eval)
 {
-    const braid_arena_mark mark = braid_arena_here(eval->scratch);
-    braid_status status = BRAID_OK;
-    for (uint64_t left = braid_load_word(in); left && status == BRAID_OK; left--) {
-        status = restore_row(store, plan, in, eval);
-        braid_arena_rewind(eval->scratch, mark);
-    }
-    return in->damaged ? BRAID_ERR_DATA : status;
+    return braid_load_in_order(in, store->pool.arena.memory, load_row, &(restoration){store, plan, eval});
 }

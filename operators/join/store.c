@@ -47,9 +47,14 @@ void braid_store_recycle(braid_store *store)
 
 // ---- Buckets
 
-static size_t bucket_size(const braid_join_side *side, size_t capacity)
+static size_t bucket_size(size_t lane_count, size_t capacity)
 {
-    return sizeof(braid_bucket) + capacity * (sizeof(braid_stored *) + (1 + side->lanes.count) * sizeof(int64_t));
+    return sizeof(braid_bucket) + capacity * (sizeof(braid_stored *) + (1 + lane_count) * sizeof(int64_t));
+}
+
+static inline braid_status retire_bucket(braid_store *store, braid_bucket *bucket)
+{
+    return retire(store, bucket, bucket_size(bucket->lane_count, bucket->capacity));
 }
 
 static inline void append(braid_bucket *bucket, const braid_join_side *side, braid_stored *row)
@@ -62,46 +67,47 @@ static inline void append(braid_bucket *bucket, const braid_join_side *side, bra
         cell[(lane + 1) * bucket->capacity] = row->values[side->lanes.items[lane]].integer;
 }
 
-static inline braid_bucket *new_bucket(braid_store *store, const braid_join_side *side, size_t capacity)
+static inline braid_bucket *new_bucket(braid_store *store, size_t lane_count, size_t capacity)
 {
-    braid_bucket *bucket = capacity > UINT32_MAX ? NULL : braid_pool_take(&store->pool, bucket_size(side, capacity));
+    braid_bucket *bucket =
+        capacity > UINT32_MAX ? NULL : braid_pool_take(&store->pool, bucket_size(lane_count, capacity));
     if (bucket)
-        *bucket = (braid_bucket){.capacity = (uint32_t)capacity, .in_time_order = true};
+        *bucket =
+            (braid_bucket){.capacity = (uint32_t)capacity, .in_time_order = true, .lane_count = (uint8_t)lane_count};
     return bucket;
 }
 
 // Move a bucket's candidates to the front of a new one, with as much room again.
-static BRAID_NOINLINE braid_status renew(braid_store *store, const braid_join_side *side, braid_bucket **place)
+static BRAID_NOINLINE braid_status renew(braid_store *store, braid_bucket **place)
 {
     braid_bucket *old = *place;
     const size_t count = old->end - old->begin;
-    braid_bucket *bucket = new_bucket(store, side, 2 * count + 2);
+    braid_bucket *bucket = new_bucket(store, old->lane_count, 2 * count + 2);
     if (!bucket)
         return BRAID_ERR_NO_MEMORY;
     int64_t *cells = braid_bucket_cells(bucket);
     memcpy(bucket->rows, old->rows + old->begin, count * sizeof *old->rows);
-    for (size_t lane = 0; lane <= side->lanes.count; lane++)
+    for (size_t lane = 0; lane <= bucket->lane_count; lane++)
         memcpy(cells + lane * bucket->capacity, braid_bucket_cells(old) + lane * old->capacity + old->begin,
                count * sizeof *cells);
     for (size_t i = 1; i < count && !old->in_time_order; i++)
         bucket->in_time_order &= cells[i - 1] <= cells[i];
     bucket->end = (uint32_t)count;
     *place = bucket;
-    return retire(store, old, bucket_size(side, old->capacity));
+    return retire_bucket(store, old);
 }
 
 // Rows leave in about the order in which they came, so the few before this one move up.
-static BRAID_NOINLINE braid_status remove_from_middle(braid_store *store, const braid_join_side *side,
-                                                      braid_bucket **place, const braid_stored *row)
+static BRAID_NOINLINE braid_status remove_from_middle(braid_store *store, braid_bucket **place, const braid_stored *row)
 {
     if (store->shared)
-        BRAID_TRY(renew(store, side, place));
+        BRAID_TRY(renew(store, place));
     braid_bucket *bucket = *place;
     size_t before = 0;
     while (bucket->rows[bucket->begin + before] != row)
         before++;
     memmove(bucket->rows + bucket->begin + 1, bucket->rows + bucket->begin, before * sizeof *bucket->rows);
-    for (size_t lane = 0; lane <= side->lanes.count; lane++) {
+    for (size_t lane = 0; lane <= bucket->lane_count; lane++) {
         int64_t *cells = braid_bucket_cells(bucket) + lane * bucket->capacity + bucket->begin;
         memmove(cells + 1, cells, before * sizeof *cells);
     }
@@ -116,6 +122,23 @@ static size_t buckets_size(const braid_join_index *index)
     return braid_round_up((size_t)__builtin_popcount(index->inputs) * sizeof(braid_bucket *), 16);
 }
 
+static inline braid_group *new_group(braid_store *store, const braid_join_index *index, size_t key_bytes)
+{
+    const size_t size = buckets_size(index) + sizeof(braid_group) + key_bytes;
+    char *bytes = braid_pool_take(&store->pool, size);
+    if (!bytes)
+        return NULL;
+    braid_group *group = (void *)(bytes + buckets_size(index));
+    *group = (braid_group){.size = (uint32_t)size, .edition = store->edition};
+    return group;
+}
+
+// Only the holder reads groups, so they need not wait.
+static inline void free_group(braid_store *store, const braid_join_index *index, braid_group *group)
+{
+    braid_pool_give(&store->pool, (char *)group - buckets_size(index), group->size);
+}
+
 static inline braid_group *find_or_add_group(braid_store *store, const braid_join_plan *plan,
                                              const braid_join_side *side, size_t at, const braid_value *values)
 {
@@ -128,12 +151,10 @@ static inline braid_group *find_or_add_group(braid_store *store, const braid_joi
     braid_group *group = braid_store_find(store, plan, at, hash, key);
     if (group)
         return group;
-    const size_t size = buckets_size(index) + sizeof *group + braid_row_size(key, width);
-    char *bytes = braid_pool_take(&store->pool, size);
-    if (!bytes)
+    group = new_group(store, index, braid_row_size(key, width));
+    if (!group)
         return NULL;
-    group = (void *)(bytes + buckets_size(index));
-    *group = (braid_group){.hash = hash, .size = (uint32_t)size};
+    group->hash = hash;
     braid_row_copy(group->key, key, width);
     return braid_map_add(&store->indexes[at], hash, group) ? group : NULL;
 }
@@ -143,15 +164,33 @@ static inline braid_status add_to_group(braid_store *store, const braid_join_sid
 {
     braid_bucket **place = braid_group_bucket(group, slot);
     if (!(group->present & 1U << row->input)) {
-        *place = new_bucket(store, side, 1);
+        *place = new_bucket(store, side->lanes.count, 1);
         if (!*place)
             return BRAID_ERR_NO_MEMORY;
         group->present |= 1U << row->input;
     } else if ((*place)->end == (*place)->capacity) {
-        BRAID_TRY(renew(store, side, place));
+        BRAID_TRY(renew(store, place));
     }
     append(*place, side, row);
     return BRAID_OK;
+}
+
+// NULL if memory ran out.
+static BRAID_NOINLINE braid_group *shelf_of(braid_store *store, const braid_join_plan *plan, braid_group *group)
+{
+    if (!group->twin)
+        group->twin = new_group(store, plan->indexes.items, 0);
+    if (group->twin)
+        group->twin->twin = group;
+    return group->twin;
+}
+
+static BRAID_NOINLINE braid_group *drop_shelf(braid_store *store, const braid_join_plan *plan, braid_group *shelf)
+{
+    braid_group *owner = shelf->twin;
+    owner->twin = NULL;
+    free_group(store, plan->indexes.items, shelf);
+    return owner;
 }
 
 braid_status braid_store_unindex(braid_store *store, const braid_join_plan *plan, braid_stored *row)
@@ -159,19 +198,21 @@ braid_status braid_store_unindex(braid_store *store, const braid_join_plan *plan
     const braid_join_side *side = &plan->sides[row->input];
     store->row_count--;
     store->doubtful_count -= row->doubtful;
-    for (size_t i = 0; row->indexed && i < side->homes.count; i++) {
+    for (size_t i = 0; row->listing != BRAID_UNLISTED && i < side->homes.count; i++) {
         const braid_join_home home = side->homes.items[i];
         braid_group *group = braid_stored_groups(row, side)[i];
         braid_bucket **place = braid_group_bucket(group, home.slot), *bucket = *place;
         if (bucket->rows[bucket->begin] != row) {
-            BRAID_TRY(remove_from_middle(store, side, place, row));
+            BRAID_TRY(remove_from_middle(store, place, row));
         } else if (++bucket->begin == bucket->end) {
             group->present &= ~(1U << row->input);
-            BRAID_TRY(retire(store, bucket, bucket_size(side, bucket->capacity)));
+            BRAID_TRY(retire_bucket(store, bucket));
         }
-        if (!group->present) { // Only the holder reads groups, so they need not wait.
+        if (!group->present && row->listing == BRAID_SHELVED)
+            group = drop_shelf(store, plan, group);
+        if (!group->present && !group->twin) {
             braid_map_remove(&store->indexes[home.index], group->hash, group);
-            braid_pool_give(&store->pool, (char *)group - buckets_size(&plan->indexes.items[home.index]), group->size);
+            free_group(store, &plan->indexes.items[home.index], group);
         }
     }
     return BRAID_OK;
@@ -180,6 +221,88 @@ braid_status braid_store_unindex(braid_store *store, const braid_join_plan *plan
 braid_status braid_store_release(braid_store *store, braid_stored *row)
 {
     return retire(store, row, row->size);
+}
+
+// ---- A row's own tests
+
+typedef struct {
+    bool passes, doubtful;
+} standing;
+
+static standing judge(const braid_join_side *side, braid_eval *eval)
+{
+    standing found = {.passes = true};
+    for (size_t i = 0; i < side->tests.count && found.passes; i++) {
+        const braid_value verdict = braid_expr_evaluate(side->tests.items[i].expr, eval);
+        found.doubtful |= braid_failed(verdict);
+        found.passes = braid_failed(verdict) || braid_is_true(verdict);
+    }
+    return found;
+}
+
+static braid_status sort_again(braid_store *store, const braid_join_plan *plan, braid_group *group, braid_stored *row,
+                               braid_eval eval)
+{
+    const braid_join_side *side = &plan->sides[row->input];
+    const braid_arena_mark mark = braid_arena_here(eval.scratch);
+    const braid_value *rows[BRAID_MAX_JOIN_INPUTS];
+    rows[row->input] = row->values;
+    eval.rows = rows;
+    const standing found = judge(side, &eval);
+    braid_arena_rewind(eval.scratch, mark);
+    store->doubtful_count = store->doubtful_count - row->doubtful + found.doubtful;
+    row->doubtful = found.doubtful;
+    row->listing = found.passes ? BRAID_INDEXED : BRAID_SHELVED;
+    braid_group *home = *braid_stored_groups(row, side) = found.passes ? group : shelf_of(store, plan, group);
+    return home ? add_to_group(store, side, home, side->homes.items->slot, row) : BRAID_ERR_NO_MEMORY;
+}
+
+// The rows of a bucket that has been taken from its group.
+typedef struct {
+    braid_bucket *bucket;
+    braid_stored **next, **end;
+} taken_rows;
+
+static taken_rows take_bucket(braid_group *group, size_t input, size_t slot)
+{
+    if (!group || !(group->present & 1U << input))
+        return (taken_rows){0};
+    braid_bucket *bucket = *braid_group_bucket(group, slot);
+    group->present &= ~(1U << input);
+    return (taken_rows){bucket, bucket->rows + bucket->begin, bucket->rows + bucket->end};
+}
+
+static braid_status revise_input(braid_store *store, const braid_join_plan *plan, braid_group *group, size_t input,
+                                 const braid_eval *eval)
+{
+    const size_t slot = plan->sides[input].homes.items->slot;
+    taken_rows a = take_bucket(group, input, slot), b = take_bucket(group->twin, input, slot);
+    while (a.next != a.end || b.next != b.end) {
+        const bool from_a = b.next == b.end || (a.next != a.end && (*a.next)->arrival < (*b.next)->arrival);
+        BRAID_TRY(sort_again(store, plan, group, from_a ? *a.next++ : *b.next++, *eval));
+    }
+    if (a.bucket)
+        BRAID_TRY(retire_bucket(store, a.bucket));
+    return b.bucket ? retire_bucket(store, b.bucket) : BRAID_OK;
+}
+
+static BRAID_NOINLINE braid_status revise_group(braid_store *store, const braid_join_plan *plan, braid_group *group,
+                                                const braid_eval *eval)
+{
+    group->edition = store->edition;
+    for (size_t input = 0; input < plan->count; input++)
+        BRAID_TRY(revise_input(store, plan, group, input, eval));
+    if (group->twin && !group->twin->present)
+        drop_shelf(store, plan, group->twin);
+    return BRAID_OK;
+}
+
+braid_status braid_store_revise(braid_store *store, const braid_join_plan *plan, braid_eval *eval)
+{
+    BRAID_MAP_EACH(slot, store->indexes)
+        if (((braid_group *)slot->item)->edition != store->edition)
+            BRAID_TRY(revise_group(store, plan, slot->item, eval));
+    return BRAID_OK;
 }
 
 // ---- Windows
@@ -216,29 +339,44 @@ static BRAID_NOINLINE braid_status find_partition(braid_store *store, const brai
     return braid_map_add(&window->partitions, hash, window->last) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
-typedef struct {
-    bool indexed, doubtful;
-} standing;
-
-// The row's own tests come before its keys, so that they can guard them.
-static BRAID_NOINLINE braid_status examine(const braid_join_side *side, size_t input, braid_value *values,
-                                           braid_eval eval, standing *found)
+// The row's own tests come before its keys, so that they can guard them: on the way to a shelf, a key may fail.
+static BRAID_NOINLINE braid_status examine(const braid_join_plan *plan, size_t input, braid_value *values,
+                                           braid_eval eval, uint8_t *listing, bool *doubtful)
 {
+    const braid_join_side *side = &plan->sides[input];
     const braid_value *rows[BRAID_MAX_JOIN_INPUTS];
     rows[input] = values;
     eval.rows = rows;
-    for (size_t i = 0; i < side->tests.count && found->indexed; i++) {
-        const braid_value verdict = braid_expr_evaluate(side->tests.items[i].expr, &eval);
-        found->doubtful |= braid_failed(verdict);
-        found->indexed = braid_failed(verdict) || braid_is_true(verdict);
-    }
+    const standing found = *listing == BRAID_INDEXED ? judge(side, &eval) : (standing){.passes = true};
+    *doubtful = found.doubtful;
+    if (!found.passes)
+        *listing = braid_join_has_shelves(plan) ? BRAID_SHELVED : BRAID_UNLISTED;
     braid_value *keys = values + side->spec->schema.count;
     for (size_t i = 0; i < side->computed_keys.count; i++) {
-        keys[i] = found->indexed ? braid_expr_evaluate(side->computed_keys.items[i], &eval) : braid_null();
-        if (braid_failed(keys[i]))
+        keys[i] = *listing != BRAID_UNLISTED ? braid_expr_evaluate(side->computed_keys.items[i], &eval) : braid_null();
+        if (braid_failed(keys[i]) && (found.passes || failure(&eval) == BRAID_ERR_NO_MEMORY))
             return failure(&eval);
+        keys[i] = braid_failed(keys[i]) ? braid_null() : keys[i];
     }
     return BRAID_OK;
+}
+
+static inline braid_status find_groups(braid_store *store, const braid_join_plan *plan, braid_stored *row,
+                                       const braid_value *values, const braid_eval *eval)
+{
+    const braid_join_side *side = &plan->sides[row->input];
+    braid_group **groups = braid_stored_groups(row, side);
+    for (size_t i = 0; i < side->homes.count; i++) {
+        groups[i] = find_or_add_group(store, plan, side, side->homes.items[i].index, values);
+        if (!groups[i])
+            return BRAID_ERR_NO_MEMORY;
+        if (BRAID_UNLIKELY(groups[i]->edition != store->edition))
+            BRAID_TRY(revise_group(store, plan, groups[i], eval));
+    }
+    if (BRAID_LIKELY(row->listing != BRAID_SHELVED))
+        return BRAID_OK;
+    *groups = shelf_of(store, plan, *groups);
+    return *groups ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
 braid_status braid_store_prepare(braid_store *store, const braid_join_plan *plan, size_t input, braid_value *values,
@@ -246,12 +384,12 @@ braid_status braid_store_prepare(braid_store *store, const braid_join_plan *plan
 {
     const braid_join_side *side = &plan->sides[input];
     braid_window *window = &store->windows[input];
-    standing found = {.indexed = time_us != BRAID_NO_TIME || !side->bounded_with};
+    uint8_t listing = time_us != BRAID_NO_TIME || !side->bounded_with ? BRAID_INDEXED : BRAID_UNLISTED;
+    bool doubtful = false;
     if (side->tests.count || side->computed_keys.count)
-        BRAID_TRY(examine(side, input, values, *eval, &found));
-    bool indexed = found.indexed;
+        BRAID_TRY(examine(plan, input, values, *eval, &listing, &doubtful));
     for (size_t i = 0; i < side->required.count; i++)
-        indexed &= !values[side->required.items[i]].is_null;
+        listing = values[side->required.items[i]].is_null ? BRAID_UNLISTED : listing;
     if (side->spec->keep == BRAID_KEEP_ROWS && (side->spec->partition_count || !window->last))
         BRAID_TRY(find_partition(store, side, window, values, *eval));
 
@@ -261,16 +399,9 @@ braid_status braid_store_prepare(braid_store *store, const braid_join_plan *plan
     braid_stored *row = *out = size > UINT32_MAX ? NULL : braid_pool_take(&store->pool, size);
     if (!row)
         return BRAID_ERR_NO_MEMORY;
-    *row = (braid_stored){store->arrivals++, time_us, NULL,           (uint32_t)size,
-                          (uint8_t)input,    indexed, found.doubtful, false};
+    *row = (braid_stored){store->arrivals++, time_us, NULL, (uint32_t)size, (uint8_t)input, listing, doubtful, false};
     braid_row_copy(row->values, values, side->width);
-    braid_group **groups = braid_stored_groups(row, side);
-    for (size_t i = 0; indexed && i < side->homes.count; i++) {
-        groups[i] = find_or_add_group(store, plan, side, side->homes.items[i].index, values);
-        if (!groups[i])
-            return BRAID_ERR_NO_MEMORY;
-    }
-    return BRAID_OK;
+    return listing == BRAID_UNLISTED ? BRAID_OK : find_groups(store, plan, row, values, eval);
 }
 
 static braid_stored *add_to_partition(braid_partition *partition, braid_stored *row, size_t most)
@@ -293,7 +424,7 @@ braid_status braid_store_add(braid_store *store, const braid_join_plan *plan, br
     *pushed_out = NULL;
     store->row_count++;
     store->doubtful_count += row->doubtful;
-    for (size_t i = 0; row->indexed && i < side->homes.count; i++)
+    for (size_t i = 0; row->listing != BRAID_UNLISTED && i < side->homes.count; i++)
         BRAID_TRY(add_to_group(store, side, braid_stored_groups(row, side)[i], side->homes.items[i].slot, row));
     if (side->spec->keep == BRAID_KEEP_ROWS)
         *pushed_out = add_to_partition(window->last, row, side->spec->rows);

@@ -3,12 +3,19 @@
 /// An index maps a key to a group, which has a bucket for each input that has rows with that key. A bucket keeps its
 /// candidates side by side in order of arrival, with their times and tested columns in lanes for sieves.
 ///
+/// If there is just one index, rows that fail a test on their own input lie on their group's *shelf*. So a plan with
+/// other tests or lanes can take the store as it is: it starts a new *edition*, and sorts each group again when a row
+/// first comes to it.
+///
 /// A straggler may still be scanning a bucket, and rows that have been emitted point into stored ones. So while
 /// `shared` is set nothing that they can see is changed, and pieces that are let go wait in `retired`.
 #pragma once
 
 #include "../agenda.h"
 #include "plan.h"
+
+/// A row that is not indexed matches nothing, and only takes its place in the window.
+enum { BRAID_UNLISTED, BRAID_INDEXED, BRAID_SHELVED };
 
 /// After `values` come their bytes, and at the very end a pointer to the group of each of the input's homes.
 typedef struct braid_stored {
@@ -17,7 +24,7 @@ typedef struct braid_stored {
     struct braid_stored *next; ///< In its partition of a ROWS window.
     uint32_t size;
     uint8_t input;
-    bool indexed;  ///< Otherwise it matches nothing, and only takes its place in the window.
+    uint8_t listing;
     bool doubtful; ///< A test on it alone failed, which counts only if it finds partners.
     bool matched;
     braid_value values[];
@@ -32,6 +39,7 @@ static inline braid_stored *braid_stored_of(const braid_value *values)
 typedef struct {
     uint32_t begin, end, capacity;
     bool in_time_order;
+    uint8_t lane_count; ///< Beside the times.
     braid_stored *rows[];
 } braid_bucket;
 
@@ -41,10 +49,12 @@ static inline int64_t *braid_bucket_cells(braid_bucket *bucket)
 }
 
 /// After `key` come its bytes, and before the group its buckets, last slot first.
-typedef struct {
+typedef struct braid_join_group {
     uint64_t hash;
     uint32_t present; ///< The inputs whose buckets exist. A bucket is never empty.
     uint32_t size;
+    struct braid_join_group *twin; ///< Its shelf, which is a group with no key, or NULL. A shelf's is its owner.
+    uint64_t edition;
     braid_value key[];
 } braid_group;
 
@@ -79,7 +89,7 @@ typedef struct {
     braid_pool pool;
     braid_map *indexes;
     braid_window *windows;
-    uint64_t arrivals;
+    uint64_t arrivals, edition;
     size_t row_count, doubtful_count;
     bool shared;
     BRAID_ARRAY(braid_retired) retired;
@@ -109,6 +119,9 @@ braid_status braid_store_prepare(braid_store *store, const braid_join_plan *plan
 /// Put a prepared row in its window and its buckets. `*pushed_out` is the row that a ROWS window drops for it, or NULL.
 braid_status braid_store_add(braid_store *store, const braid_join_plan *plan, braid_stored *row,
                              braid_stored **pushed_out);
+
+/// Sort every group that is of an earlier edition.
+braid_status braid_store_revise(braid_store *store, const braid_join_plan *plan, braid_eval *eval);
 
 /// Take a row that has left its window out of its buckets.
 braid_status braid_store_unindex(braid_store *store, const braid_join_plan *plan, braid_stored *row);

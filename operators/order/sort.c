@@ -154,6 +154,7 @@ braid_status braid_sort_new(const braid_site *site, const braid_sort_spec *spec,
     self->op = (braid_operator){.class = &sort_class,
                                 .width = spec->input.count,
                                 .fingerprint = braid_row_shape_fingerprint(&self->shape, &sort_class, spec->limit),
+                                .holds_results = true,
                                 .reads_clock = self->shape.reads_clock};
     *out = &self->op;
     return BRAID_OK;

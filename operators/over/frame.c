@@ -150,16 +150,20 @@ braid_status braid_frame_result(braid_frame *frame, const braid_frame_plan *plan
 /// In saved bytes, what comes next.
 enum { SAVED_END, SAVED_FRONT, SAVED_BACK, SAVED_AHEAD };
 
+void braid_frame_scout(const void **oldest, size_t count)
+{
+    braid_scout_lists(oldest, count, offsetof(braid_frame_row, next));
+}
+
 void braid_frame_save(const braid_frame *frame, const braid_frame_plan *plan, braid_buffer *out)
 {
     size_t index = 0;
     bool ahead = false;
     for (const braid_frame_row *row = frame->oldest; row; row = row->next, index++) {
         ahead |= row == frame->ahead;
-        braid_save_word(out, ahead ? SAVED_AHEAD : index < frame->front_count ? SAVED_FRONT : SAVED_BACK);
-        braid_save_word(out, (uint64_t)row->place);
-        braid_save_stamp(out, &row->stamp);
-        braid_save_row(out, plan->types, row->values, plan->width);
+        const uint64_t part = ahead ? SAVED_AHEAD : index < frame->front_count ? SAVED_FRONT : SAVED_BACK;
+        const uint64_t words[] = {part, (uint64_t)row->place, BRAID_STAMP_WORDS(row->stamp)};
+        braid_save_record(out, words, BRAID_COUNT(words), plan->types, row->values, plan->width);
     }
     braid_save_word(out, SAVED_END);
     if (plan->aggregate)

@@ -49,6 +49,9 @@ braid_status braid_frame_slide(braid_frame *frame, const braid_frame_plan *plan,
 braid_status braid_frame_result(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_eval *eval,
                                 braid_value *out);
 
+/// As braid_scout_lists(), from the oldest rows of frames that are about to be saved.
+void braid_frame_scout(const void **oldest, size_t count);
+
 /// Only for places that fit in 64 bits. A restored frame rounds exactly as the saved one would have.
 void braid_frame_save(const braid_frame *frame, const braid_frame_plan *plan, braid_buffer *out);
 braid_status braid_frame_restore(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool,

@@ -182,31 +182,18 @@ static braid_status over_advance(braid_operator *op, const int64_t *watermarks, 
 
 // ---- State ----------------------------------------------------------------------------------------------------------
 
-/// The rows are saved in their turns, by emptying a copy of the agenda. That leaves the ring as it is, but not the
-/// heap.
-static braid_status save_waiting(const over *self, braid_buffer *out)
-{
-    braid_agenda copy = self->waiting;
-    if (copy.heap.count) {
-        copy.heap.items = BRAID_NEW(copy.memory, braid_appointment, copy.heap.count);
-        if (!copy.heap.items)
-            return BRAID_ERR_NO_MEMORY;
-        memcpy(copy.heap.items, self->waiting.heap.items, copy.heap.count * sizeof *copy.heap.items);
-    }
-    braid_save_word(out, braid_agenda_count(&copy));
-    while (braid_agenda_count(&copy))
-        braid_held_save(out, &self->shape, braid_agenda_pop(&copy));
-    if (self->waiting.heap.count)
-        braid_free(copy.heap.items);
-    return braid_buffer_status(out);
-}
-
 static braid_status over_save(braid_operator *op, braid_buffer *out)
 {
     const over *self = (over *)op;
     braid_save_word(out, (uint64_t)self->watermark_us);
     braid_partitions_save(&self->partitions, out);
-    return save_waiting(self, out);
+    braid_save_word(out, braid_agenda_count(&self->waiting));
+    for (size_t i = 0; i < braid_agenda_count(&self->waiting); i++) {
+        const braid_appointment *appointment = braid_agenda_walk(&self->waiting, i);
+        braid_save_word(out, appointment->order);
+        braid_held_save(out, &self->shape, appointment->item);
+    }
+    return braid_buffer_status(out);
 }
 
 static braid_status over_restore(braid_operator *op, braid_snapshot *in, braid_turn *turn BRAID_UNUSED)
@@ -215,9 +202,12 @@ static braid_status over_restore(braid_operator *op, braid_snapshot *in, braid_t
     self->watermark_us = (int64_t)braid_load_word(in);
     BRAID_TRY(braid_partitions_restore(&self->partitions, in, self->shape.values));
     for (uint64_t left = braid_load_word(in); left; left--) {
+        const uint64_t order = braid_load_word(in);
         braid_stamp stamp;
         BRAID_TRY(braid_held_load(in, &self->shape, &stamp));
-        BRAID_TRY(hold(self, &stamp));
+        braid_held *row = braid_held_new(pool_of(self), &self->shape, stamp);
+        if (!row || !braid_agenda_add_again(&self->waiting, (braid_appointment){turn_of(self, &stamp), order, row}))
+            return BRAID_ERR_NO_MEMORY;
     }
     return braid_load_status(in);
 }
@@ -306,7 +296,7 @@ braid_status braid_over_new(const braid_site *site, const braid_over_spec *spec,
                                 .fingerprint = braid_row_shape_fingerprint(&self->shape, &over_class, spec->form),
                                 .grain_us = spec->form == BRAID_OVER_BY_TIME,
                                 .reads_time = true,
-                                .holds_results = spec->form == BRAID_OVER_BY_TIME,
+                                .holds_results = spec->form != BRAID_OVER_BY_ARRIVAL,
                                 .reads_clock = self->shape.reads_clock};
     *out = &self->op;
     return BRAID_OK;

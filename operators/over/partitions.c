@@ -247,38 +247,74 @@ static braid_status restore_call(const braid_over_call *call, void *state, braid
     return BRAID_OK;
 }
 
+static void save_partition(const braid_partitions *partitions, braid_member *partition, braid_buffer *out)
+{
+    const braid_roster_layout *layout = &partitions->roster.layout;
+    const tally *counts = tally_of(partition);
+    const uint64_t words[] = {(uint64_t)counts->answered, (uint64_t)counts->rank, (uint64_t)counts->dense_rank,
+                              (uint64_t)counts->last_place};
+    braid_save_word(out, partition->turn);
+    const size_t section = braid_section_begin(out);
+    braid_save_record(out, words, BRAID_COUNT(words), layout->types, partition->values, layout->width);
+    for (size_t i = 0; i < partitions->call_count; i++)
+        save_call(&partitions->calls[i], state_of(partition, &partitions->calls[i]), out);
+    braid_section_end(out, section);
+}
+
+static void scout_frames(const braid_over_call *call, const braid_map_walk *walk)
+{
+    const void *oldest[BRAID_LOOK_AHEAD];
+    for (size_t i = 0; i < walk->count; i++)
+        oldest[i] = ((const braid_frame *)state_of(walk->items[i], call))->oldest;
+    braid_frame_scout(oldest, walk->count);
+}
+
 void braid_partitions_save(const braid_partitions *partitions, braid_buffer *out)
 {
-    const braid_roster *roster = &partitions->roster;
-    braid_save_word(out, roster->count);
-    for (braid_member *partition = roster->first; partition; partition = partition->next) {
-        const tally *counts = tally_of(partition);
-        braid_save_row(out, roster->layout.types, partition->values, roster->layout.width);
-        braid_save_word(out, (uint64_t)counts->answered);
-        braid_save_word(out, (uint64_t)counts->rank);
-        braid_save_word(out, (uint64_t)counts->dense_rank);
-        braid_save_word(out, (uint64_t)counts->last_place);
+    braid_save_word(out, partitions->roster.count);
+    for (braid_map_walk walk = {.of = &partitions->roster.oldest_twins}; braid_map_walk_on(&walk);) {
         for (size_t i = 0; i < partitions->call_count; i++)
-            save_call(&partitions->calls[i], state_of(partition, &partitions->calls[i]), out);
+            if (has_frame(&partitions->calls[i]))
+                scout_frames(&partitions->calls[i], &walk);
+        for (size_t i = 0; i < walk.count; i++)
+            save_partition(partitions, walk.items[i], out);
     }
+}
+
+typedef struct {
+    braid_partitions *partitions;
+    braid_value *key;
+} restoration;
+
+static braid_status restore_partition(braid_partitions *partitions, braid_snapshot *in, braid_value *key)
+{
+    braid_roster *roster = &partitions->roster;
+    tally counts;
+    counts.entered = counts.answered = (int64_t)braid_load_word(in);
+    counts.rank = (int64_t)braid_load_word(in);
+    counts.dense_rank = (int64_t)braid_load_word(in);
+    counts.last_place = (int64_t)braid_load_word(in);
+    braid_load_row(in, roster->layout.types, key, roster->layout.width);
+    if (braid_roster_find(roster, key))
+        return BRAID_ERR_DATA;
+    braid_member *partition = braid_roster_add(roster, key);
+    if (!partition)
+        return BRAID_ERR_NO_MEMORY;
+    *tally_of(partition) = counts;
+    for (size_t i = 0; i < partitions->call_count; i++)
+        BRAID_TRY(restore_call(&partitions->calls[i], state_of(partition, &partitions->calls[i]), &roster->pool, in));
+    return braid_load_status(in);
+}
+
+static braid_status load_partition(void *user, braid_snapshot *in, bool keeps)
+{
+    const restoration *work = user;
+    braid_snapshot section = braid_section_load(in);
+    return keeps ? restore_partition(work->partitions, &section, work->key) : BRAID_OK;
 }
 
 braid_status braid_partitions_restore(braid_partitions *partitions, braid_snapshot *in, braid_value *key)
 {
-    braid_roster *roster = &partitions->roster;
-    for (uint64_t left = braid_load_word(in); left && !in->damaged; left--) {
-        braid_load_row(in, roster->layout.types, key, roster->layout.width);
-        braid_member *partition = braid_roster_add(roster, key);
-        if (!partition)
-            return BRAID_ERR_NO_MEMORY;
-        tally *counts = tally_of(partition);
-        counts->entered = counts->answered = (int64_t)braid_load_word(in);
-        counts->rank = (int64_t)braid_load_word(in);
-        counts->dense_rank = (int64_t)braid_load_word(in);
-        counts->last_place = (int64_t)braid_load_word(in);
-        for (size_t i = 0; i < partitions->call_count; i++)
-            BRAID_TRY(
-                restore_call(&partitions->calls[i], state_of(partition, &partitions->calls[i]), &roster->pool, in));
-    }
-    return braid_load_status(in);
+    return braid_load_in_order(in, partitions->roster.pool.arena.memory, load_partition,
+                               &(restoration){partitions, key});
 }

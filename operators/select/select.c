@@ -190,7 +190,7 @@ static uint64_t count_forks(const braid_operator *op)
 }
 
 static const braid_operator_class select_class = {
-    .count_forks = count_forks, .name = "Select", .process = process, .describe = describe, .fini = fini};
+    .name = "Select", .process = process, .count_forks = count_forks, .describe = describe, .fini = fini};
 
 bool braid_select_may_fork(const braid_operator *op)
 {

@@ -19,6 +19,7 @@ typedef struct {
     BRAID_ARRAY(const braid_value *) matches;
     braid_outbox outbox;
     braid_roster index;
+    uint64_t index_hash;  ///< Of its keys and of the columns that it holds.
     size_t unkeyed_count; ///< Members whose keys failed.
 } lookup;
 
@@ -147,6 +148,15 @@ static braid_status lookup_advance(braid_operator *op, const int64_t *watermarks
     return BRAID_OK;
 }
 
+static bool lookup_adopt_copy(braid_operator *op, braid_operator *old_op)
+{
+    lookup *self = (lookup *)op, *old = (lookup *)old_op;
+    if (self->index_hash != old->index_hash || !braid_roster_adopt(&self->index, &old->index))
+        return false;
+    self->unkeyed_count = old->unkeyed_count;
+    return true;
+}
+
 static void lookup_describe(const braid_operator *op, bool analyze, braid_buffer *out)
 {
     const lookup *self = (const lookup *)op;
@@ -168,6 +178,7 @@ static void lookup_fini(braid_operator *op)
 static const braid_operator_class lookup_class = {.name = "Lookup",
                                                   .process = lookup_process,
                                                   .advance = lookup_advance,
+                                                  .adopt_copy = lookup_adopt_copy,
                                                   .describe = lookup_describe,
                                                   .fini = lookup_fini};
 
@@ -233,6 +244,9 @@ static braid_status init_index(lookup *self, const braid_site *site)
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < width; i++)
         types[i] = i < keys ? self->sides[TABLE][i]->type : self->spec.table.fields[i - keys].type;
+    self->index_hash = braid_hash_bytes(site->lineage, (const char *)types, width * sizeof *types);
+    for (size_t i = 0; i < keys; i++)
+        self->index_hash = braid_expr_hash(self->index_hash, self->sides[TABLE][i]);
     braid_roster_init(&self->index, site->memory, (braid_roster_layout){types, keys, width, 0});
     return BRAID_OK;
 }

@@ -91,22 +91,26 @@ static braid_status table_save(braid_operator *op, braid_buffer *out)
     const table *self = (table *)op;
     const size_t skipped = self->spec.key_count;
     braid_save_word(out, self->rows.count);
-    for (const braid_member *member = self->rows.first; member; member = member->next)
-        braid_save_row(out, self->rows.layout.types + skipped, member->values + skipped, op->width);
+    for (braid_map_walk walk = {.of = &self->rows.oldest_twins}; braid_map_walk_on(&walk);)
+        for (size_t i = 0; i < walk.count; i++)
+            for (const braid_member *member = walk.items[i]; member; member = member->next_twin)
+                braid_save_record(out, &member->turn, 1, self->rows.layout.types + skipped, member->values + skipped,
+                                  op->width);
     return braid_buffer_status(out);
+}
+
+static braid_status load_row(void *user, braid_snapshot *in, bool keeps)
+{
+    table *self = user;
+    braid_load_row(in, self->rows.layout.types + self->spec.key_count, incoming_row(self), self->op.width);
+    if (in->damaged || fill_key(self))
+        return BRAID_ERR_DATA;
+    return !keeps || braid_roster_add(&self->rows, self->member_values) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
 static braid_status table_restore(braid_operator *op, braid_snapshot *in, braid_turn *turn BRAID_UNUSED)
 {
-    table *self = (table *)op;
-    for (uint64_t left = braid_load_word(in); left; left--) {
-        braid_load_row(in, self->rows.layout.types + self->spec.key_count, incoming_row(self), op->width);
-        if (in->damaged || fill_key(self))
-            return BRAID_ERR_DATA;
-        if (!braid_roster_add(&self->rows, self->member_values))
-            return BRAID_ERR_NO_MEMORY;
-    }
-    return braid_load_status(in);
+    return braid_load_in_order(in, ((table *)op)->rows.pool.arena.memory, load_row, op);
 }
 
 static bool table_adopt(braid_operator *op, braid_operator *old)

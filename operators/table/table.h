@@ -27,6 +27,6 @@ typedef struct {
 /// Joins each row of input 0 to the table whose changes are input 1 (BRAID_WIRE_CHANGES), as that is when the row
 /// comes. It emits the row's columns and then the table's, with the row's stamp, and matches come in the table's order.
 ///
-/// Its index is only a copy of the table, so it has no fingerprint and saves nothing: each new lookup, also after a
-/// restore or a change of plan, is given the table's `replay`.
+/// Its index is only a copy of the table, so it has no fingerprint and saves nothing: a new lookup is given the
+/// table's `replay`, unless it can adopt the copy of the one that it replaces.
 braid_status braid_lookup_new(const braid_site *site, const braid_lookup_spec *spec, braid_operator **out);

@@ -83,6 +83,62 @@ static void test_every_setting_gives_the_models_rows_in_one_order(void **state B
     assert_true(fruitful >= seed_count / 2 && rejecting >= seed_count / 4);
 }
 
+// Only the tests change, so the fingerprint stays. The first is on one input, and the second gives two inputs a lane.
+static braid_join_spec vary_tests(join_trial trial, uint64_t *seed)
+{
+    static size_t impure_calls;
+    const size_t a = random_below(seed, trial.count), b = (a + 1) % trial.count;
+    trial.conjuncts.capacity = trial.conjuncts.count; // So that it grows into a copy.
+    trial.conjuncts.items =
+        must(braid_arena_copy(trial.arena, trial.conjuncts.items, trial.conjuncts.count * sizeof(join_conjunct)));
+    if (random_below(seed, 4))
+        join_trial_require(&trial, (join_conjunct){random_below(seed, 2) ? JOIN_OWN : JOIN_OWN_RATIO, a, a, a,
+                                                   (int64_t)random_below(seed, 12)});
+    if (random_below(seed, 2))
+        join_trial_require(&trial, (join_conjunct){JOIN_X_BELOW, a, b, b, 0});
+    return join_trial_spec(&trial, trial.arena, &impure_calls);
+}
+
+static void play_with_changing_tests(rig *r, const join_trial *trial, bool adopts)
+{
+    enum { PLANS = 8 };
+    uint64_t seed = trial->seed;
+    rig_init(r, NULL, trial->count, seed);
+    for (size_t i = 0; i < PLANS; i++) {
+        const size_t first = trial->events.count * i / PLANS, end = trial->events.count * (i + 1) / PLANS;
+        const braid_join_spec spec = vary_tests(*trial, &seed);
+        braid_operator *next;
+        assert_int_equal(make_join(r, spec, random_below(&seed, SETTINGS), i ? &next : &r->op), BRAID_OK);
+        if (i) {
+            assert_int_equal(next->fingerprint, r->op->fingerprint);
+            assert_int_equal(rig_hand_over(r, next, adopts), BRAID_OK);
+        }
+        assert_int_equal(rig_play(r, trial->events.items + first, end - first), BRAID_OK);
+    }
+    assert_int_equal(rig_end(r), BRAID_OK);
+}
+
+static void test_adopted_rows_meet_new_tests_just_as_restored_ones_do(void **state BRAID_UNUSED)
+{
+    size_t fruitful = 0;
+    for (uint64_t seed = first_seed; seed < first_seed + 2 * seed_count; seed++) {
+        braid_memory memory = {0};
+        braid_arena arena = {.memory = &memory};
+        join_trial trial;
+        rig adopted, restored;
+        join_trial_invent(&trial, &arena, seed);
+        join_model_run(&trial);
+        play_with_changing_tests(&adopted, &trial, true);
+        play_with_changing_tests(&restored, &trial, false);
+        assert_same_records(&adopted, &restored, types);
+        fruitful += adopted.rows.count > 0;
+        rig_fini(&adopted);
+        rig_fini(&restored);
+        braid_arena_fini(&arena);
+    }
+    assert_true(fruitful >= seed_count);
+}
+
 typedef struct {
     join_trial trial;
     braid_join_spec spec;
@@ -143,6 +199,7 @@ int main(int count, char **arguments)
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_setting_gives_the_models_rows_in_one_order),
+        cmocka_unit_test(test_adopted_rows_meet_new_tests_just_as_restored_ones_do),
         cmocka_unit_test(test_a_join_without_memory_fails_or_is_right),
     };
     return cmocka_run_group_tests(tests, start, stop);
