@@ -9,10 +9,14 @@
 /// How many items ahead a walk asks for memory.
 enum { BRAID_LOOK_AHEAD = 16 };
 
-static inline void braid_prefetch_item(const void *item)
+/// Always inlined, or the compiler would take it for a function with no effect and drop the call.
+BRAID_INLINE void braid_prefetch_item(const void *item)
 {
-    for (size_t line = 0; item && line < 3; line++)
-        __builtin_prefetch((const char *)item + line * BRAID_CACHE_LINE);
+    if (!item)
+        return;
+    __builtin_prefetch(item);
+    __builtin_prefetch((const char *)item + BRAID_CACHE_LINE);
+    __builtin_prefetch((const char *)item + (size_t)2 * BRAID_CACHE_LINE);
 }
 
 /// A walk over a map's items, a few at a time and in no useful order. It starts as `{.of = map}`.

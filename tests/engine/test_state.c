@@ -1,0 +1,259 @@
+// What a running query keeps: across swaps, pauses, and saving and restoring.
+#include "engine/inside.h"
+#include "rig.h"
+
+#define STREAMS                                                                             \
+    "CREATE STREAM s (ts TIMESTAMP, k BIGINT, j BIGINT, v BIGINT, WATERMARK FOR ts AS ts);" \
+    "CREATE STREAM u (ts TIMESTAMP, k BIGINT, j BIGINT, v BIGINT, WATERMARK FOR ts AS ts);" \
+    "CREATE TABLE t (k BIGINT PRIMARY KEY, w BIGINT) FROM latest;"
+#define WINDOW "TUMBLE(s, ts, INTERVAL '10' SECOND)"
+#define PAIRS "s [RANGE 20 SECONDS] JOIN u [RANGE 20 SECONDS] ON s.k = u.k"
+
+static rig *open_streams(void)
+{
+    rig *r = rig_open((braid_runtime_options){0});
+    run(r, "CREATE STREAM latest (k BIGINT, w BIGINT);" STREAMS);
+    return r;
+}
+
+static braid_unit *unit_named(rig *r, const char *name)
+{
+    return braid_entry_unit(must(braid_catalog_find(r->runtime, name)));
+}
+
+static void insert(rig *r, const char *stream, int second, int k, int v)
+{
+    run(r, "INSERT INTO %s VALUES (to_timestamp(%d), %d, %d, %d)", stream, 1704067000 + second, k, k % 2, v);
+}
+
+// Rows of both streams for these seconds, and changes to the table.
+static void feed(rig *r, int first, int end)
+{
+    for (int second = first; second < end; second++) {
+        uint64_t seed = (uint64_t)second;
+        insert(r, "s", second, (int)random_below(&seed, 3), (int)random_below(&seed, 50));
+        insert(r, "u", second, (int)random_below(&seed, 3), (int)random_below(&seed, 50));
+        if (second % 4 == 0)
+            run(r, "INSERT INTO latest VALUES (%d, %d)", second % 3, second);
+    }
+}
+
+// The two queries hold the same state until the change. So the second must then go on as if it had run all along.
+static void assert_keeps_state(const char *before, const char *after)
+{
+    rig *changed = open_streams(), *steady = open_streams();
+    run(changed, "CREATE QUERY q AS %s", before);
+    run(steady, "CREATE QUERY q AS %s", after);
+    feed(changed, 0, 7);
+    feed(steady, 0, 7);
+    assert_string_equal(run(changed, "CREATE OR REPLACE QUERY q AS %s", after), "");
+    listen_to(changed, "q");
+    listen_to(steady, "q");
+    feed(changed, 7, 14);
+    feed(steady, 7, 14);
+    const char *wanted = heard(steady);
+    assert_contains(wanted, "q: ");
+    assert_string_equal(heard(changed), wanted);
+    rig_close(changed);
+    rig_close(steady);
+}
+
+static void test_state_is_kept_whatever_changes_around_it(void **state BRAID_UNUSED)
+{
+    static const char *const pairs[][2] = {
+        {"SELECT k, j, sum(v) a, max(k) b, count(*) c FROM " WINDOW " GROUP BY k, j, window_end",
+         "SELECT count(*) c, max(k) b, j, sum(v) a, k FROM " WINDOW " GROUP BY window_end, j, k"},
+        {"SELECT k, sum(v) a FROM " WINDOW " WHERE j < 9 GROUP BY k, window_end HAVING sum(v) > 999",
+         "SELECT k, sum(v) + 1 a FROM " WINDOW " GROUP BY k, window_end HAVING sum(v) > 9"},
+        {"SELECT k, sum(v) a FROM " WINDOW " GROUP BY k, window_start",
+         "SELECT k, sum(v) a FROM (SELECT v * 2 x, v, window_end, k FROM " WINDOW
+         " WHERE v >= 0) GROUP BY k, window_end"},
+        {"SELECT k, min(v) a, count(*) b FROM s GROUP BY k HAVING count(*) > 0 EMIT CHANGES",
+         "SELECT count(*) b, k, min(v) a FROM s GROUP BY k HAVING min(v) >= 0 EMIT CHANGES"},
+        {"SELECT lag(v) OVER (ORDER BY ts) a, lag(v, 2) OVER (ORDER BY ts) b, row_number() OVER (ORDER BY ts) c FROM s",
+         "SELECT row_number() OVER (ORDER BY ts) c, lag(v, 2) OVER (ORDER BY ts) b, lag(v) OVER (ORDER BY ts) a FROM "
+         "s"},
+        {"SELECT s.v FROM " PAIRS " WHERE s.v > 40 AND u.v < 30",
+         "SELECT s.v, u.v w FROM " PAIRS " AND s.v < u.v WHERE s.v < 40"},
+        {"SELECT s.v FROM s JOIN t ON t.k = s.k", "SELECT t.w FROM s LEFT JOIN t ON t.k = s.k AND t.w > 0"},
+        {"SELECT s.v FROM s JOIN t ON t.k = s.k", "SELECT t.w FROM s JOIN t ON t.w = s.j"},
+    };
+    for (size_t i = 0; i < BRAID_COUNT(pairs); i++)
+        assert_keeps_state(pairs[i][0], pairs[i][1]);
+}
+
+static void test_a_paused_query_skips_rows_across_a_swap_and_closes_its_windows(void **state BRAID_UNUSED)
+{
+    rig *r = open_streams();
+    braid_figures figures;
+    run(r, "CREATE QUERY q AS SELECT sum(v) a FROM " WINDOW " GROUP BY window_end");
+    listen_to(r, "q");
+    insert(r, "s", 1, 0, 1);
+    assert_int_equal(braid_unit_set_paused(unit_named(r, "q"), true), BRAID_OK);
+    insert(r, "s", 2, 0, 10);
+    run(r, "CREATE OR REPLACE QUERY q AS SELECT sum(v) a FROM " WINDOW " WHERE v > 0 GROUP BY window_end");
+    insert(r, "s", 3, 0, 100);
+    insert(r, "s", 11, 0, 1000);
+    assert_string_equal(heard(r), "q: 1\n");
+    assert_int_equal(braid_unit_set_paused(unit_named(r, "q"), false), BRAID_OK);
+    insert(r, "s", 12, 0, 5);
+    insert(r, "s", 20, 0, 7);
+    assert_string_equal(heard(r), "q: 5\n");
+    assert_int_equal(braid_unit_read_figures(unit_named(r, "q"), &r->arena, &figures), BRAID_OK);
+    assert_int_equal(figures.skipped, 3);
+    assert_int_equal(figures.rows_in, 3);
+    assert_int_equal(figures.rows_out, 2);
+    rig_close(r);
+}
+
+// ---- Saving and restoring
+
+static const char *const saved_names[] = {"q", "t", "s", "u", "latest"};
+enum { SAVED_UNITS = BRAID_COUNT(saved_names) };
+
+typedef struct {
+    braid_saved_unit units[SAVED_UNITS];
+    braid_buffer bytes[SAVED_UNITS], losses;
+} checkpoint;
+
+static braid_status save_all(void *user)
+{
+    checkpoint *saved = user;
+    for (size_t i = 0; i < SAVED_UNITS; i++)
+        BRAID_TRY(braid_unit_save(saved->units[i].unit, &saved->bytes[i]));
+    return BRAID_OK;
+}
+
+static void take_checkpoint(rig *r, checkpoint *saved)
+{
+    *saved = (checkpoint){.losses.memory = &r->memory};
+    for (size_t i = 0; i < SAVED_UNITS; i++) {
+        saved->units[i].unit = unit_named(r, saved_names[i]);
+        saved->bytes[i].memory = &r->memory;
+    }
+    assert_int_equal(braid_flow_hold(braid_runtime_flow(r->runtime), save_all, saved), BRAID_OK);
+}
+
+static void note_loss(void *losses, BRAID_UNUSED const braid_unit *unit, const char *label)
+{
+    braid_buffer_add_string(losses, label);
+}
+
+static braid_status restore(rig *r, checkpoint *saved)
+{
+    for (size_t i = 0; i < SAVED_UNITS; i++)
+        saved->units[i] =
+            (braid_saved_unit){unit_named(r, saved_names[i]), saved->bytes[i].bytes, saved->bytes[i].length};
+    return braid_flow_restore(braid_runtime_flow(r->runtime), saved->units, SAVED_UNITS, note_loss, &saved->losses,
+                              &r->error);
+}
+
+static void checkpoint_fini(checkpoint *saved)
+{
+    for (size_t i = 0; i < SAVED_UNITS; i++)
+        braid_buffer_fini(&saved->bytes[i]);
+    braid_buffer_fini(&saved->losses);
+}
+
+static rig *open_query(const char *query)
+{
+    rig *r = open_streams();
+    run(r, "CREATE QUERY q AS %s", query);
+    return r;
+}
+
+static const char *const stateful[] = {
+    "SELECT k, sum(v) a, first(v) b FROM " WINDOW " GROUP BY k, window_end",
+    "SELECT k, avg(v) a FROM HOP(s, ts, INTERVAL '2' SECOND, INTERVAL '8' SECOND) GROUP BY k, window_end",
+    "SELECT k, count(*) a FROM SESSION(s PARTITION BY k, ts, INTERVAL '3' SECOND) GROUP BY k, window_end",
+    "SELECT _row, sum(v) OVER (PARTITION BY k ORDER BY ts RANGE INTERVAL '5' SECOND PRECEDING) a FROM s",
+    "SELECT s.v, u.v w FROM s LEFT JOIN u ON s.k = u.k AND u.ts BETWEEN s.ts AND s.ts + INTERVAL '2' SECOND",
+    "SELECT s.v, u.v w FROM s [PARTITION BY k ROWS 2] JOIN u [ROWS 3] ON s.j = u.j",
+    "SELECT s.v, t.w FROM s CROSS JOIN t",
+};
+
+static void test_restored_units_go_on_as_the_saved_ones_do(void **state BRAID_UNUSED)
+{
+    for (size_t i = 0; i < BRAID_COUNT(stateful); i++) {
+        rig *first = open_query(stateful[i]), *second = open_query(stateful[i]);
+        checkpoint saved;
+        feed(first, 0, 15);
+        take_checkpoint(first, &saved);
+        listen_to(first, "q");
+        listen_to(second, "q");
+        assert_ok(restore(second, &saved), second->error);
+        insert(first, "s", 9, 1, 1); // Late only if the watermark is back.
+        insert(second, "s", 9, 1, 1);
+        feed(first, 15, 24);
+        feed(second, 15, 24);
+        const char *wanted = heard(first);
+        assert_contains(wanted, "q: ");
+        assert_string_equal(heard(second), wanted);
+        assert_int_equal(braid_unit_rows_out(unit_named(second, "q")), braid_unit_rows_out(unit_named(first, "q")));
+        assert_int_equal(saved.losses.length, 0);
+        checkpoint_fini(&saved);
+        rig_close(first);
+        rig_close(second);
+    }
+}
+
+static void test_state_that_finds_no_taker_is_reported(void **state BRAID_UNUSED)
+{
+    rig *first = open_query(stateful[0]), *second = open_query(stateful[1]);
+    checkpoint saved;
+    feed(first, 0, 5);
+    take_checkpoint(first, &saved);
+    assert_ok(restore(second, &saved), second->error);
+    assert_contains(braid_buffer_string(&saved.losses), "Aggregate sum(v)");
+    assert_int_equal(restore(first, &saved), BRAID_ERR_STATE);
+    checkpoint_fini(&saved);
+    rig_close(first);
+    rig_close(second);
+}
+
+// A changed byte may only change a value, but a missing one must be noticed.
+static void try_damage(const char *query, checkpoint *saved, uint64_t *seed)
+{
+    rig *r = open_query(query);
+    braid_buffer *bytes = &saved->bytes[random_below(seed, 2)];
+    const size_t length = bytes->length, at = random_below(seed, length);
+    const char byte = bytes->bytes[at];
+    const bool cuts = !random_below(seed, 3);
+    bytes->length = cuts ? at : length;
+    bytes->bytes[at] = (char)random_next(seed);
+    const braid_status status = restore(r, saved);
+    if (cuts || status != BRAID_OK) {
+        assert_int_equal(status, BRAID_ERR_DATA);
+        assert_contains(r->error.message, "is damaged");
+    }
+    bytes->bytes[at] = byte;
+    bytes->length = length;
+    rig_close(r);
+}
+
+static void test_damaged_bytes_are_refused_or_harmless(void **state BRAID_UNUSED)
+{
+    uint64_t seed = 11;
+    for (size_t i = 0; i < BRAID_COUNT(stateful); i++) {
+        rig *first = open_query(stateful[i]);
+        checkpoint saved;
+        feed(first, 0, 15);
+        take_checkpoint(first, &saved);
+        for (size_t round = 0; round < 25; round++)
+            try_damage(stateful[i], &saved, &seed);
+        checkpoint_fini(&saved);
+        rig_close(first);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_state_is_kept_whatever_changes_around_it),
+        cmocka_unit_test(test_a_paused_query_skips_rows_across_a_swap_and_closes_its_windows),
+        cmocka_unit_test(test_restored_units_go_on_as_the_saved_ones_do),
+        cmocka_unit_test(test_state_that_finds_no_taker_is_reported),
+        cmocka_unit_test(test_damaged_bytes_are_refused_or_harmless),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
