@@ -55,11 +55,11 @@ braid_atlas *braid_atlas_new(braid_memory *memory, const braid_atlas_spec *spec)
     braid_map_request *request = &atlas->spec.request;
     request->size = sizeof *request;
     request->allocator = &atlas->allocator;
-    request->user = spec->store->user;
+    request->user = spec->store.user;
     braid_arena *arena = &atlas->arena;
-    if (keep_text(arena, &atlas->spec.name) && keep_text(arena, &request->location) &&
-        keep_text(arena, &request->table) && keep_text(arena, &request->id_column) &&
-        keep_text(arena, &request->geometry_column))
+    if (keep_text(arena, &atlas->spec.name) && keep_text(arena, &atlas->spec.shown_location) &&
+        keep_text(arena, &request->location) && keep_text(arena, &request->table) &&
+        keep_text(arena, &request->id_column) && keep_text(arena, &request->geometry_column))
         return atlas;
     braid_atlas_release(atlas);
     return NULL;
@@ -77,7 +77,7 @@ void braid_atlas_release(braid_atlas *atlas)
     if (!atlas || atomic_fetch_sub_explicit(&atlas->users, 1, memory_order_acq_rel) > 1)
         return;
     if (braid_atlas_is_open(atlas))
-        atlas->spec.store->close(atlas->store);
+        atlas->spec.store.close(atlas->store);
     braid_arena_fini(&atlas->arena);
     braid_free(atlas);
 }
@@ -149,10 +149,10 @@ static braid_status note_outcome(braid_atlas *atlas, braid_status status, braid_
 static braid_status open_store(braid_atlas *atlas, braid_error *error)
 {
     const braid_box *box = &atlas->bounds;
-    BRAID_TRY(atlas->spec.store->open(&atlas->spec.request, &atlas->store, &atlas->bounds, error));
+    BRAID_TRY(atlas->spec.store.open(&atlas->spec.request, &atlas->store, &atlas->bounds, error));
     if (!braid_box_is_empty(*box) && !(braid_point_is_on_earth((braid_point){box->west, box->south}) &&
                                        braid_point_is_on_earth((braid_point){box->east, box->north}))) {
-        atlas->spec.store->close(atlas->store);
+        atlas->spec.store.close(atlas->store);
         braid_error_set(error, BRAID_ERR_DATA, (braid_position){0}, "its coordinates are not longitudes and latitudes");
         braid_error_hint(error, "Give the geometries their SRID, or transform them to 4326.");
         return BRAID_ERR_DATA;
@@ -210,7 +210,7 @@ static braid_status pass_key(void *user, size_t box, braid_feature_key key)
 static braid_status find(braid_atlas *atlas, void *arguments, braid_error *error)
 {
     finding *work = arguments;
-    return atlas->spec.store->find(atlas->store, work->boxes, work->count, pass_key, work, error);
+    return atlas->spec.store.find(atlas->store, work->boxes, work->count, pass_key, work, error);
 }
 
 braid_status braid_atlas_find(braid_atlas *atlas, const braid_box *boxes, size_t count, braid_key_taker *take,
@@ -263,7 +263,7 @@ static braid_status pass_feature(void *user, const braid_feature *feature)
 static braid_status fetch(braid_atlas *atlas, void *arguments, braid_error *error)
 {
     fetching *work = arguments;
-    BRAID_TRY(atlas->spec.store->fetch(atlas->store, work->keys, work->count, pass_feature, work, error));
+    BRAID_TRY(atlas->spec.store.fetch(atlas->store, work->keys, work->count, pass_feature, work, error));
     atomic_fetch_add_explicit(&atlas->fetched, work->count, memory_order_relaxed);
     return BRAID_OK;
 }

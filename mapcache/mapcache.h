@@ -50,8 +50,8 @@ braid_status braid_map_import(const braid_osm_request *from, const braid_map_sto
 typedef struct braid_atlas braid_atlas;
 
 typedef struct {
-    const char *name;
-    const braid_map_store *store;
+    const char *name, *shown_location;
+    braid_map_store store;
     braid_map_request request; ///< Its size, allocator and user are filled in.
     braid_box extent;          ///< Empty for the box of the features.
     double mesh_m;             ///< For searches of the whole map, and the default for ranges.
