@@ -6,72 +6,48 @@ struct braid_row {
     size_t at;
     const braid_stamp *stamps;
     braid_schema schema;
+    uint64_t missed;
+    bool follows_gap;
 };
 
-// It is its outlet's receiver, and goes with it.
-struct braid_subscription {
-    braid_row_caller caller;
-    braid_runtime *runtime;
-    braid_outlet *outlet;
-};
-
-static braid_status call_for_each(void *user, const braid_batch *batch, BRAID_UNUSED braid_error *error)
+void braid_row_caller_call(braid_row_caller *caller, const braid_batch *batch)
 {
-    const braid_row_caller *caller = user;
-    braid_row row = {batch->columns, 0, batch->stamps, caller->schema};
+    braid_row row = {batch->columns, 0, batch->stamps, caller->schema, caller->missed, caller->follows_gap};
     for (size_t i = 0; i < batch->count; i++) {
         row.at = braid_batch_at(batch, i);
         caller->callback(&row, caller->user);
+        if (BRAID_UNLIKELY(row.follows_gap)) {
+            caller->missed = row.missed = 0;
+            caller->follows_gap = row.follows_gap = false;
+        }
     }
-    return BRAID_OK;
-}
-
-braid_status braid_row_caller_open(void *caller, braid_schema schema, BRAID_UNUSED bool deletes, braid_receiver *out,
-                                   braid_error *error)
-{
-    braid_subscription *copy = BRAID_NEW(((braid_row_caller *)caller)->memory, braid_subscription, 1);
-    if (!copy)
-        return braid_fail_memory(error);
-    copy->caller = *(braid_row_caller *)caller;
-    copy->caller.schema = schema;
-    *out = (braid_receiver){.write = call_for_each, .close = braid_free, .user = copy};
-    return BRAID_OK;
-}
-
-typedef struct {
-    braid_row_caller caller;
-    braid_subscription *made;
-} request;
-
-static braid_status open_subscription(void *user, braid_schema schema, bool deletes, braid_receiver *out,
-                                      braid_error *error)
-{
-    request *asked = user;
-    BRAID_TRY(braid_row_caller_open(&asked->caller, schema, deletes, out, error));
-    asked->made = out->user;
-    return BRAID_OK;
 }
 
 braid_status braid_subscribe(braid_engine *engine, const char *name, braid_row_callback *callback, void *user,
                              braid_subscription **out, braid_error *error)
 {
-    request asked = {.caller = {.callback = callback, user, braid_runtime_memory(engine->runtime)}};
-    braid_outlet *outlet;
-    if (out)
-        *out = NULL;
+    braid_subscription *unwanted;
+    out = out ? out : &unwanted;
+    *out = NULL;
     BRAID_TRY(braid_require(name, "name", error));
     BRAID_TRY(braid_require(callback, "callback", error));
-    BRAID_TRY(braid_outlet_open(engine->runtime, name, open_subscription, &asked, &outlet, OR_SPARE(error)));
-    asked.made->runtime = engine->runtime;
-    asked.made->outlet = outlet;
-    if (out)
-        *out = asked.made;
-    return BRAID_OK;
+    const braid_row_caller caller = {.callback = callback, .user = user};
+    return engine->operations->subscribe(engine, name, caller, out, OR_SPARE(error));
 }
 
 braid_status braid_unsubscribe(braid_subscription *subscription)
 {
-    return subscription ? braid_outlet_close(subscription->runtime, subscription->outlet) : BRAID_OK;
+    return subscription ? subscription->engine->operations->unsubscribe(subscription) : BRAID_OK;
+}
+
+uint64_t braid_missed(const braid_row *row)
+{
+    return row->missed;
+}
+
+bool braid_follows_gap(const braid_row *row)
+{
+    return row->follows_gap;
 }
 
 size_t braid_column_count(const braid_row *row)

@@ -8,7 +8,9 @@ typedef struct {
 
 // A callback may use the writer whose row is running, so the next row is set in the other draft.
 struct braid_writer {
-    braid_inlet inlet;
+    braid_port *port;
+    braid_port_push *push;
+    braid_schema schema; // These two are copies, one step nearer.
     draft *next;
     draft drafts[2];
     bool running;
@@ -21,7 +23,7 @@ struct braid_writer {
 
 static void clear(const braid_writer *writer, draft *row)
 {
-    for (size_t i = 0; i < writer->inlet.schema.count; i++)
+    for (size_t i = 0; i < writer->schema.count; i++)
         row->values[i] = braid_null();
     if (writer->has_bytes)
         braid_arena_rewind(&row->bytes, (braid_arena_mark){0});
@@ -29,20 +31,23 @@ static void clear(const braid_writer *writer, draft *row)
 
 braid_status braid_writer_open(braid_engine *engine, const char *name, braid_writer **out, braid_error *error)
 {
-    braid_memory *memory = braid_runtime_memory(engine->runtime);
-    braid_inlet inlet;
+    const braid_operations *operations = engine->operations;
+    braid_memory *memory = engine->memory;
+    braid_port *port;
     *out = NULL;
     BRAID_TRY(braid_require(name, "name", error));
-    BRAID_TRY(braid_inlet_open(engine->runtime, name, &inlet, OR_SPARE(error)));
-    const size_t width = inlet.schema.count;
+    BRAID_TRY(operations->open_port(engine, name, &port, OR_SPARE(error)));
+    const size_t width = port->schema.count;
     braid_writer *writer = braid_allocate_lines(memory, sizeof *writer + 2 * width * sizeof(braid_value));
     if (!writer) {
-        (void)braid_inlet_close(engine->runtime, &inlet);
+        (void)operations->close_port(engine, port);
+        operations->free_port(port);
         return braid_fail_memory(error);
     }
-    *writer = (braid_writer){.inlet = inlet, .next = writer->drafts, .engine = engine};
+    *writer = (braid_writer){
+        .port = port, .push = operations->push, .schema = port->schema, .next = writer->drafts, .engine = engine};
     for (size_t i = 0; i < width; i++)
-        writer->has_bytes |= braid_type_has_bytes(inlet.schema.fields[i].type);
+        writer->has_bytes |= braid_type_has_bytes(port->schema.fields[i].type);
     for (size_t i = 0; i < BRAID_COUNT(writer->drafts); i++) {
         writer->drafts[i] = (draft){(braid_value *)(void *)(writer + 1) + i * width, {.memory = memory}};
         clear(writer, &writer->drafts[i]);
@@ -60,6 +65,7 @@ void braid_writers_free(braid_writer *first)
         link = first->link;
         for (size_t i = 0; i < BRAID_COUNT(first->drafts); i++)
             braid_arena_fini(&first->drafts[i].bytes);
+        first->engine->operations->free_port(first->port);
         braid_free(first);
     }
 }
@@ -69,7 +75,7 @@ braid_status braid_writer_close(braid_writer *writer)
     if (!writer)
         return BRAID_OK;
     braid_engine *engine = writer->engine;
-    BRAID_TRY(braid_inlet_close(engine->runtime, &writer->inlet));
+    BRAID_TRY(engine->operations->close_port(engine, writer->port));
     pthread_mutex_lock(&engine->lock);
     braid_writer **place = &engine->writers;
     while (*place != writer)
@@ -83,37 +89,10 @@ braid_status braid_writer_close(braid_writer *writer)
 
 // ---- Checking values
 
-static inline const char *fault_of_bytes(const char *bytes, size_t length)
-{
-    if (length > BRAID_MAX_ROW_BYTES)
-        return "is larger than the limit of 16 MiB";
-    return !bytes && length ? "has a length but no bytes" : NULL;
-}
-
-// NULL if the value is one of its type.
-static inline const char *fault_of(braid_type type, const braid_value *value)
-{
-    if (value->is_null || !braid_type_has_bytes(type)) {
-        if (BRAID_UNLIKELY(value->length || value->is_null > 1))
-            return "has a length or NULL mark that does not suit it";
-        if (type == BRAID_TYPE_TIMESTAMP && !value->is_null &&
-            (value->integer < BRAID_FIRST_TIME_US || value->integer > BRAID_LAST_TIME_US))
-            return "is outside the years 1 to 9999";
-        return type == BRAID_TYPE_BOOLEAN && !value->is_null && (uint64_t)value->integer > 1 ? "is not 0 or 1" : NULL;
-    }
-    if (fault_of_bytes(value->bytes, value->length))
-        return fault_of_bytes(value->bytes, value->length);
-    if (type == BRAID_TYPE_TEXT)
-        return braid_utf8_valid(value->bytes, value->length) ? NULL : "is not UTF-8";
-    if (type == BRAID_TYPE_JSON)
-        return value->length && braid_json_valid(value->bytes, value->length, NULL) ? NULL : "is not JSON";
-    return NULL;
-}
-
 static braid_status refuse_value(const braid_writer *writer, size_t column, const char *fault, braid_error *error)
 {
     return braid_fail(error, BRAID_ERR_INVALID, "the value for column %zu, \"%s\", of \"%s\" %s", column,
-                      writer->inlet.schema.fields[column].name, writer->inlet.name, fault);
+                      writer->schema.fields[column].name, writer->port->name, fault);
 }
 
 // The error to fill for a call that has failed: only the first of a row is kept.
@@ -126,25 +105,25 @@ static braid_error *spoil(braid_writer *writer)
 
 static BRAID_NOINLINE braid_status refuse_type(braid_writer *writer, size_t column, braid_type given)
 {
-    const braid_schema schema = writer->inlet.schema;
+    const braid_schema schema = writer->schema;
     if (column >= schema.count)
         return braid_fail(spoil(writer), BRAID_ERR_INVALID, "\"%s\" has no column %zu: its %zu are numbered from 0",
-                          writer->inlet.name, column, schema.count);
+                          writer->port->name, column, schema.count);
     return braid_fail(spoil(writer), BRAID_ERR_INVALID, "column %zu, \"%s\", of \"%s\" is %s, not %s", column,
-                      schema.fields[column].name, writer->inlet.name, braid_type_name(schema.fields[column].type),
+                      schema.fields[column].name, writer->port->name, braid_type_name(schema.fields[column].type),
                       braid_type_name(given));
 }
 
 static inline braid_type type_of(const braid_writer *writer, size_t column)
 {
-    return column < writer->inlet.schema.count ? writer->inlet.schema.fields[column].type : BRAID_TYPE_NULL;
+    return column < writer->schema.count ? writer->schema.fields[column].type : BRAID_TYPE_NULL;
 }
 
 static inline braid_status set(braid_writer *writer, size_t column, braid_type type, braid_value value)
 {
     if (BRAID_UNLIKELY(type_of(writer, column) != type))
         return refuse_type(writer, column, type);
-    const char *fault = fault_of(type, &value);
+    const char *fault = braid_value_fault(type, &value);
     if (BRAID_UNLIKELY(fault))
         return refuse_value(writer, column, fault, spoil(writer));
     writer->next->values[column] = value;
@@ -184,8 +163,8 @@ braid_status braid_set_text(braid_writer *writer, size_t column, const char *byt
     braid_arena *arena = &writer->next->bytes;
     if (!braid_type_has_bytes(type))
         return refuse_type(writer, column, BRAID_TYPE_TEXT);
-    if (fault_of_bytes(bytes, length))
-        return refuse_value(writer, column, fault_of_bytes(bytes, length), spoil(writer));
+    if (braid_bytes_fault(bytes, length))
+        return refuse_value(writer, column, braid_bytes_fault(bytes, length), spoil(writer));
     braid_value value = braid_bytes(braid_arena_copy(arena, bytes, length), length);
     if (!value.bytes)
         return braid_fail_memory(spoil(writer));
@@ -200,18 +179,18 @@ braid_status braid_set_text(braid_writer *writer, size_t column, const char *byt
 
 // ---- Pushing
 
-static BRAID_NOINLINE braid_status explain(const braid_writer *writer, braid_status status, braid_error *error)
+BRAID_NOINLINE braid_status braid_port_fail(const braid_port *port, braid_status status, braid_error *error)
 {
     if (status == BRAID_ERR_LIMIT)
-        return braid_fail(error, status, "a row for \"%s\" is larger than the limit of 16 MiB", writer->inlet.name);
+        return braid_fail(error, status, "a row for \"%s\" is larger than the limit of 16 MiB", port->name);
     if (status == BRAID_ERR_STATE)
-        return braid_fail(error, status, "\"%s\" has ended, or has been stopped by a failure", writer->inlet.name);
-    return status == BRAID_OK ? status : braid_fail_memory(error);
+        return braid_fail(error, status, "\"%s\" has ended, or has been stopped by a failure", port->name);
+    return braid_fail_memory(error);
 }
 
 static inline bool is_too_large(const braid_writer *writer, const braid_value *row)
 {
-    const size_t width = writer->inlet.schema.count;
+    const size_t width = writer->schema.count;
     return writer->has_bytes && braid_row_size(row, width) - width * sizeof *row > BRAID_MAX_ROW_BYTES;
 }
 
@@ -234,60 +213,47 @@ braid_status braid_push(braid_writer *writer, braid_error *error)
     if (!was_running)
         writer->next = &writer->drafts[row == writer->drafts];
     writer->running = true;
-    const braid_status status =
-        is_too_large(writer, row->values) ? BRAID_ERR_LIMIT : braid_source_push(writer->inlet.source, row->values, 1);
+    const braid_status status = is_too_large(writer, row->values)
+                                    ? braid_port_fail(writer->port, BRAID_ERR_LIMIT, error)
+                                    : writer->push(writer->port, row->values, 1, error);
     writer->running = was_running;
     clear(writer, row);
-    return BRAID_LIKELY(status == BRAID_OK) ? status : explain(writer, status, error);
-}
-
-// The number of the first row whose value in that column is faulty, or `count`. Most columns are numbers, for which
-// the loop is a plain one.
-static size_t check_column(braid_type type, const braid_value *values, size_t stride, size_t count)
-{
-    size_t i = 0;
-    if (type == BRAID_TYPE_BIGINT || type == BRAID_TYPE_DOUBLE)
-        while (i < count && !fault_of(BRAID_TYPE_BIGINT, &values[i * stride]))
-            i++;
-    else
-        while (i < count && !fault_of(type, &values[i * stride]))
-            i++;
-    return i;
+    return status;
 }
 
 braid_status braid_push_batch(braid_writer *writer, const braid_value *rows, size_t count, braid_error *error)
 {
-    const braid_schema schema = writer->inlet.schema;
+    const braid_schema schema = writer->schema;
     if (!count)
         return BRAID_OK;
     BRAID_TRY(braid_require(rows, "rows", error));
     for (size_t column = 0; column < schema.count; column++) {
         const braid_type type = schema.fields[column].type;
-        const size_t i = check_column(type, rows + column, schema.count, count);
+        const size_t i = braid_column_find_fault(type, rows + column, schema.count, count);
         if (i < count) {
-            refuse_value(writer, column, fault_of(type, &rows[i * schema.count + column]), error);
+            refuse_value(writer, column, braid_value_fault(type, &rows[i * schema.count + column]), error);
             braid_error_prefix(error, "row %zu", i);
             return BRAID_ERR_INVALID;
         }
     }
     for (size_t i = 0; writer->has_bytes && i < count; i++)
         if (is_too_large(writer, rows + i * schema.count))
-            return explain(writer, BRAID_ERR_LIMIT, error);
-    return explain(writer, braid_source_push(writer->inlet.source, rows, count), error);
+            return braid_port_fail(writer->port, BRAID_ERR_LIMIT, error);
+    return writer->push(writer->port, rows, count, error);
 }
 
 braid_status braid_advance(braid_writer *writer, int64_t micros, braid_error *error)
 {
-    if (!writer->inlet.has_watermark)
-        return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" has no WATERMARK to move", writer->inlet.name);
+    if (!writer->port->has_watermark)
+        return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" has no WATERMARK to move", writer->port->name);
     if (micros < BRAID_FIRST_TIME_US || micros > BRAID_LAST_TIME_US)
         return braid_fail(error, BRAID_ERR_INVALID, "the watermark is outside the years 1 to 9999");
-    return explain(writer, braid_source_push_watermark(writer->inlet.source, micros), error);
+    return writer->engine->operations->advance(writer->port, micros, error);
 }
 
 braid_status braid_end_stream(braid_writer *writer, braid_error *error)
 {
-    if (writer->inlet.is_table)
-        return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" is a table, which has no end", writer->inlet.name);
-    return explain(writer, braid_source_push_watermark(writer->inlet.source, BRAID_END_OF_TIME), error);
+    if (writer->port->is_table)
+        return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" is a table, which has no end", writer->port->name);
+    return writer->engine->operations->advance(writer->port, BRAID_END_OF_TIME, error);
 }

@@ -120,16 +120,16 @@ typedef struct {
     bool timed, has_bytes;
 } row_layout;
 
-bool braid_layout_init(row_layout *layout, braid_memory *memory, braid_schema schema, bool timed);
-size_t braid_layout_measure(const row_layout *layout, const braid_batch *batch, size_t row);
+bool braid_slots_lay_out(row_layout *layout, braid_memory *memory, braid_schema schema, bool timed);
+size_t braid_slots_measure(const row_layout *layout, const braid_batch *batch, size_t row);
 
 /// Encode the batch's rows from `first` on, as many as fit in `*words`, which is set to those used. Returns how many.
-size_t braid_layout_encode(const row_layout *layout, const braid_batch *batch, size_t first, uint64_t *out,
-                           size_t *words);
+size_t braid_slots_encode(const row_layout *layout, const braid_batch *batch, size_t first, uint64_t *out,
+                          size_t *words);
 
 /// False unless the words are exactly `count` rows. Values point into them.
-bool braid_layout_decode(const row_layout *layout, const uint64_t *in, size_t words, size_t count, braid_value *values,
-                         braid_stamp *stamps);
+bool braid_slots_decode(const row_layout *layout, const uint64_t *in, size_t words, size_t count, braid_value *values,
+                        braid_stamp *stamps);
 
 /// Empty a buffer, and give its memory back if a very large row has grown it.
 void braid_scratch_reset(braid_buffer *scratch);

@@ -3,7 +3,7 @@
 
 enum { FLAG_BITS = 2, FLAG_MASK = BRAID_ROW_LATE | BRAID_ROW_DELETE, KEPT_SCRATCH_BYTES = 1 << 20 };
 
-bool braid_layout_init(row_layout *layout, braid_memory *memory, braid_schema schema, bool timed)
+bool braid_slots_lay_out(row_layout *layout, braid_memory *memory, braid_schema schema, bool timed)
 {
     const size_t bit_words = (FLAG_BITS + schema.count + 63) / 64;
     *layout = (row_layout){BRAID_NEW(memory, braid_type, schema.count + 1),
@@ -37,7 +37,7 @@ static bool is_plain(const row_layout *layout)
     return !layout->has_bytes && !layout->timed && layout->bit_words == 1;
 }
 
-size_t braid_layout_measure(const row_layout *layout, const braid_batch *batch, size_t row)
+size_t braid_slots_measure(const row_layout *layout, const braid_batch *batch, size_t row)
 {
     size_t bytes = 0;
     for (size_t i = 0; layout->has_bytes && i < layout->width; i++) {
@@ -79,8 +79,8 @@ static void encode_row(const row_layout *layout, const braid_batch *batch, size_
     }
 }
 
-size_t braid_layout_encode(const row_layout *layout, const braid_batch *batch, size_t first, uint64_t *out,
-                           size_t *words)
+size_t braid_slots_encode(const row_layout *layout, const braid_batch *batch, size_t first, uint64_t *out,
+                          size_t *words)
 {
     size_t count = batch->count - first, used = 0;
     if (is_plain(layout)) {
@@ -91,7 +91,7 @@ size_t braid_layout_encode(const row_layout *layout, const braid_batch *batch, s
         return count;
     }
     for (count = 0; first + count < batch->count; count++) {
-        const size_t needed = braid_layout_measure(layout, batch, first + count);
+        const size_t needed = braid_slots_measure(layout, batch, first + count);
         if (needed > *words - used)
             break;
         out[used + needed - 1] = 0; // Its padding.
@@ -142,8 +142,8 @@ static size_t decode_row(const row_layout *layout, const uint64_t *in, size_t wo
     return layout->fixed_words + words_for(used);
 }
 
-bool braid_layout_decode(const row_layout *layout, const uint64_t *in, size_t words, size_t count, braid_value *values,
-                         braid_stamp *stamps)
+bool braid_slots_decode(const row_layout *layout, const uint64_t *in, size_t words, size_t count, braid_value *values,
+                        braid_stamp *stamps)
 {
     if (is_plain(layout)) {
         if (words != count * layout->fixed_words)

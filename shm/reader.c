@@ -22,7 +22,7 @@ static bool allocate(braid_ring_reader *reader, braid_memory *memory)
     reader->gathered.memory = memory;
     reader->values = braid_allocate_raw(memory, BRAID_MAX(schema.count, GATHERED_WORDS) * sizeof *reader->values);
     reader->stamps = braid_allocate_raw(memory, BRAID_BATCH_ROWS * sizeof *reader->stamps);
-    return braid_layout_init(&reader->layout, memory, schema, reader->options.timed) && reader->values &&
+    return braid_slots_lay_out(&reader->layout, memory, schema, reader->options.timed) && reader->values &&
            reader->stamps && braid_buffer_room(&reader->gathered, LONGEST_SLOT_BYTES);
 }
 
@@ -190,8 +190,8 @@ static inline braid_status give_rows(braid_ring_reader *reader, uint64_t first_r
     const size_t width = reader->layout.width, words = reader->gathered.length / sizeof(uint64_t);
     if (BRAID_UNLIKELY(reader->gathered.failed))
         return braid_fail_memory(error);
-    if (!braid_layout_decode(&reader->layout, (const uint64_t *)(void *)reader->gathered.bytes, words, count,
-                             reader->values, reader->stamps))
+    if (!braid_slots_decode(&reader->layout, (const uint64_t *)(void *)reader->gathered.bytes, words, count,
+                            reader->values, reader->stamps))
         return braid_ring_fail_damaged("the lengths in a slot do not add up", error);
     if (!reader->options.trusting)
         BRAID_TRY(check_values(reader, count, error));
@@ -328,9 +328,11 @@ const ring_view *braid_ring_view_of(const braid_ring_reader *reader)
     return &reader->ring;
 }
 
+// A record that is being kept may be what the writer waits for, and the next take releases it.
 bool braid_ring_is_ready(const braid_ring_reader *reader)
 {
-    return peek_slot(&reader->ring, reader->position, &(slot_head){0}) || has_news(reader);
+    return peek_slot(&reader->ring, reader->position, &(slot_head){0}) || has_news(reader) ||
+           reader->released != reader->position;
 }
 
 void braid_ring_set_asleep(braid_ring_reader *reader, bool asleep)

@@ -1,7 +1,8 @@
 // The end of a ring that publishes.
 #include "inside.h"
 
-enum { LONGEST_NAP_US = 50 * 1000 };
+// The first naps are short, since `keep_waiting` may be what lets the reader go on.
+enum { SHORTEST_NAP_US = 500, LONGEST_NAP_US = 50 * 1000 };
 
 struct braid_ring_writer {
     ring_view ring;
@@ -65,7 +66,7 @@ braid_status braid_ring_writer_open(braid_memory *memory, braid_ring_handles han
         return braid_fail_memory(error);
     writer->options = *options;
     writer->scratch.memory = memory;
-    const braid_status status = braid_layout_init(&writer->layout, memory, options->schema, options->timed)
+    const braid_status status = braid_slots_lay_out(&writer->layout, memory, options->schema, options->timed)
                                     ? attach(writer, handles, error)
                                     : braid_fail_memory(error);
     if (status == BRAID_OK)
@@ -126,7 +127,7 @@ static braid_status nap(braid_ring_writer *writer, size_t bytes, int64_t timeout
 static braid_status wait_for_room(braid_ring_writer *writer, size_t bytes, braid_error *error)
 {
     const braid_ring_writer_options *options = &writer->options;
-    int64_t now_ns = braid_steady_clock_ns();
+    int64_t now_ns = braid_steady_clock_ns(), nap_us = SHORTEST_NAP_US;
     const int64_t spin_until_ns = braid_spinner_start(&writer->spinner, now_ns);
     const int64_t give_up_ns = options->stall_us ? now_ns + options->stall_us * 1000 : INT64_MAX;
     while (free_bytes(writer) < bytes && now_ns < give_up_ns) {
@@ -135,7 +136,8 @@ static braid_status wait_for_room(braid_ring_writer *writer, size_t bytes, braid
         if (now_ns < spin_until_ns) {
             braid_spinner_pause(&writer->spinner, &now_ns);
         } else {
-            BRAID_TRY(nap(writer, bytes, BRAID_MIN((give_up_ns - now_ns) / 1000 + 1, LONGEST_NAP_US), error));
+            BRAID_TRY(nap(writer, bytes, BRAID_MIN((give_up_ns - now_ns) / 1000 + 1, nap_us), error));
+            nap_us = BRAID_MIN(2 * nap_us, LONGEST_NAP_US);
             now_ns = braid_steady_clock_ns();
         }
         BRAID_TRY(look_at_reader(writer, error));
@@ -226,7 +228,7 @@ static BRAID_NOINLINE braid_status put_in_parts(braid_ring_writer *writer, const
         return braid_fail(error, BRAID_ERR_LIMIT, "a row is larger than the limit of 16 MiB");
     uint64_t *whole = (uint64_t *)(void *)braid_buffer_room(&writer->scratch, words * sizeof *whole);
     if (whole)
-        braid_layout_encode(&writer->layout, batch, row, whole, &words);
+        braid_slots_encode(&writer->layout, batch, row, whole, &words);
     const braid_status status = whole ? put_parts(writer, whole, words, error) : braid_fail_memory(error);
     braid_scratch_reset(&writer->scratch);
     return status;
@@ -236,7 +238,7 @@ static BRAID_NOINLINE braid_status put_in_parts(braid_ring_writer *writer, const
 static inline braid_status put_some(braid_ring_writer *writer, const braid_batch *batch, size_t first,
                                     braid_error *error)
 {
-    size_t words = braid_layout_measure(&writer->layout, batch, first);
+    size_t words = braid_slots_measure(&writer->layout, batch, first);
     if (BRAID_UNLIKELY(words > words_within(writer, writer->longest_slot)))
         return put_in_parts(writer, batch, first, words, error);
     BRAID_TRY(find_room(writer, words, error));
@@ -244,7 +246,7 @@ static inline braid_status put_some(braid_ring_writer *writer, const braid_batch
         return BRAID_OK;
     words = words_within(writer, BRAID_MIN(writer->longest_slot, free_bytes(writer)));
     uint64_t *payload = slot_at(&writer->ring, writer->position)->payload;
-    const size_t rows = braid_layout_encode(&writer->layout, batch, first, payload, &words);
+    const size_t rows = braid_slots_encode(&writer->layout, batch, first, payload, &words);
     publish(writer, SLOT_ROWS, writer->next_row, words, rows);
     return BRAID_OK;
 }

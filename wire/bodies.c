@@ -88,7 +88,7 @@ braid_status braid_rows_unpack(braid_span body, braid_schema schema, braid_arena
     braid_snapshot tail = reading((braid_span){body.bytes + length, body.length - length});
     braid_snapshot in = reading((braid_span){body.bytes, length});
     const uint64_t count = braid_load_word(&tail);
-    in.damaged = tail.damaged || count > BRAID_BATCH_ROWS || count * schema.count > length;
+    in.damaged = tail.damaged || !count || count > BRAID_BATCH_ROWS || count * schema.count > length;
     if (in.damaged)
         return finish(&in, "rows", error);
     braid_value *values = BRAID_ARENA_NEW(arena, braid_value, count * schema.count + 1);

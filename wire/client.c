@@ -168,7 +168,7 @@ static braid_status take_rows(exchange *self, const braid_message *part, braid_e
 {
     braid_batch batch;
     BRAID_TRY(braid_rows_unpack(part->body, self->heading.schema, &self->rows, &batch, error));
-    return self->answer->on_rows && batch.count ? self->answer->on_rows(self->answer->user, &batch, error) : BRAID_OK;
+    return self->answer->on_rows ? self->answer->on_rows(self->answer->user, &batch, error) : BRAID_OK;
 }
 
 static braid_status take_channel(exchange *self, const braid_message *part, braid_error *error)

@@ -36,11 +36,17 @@ typedef struct {
     bool queued;                      ///< Always hand a pushed row to a worker. Every core then has one.
     bool spin;                        ///< Keep idle workers from sleeping.
     bool reserved[6];
+    /// Where to keep checkpoints, and to resume from; NULL to keep nothing. One engine owns a folder at a time.
+    const char *directory;
 } braid_options;
 
 /// Start an engine in this process. `options` is copied, and may be NULL. The caller owns `*out`, which is NULL on
 /// failure, and releases it with braid_close().
 BRAID_API braid_status braid_open(const braid_options *options, braid_engine **out, braid_error *error);
+
+/// Attach to the server whose `--dir` is `directory`; NULL for the default one. The same calls then drive it, through
+/// shared memory. Once the server has gone they give BRAID_ERR_IO: close the engine, and connect again.
+BRAID_API braid_status braid_connect(const char *directory, braid_engine **out, braid_error *error);
 
 /// Deliver the results of the rows pushed so far, and release the engine with its writers and subscriptions. Open
 /// windows are not closed: end their streams first for that. Accepts NULL. No other thread may be using the engine.
@@ -66,14 +72,16 @@ BRAID_API braid_status braid_exec_with(braid_engine *engine, const char *sql, co
                                        braid_error *error);
 
 /// Wait until every result of the rows pushed so far has been delivered. If a query, sink or file has been stopped by
-/// a failure since the last call, this gives that failure. Threads: any.
+/// a failure since the last call, or a server's worker has been restarted and may have lost rows, this gives that
+/// failure. Threads: any.
 BRAID_API braid_status braid_flush(braid_engine *engine, braid_error *error);
 
 /// Wait until the files that sinks and subscriptions have started are read to their ends, and then flush. A file that
 /// is followed has no end, and is not waited for. Threads: any.
 BRAID_API braid_status braid_wait_for_files(braid_engine *engine, braid_error *error);
 
-/// Make a C function callable from queries that are created afterwards. `function` is copied. Threads: any.
+/// Make a C function callable from queries that are created afterwards. `function` is copied. A server
+/// takes functions only from plug-ins. Threads: any.
 BRAID_API braid_status braid_register_function(braid_engine *engine, const braid_function *function,
                                                braid_error *error);
 
@@ -123,6 +131,18 @@ BRAID_API braid_status braid_subscribe(braid_engine *engine, const char *name, b
 
 /// Release a subscription, after it has had the rows pushed so far. Its callback does not run again. Accepts NULL.
 BRAID_API braid_status braid_unsubscribe(braid_subscription *subscription);
+
+/// Run the callbacks of a connection's waiting rows on this thread, after waiting for some for at most `timeout_us`, or
+/// without limit if that is negative. Until the first call they run on a thread of the library. From then on they run
+/// only here, and inside calls that wait for the server. It fails when the server has gone or has ended a subscription.
+/// An embedded engine runs callbacks where the rows run, so there this only waits for a moment. Threads: one at a time.
+BRAID_API braid_status braid_poll(braid_engine *engine, int64_t timeout_us, braid_error *error);
+
+/// How many rows a server has passed over just before this one, because the subscriber had stalled.
+BRAID_API uint64_t braid_missed(const braid_row *row);
+
+/// Whether rows may be missing just before this one: those, or an unknown number because a worker was restarted.
+BRAID_API bool braid_follows_gap(const braid_row *row);
 
 BRAID_API size_t braid_column_count(const braid_row *row);
 BRAID_API const char *braid_column_name(const braid_row *row, size_t column); ///< NULL past the last.

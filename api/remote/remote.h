@@ -1,0 +1,116 @@
+/// A connection to a server. Requests go over its socket one at a time, and rows through a ring for each writer and
+/// each subscription.
+///
+/// One thread at a time is the deliverer: it holds `delivering`, waits on the watch, runs callbacks, and sends what
+/// they have pushed. That is the library's thread until the first braid_poll(), and after it whoever is waiting.
+#pragma once
+
+#include "../api.h"
+
+typedef struct connection connection;
+
+typedef struct ring_port {
+    braid_port base;
+    connection *owner;
+    braid_ring_writer *ring;
+    _Atomic size_t deferred; ///< While it has pushes in the connection's queue, its ring is the deliverer's.
+    bool has_ended;
+    uint32_t losses_told;
+    uint64_t channel;
+    braid_arena arena;
+    struct ring_port *next;
+} ring_port;
+
+typedef struct ring_subscription {
+    braid_subscription base;
+    braid_ring_reader *ring; ///< NULL once it has been shut.
+    const char *name;
+    _Atomic bool is_closing;
+    uint64_t channel;
+    braid_arena arena;
+    struct ring_subscription *next;
+} ring_subscription;
+
+struct connection {
+    braid_engine base;
+    _Atomic bool is_cut_off, is_polled, was_fed;
+    _Atomic(const ring_port *) last_port;
+    _Atomic uint64_t last_mark;
+
+    pthread_mutex_t asking; ///< Guards these two.
+    braid_client *client;
+    ring_port *ports;
+
+    alignas(BRAID_CACHE_LINE) pthread_mutex_t delivering; ///< Guards the rest of this group.
+    pthread_cond_t changed;
+    _Atomic unsigned visitors; ///< Threads that want the lock. The deliverer makes way for them.
+    braid_watch *watch;
+    ring_subscription *subscriptions;
+    uint64_t drains_asked, drains_done;
+    bool is_closing;
+    pthread_t thread;
+    braid_error failure; ///< The first since the last flush or poll.
+
+    pthread_mutex_t deferring; ///< Guards `deferred`.
+    braid_buffer deferred, sending;
+    _Atomic uint64_t deferred_count, sent_count;
+};
+
+/// Whether this thread is inside a callback of some connection.
+extern _Thread_local bool braid_remote_is_calling;
+
+// connection.c
+
+/// Refuse from inside a callback; and otherwise see that what callbacks have pushed is in the rings.
+braid_status braid_connection_enter(connection *self, braid_error *error);
+
+/// Open a channel and give it to `take`. If that fails, it is closed again.
+braid_status braid_connection_open_channel(connection *self, braid_message_kind kind, const char *name,
+                                           braid_status (*take)(void *user, const braid_channel *channel,
+                                                                braid_error *error),
+                                           void *user, braid_error *error);
+void braid_connection_close_channel(connection *self, uint64_t channel);
+
+/// Copy a schema and its names to an arena. False if memory ran out.
+bool braid_schema_keep(braid_arena *arena, braid_schema schema, braid_schema *out);
+
+// delivery.c
+
+braid_status braid_delivery_start(connection *self, braid_error *error);
+void braid_delivery_stop(connection *self);
+void braid_delivery_free(connection *self);
+
+/// Wait until the rows that are in the rings have been delivered, and what callbacks have pushed has been sent.
+void braid_delivery_drain(connection *self);
+
+/// For a thread that waits for the server, which may itself be waiting for us to read: deliver, if it falls to it.
+void braid_delivery_help(connection *self);
+
+/// Keep a failure for the next flush or poll; the caller is the deliverer. And take it, from outside.
+void braid_delivery_note(connection *self, const braid_error *failure);
+braid_status braid_delivery_take_failure(connection *self, braid_error *error);
+
+braid_status braid_remote_poll(braid_engine *engine, int64_t timeout_us, braid_error *error);
+braid_status braid_remote_subscribe(braid_engine *engine, const char *name, braid_row_caller caller,
+                                    braid_subscription **out, braid_error *error);
+braid_status braid_remote_unsubscribe(braid_subscription *subscription);
+
+// ports.c
+
+braid_status braid_remote_open_port(braid_engine *engine, const char *name, braid_port **out, braid_error *error);
+braid_status braid_remote_close_port(braid_engine *engine, braid_port *port);
+void braid_remote_free_port(braid_port *port);
+braid_port_push braid_remote_push;
+braid_status braid_remote_advance(braid_port *port, int64_t watermark_us, braid_error *error);
+
+static inline bool braid_has_deferred(const connection *self)
+{
+    return atomic_load_explicit(&self->deferred_count, memory_order_acquire) !=
+           atomic_load_explicit(&self->sent_count, memory_order_acquire);
+}
+
+/// For the deliverer: send what callbacks have pushed so far.
+void braid_ports_send_deferred(connection *self);
+
+/// Fail once for each restart of a worker that was reading one of the ports.
+braid_status braid_ports_check(connection *self, braid_error *error);
