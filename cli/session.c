@@ -85,7 +85,7 @@ static int run_text(session *self, const char *name, const char *folder, const c
 {
     const bool is_turtle = ends_with(name, ".ttl");
     const braid_script script = {text,      length,        folder, self->printer ? braid_printer_open : NULL,
-                                 on_notice, self->printer, true};
+                                 on_notice, self->printer, true, NULL};
     braid_error error;
     const braid_status status = is_turtle ? braid_runtime_load_plans(self->runtime, text, length, &error)
                                           : braid_runtime_exec(self->runtime, &script, &error);

@@ -9,6 +9,7 @@
 
 typedef struct braid_entry braid_entry;
 typedef struct braid_outlet braid_outlet;
+typedef struct braid_referral braid_referral;
 
 typedef enum {
     BRAID_EMBEDDED, ///< Streams without a file are live, and a file starts when something listens to it.
@@ -16,8 +17,17 @@ typedef enum {
     BRAID_PLANNING, ///< As a script, but only to see its plans: no row is read or inserted, and no file is written.
 } braid_runtime_mode;
 
+/// Which entries run in this engine, when others share its catalog. Zero for all of them.
+typedef struct {
+    bool (*hosts)(void *user, const char *name);
+    /// May be NULL. Fill in the figures of an entry that runs elsewhere, which come with its kind and name.
+    braid_status (*read_figures)(void *user, braid_arena *arena, braid_figures *figures);
+    void *user;
+} braid_hosting;
+
 typedef struct {
     braid_runtime_mode mode;
+    braid_hosting hosting;
     braid_scheduler_options scheduler;
     const braid_allocator *allocator;
     size_t memory_limit_bytes; ///< 0 for half of what the machine or its control group has.
@@ -61,6 +71,8 @@ typedef struct {
     void (*on_notice)(const char *text, void *user); ///< May be NULL.
     void *user;                                      ///< In a script, these three are used until the runtime is freed.
     bool is_startup; ///< With a folder: it is given at every start, so only what is new in it is run.
+    /// May be NULL. It sees to each statement in place of the engine.
+    braid_status (*delegate)(void *user, const braid_referral *referral, braid_error *error);
 } braid_script;
 
 /// Run statements up to the first that fails. BRAID_ERR_DATA, _IO and _NO_MEMORY are failures; the rest are refusals.
@@ -119,4 +131,5 @@ braid_status braid_outlet_close(braid_runtime *runtime, braid_outlet *outlet);
 braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buffer, braid_error *error);
 
 #include "plugin/plugin.h"
+#include "hosting/hosting.h"
 #include "rewrite/rewrite.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine.h"
+#include "hosting/inside.h"
 #include "plan/plan.h"
 #include "rewrite/inside.h"
 
@@ -21,13 +22,14 @@ typedef struct {
 } braid_input;
 
 /// A compiled plan and its place in the flow.
-typedef struct {
+struct braid_program {
     braid_compiled compiled;
     braid_unit *unit;
+    braid_deputy *deputy;               ///< What the unit runs instead, if the entry is hosted elsewhere.
     BRAID_ARRAY(braid_entry *) sources; ///< What its wires read.
     braid_link *readings;               ///< Of a query: its place among the readers of each.
     bool takes_snapshots;
-} braid_program;
+};
 
 /// A stream, table, query or sink.
 struct braid_entry {
@@ -36,6 +38,7 @@ struct braid_entry {
     braid_relation relation; ///< For a query or sink, only its kind and name.
     uint64_t order;
     bool is_named;     ///< It is in the runtime's `names`.
+    bool is_remote;    ///< This stream, table or sink was made as one that another engine hosts.
     bool is_file_name; ///< It was declared for a FROM 'path'.
 
     braid_input *input;

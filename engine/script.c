@@ -62,7 +62,7 @@ static braid_status run_all(braid_runtime *runtime, const braid_script *script, 
         braid_statement statement = {.runtime = runtime, .arena = &arena, .error = error};
         status = braid_sql_parse_next(&cursor, &arena, &statement.syntax, error);
         if (status == BRAID_OK && statement.syntax)
-            status = run(&statement);
+            status = braid_statement_dispatch(&statement, run);
         more = status == BRAID_OK && statement.syntax && !atomic_load(&runtime->interrupted) &&
                !braid_flow_halted(runtime->flow);
         braid_arena_fini(&arena);

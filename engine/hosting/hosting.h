@@ -1,0 +1,104 @@
+/// Engines that share one catalog, as the processes of a server do. Each entry runs in one of them, and is a mirror in
+/// the others. Other folders get this through "engine/engine.h".
+#pragma once
+
+#include "../engine.h"
+#include "sql/sql.h"
+
+// ---- Statements that are run by way of a server
+
+/// A statement that has been handed to a script's `delegate`, which is called without the runtime's lock.
+struct braid_referral {
+    const braid_sql_statement *syntax; ///< Valid until it is run here.
+    const braid_script *script;
+    const struct braid_statement *statement;
+    braid_status (*run)(const struct braid_statement *statement);
+};
+
+/// Run it in this engine after all, at most once. A failure is in the error that the delegate was given.
+braid_status braid_referral_run_here(const braid_referral *referral);
+
+// ---- What there is to place
+
+/// A stream, table, query or sink, as far as placing it goes.
+typedef struct {
+    const char *name;
+    braid_sql_object kind;
+    const char *process; ///< That a query asks for; or NULL.
+    uint64_t shape;      ///< A hash of its columns.
+    int64_t grain_us;    ///< That it and all that read it need of their input; or 0.
+    bool is_wanted;      ///< Its rows reach a listener, or a script has started it.
+    bool is_replayable;  ///< After a crash it gives the same rows again.
+    const size_t *sources;
+    size_t source_count;
+} braid_outline;
+
+typedef BRAID_ARRAY(braid_outline) braid_outlines;
+
+/// Outline every entry that has a name, each after its sources. All is in `arena`.
+braid_status braid_runtime_outline(braid_runtime *runtime, braid_arena *arena, braid_outlines *out, braid_error *error);
+
+/// Have every stream that there is now start without waiting for a listener, as after a script.
+braid_status braid_runtime_want_all(braid_runtime *runtime, braid_error *error);
+
+/// Start the files and take the snapshots of the entries that `is_wanted` picks, and of those with listeners here.
+braid_status braid_runtime_start_wanted(braid_runtime *runtime, bool (*is_wanted)(void *user, const char *name),
+                                        void *user, braid_error *error);
+
+// ---- Rows from one engine to another
+
+typedef struct braid_relay braid_relay;
+
+/// Where a relay sends. Its rows are those that a mirror takes.
+typedef struct {
+    void (*rows)(void *user, const braid_batch *batch);
+    void (*watermark)(void *user, int64_t watermark_us);
+    void *user;
+} braid_relay_target;
+
+/// What an entry's rows are like between engines, and where they go in this one.
+typedef struct {
+    braid_schema schema; ///< Of a mirror's rows.
+    braid_unit *unit;    ///< What its readers read.
+    braid_unit *mirror;  ///< NULL if it runs here. Both units last until the next change.
+    bool is_table;
+} braid_crossing;
+
+braid_status braid_crossing_find(braid_runtime *runtime, const char *name, braid_arena *arena, braid_crossing *out,
+                                 braid_error *error);
+
+/// Send an entry's later rows, or a table's present ones and then its changes. A relay is no listener, and starts no
+/// file. Close it before the entry is dropped or changes its columns.
+braid_status braid_relay_open(braid_runtime *runtime, const char *name, int64_t grain_us, braid_relay_target target,
+                              braid_relay **out, braid_error *error);
+void braid_relay_close(braid_relay *relay);
+
+// ---- Conditions of subscriptions
+
+typedef struct braid_condition braid_condition;
+
+/// Bind SQL text over the columns of a stream or query. Release it with braid_condition_free(), which accepts NULL.
+braid_status braid_condition_new(braid_runtime *runtime, const char *name, const char *text, braid_condition **out,
+                                 braid_error *error);
+void braid_condition_free(braid_condition *condition);
+
+/// The rows that meet it, until the next call. `*failed` grows by those for which it could not be computed.
+braid_batch braid_condition_select(braid_condition *condition, const braid_batch *batch, uint64_t *failed);
+
+// ---- A bare SELECT, in an engine that is there for nothing else
+
+typedef struct {
+    const char *name; ///< Of the query that it has become, which lasts as long as the engine.
+    bool is_live;
+    int64_t grain_us;
+    BRAID_ARRAY(const char *) mirrors; ///< That it reads.
+} braid_selection;
+
+/// Make a query of the one SELECT or EXPLAIN ANALYZE in a script. It reads its files itself, from their starts, once it
+/// has a listener. Fill its mirrors of tables before that.
+braid_status braid_runtime_select(braid_runtime *runtime, const braid_script *script, braid_arena *arena,
+                                  braid_selection *out, braid_error *error);
+
+/// Run one that is not live to its end, and give the script its rows, or with `analyze` its plan.
+braid_status braid_selection_finish(braid_runtime *runtime, const braid_selection *selection,
+                                    const braid_script *script, bool analyze, braid_error *error);

@@ -1,0 +1,28 @@
+/// Entries that run in another engine, as the rest of this one sees them. It is a part of "../inside.h".
+#pragma once
+
+#include "../engine.h"
+
+typedef struct braid_program braid_program;
+typedef struct braid_statement braid_statement;
+
+/// What runs here in place of a query or table that runs elsewhere.
+typedef struct braid_deputy braid_deputy;
+
+/// Whether an entry should run here. Its `is_remote` says what was so when it was last built.
+bool braid_entry_is_hosted(const braid_entry *entry);
+
+/// Give a stream or table whose input is described its source: its own, or a mirror.
+braid_status braid_input_make_source(braid_entry *entry);
+
+/// Give a compiled program a unit that is fed by a mirror; and free that mirror, after the unit.
+braid_status braid_program_mirror(braid_entry *entry, braid_program *program, braid_error *error);
+void braid_program_free_mirror(braid_program *program);
+braid_unit *braid_program_find_mirror(const braid_program *program); ///< NULL if it runs here.
+
+/// Give a statement to the running script's delegate, or if that has none to `run`.
+braid_status braid_statement_dispatch(const braid_statement *statement,
+                                      braid_status (*run)(const braid_statement *statement));
+
+/// The figures of a stream, table, query or sink, wherever it runs.
+braid_status braid_entry_read_figures(const braid_entry *entry, braid_arena *arena, braid_figures *out);

@@ -1,0 +1,28 @@
+// A server decides where each statement runs. It may wait for its workers, so it does that without the runtime's lock.
+#include "../inside.h"
+
+braid_status braid_statement_dispatch(const braid_statement *statement, braid_status (*run)(const braid_statement *))
+{
+    braid_runtime *runtime = statement->runtime;
+    const braid_script *script = runtime->script;
+    if (!script->delegate)
+        return run(statement);
+    const braid_referral referral = {statement->syntax, script, statement, run};
+    runtime->script = NULL;
+    pthread_mutex_unlock(&runtime->lock);
+    const braid_status status = script->delegate(script->user, &referral, statement->error);
+    pthread_mutex_lock(&runtime->lock);
+    runtime->script = script;
+    return status;
+}
+
+braid_status braid_referral_run_here(const braid_referral *referral)
+{
+    braid_runtime *runtime = referral->statement->runtime;
+    pthread_mutex_lock(&runtime->lock);
+    runtime->script = referral->script;
+    const braid_status status = referral->run(referral->statement);
+    runtime->script = NULL;
+    pthread_mutex_unlock(&runtime->lock);
+    return status;
+}
