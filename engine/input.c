@@ -186,7 +186,7 @@ braid_status braid_input_make(braid_entry *entry, const braid_sql_statement *cre
                          spec->schema.fields[spec->time_column].name);
         return BRAID_ERR_INVALID;
     }
-    return braid_source_new(runtime->flow, spec, &input->source);
+    return braid_input_make_source(entry);
 }
 
 static braid_status skip_unwanted(braid_entry *entry)

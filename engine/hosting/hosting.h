@@ -60,7 +60,7 @@ typedef struct {
 typedef struct {
     braid_schema schema; ///< Of a mirror's rows.
     braid_unit *unit;    ///< What its readers read.
-    braid_unit *mirror;  ///< NULL if it runs here. Both units last until the next change.
+    braid_unit *mirror;  ///< NULL if it runs here, but for braid_rejects. Both units last until the next change.
     bool is_table;
 } braid_crossing;
 
@@ -73,6 +73,11 @@ braid_status braid_relay_open(braid_runtime *runtime, const char *name, int64_t 
                               braid_relay **out, braid_error *error);
 void braid_relay_close(braid_relay *relay);
 
+enum { BRAID_REJECT_WIDTH = 5 };
+
+/// A reject as the row that braid_rejects takes from elsewhere.
+void braid_reject_as_row(const braid_reject *reject, braid_value row[BRAID_REJECT_WIDTH]);
+
 // ---- Conditions of subscriptions
 
 typedef struct braid_condition braid_condition;
@@ -82,16 +87,18 @@ braid_status braid_condition_new(braid_runtime *runtime, const char *name, const
                                  braid_error *error);
 void braid_condition_free(braid_condition *condition);
 
-/// The rows that meet it, until the next call. `*failed` grows by those for which it could not be computed.
-braid_batch braid_condition_select(braid_condition *condition, const braid_batch *batch, uint64_t *failed);
+/// The rows that meet it, valid until the next call. It fails if the condition does for any row.
+braid_status braid_condition_select(braid_condition *condition, const braid_batch *batch, braid_batch *out,
+                                    braid_error *error);
 
 // ---- A bare SELECT, in an engine that is there for nothing else
 
 typedef struct {
     const char *name; ///< Of the query that it has become, which lasts as long as the engine.
-    bool is_live;
+    braid_schema schema;
+    bool deletes, is_live;
     int64_t grain_us;
-    BRAID_ARRAY(const char *) mirrors; ///< That it reads.
+    braid_outlines mirrors; ///< Those that it reads, with only their names and shapes.
 } braid_selection;
 
 /// Make a query of the one SELECT or EXPLAIN ANALYZE in a script. It reads its files itself, from their starts, once it

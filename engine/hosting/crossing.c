@@ -1,0 +1,168 @@
+// Rows on their way from an entry to its mirror in another engine.
+#include "../inside.h"
+
+struct braid_relay {
+    braid_operator base;
+    braid_relay_target target;
+    braid_runtime *runtime;
+    braid_unit *unit;
+    size_t width;
+    braid_column *columns;
+    braid_value *times, *flags;
+    braid_wire wire;
+    braid_part part;
+    braid_circuit circuit;
+};
+
+static braid_status describe_rows(const braid_entry *entry, braid_arena *arena, braid_schema *out)
+{
+    const braid_schema own = braid_entry_relation(entry)->schema;
+    const size_t width = own.count + (entry->relation.kind == BRAID_SQL_STREAM ? BRAID_HIDDEN_COLUMNS : 0);
+    braid_field *fields = BRAID_ARENA_NEW(arena, braid_field, width + BRAID_MIRROR_STAMP_WIDTH);
+    *out = (braid_schema){fields, width + BRAID_MIRROR_STAMP_WIDTH};
+    for (size_t i = 0; fields && i < out->count; i++)
+        fields[i] = (braid_field){"", i < own.count ? own.fields[i].type : BRAID_TYPE_BIGINT};
+    return fields ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+}
+
+static braid_status find_crossing(braid_runtime *runtime, const char *name, braid_arena *arena, braid_crossing *out,
+                                  braid_error *error)
+{
+    braid_entry *entry;
+    BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
+    braid_unit *unit = braid_entry_unit(entry);
+    *out = (braid_crossing){braid_rejects_schema, unit, unit, entry->relation.kind == BRAID_SQL_TABLE};
+    if (unit == braid_flow_rejects(runtime->flow))
+        return BRAID_OK;
+    out->mirror = entry->program ? braid_program_find_mirror(entry->program) : entry->is_remote ? unit : NULL;
+    return describe_rows(entry, arena, &out->schema) == BRAID_OK ? BRAID_OK : braid_fail_memory(error);
+}
+
+braid_status braid_crossing_find(braid_runtime *runtime, const char *name, braid_arena *arena, braid_crossing *out,
+                                 braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    braid_status status = find_crossing(runtime, name, arena, out, error);
+    if (status == BRAID_OK && out->mirror && braid_source_open(out->mirror) != BRAID_OK)
+        status = braid_fail_memory(error);
+    braid_runtime_leave(runtime);
+    return status;
+}
+
+void braid_reject_as_row(const braid_reject *reject, braid_value row[BRAID_REJECT_WIDTH])
+{
+    row[0] = braid_string(reject->source);
+    row[1] = braid_integer((int64_t)reject->line);
+    row[2] = braid_string(braid_reject_reason_name(reject->reason));
+    row[3] = braid_string(reject->detail);
+    row[4] = reject->raw;
+}
+
+// ---- Relays
+
+static braid_status process(braid_operator *self, BRAID_UNUSED size_t input, const braid_batch *batch,
+                            BRAID_UNUSED braid_step *step)
+{
+    braid_relay *relay = (braid_relay *)self;
+    memcpy(relay->columns, batch->columns, relay->width * sizeof *relay->columns);
+    for (size_t i = 0; i < batch->count; i++) {
+        const size_t at = braid_batch_at(batch, i);
+        relay->times[at].integer = batch->stamps[at].time_us;
+        relay->flags[at].integer = batch->stamps[at].flags;
+    }
+    relay->target.rows(relay->target.user, &(braid_batch){batch->count, batch->selection, relay->columns, NULL});
+    return BRAID_OK;
+}
+
+static braid_status advance(braid_operator *self, const int64_t *watermarks, BRAID_UNUSED int64_t *passed,
+                            BRAID_UNUSED braid_step *step)
+{
+    const braid_relay *relay = (braid_relay *)self;
+    relay->target.watermark(relay->target.user, *watermarks);
+    return BRAID_OK;
+}
+
+static const braid_operator_class relay_class = {.name = "Relay", .process = process, .advance = advance};
+
+static braid_unit *find_unit(void *entry, BRAID_UNUSED const char *name)
+{
+    return braid_entry_unit(entry);
+}
+
+static braid_status make_columns(braid_relay *relay)
+{
+    braid_arena *arena = &relay->circuit.arena;
+    relay->columns = BRAID_ARENA_NEW(arena, braid_column, relay->width + BRAID_MIRROR_STAMP_WIDTH);
+    relay->times = BRAID_ARENA_NEW(arena, braid_value, BRAID_BATCH_ROWS);
+    relay->flags = BRAID_ARENA_NEW(arena, braid_value, BRAID_BATCH_ROWS);
+    if (!relay->columns || !relay->times || !relay->flags)
+        return BRAID_ERR_NO_MEMORY;
+    relay->columns[relay->width + BRAID_MIRROR_TIME] = (braid_column){relay->times, 1};
+    relay->columns[relay->width + BRAID_MIRROR_FLAGS] = (braid_column){relay->flags, 1};
+    return BRAID_OK;
+}
+
+static braid_status start(braid_relay *relay, const char *name, int64_t grain_us, braid_error *error)
+{
+    braid_runtime *runtime = relay->runtime;
+    braid_entry *entry;
+    braid_schema rows;
+    BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
+    if (describe_rows(entry, &relay->circuit.arena, &rows) != BRAID_OK)
+        return braid_fail_memory(error);
+    relay->width = rows.count - BRAID_MIRROR_STAMP_WIDTH;
+    if (make_columns(relay) != BRAID_OK)
+        return braid_fail_memory(error);
+    relay->wire = (braid_wire){.kind = entry->relation.kind == BRAID_SQL_TABLE ? BRAID_WIRE_CHANGES : BRAID_WIRE_STREAM,
+                               .source = entry->relation.name};
+    braid_mirror_prepare_sink(&relay->base, &relay->wire, grain_us);
+    relay->part = (braid_part){&relay->base, &relay->wire, 1, "Rows for another process"};
+    relay->circuit.parts.items = &relay->part;
+    relay->circuit.parts.count = 1;
+    const braid_unit_spec spec = {.kind = "ring",
+                                  .name = entry->relation.name,
+                                  .circuit = &relay->circuit,
+                                  .memory = &runtime->memory,
+                                  .order = entry->order,
+                                  .is_sink = true,
+                                  .find = find_unit,
+                                  .user = entry};
+    BRAID_TRY(braid_unit_new(runtime->flow, &spec, &relay->unit, error));
+    return braid_runtime_explain_wait(braid_flow_apply(runtime->flow, &(braid_change){.next = relay->unit}, 1), error);
+}
+
+static void free_relay(braid_relay *relay)
+{
+    braid_unit_free(relay->unit);
+    braid_arena_fini(&relay->circuit.arena);
+    braid_free(relay);
+}
+
+braid_status braid_relay_open(braid_runtime *runtime, const char *name, int64_t grain_us, braid_relay_target target,
+                              braid_relay **out, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    braid_relay *relay = BRAID_NEW(&runtime->memory, braid_relay, 1);
+    if (relay)
+        *relay = (braid_relay){
+            .base.class = &relay_class, .target = target, .runtime = runtime, .circuit.arena.memory = &runtime->memory};
+    const braid_status status = relay ? start(relay, name, grain_us, error) : braid_fail_memory(error);
+    if (status == BRAID_OK)
+        *out = relay;
+    else if (relay)
+        free_relay(relay);
+    braid_runtime_leave(runtime);
+    return status;
+}
+
+void braid_relay_close(braid_relay *relay)
+{
+    if (!relay)
+        return;
+    braid_runtime *runtime = relay->runtime;
+    (void)braid_runtime_enter(runtime, NULL);
+    while (braid_flow_apply(runtime->flow, &(braid_change){.previous = relay->unit}, 1) == BRAID_ERR_STATE)
+        continue;
+    free_relay(relay);
+    braid_runtime_leave(runtime);
+}

@@ -1,0 +1,126 @@
+// The catalog as far as placing it goes.
+#include "../inside.h"
+
+uint64_t braid_entry_hash_shape(const braid_entry *entry)
+{
+    const braid_relation *relation = braid_entry_relation(entry);
+    uint64_t hash = entry->relation.kind;
+    for (size_t i = 0; relation && i < relation->schema.count; i++)
+        hash =
+            braid_hash_word(hash ^ braid_name_hash(relation->schema.fields[i].name), relation->schema.fields[i].type);
+    return hash;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    while (b) {
+        const int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+int64_t braid_entry_refine_grain(const braid_entry *entry, int64_t grain_us)
+{
+    for (size_t i = 0; entry->program && i < entry->program->compiled.circuit.parts.count; i++)
+        grain_us = common_divisor(grain_us, entry->program->compiled.circuit.parts.items[i].op->grain_us);
+    return grain_us;
+}
+
+// While it is outlined, an entry's `search` is its place among the outlines, counted from `first`.
+typedef struct {
+    braid_arena *arena;
+    braid_outlines *outlines;
+    uint64_t first;
+} outlining;
+
+static braid_status add(const outlining *work, braid_entry *entry)
+{
+    braid_outline outline = {
+        .name = braid_arena_print(work->arena, "%s", entry->relation.name),
+        .kind = entry->relation.kind,
+        .shape = braid_entry_hash_shape(entry),
+        .grain_us = braid_entry_refine_grain(entry, 0),
+        .is_wanted =
+            entry->relation.kind == BRAID_SQL_SINK || entry->outlets || (entry->input && entry->input->is_wanted),
+        .is_replayable = entry->relation.kind == BRAID_SQL_QUERY ||
+                         (entry->relation.kind == BRAID_SQL_STREAM && entry->input && entry->input->request.path)};
+    BRAID_ARRAY(size_t) sources = {0};
+    if (entry->search >= work->first)
+        return BRAID_OK;
+    for (size_t i = 0; braid_entry_source(entry, i); i++) {
+        braid_entry *source = braid_entry_source(entry, i);
+        BRAID_TRY(add(work, source));
+        const size_t place = source->search - work->first;
+        outline.is_replayable &= work->outlines->items[place].is_replayable || (source->input && source->program);
+        if (!braid_arena_push(work->arena, &sources, place))
+            return BRAID_ERR_NO_MEMORY;
+    }
+    const char *process = entry->relation.kind == BRAID_SQL_QUERY ? entry->program->compiled.settings.process : NULL;
+    outline.process = process ? braid_arena_print(work->arena, "%s", process) : NULL;
+    outline.sources = sources.items;
+    outline.source_count = sources.count;
+    entry->search = work->first + work->outlines->count;
+    return outline.name && !process == !outline.process && braid_arena_push(work->arena, work->outlines, outline)
+               ? BRAID_OK
+               : BRAID_ERR_NO_MEMORY;
+}
+
+static void pass_needs_upstream(const braid_outlines *outlines)
+{
+    for (size_t i = outlines->count; i-- > 0;) {
+        const braid_outline *reader = &outlines->items[i];
+        for (size_t k = 0; k < reader->source_count; k++) {
+            braid_outline *source = &outlines->items[reader->sources[k]];
+            source->is_wanted |= reader->is_wanted;
+            source->grain_us = common_divisor(source->grain_us, reader->grain_us);
+        }
+    }
+}
+
+braid_status braid_runtime_outline(braid_runtime *runtime, braid_arena *arena, braid_outlines *out, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    const outlining work = {arena, out, runtime->searches + 1};
+    braid_status status = BRAID_OK;
+    *out = (braid_outlines){0};
+    runtime->searches += runtime->entries.count;
+    for (size_t i = 0; status == BRAID_OK && i < runtime->entries.count; i++)
+        status = add(&work, runtime->entries.items[i]);
+    braid_runtime_leave(runtime);
+    pass_needs_upstream(out);
+    return status == BRAID_OK ? status : braid_fail_memory(error);
+}
+
+braid_status braid_runtime_want_all(braid_runtime *runtime, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    for (size_t i = 0; i < runtime->entries.count; i++)
+        if (runtime->entries.items[i]->input && runtime->entries.items[i]->input->request.path)
+            runtime->entries.items[i]->input->is_wanted = true;
+    braid_runtime_leave(runtime);
+    return BRAID_OK;
+}
+
+static void want(braid_entry *entry)
+{
+    if (entry->program)
+        braid_entry_take_snapshots(entry);
+    if (!entry->input || entry->input->started)
+        return;
+    entry->input->is_wanted = true;
+    braid_entry_await_start(entry);
+}
+
+braid_status braid_runtime_start_wanted(braid_runtime *runtime, bool (*is_wanted)(void *user, const char *name),
+                                        void *user, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    for (size_t i = 0; i < runtime->entries.count; i++)
+        if (is_wanted(user, runtime->entries.items[i]->relation.name))
+            want(runtime->entries.items[i]);
+    const braid_status status = braid_runtime_start_listened(runtime, error);
+    braid_runtime_leave(runtime);
+    return status;
+}
