@@ -5,6 +5,7 @@
 #include "batch.h"
 #include "bounds.h"
 #include "buffer.h"
+#include "csv.h"
 #include "error.h"
 #include "fault.h"
 #include "geometry.h"

@@ -46,6 +46,21 @@ braid_description braid_term_describe(const braid_term *term);
 /// Append text with %XX for each ASCII character other than a letter, a digit and those in `kept`.
 void braid_iri_add_escaped(braid_buffer *out, const char *text, const char *kept);
 
+/// A term as a graph keeps it, but for the case of its language. The other two take such terms.
+braid_term braid_term_normalised(braid_term term);
+uint64_t braid_term_hash(const braid_term *term);
+bool braid_term_same(const braid_term *a, const braid_term *b);
+void braid_language_lower(char *tag);
+
+bool braid_iri_is_absolute(const char *iri);
+void braid_iri_add_resolved(braid_buffer *out, const char *relative, const char *base);
+
+/// The position that follows `length` bytes of text, which start at `position`.
+braid_position braid_position_after(braid_position position, const char *text, size_t length);
+
+/// The first byte that is zero or not UTF-8, or NULL.
+const char *braid_text_fault(const char *text, const char *end);
+
 static inline bool braid_term_is_iri(const braid_term *term, const char *iri)
 {
     return term->kind == BRAID_TERM_IRI && term->length == strlen(iri) && memcmp(term->text, iri, term->length) == 0;

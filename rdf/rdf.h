@@ -1,4 +1,4 @@
-/// The triple store that plans live in, and Turtle.
+/// The triple store that plans live in, Turtle, and SPARQL.
 ///
 /// A graph holds quads: the triples of a default graph and of any named ones. A `const braid_graph *` is a version. It
 /// never changes, any number of threads may read it, and it lives until its last reference is released. A plain
@@ -185,6 +185,9 @@ void braid_term_print(braid_buffer *out, const braid_term *term);
 
 /// Append a name as part of an IRI, with %XX for each ASCII character other than a letter, a digit, `_` and `-`.
 void braid_iri_add_name(braid_buffer *out, const char *name);
+
+/// Append the file: IRI of an absolute path.
+void braid_iri_add_file(braid_buffer *out, const char *path);
 
 /// A term or a triple for a message, as Turtle spells it, and cut short if it is long. It allocates nothing:
 /// `braid_fail(error, status, "%s has no input", braid_graph_describe(graph, id).text)`.

@@ -12,7 +12,7 @@ typedef struct {
 } stored_term;
 
 // A string is the same term with or without xsd:string, and a language implies its own datatype.
-static braid_term normalised(braid_term term)
+braid_term braid_term_normalised(braid_term term)
 {
     if (term.language && !*term.language)
         term.language = NULL;
@@ -23,7 +23,7 @@ static braid_term normalised(braid_term term)
     return term;
 }
 
-static uint64_t hash_of(const braid_term *term)
+uint64_t braid_term_hash(const braid_term *term)
 {
     const uint64_t hash = braid_hash_bytes(term->kind, term->text, term->length);
     if (term->language)
@@ -31,7 +31,7 @@ static uint64_t hash_of(const braid_term *term)
     return term->datatype ? braid_hash_bytes(hash, term->datatype, strlen(term->datatype)) : hash;
 }
 
-static bool same_term(const braid_term *a, const braid_term *b)
+bool braid_term_same(const braid_term *a, const braid_term *b)
 {
     return a->kind == b->kind && a->length == b->length && memcmp(a->text, b->text, a->length) == 0 &&
            (b->datatype ? braid_term_has_datatype(a, b->datatype) : !a->datatype) &&
@@ -52,12 +52,12 @@ const braid_term *braid_graph_term(const braid_graph *graph, braid_term_id id)
 
 braid_term_id braid_graph_find(const braid_graph *graph, braid_term term)
 {
-    term = normalised(term);
-    for (braid_tree_key from = {.high = hash_of(&term)};;) {
+    term = braid_term_normalised(term);
+    for (braid_tree_key from = {.high = braid_term_hash(&term)};;) {
         const braid_tree_key *key = braid_tree_seek(graph->ids_by_hash.root, from);
         if (!key || key->high != from.high)
             return BRAID_NO_TERM;
-        if (same_term(&stored_with_id(graph, (braid_term_id)key->low)->term, &term))
+        if (braid_term_same(&stored_with_id(graph, (braid_term_id)key->low)->term, &term))
             return (braid_term_id)key->low;
         from.low = key->low + 1;
     }
@@ -68,6 +68,12 @@ braid_term_id braid_graph_find_iri(const braid_graph *graph, const char *iri)
     return braid_graph_find(graph, braid_term_iri(iri));
 }
 
+void braid_language_lower(char *tag)
+{
+    for (; *tag; tag++)
+        *tag = (char)(braid_is_letter(*tag) ? *tag | 0x20 : *tag);
+}
+
 static stored_term *store(braid_memory *memory, braid_term term)
 {
     const char *tag = term.language ? term.language : term.datatype;
@@ -76,9 +82,11 @@ static stored_term *store(braid_memory *memory, braid_term term)
     if (!stored)
         return NULL;
     char *tag_copy = stored->strings + term.length + 1;
-    for (size_t i = 0; i < tag_length; i++)
-        tag_copy[i] = (char)(term.language && tag[i] >= 'A' && tag[i] <= 'Z' ? tag[i] - 'A' + 'a' : tag[i]);
-    stored->hash = hash_of(&term);
+    if (tag)
+        memcpy(tag_copy, tag, tag_length + 1);
+    if (term.language)
+        braid_language_lower(tag_copy);
+    stored->hash = braid_term_hash(&term);
     stored->term = (braid_term){
         .kind = term.kind,
         .text = memcpy(stored->strings, term.text, term.length),
@@ -101,7 +109,7 @@ static braid_term_id take_free_id(braid_graph *edit)
 // An id is in `ids_by_hash` only while it is in `terms_by_id`, so that even a failed edit can be read.
 static bool add_term(braid_graph *edit, braid_term term, braid_term_id id)
 {
-    stored_term *stored = store(edit->memory, normalised(term));
+    stored_term *stored = store(edit->memory, braid_term_normalised(term));
     if (!stored)
         return false;
     if (!braid_tree_insert(&edit->terms_by_id, edit->memory, (braid_tree_key){.high = id, .block = &stored->shared})) {
@@ -152,7 +160,7 @@ bool braid_term_to_boolean(const braid_term *term, bool *out)
     static const char *const spellings[] = {"false", "true", "0", "1"};
     for (size_t i = 0; i < BRAID_COUNT(spellings); i++) {
         const braid_term spelled = braid_term_literal(spellings[i], BRAID_NS_XSD "boolean");
-        if (same_term(term, &spelled)) {
+        if (braid_term_same(term, &spelled)) {
             *out = i % 2;
             return true;
         }

@@ -33,16 +33,7 @@ typedef struct {
 
 static braid_position position_at(const reader *self, size_t offset)
 {
-    braid_position position = {.line = 1, .column = 1, .offset = (uint32_t)offset};
-    for (size_t i = 0; i < offset; i++) {
-        if (self->text[i] == '\n') {
-            position.line++;
-            position.column = 1;
-        } else if (((unsigned char)self->text[i] & 0xC0) != 0x80) {
-            position.column++;
-        }
-    }
-    return position;
+    return braid_position_after((braid_position){.line = 1, .column = 1}, self->text, offset);
 }
 
 // Of the byte that serd is looking at.
@@ -108,12 +99,6 @@ static const char *text_of(const SerdNode *node)
     return (const char *)node->buf;
 }
 
-static size_t add_to_buffer(const void *bytes, size_t length, void *buffer)
-{
-    braid_buffer_add(buffer, bytes, length);
-    return length;
-}
-
 static braid_status expand_prefixed(reader *self, const char *name)
 {
     const size_t prefix_length = strcspn(name, ":");
@@ -138,11 +123,7 @@ static braid_status resolve_relative(reader *self, const SerdNode *node)
         braid_error_hint(self->error, "Write the whole IRI, or declare @base.");
         return BRAID_ERR_SYNTAX;
     }
-    SerdURI base, relative, resolved;
-    serd_uri_parse((const uint8_t *)self->base, &base);
-    serd_uri_parse(node->buf, &relative);
-    serd_uri_resolve(&relative, &base, &resolved);
-    serd_uri_serialise(&resolved, add_to_buffer, &self->iri);
+    braid_iri_add_resolved(&self->iri, text_of(node), self->base);
     return BRAID_OK;
 }
 
@@ -152,7 +133,7 @@ static braid_status expand(reader *self, const SerdNode *node, const char **out)
     self->iri.length = 0;
     if (node->type == SERD_CURIE)
         BRAID_TRY(expand_prefixed(self, text_of(node)));
-    else if (!serd_uri_string_has_scheme(node->buf))
+    else if (!braid_iri_is_absolute(text_of(node)))
         BRAID_TRY(resolve_relative(self, node));
     else
         braid_buffer_add_string(&self->iri, text_of(node));
@@ -280,13 +261,10 @@ static int feed_error(BRAID_UNUSED void *handle)
 
 static braid_status check_encoding(const reader *self)
 {
-    for (const char *c = self->text, *end = c + self->length; c < end;) {
-        const char *start = c;
-        const uint32_t character = braid_utf8_next(&c, end);
-        if (!character || (character == 0xFFFD && !braid_utf8_valid(start, (size_t)(c - start))))
-            return braid_fail_at(self->error, BRAID_ERR_SYNTAX, position_at(self, (size_t)(start - self->text)),
-                                 "the text here is not UTF-8, or has a zero byte");
-    }
+    const char *fault = braid_text_fault(self->text, self->text + self->length);
+    if (fault)
+        return braid_fail_at(self->error, BRAID_ERR_SYNTAX, position_at(self, (size_t)(fault - self->text)),
+                             "the text here is not UTF-8, or has a zero byte");
     return BRAID_OK;
 }
 
@@ -366,8 +344,7 @@ braid_status braid_turtle_read_file(braid_graph *edit, braid_term_id into, const
     braid_buffer text = {.memory = edit->memory}, file_iri = {.memory = edit->memory};
     char absolute[PATH_MAX];
     if (!base_iri && realpath(path, absolute)) {
-        braid_buffer_add_string(&file_iri, "file://");
-        braid_iri_add_escaped(&file_iri, absolute, "/_-.~!$&'()*+,;=:@");
+        braid_iri_add_file(&file_iri, absolute);
         base_iri = braid_buffer_string(&file_iri);
     }
     braid_status status = load(path, &text, error);

@@ -1,0 +1,199 @@
+// Answers as a table, JSON, CSV or Turtle.
+#include "../graph.h"
+
+#define RESULT_SET "http://www.w3.org/2001/sw/DataAccess/tests/result-set#"
+
+static const braid_term *cell_at(const braid_sparql_answer *rows, size_t row, size_t column)
+{
+    return rows->cells[row * rows->column_count + column];
+}
+
+// ---- JSON -----------------------------------------------------------------------------------------------------------
+
+static void add_member(braid_buffer *out, const char *name, const char *text)
+{
+    if (!text)
+        return;
+    braid_buffer_print(out, ",\"%s\":", name);
+    braid_json_quote(out, text, strlen(text));
+}
+
+static void add_json_term(braid_buffer *out, const braid_term *term)
+{
+    static const char *const kinds[] = {
+        [BRAID_TERM_IRI] = "uri", [BRAID_TERM_BLANK] = "bnode", [BRAID_TERM_LITERAL] = "literal"};
+    braid_buffer_print(out, "{\"type\":\"%s\",\"value\":", kinds[term->kind]);
+    braid_json_quote(out, term->text, term->length);
+    add_member(out, "xml:lang", term->language);
+    add_member(out, "datatype", term->datatype);
+    braid_buffer_add_char(out, '}');
+}
+
+static void write_json(braid_buffer *out, const braid_sparql_answer *rows)
+{
+    braid_buffer_add_string(out, "{\"head\":{\"vars\":[");
+    for (size_t column = 0; column < rows->column_count; column++)
+        braid_buffer_print(out, "%s\"%s\"", column ? "," : "", rows->columns[column]);
+    braid_buffer_add_string(out, "]},\"results\":{\"bindings\":[");
+    for (size_t row = 0; row < rows->row_count; row++) {
+        braid_buffer_add_string(out, row ? ",{" : "{");
+        for (size_t column = 0, written = 0; column < rows->column_count; column++) {
+            if (cell_at(rows, row, column)) {
+                braid_buffer_print(out, "%s\"%s\":", written++ ? "," : "", rows->columns[column]);
+                add_json_term(out, cell_at(rows, row, column));
+            }
+        }
+        braid_buffer_add_char(out, '}');
+    }
+    braid_buffer_add_string(out, "]}}\n");
+}
+
+// ---- CSV ------------------------------------------------------------------------------------------------------------
+
+static void add_csv_term(braid_buffer *out, const braid_term *term)
+{
+    const size_t start = out->length;
+    braid_buffer_add_string(out, term->kind == BRAID_TERM_BLANK ? "_:" : "");
+    if (braid_csv_is_formula(braid_bytes(term->text, term->length)))
+        braid_buffer_add_char(out, '\'');
+    braid_buffer_add(out, term->text, term->length);
+    braid_csv_quote_since(out, start, ',');
+}
+
+static void write_csv(braid_buffer *out, const braid_sparql_answer *rows)
+{
+    for (size_t column = 0; column < rows->column_count; column++)
+        braid_buffer_print(out, "%s%s", column ? "," : "", rows->columns[column]);
+    braid_buffer_add_char(out, '\n');
+    for (size_t row = 0; row < rows->row_count; row++) {
+        for (size_t column = 0; column < rows->column_count; column++) {
+            braid_buffer_add_string(out, column ? "," : "");
+            if (cell_at(rows, row, column))
+                add_csv_term(out, cell_at(rows, row, column));
+        }
+        braid_buffer_add_char(out, '\n');
+    }
+}
+
+// ---- Turtle ---------------------------------------------------------------------------------------------------------
+
+static void add_turtle_solution(braid_buffer *out, const braid_sparql_answer *rows, size_t row)
+{
+    braid_buffer_print(out, " ;\n    rs:solution [\n        rs:index %zu", row + 1);
+    for (size_t column = 0; column < rows->column_count; column++) {
+        if (cell_at(rows, row, column)) {
+            braid_buffer_print(out, " ;\n        rs:binding [ rs:variable \"%s\" ; rs:value ", rows->columns[column]);
+            braid_term_print(out, cell_at(rows, row, column));
+            braid_buffer_add_string(out, " ]");
+        }
+    }
+    braid_buffer_add_string(out, "\n    ]");
+}
+
+static void write_result_set(braid_buffer *out, const braid_sparql_answer *answer)
+{
+    for (size_t i = 0; i < NAMESPACE_COUNT; i++)
+        braid_buffer_print(out, "@prefix %s: <%s> .\n", braid_namespaces[i].name, braid_namespaces[i].iri);
+    braid_buffer_add_string(out, "@prefix rs: <" RESULT_SET "> .\n\n[] a rs:ResultSet");
+    if (answer->kind == BRAID_SPARQL_ASK)
+        braid_buffer_print(out, " ;\n    rs:boolean %s", answer->truth ? "true" : "false");
+    for (size_t column = 0; column < answer->column_count; column++)
+        braid_buffer_print(out, " ;\n    rs:resultVariable \"%s\"", answer->columns[column]);
+    for (size_t row = 0; row < answer->row_count; row++)
+        add_turtle_solution(out, answer, row);
+    braid_buffer_add_string(out, " .\n");
+}
+
+// ---- Tables ---------------------------------------------------------------------------------------------------------
+
+// Line 0 is the heading. Returns the number of characters.
+static size_t add_table_cell(braid_buffer *out, const braid_sparql_answer *rows, size_t line, size_t column)
+{
+    const size_t start = out->length;
+    if (!line)
+        braid_buffer_add_string(out, rows->columns[column]);
+    else if (cell_at(rows, line - 1, column))
+        braid_term_print(out, cell_at(rows, line - 1, column));
+    return out->length > start && !out->failed ? braid_utf8_count(out->bytes + start, out->length - start) : 0;
+}
+
+static void add_repeated(braid_buffer *out, char c, size_t count)
+{
+    while (count--)
+        braid_buffer_add_char(out, c);
+}
+
+static void add_table_line(braid_buffer *out, const braid_sparql_answer *rows, size_t line, const size_t *widths)
+{
+    const size_t start = out->length;
+    for (size_t column = 0; column < rows->column_count; column++) {
+        const size_t width = add_table_cell(out, rows, line, column);
+        add_repeated(out, ' ', widths[column] - BRAID_MIN(width, widths[column]) + 2);
+    }
+    while (out->length > start && out->bytes[out->length - 1] == ' ')
+        out->length--;
+    braid_buffer_add_char(out, '\n');
+    for (size_t column = 0; !line && column < rows->column_count; column++) {
+        add_repeated(out, '-', widths[column]);
+        braid_buffer_add_string(out, column + 1 < rows->column_count ? "  " : "\n");
+    }
+}
+
+static void write_table(braid_buffer *out, const braid_sparql_answer *rows)
+{
+    enum { WIDEST_PADDING = 80 };
+    size_t *widths = BRAID_NEW(out->memory, size_t, rows->column_count);
+    const size_t start = out->length;
+    out->failed |= !widths;
+    for (size_t line = 0; !out->failed && line <= rows->row_count; line++) {
+        for (size_t column = 0; column < rows->column_count; column++, out->length = start) {
+            const size_t width = add_table_cell(out, rows, line, column);
+            widths[column] = BRAID_MAX(widths[column], BRAID_MIN(width, WIDEST_PADDING));
+        }
+    }
+    for (size_t line = 0; !out->failed && line <= rows->row_count; line++)
+        add_table_line(out, rows, line, widths);
+    braid_free(widths);
+}
+
+// ---- Each kind of answer --------------------------------------------------------------------------------------------
+
+static void (*const row_writers[])(braid_buffer *out, const braid_sparql_answer *rows) = {
+    [BRAID_SPARQL_TABLE] = write_table,
+    [BRAID_SPARQL_JSON] = write_json,
+    [BRAID_SPARQL_CSV] = write_csv,
+    [BRAID_SPARQL_TURTLE] = write_result_set,
+};
+
+static void write_triples(braid_buffer *out, const braid_graph *graph, braid_sparql_format format)
+{
+    static const char *const columns[] = {"subject", "predicate", "object"};
+    const braid_quad all = braid_triple(BRAID_ANY_TERM, BRAID_ANY_TERM, BRAID_ANY_TERM);
+    const size_t count = braid_graph_count(graph, all);
+    const braid_term **cells = BRAID_NEW(out->memory, const braid_term *, 3 * count), **cell = cells;
+    if (!cells) {
+        out->failed = true;
+        return;
+    }
+    BRAID_GRAPH_EACH(match, graph, all) {
+        *cell++ = braid_graph_term(graph, match.quad.subject);
+        *cell++ = braid_graph_term(graph, match.quad.predicate);
+        *cell++ = braid_graph_term(graph, match.quad.object);
+    }
+    row_writers[format](
+        out, &(braid_sparql_answer){.columns = columns, .column_count = 3, .row_count = count, .cells = cells});
+    braid_free(cells);
+}
+
+void braid_sparql_write(braid_buffer *out, const braid_sparql_answer *answer, braid_sparql_format format)
+{
+    const char *truth = answer->truth ? "true" : "false";
+    if (answer->kind == BRAID_SPARQL_CONSTRUCT && format == BRAID_SPARQL_TURTLE)
+        braid_turtle_write(out, answer->graph, BRAID_DEFAULT_GRAPH);
+    else if (answer->kind == BRAID_SPARQL_CONSTRUCT)
+        write_triples(out, answer->graph, format);
+    else if (answer->kind == BRAID_SPARQL_ASK && format != BRAID_SPARQL_TURTLE)
+        braid_buffer_print(out, format == BRAID_SPARQL_JSON ? "{\"head\":{},\"boolean\":%s}\n" : "%s\n", truth);
+    else if (answer->kind != BRAID_SPARQL_UPDATE)
+        row_writers[format](out, answer);
+}
