@@ -99,19 +99,20 @@ static const char *text_of(const SerdNode *node)
     return (const char *)node->buf;
 }
 
-static braid_status expand_prefixed(reader *self, const char *name)
+// The full stop that ends a statement may still follow the name, past its length.
+static braid_status expand_prefixed(reader *self, const char *name, size_t length)
 {
     const size_t prefix_length = strcspn(name, ":");
     const binding *prefix = bind(self, &self->prefixes, name, prefix_length);
     if (!prefix)
         return braid_fail_memory(self->error);
-    if (!prefix->iri || !name[prefix_length]) {
+    if (!prefix->iri || prefix_length >= length) {
         braid_error_set(self->error, BRAID_ERR_SYNTAX, position_of(self, name), "\"%s\" has no declared prefix", name);
         braid_error_hint(self->error, "Declare it first, as in @prefix %s: <http://example.org/> .", prefix->name);
         return BRAID_ERR_SYNTAX;
     }
     braid_buffer_add_string(&self->iri, prefix->iri);
-    braid_buffer_add_string(&self->iri, name + prefix_length + 1);
+    braid_buffer_add(&self->iri, name + prefix_length + 1, length - prefix_length - 1);
     return BRAID_OK;
 }
 
@@ -132,7 +133,7 @@ static braid_status expand(reader *self, const SerdNode *node, const char **out)
 {
     self->iri.length = 0;
     if (node->type == SERD_CURIE)
-        BRAID_TRY(expand_prefixed(self, text_of(node)));
+        BRAID_TRY(expand_prefixed(self, text_of(node), node->n_bytes));
     else if (!braid_iri_is_absolute(text_of(node)))
         BRAID_TRY(resolve_relative(self, node));
     else

@@ -14,19 +14,48 @@ static inline const value *operand_value(runner *self, const expression *operand
     return bound ? &bound->value : &unbound;
 }
 
+// Ranking many sources is mostly arithmetic on doubles and integers, which fits in registers. A decimal can only meet a
+// double here. Whatever else happens gives VALUE_ERROR, which means that the general way must decide.
+typedef struct {
+    value_type type;
+    double real; // An integer is small enough to be exact.
+} quick_number;
+
+static quick_number quick_arithmetic(const runner *self, const expression *chain);
+
+static inline quick_number quick_operand(const runner *self, const expression *operand)
+{
+    if (operand->kind == EXPRESSION_ARITHMETIC)
+        return quick_arithmetic(self, operand);
+    const atom *bound = atom_at(self, operand->place);
+    return bound ? (quick_number){bound->value.type, bound->value.real} : (quick_number){0};
+}
+
+static quick_number quick_arithmetic(const runner *self, const expression *chain)
+{
+    quick_number left = quick_operand(self, chain->operands);
+    for (const expression *operand = chain->operands->next; operand; operand = operand->next) {
+        const quick_number right = quick_operand(self, operand);
+        const value_type type = BRAID_MAX(left.type, right.type);
+        const double result = combine_reals(operand->sign, left.real, right.real);
+        const bool holds = type == VALUE_DOUBLE || (type == VALUE_INTEGER && operand->sign != '/' &&
+                                                    fabs(left.real) + fabs(right.real) + fabs(result) < 0x1p53);
+        if (!holds || BRAID_MIN(left.type, right.type) < VALUE_INTEGER)
+            return (quick_number){0};
+        left = (quick_number){type, type == VALUE_INTEGER ? result + 0.0 : result}; // No integer is minus zero.
+    }
+    return left;
+}
+
 static value arithmetic(runner *self, const expression *chain)
 {
-    value result, room;
-    const value *left = operand_value(self, chain->operands, &result);
-    const expression *operand = chain->operands->next;
-    for (; operand; operand = operand->next, left = &result) {
-        const value *right = operand_value(self, operand, &room);
-        if (BRAID_MAX(left->type, right->type) == VALUE_DOUBLE && BRAID_MIN(left->type, right->type) >= VALUE_INTEGER)
-            result = real_value(VALUE_DOUBLE, combine_reals(operand->sign, left->real, right->real));
-        else
-            result = braid_number_combine(operand->sign, left, right);
-    }
-    return *left;
+    const quick_number quick = quick_arithmetic(self, chain);
+    if (quick.type)
+        return quick.type == VALUE_DOUBLE ? real_value(VALUE_DOUBLE, quick.real) : integer_value((int64_t)quick.real);
+    value result = braid_solution_evaluate(self, chain->operands), room;
+    for (const expression *operand = chain->operands->next; operand; operand = operand->next)
+        result = braid_number_combine(operand->sign, &result, operand_value(self, operand, &room));
+    return result;
 }
 
 static value truth_of(runner *self, const expression *condition)
@@ -109,7 +138,7 @@ static value call_function(runner *self, const expression *site)
 
 value braid_solution_evaluate(runner *self, const expression *evaluated)
 {
-    spend(self, evaluated->operand_count);
+    spend(self, evaluated->operand_count + evaluated->size / 16);
     switch (evaluated->kind) {
     case EXPRESSION_PLACE:
         return *operand_value(self, evaluated, &(value){0});

@@ -35,8 +35,9 @@ braid_buffer *braid_solution_start_text(runner *self)
 
 static braid_term built_term(runner *self, braid_term_kind kind)
 {
-    const char *copy = braid_arena_string(&self->scratch, braid_buffer_string(&self->text), self->text.length);
-    need(self, copy && !self->text.failed);
+    const char *text = braid_buffer_string(&self->text);
+    const char *copy = self->text.failed ? NULL : braid_arena_string(&self->scratch, text, self->text.length);
+    need(self, copy);
     if (self->text.length > BRAID_MAX_ROW_BYTES)
         braid_runner_stop(self, braid_fail(self->error, BRAID_ERR_LIMIT, "a text grew longer than the limit of %d MiB",
                                            BRAID_MAX_ROW_BYTES >> 20));

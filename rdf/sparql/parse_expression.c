@@ -204,10 +204,13 @@ static expression *chain(parser *self, expression_kind kind, const char *one, co
 {
     expression *last = read_operand(self), *whole = NULL;
     for (char sign; (sign = accept_sign(self, one, other)); whole->operand_count++) {
-        if (!whole)
+        if (!whole) {
             whole = new_expression(self, kind, last);
+            whole->size = 1 + last->size;
+        }
         last = last->next = read_operand(self);
         last->sign = sign;
+        whole->size += 1 + last->size;
     }
     return whole ? whole : last;
 }

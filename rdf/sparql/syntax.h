@@ -34,6 +34,7 @@ typedef struct expression {
     place place;
     struct expression *operands, *next;
     size_t operand_count;
+    size_t size; ///< The operands of a chain and of the chains inside it, for counting work.
     const sparql_function *function;
     size_t number;    ///< Of a call that compiles a regular expression, among those of the request.
     const char *base; ///< For IRI().

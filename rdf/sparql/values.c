@@ -198,6 +198,8 @@ static const char *tag_of(const braid_term *term)
 
 int braid_literal_order(const value *a, const value *b)
 {
+    if (a->type == b->type && is_number(a) && islessgreater(a->real, b->real) && !a->scale && !b->scale)
+        return a->real < b->real ? LESS : GREATER;
     const comparison order = braid_literal_compare(a, b);
     if (order == UNORDERED)
         return braid_real_compare(a->real, b->real);
