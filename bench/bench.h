@@ -47,6 +47,7 @@ static inline double bench_fraction(uint64_t n)
 void bench_mjoin(void);
 void bench_latency(void);
 void bench_files(void);
+void bench_ipc(void);
 void bench_aggregate_in_memory(void); ///< A part of `files`.
 
 /// The readings of the `files` benchmark: one a millisecond, each from one of 1,000 sensors.

@@ -118,6 +118,7 @@ static bool take_help(braid_arguments *arguments, BRAID_UNUSED const char *value
 static const flag flags[] = {
     {"-e", TAKES_SCRIPTS, "SQL text", take_sql},
     {"--set", TAKES_ENGINE, "KEY=VALUE", take_setting},
+    {"--with", TAKES_WITH, "KEY=VALUE", take_setting},
     {"--memory", TAKES_ENGINE, "a size of at least 1M, such as 256M or 2G", take_memory},
     {"--cores", TAKES_CORES, "a number from 1 to 1024", take_cores},
     {"--plugin", TAKES_ENGINE, "a shared library", take_plugin},

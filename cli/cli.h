@@ -21,6 +21,7 @@ enum {
     TAKES_DATASET = 1 << 11,   ///< --data and --named.
     TAKES_FILES = 1 << 12,     ///< Words after the name.
     NEEDS_SCRIPT = 1 << 13,
+    TAKES_WITH = 1 << 14,
 };
 
 /// A file's name, or the text of a -e.
@@ -57,6 +58,24 @@ int braid_arguments_parse(const braid_command *command, char **words, braid_argu
 /// The place of `--format`'s value among `names`, which ends with NULL. `*out` is left alone if there was no --format.
 int braid_arguments_format(const braid_arguments *arguments, const char *const *names, size_t *out);
 
+// scripts.c
+
+typedef struct {
+    const char *name;   ///< For messages: its file, or "-e".
+    const char *folder; ///< Of its file; NULL for the working directory.
+    const char *text;
+    size_t length;
+} braid_script_text;
+
+/// Read a script into the arguments' arena; "-" is standard input. Returns the exit status.
+int braid_script_load(braid_arguments *arguments, braid_script_argument script, braid_script_text *out);
+
+/// Append all of a file, or of standard input for "-".
+braid_status braid_read_file(const char *path, braid_buffer *out, braid_error *error);
+
+/// In any letter case.
+bool braid_name_ends_with(const char *name, const char *ending);
+
 // messages.c
 
 /// Print "braid: " and a line to standard error, with control characters made harmless.
@@ -84,13 +103,13 @@ typedef struct {
     bool was_cut_short; ///< Then a statement with no rows has no answer, rather than an empty one.
 } braid_printer;
 
+/// In the format of --format, or else in that which suits standard output. Returns the exit status.
+int braid_printer_init(braid_printer *printer, const braid_arguments *arguments);
+
 /// A braid_receiver_maker whose `user` is a printer.
 braid_status braid_printer_open(void *user, braid_schema schema, bool deletes, braid_receiver *out, braid_error *error);
 
 // session.c
-
-/// Append all of a file, or of standard input for "-".
-braid_status braid_read_file(const char *path, braid_buffer *out, braid_error *error);
 
 /// Run the scripts of the command line in a new runtime, then their files unless it is only planning, and then `after`,
 /// which may be NULL. `printer` may be NULL too. Returns the exit status.

@@ -11,6 +11,18 @@ typedef struct braid_printed_rows {
     bool has_header;
 } rows;
 
+int braid_printer_init(braid_printer *printer, const braid_arguments *arguments)
+{
+    static const char *const formats[] = {
+        [BRAID_OUTPUT_JSON] = "json", [BRAID_OUTPUT_CSV] = "csv", [BRAID_OUTPUT_TABLE] = "table", NULL};
+    const bool is_terminal = isatty(STDOUT_FILENO);
+    size_t format = is_terminal ? BRAID_OUTPUT_TABLE : BRAID_OUTPUT_JSON;
+    const int status = braid_arguments_format(arguments, formats, &format);
+    *printer =
+        (braid_printer){(braid_output_format)format, {.memory = arguments->arena.memory}, .is_terminal = is_terminal};
+    return status;
+}
+
 static braid_status write_out(braid_printer *printer, braid_error *error)
 {
     if (printer->is_terminal && printer->buffer.length)

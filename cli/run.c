@@ -1,17 +1,10 @@
 #include "cli.h"
 
-#include <unistd.h>
-
 static int run(braid_arguments *arguments)
 {
-    static const char *const formats[] = {
-        [BRAID_OUTPUT_JSON] = "json", [BRAID_OUTPUT_CSV] = "csv", [BRAID_OUTPUT_TABLE] = "table", NULL};
-    const bool is_terminal = isatty(STDOUT_FILENO);
-    size_t format = is_terminal ? BRAID_OUTPUT_TABLE : BRAID_OUTPUT_JSON;
-    if (braid_arguments_format(arguments, formats, &format) != EXIT_DONE)
+    braid_printer printer;
+    if (braid_printer_init(&printer, arguments) != EXIT_DONE)
         return EXIT_REFUSED;
-    braid_printer printer = {
-        (braid_output_format)format, {.memory = arguments->arena.memory}, .is_terminal = is_terminal};
     const int status = braid_run_scripts(arguments, BRAID_SCRIPTED, &printer, NULL, NULL);
     braid_buffer_fini(&printer.buffer);
     return status;

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
-#include <strings.h>
 
 enum { SHOWN_REJECTS = 10 };
 
@@ -62,76 +60,24 @@ static void on_notice(const char *text, BRAID_UNUSED void *user)
     braid_say("note: %s", text);
 }
 
-braid_status braid_read_file(const char *path, braid_buffer *out, braid_error *error)
+static int run_script(session *self, braid_script_argument argument)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
-    if (!file)
-        return braid_fail_system(error, "open", path);
-    for (size_t got = 1; got && braid_buffer_room(out, BUFSIZ); out->length += got)
-        got = fread(out->bytes + out->length, 1, BUFSIZ, file);
-    const braid_status status = ferror(file) ? braid_fail_system(error, "read", path) : BRAID_OK;
-    if (file != stdin)
-        (void)fclose(file);
-    return out->failed ? braid_fail_memory(error) : status;
-}
-
-static bool ends_with(const char *name, const char *ending)
-{
-    const size_t length = strlen(name), ending_length = strlen(ending);
-    return length > ending_length && strcasecmp(name + length - ending_length, ending) == 0;
-}
-
-static int run_text(session *self, const char *name, const char *folder, const char *text, size_t length)
-{
-    const bool is_turtle = ends_with(name, ".ttl");
-    const braid_script script = {text,      length,        folder, self->printer ? braid_printer_open : NULL,
-                                 on_notice, self->printer, true, NULL};
+    braid_script_text loaded;
+    if (braid_script_load(self->arguments, argument, &loaded) != EXIT_DONE)
+        return EXIT_REFUSED;
+    const braid_script script = {.text = loaded.text,
+                                 .length = loaded.length,
+                                 .folder = loaded.folder,
+                                 .open_rows = self->printer ? braid_printer_open : NULL,
+                                 .on_notice = on_notice,
+                                 .user = self->printer,
+                                 .is_startup = true};
     braid_error error;
-    const braid_status status = is_turtle ? braid_runtime_load_plans(self->runtime, text, length, &error)
-                                          : braid_runtime_exec(self->runtime, &script, &error);
-    return status == BRAID_OK || signalled ? EXIT_DONE : braid_say_error(&error, name, text, length);
-}
-
-static bool is_named_as_data(const char *path)
-{
-    static const char *const endings[] = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".nmea", ".gz"};
-    for (size_t i = 0; i < BRAID_COUNT(endings); i++)
-        if (ends_with(path, endings[i]))
-            return true;
-    return false;
-}
-
-static int refuse_data(const char *path)
-{
-    braid_say("\"%s\" is named like data, and this takes a script", path);
-    braid_say_hint("To see its rows, try: braid run -e \"SELECT * FROM '%s'\"", path);
-    return EXIT_REFUSED;
-}
-
-static int refuse_unread(const char *path, const braid_error *error)
-{
-    braid_say_error(error, NULL, NULL, 0);
-    if (strpbrk(path, " \n") && !ends_with(path, ".sql"))
-        braid_say_hint("If that is SQL, put -e before it.");
-    return EXIT_REFUSED;
-}
-
-static int run_file(session *self, const char *path)
-{
-    if (is_named_as_data(path))
-        return refuse_data(path);
-    braid_arena *arena = &self->arguments->arena;
-    braid_buffer text = {.memory = arena->memory};
-    braid_error error;
-    const char *slash = strrchr(path, '/'),
-               *folder = slash ? braid_arena_string(arena, path, (size_t)(slash - path)) : NULL;
-    int status = EXIT_DONE;
-    if ((slash && !folder ? braid_fail_memory(&error) : braid_read_file(path, &text, &error)) == BRAID_OK)
-        status = run_text(self, path, folder, text.bytes, text.length);
-    else if (!signalled)
-        status = refuse_unread(path, &error);
-    braid_buffer_fini(&text);
-    return status;
+    const braid_status status = braid_name_ends_with(loaded.name, ".ttl")
+                                    ? braid_runtime_load_plans(self->runtime, loaded.text, loaded.length, &error)
+                                    : braid_runtime_exec(self->runtime, &script, &error);
+    return status == BRAID_OK || signalled ? EXIT_DONE
+                                           : braid_say_error(&error, loaded.name, loaded.text, loaded.length);
 }
 
 static int apply_setting(session *self, const char *setting)
@@ -166,8 +112,7 @@ static int run_statements(session *self)
         const braid_script_argument script = arguments->scripts.items[i];
         if (signalled || braid_flow_halted(braid_runtime_flow(self->runtime)))
             break;
-        status = script.is_inline ? run_text(self, "-e", NULL, script.text, strlen(script.text))
-                                  : run_file(self, script.text);
+        status = run_script(self, script);
     }
     return status;
 }

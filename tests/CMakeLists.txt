@@ -43,6 +43,7 @@ endforeach()
 if(TARGET rdf_helpers)
   target_link_libraries(rdf_helpers PUBLIC PkgConfig::expat) # For the results of the W3C suites.
 endif()
+add_dependencies(api_helpers braid) # They also run against a server.
 
 # These run the built program, and build the examples of the docs against an installed copy of the library.
 set(compiler "${CMAKE_C_COMPILER}")

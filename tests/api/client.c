@@ -1,11 +1,32 @@
 #include "client.h"
 
+#include <signal.h>
+
+const char on_a_server[] = "";
+const char *server_folder;
+pid_t server;
+
+braid_engine *attach(void)
+{
+    braid_engine *engine;
+    braid_error error;
+    assert_ok(braid_connect(server_folder, &engine, &error), error);
+    return engine;
+}
+
 braid_engine *start(braid_options options, const char *sql)
 {
     braid_engine *engine;
     braid_error error;
     options.size = sizeof options;
-    assert_ok(braid_open(&options, &engine, &error), error);
+    if (options.directory == on_a_server) {
+        if (server)
+            served_stop(server, SIGTERM);
+        server = served_start(server_folder = served_new_folder());
+        engine = attach();
+    } else {
+        assert_ok(braid_open(&options, &engine, &error), error);
+    }
     exec(engine, sql);
     return engine;
 }

@@ -7,8 +7,16 @@
         assert_contains(error.message, part); \
     } while (0)
 
-static const braid_options one_core = {.cores = 1};
+static const braid_options one_core = {.cores = 1}, queued = {.cores = 2, .queued = true};
+static const braid_options served = {.directory = on_a_server};
 static braid_error error;
+
+// An embedded engine that is idle has run a row when its push returns.
+static void settle(braid_engine *engine, const braid_options *options)
+{
+    if (options == &served)
+        flush(engine);
+}
 
 static void check_every_type(const braid_row *row, void *count)
 {
@@ -31,9 +39,9 @@ static void check_every_type(const braid_row *row, void *count)
     assert_int_equal(braid_get_value(row, 8).length, 21);
 }
 
-static void test_values_come_out_as_they_went_in_and_unset_ones_are_null(BRAID_UNUSED void **state)
+static void test_values_come_out_as_they_went_in_and_unset_ones_are_null(void **state)
 {
-    braid_engine *engine = start(one_core, "CREATE STREAM s (b BOOLEAN, i BIGINT, D DOUBLE, ts TIMESTAMP, "
+    braid_engine *engine = start(*(const braid_options *)*state, "CREATE STREAM s (b BOOLEAN, i BIGINT, D DOUBLE, ts TIMESTAMP, "
                                            "span INTERVAL, t TEXT, y BYTES, j JSON, g GEOMETRY)");
     braid_writer *writer = writer_of(engine, "s");
     size_t count = 0;
@@ -49,13 +57,14 @@ static void test_values_come_out_as_they_went_in_and_unset_ones_are_null(BRAID_U
     braid_set_text(writer, 8, "POINT(1 2)", 10);
     assert_ok(braid_push(writer, &error), error);
     assert_ok(braid_push(writer, &error), error);
+    settle(engine, *state);
     assert_int_equal(count, 2);
     braid_close(engine);
 }
 
-static void test_a_bad_value_fails_its_push_and_no_other(BRAID_UNUSED void **state)
+static void test_a_bad_value_fails_its_push_and_no_other(void **state)
 {
-    braid_engine *engine = start(one_core, "CREATE STREAM s (ts TIMESTAMP, t TEXT, j JSON, y BYTES)");
+    braid_engine *engine = start(*(const braid_options *)*state, "CREATE STREAM s (ts TIMESTAMP, t TEXT, j JSON, y BYTES)");
     braid_writer *writer = writer_of(engine, "s");
     static char large[BRAID_MAX_ROW_BYTES + 1];
     size_t count = 0;
@@ -83,18 +92,20 @@ static void test_a_bad_value_fails_its_push_and_no_other(BRAID_UNUSED void **sta
     assert_refused(braid_push_batch(writer, rows, 2, &error), BRAID_ERR_INVALID, "row 1");
     assert_refused(braid_push_batch(writer, NULL, 2, &error), BRAID_ERR_INVALID, "NULL");
     assert_ok(braid_push_batch(writer, NULL, 0, &error), error);
+    settle(engine, *state);
     assert_int_equal(count, 0);
     braid_set_text(writer, 3, large, BRAID_MAX_ROW_BYTES);
     assert_ok(braid_push(writer, &error), error);
+    settle(engine, *state);
     assert_int_equal(count, 1);
     braid_close(engine);
 }
 
-static void test_a_watermark_or_the_end_closes_windows_and_close_does_not(BRAID_UNUSED void **state)
+static void test_a_watermark_or_the_end_closes_windows_and_close_does_not(void **state)
 {
     for (int ends = 0; ends < 2; ends++) {
         braid_engine *engine =
-            start((braid_options){.cores = 2, .queued = true},
+            start(*(const braid_options *)*state,
                   "CREATE STREAM s (n BIGINT, k BIGINT, ts AS to_timestamp(n), WATERMARK FOR ts AS ts - INTERVAL '1h');"
                   "CREATE QUERY w AS SELECT count(*) FROM TUMBLE(s, ts, INTERVAL '10s') GROUP BY window_end");
         braid_writer *writer = writer_of(engine, "s"), *other = writer_of(engine, "s");
@@ -114,9 +125,9 @@ static void test_a_watermark_or_the_end_closes_windows_and_close_does_not(BRAID_
     }
 }
 
-static void test_misuse_is_refused_with_its_cause(BRAID_UNUSED void **state)
+static void test_misuse_is_refused_with_its_cause(void **state)
 {
-    braid_engine *engine = start(one_core, "CREATE STREAM plain (k BIGINT); CREATE TABLE t (k BIGINT PRIMARY KEY);"
+    braid_engine *engine = start(*(const braid_options *)*state, "CREATE STREAM plain (k BIGINT); CREATE TABLE t (k BIGINT PRIMARY KEY);"
                                            "CREATE QUERY q AS SELECT * FROM plain");
     braid_writer *writer;
     assert_refused(braid_writer_open(engine, "plian", &writer, &error), BRAID_ERR_NOT_FOUND, "plian");
@@ -157,13 +168,16 @@ static void test_options_of_other_versions_are_read_by_their_size(BRAID_UNUSED v
     braid_close(engine);
 }
 
+#define BOTH_WAYS(test, embedded) \
+    cmocka_unit_test_prestate(test, (void *)&(embedded)), {#test " on a server", test, .initial_state = (void *)&served}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_values_come_out_as_they_went_in_and_unset_ones_are_null),
-        cmocka_unit_test(test_a_bad_value_fails_its_push_and_no_other),
-        cmocka_unit_test(test_a_watermark_or_the_end_closes_windows_and_close_does_not),
-        cmocka_unit_test(test_misuse_is_refused_with_its_cause),
+        BOTH_WAYS(test_values_come_out_as_they_went_in_and_unset_ones_are_null, one_core),
+        BOTH_WAYS(test_a_bad_value_fails_its_push_and_no_other, one_core),
+        BOTH_WAYS(test_a_watermark_or_the_end_closes_windows_and_close_does_not, queued),
+        BOTH_WAYS(test_misuse_is_refused_with_its_cause, one_core),
         cmocka_unit_test(test_options_of_other_versions_are_read_by_their_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

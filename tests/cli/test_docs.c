@@ -198,6 +198,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         PAGE("README.md"),
+        PAGE("docs/admin.md"),
         PAGE("docs/api.md"),
         PAGE("docs/cli.md"),
         PAGE("docs/formats.md"),
