@@ -49,7 +49,8 @@ typedef struct {
     int (*run)(braid_arguments *arguments);
 } braid_command;
 
-extern const braid_command braid_run_command, braid_explain_command, braid_topology_command, braid_demo_command;
+extern const braid_command braid_sparql_command, braid_run_command, braid_explain_command, braid_topology_command,
+    braid_demo_command;
 
 // arguments.c. Those that return an int give an exit status, and have printed the reason for any but EXIT_DONE.
 
