@@ -47,6 +47,7 @@ static inline double bench_fraction(uint64_t n)
 void bench_mjoin(void);
 void bench_latency(void);
 void bench_files(void);
+void bench_rewrite(void);
 void bench_ipc(void);
 void bench_aggregate_in_memory(void); ///< A part of `files`.
 

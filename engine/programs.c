@@ -33,6 +33,7 @@ void braid_program_free(braid_program *program)
     for (size_t i = 0; program->readings && i < program->sources.count; i++)
         braid_link_remove(&program->readings[i]);
     braid_unit_free(program->unit);
+    braid_program_free_mirror(program);
     braid_circuit_fini(&program->compiled.circuit);
     braid_free(program->sources.items);
     braid_free(program);
@@ -94,6 +95,8 @@ static braid_status build(installation *work, braid_entry *entry, braid_program 
     BRAID_TRY(compile(work, entry, &program->compiled));
     BRAID_TRY(list_sources(entry, program));
     BRAID_TRY(join_readers(entry, program));
+    if (!braid_entry_is_hosted(entry))
+        return braid_program_mirror(entry, program, work->error);
     const braid_unit_spec spec = {.kind = braid_sql_object_name(entry->relation.kind),
                                   .name = entry->relation.name,
                                   .title = entry->title,
@@ -112,24 +115,16 @@ static braid_status note(installation *work, braid_entry_list *list, braid_entry
     return braid_arena_push(work->arena, list, entry) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
-static braid_status fail_elsewhere(installation *work, braid_status status)
-{
-    work->runtime->transaction.failed_elsewhere |= status != BRAID_OK;
-    return status;
-}
-
 // A SELECT's nodes have a name that the user never gave.
 static braid_status blame_reader(installation *work, const braid_entry *reader, braid_status status)
 {
-    char *message = work->error->message;
-    const char *reason = reader->title && *message == '<' ? strstr(message, ": ") : NULL;
-    if (reason)
-        memmove(message, reason + 2, strlen(reason + 2) + 1);
-    if (reader->title)
+    if (reader->title) {
+        braid_error_drop_subject(work->error);
         braid_error_prefix(work->error, "%s would break", reader->title);
-    else
+    } else {
         braid_error_prefix(work->error, "its reader \"%s\" would break", reader->relation.name);
-    return fail_elsewhere(work, status);
+    }
+    return status;
 }
 
 // Whether readers can go on as they are with the next program's rows. They must start afresh behind one that has come
@@ -139,7 +134,7 @@ static bool suits_readers(const braid_entry *entry)
     const braid_program *old = entry->program, *next = entry->next_program;
     if (!old || !braid_entry_find_reader(entry))
         return true;
-    if (next->takes_snapshots || next->compiled.circuit.parts.count > old->compiled.circuit.parts.count ||
+    if (next->takes_snapshots || braid_unit_depth(next->unit) > braid_unit_depth(old->unit) ||
         !braid_relation_same(&old->compiled.relation, &next->compiled.relation))
         return false;
     const braid_unit_status status = braid_unit_look(old->unit);
@@ -156,7 +151,7 @@ static braid_status make_next_program(installation *work, braid_entry *entry)
     }
     entry->next_program = program;
     BRAID_TRY(note(work, &work->compiled, entry));
-    return fail_elsewhere(work, braid_outlets_prepare(entry, work->error));
+    return braid_outlets_prepare(entry, work->error);
 }
 
 static braid_status prepare(installation *work, braid_entry *entry);
@@ -201,9 +196,8 @@ static braid_status prepare(installation *work, braid_entry *entry)
 {
     braid_entry_marks *marks = &entry->marks;
     if (marks->is_on_path)
-        return fail_elsewhere(work, braid_fail(work->error, BRAID_ERR_INVALID,
-                                               "\"%s\" would read its own rows: the plans form a cycle",
-                                               entry->relation.name));
+        return braid_fail(work->error, BRAID_ERR_INVALID, "\"%s\" would read its own rows: the plans form a cycle",
+                          entry->relation.name);
     if (marks->is_visited || marks->is_leaving || !(marks->is_changed || (work->replaces && entry->program)))
         return BRAID_OK;
     BRAID_TRY(visit(work, entry));
@@ -236,8 +230,7 @@ static braid_status prepare_all(installation *work, braid_entry_list changed)
     for (size_t i = 0; i < work->readers.count; i++)
         BRAID_TRY(prepare(work, work->readers.items[i]));
     for (size_t i = 0; i < work->leaving.count; i++)
-        BRAID_TRY(
-            fail_elsewhere(work, braid_entry_check_unused(work->leaving.items[i], (braid_position){0}, work->error)));
+        BRAID_TRY(braid_entry_check_unused(work->leaving.items[i], (braid_position){0}, work->error));
     return BRAID_OK;
 }
 
@@ -262,8 +255,8 @@ static size_t list_changes(const installation *work, braid_change *out)
 static void report_resets(const installation *work, const braid_entry *entry, const braid_change *change)
 {
     const char *quote = entry->title ? "" : "\"", *name = entry->title ? entry->title : entry->relation.name;
-    for (size_t i = 0; i < change->reset; i++) {
-        const char *label = "an operator";
+    for (size_t i = 0; change->reset && braid_change_reset_label(change, i); i++) {
+        const char *label = braid_change_reset_label(change, i);
         braid_history_note_reset(&work->runtime->history, name, label);
         braid_runtime_notify(
             work->runtime,

@@ -38,6 +38,10 @@ static braid_status run(const braid_statement *statement)
         [BRAID_SQL_DESCRIBE] = braid_run_describe,
         [BRAID_SQL_EXPLAIN] = braid_run_explain,
         [BRAID_SQL_SELECT] = braid_run_select,
+        [BRAID_SQL_SPARQL] = braid_run_sparql,
+        [BRAID_SQL_PAUSE] = braid_run_pause,
+        [BRAID_SQL_RESUME] = braid_run_pause,
+        [BRAID_SQL_SHOW_HISTORY] = braid_run_show_history,
     };
     braid_runtime *runtime = statement->runtime;
     braid_error *error = statement->error;

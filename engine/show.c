@@ -1,13 +1,18 @@
 // SHOW, DESCRIBE, and plans as rows.
 #include "inside.h"
 
-static const char *state_of(const braid_entry *entry, braid_unit_status status)
+static const char *state_of(const braid_entry *entry, braid_unit_state state)
 {
-    if (status.failed || status.ended)
-        return status.failed ? "stopped" : "ended";
-    if (status.paused)
-        return "paused";
-    return entry->input && entry->input->request.path && !entry->input->started ? "waiting" : "running";
+    if (state == BRAID_UNIT_RUNNING && entry->input && entry->input->request.path && !entry->input->started)
+        return "waiting";
+    return state == BRAID_UNIT_FAILED ? "stopped" : braid_unit_state_name(state);
+}
+
+braid_status braid_entry_look(const braid_entry *entry, braid_arena *arena, braid_figures *figures, const char **state)
+{
+    BRAID_TRY(braid_entry_read_figures(entry, arena, figures));
+    *state = state_of(entry, figures->state);
+    return BRAID_OK;
 }
 
 static const char *path_of(const braid_entry *entry)
@@ -23,15 +28,16 @@ braid_status braid_run_show(const braid_statement *statement)
     const braid_sql_object kind = statement->syntax->object;
     const braid_schema schema = {fields, BRAID_COUNT(fields) - (kind == BRAID_SQL_QUERY)};
     braid_reply out = braid_reply_begin(runtime, runtime->script, schema, statement->error);
-    for (size_t i = 0; i < runtime->entries.count; i++) {
+    for (size_t i = 0; i < runtime->entries.count && out.status == BRAID_OK; i++) {
         const braid_entry *entry = runtime->entries.items[i];
         if (entry->relation.kind != kind || braid_name_is_reserved(entry->relation.name))
             continue;
-        braid_unit_status status = {0};
-        if (kind != BRAID_SQL_SINK || entry->outlet)
-            status = braid_unit_look(entry->outlet ? braid_outlet_unit(entry->outlet) : braid_entry_unit(entry));
-        braid_reply_add(&out, (braid_value[]){braid_string(entry->relation.name), braid_string(state_of(entry, status)),
-                                              braid_integer((int64_t)status.rows), braid_string(path_of(entry))});
+        braid_figures figures;
+        const char *state = NULL;
+        out.status = braid_entry_look(entry, statement->arena, &figures, &state);
+        const uint64_t rows = kind == BRAID_SQL_SINK ? figures.rows_in : figures.rows_out;
+        braid_reply_add(&out, (braid_value[]){braid_string(entry->relation.name), braid_string(state),
+                                              braid_integer((int64_t)rows), braid_string(path_of(entry))});
     }
     return braid_reply_end(&out);
 }

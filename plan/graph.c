@@ -151,7 +151,7 @@ static bool has(const braid_graph *graph, braid_term_id subject, const char *pro
     return braid_graph_count(graph, braid_graph_objects(graph, subject, property)) > 0;
 }
 
-/// Add a subject and the entries of its lists, which have a position and no class.
+/// Add a subject and the entries of its lists, which have a position and are not nodes.
 static braid_status list_with_entries(const braid_graph *graph, braid_term_id subject, int levels, braid_arena *arena,
                                       braid_term_list *subjects)
 {
@@ -162,7 +162,7 @@ static braid_status list_with_entries(const braid_graph *graph, braid_term_id su
     BRAID_GRAPH_EACH(match, graph, braid_triple(subject, BRAID_ANY_TERM, BRAID_ANY_TERM)) {
         const braid_term_id object = match.quad.object;
         if (braid_is_ours(braid_graph_term(graph, match.quad.predicate)) &&
-            has(graph, object, BRAID_POSITION_PROPERTY) && !has(graph, object, BRAID_RDF_TYPE))
+            has(graph, object, BRAID_POSITION_PROPERTY) && !has(graph, object, BRAID_QUERY_PROPERTY))
             BRAID_TRY(list_with_entries(graph, object, levels - 1, arena, subjects));
     }
     return BRAID_OK;

@@ -112,7 +112,6 @@ struct braid_transaction {
     size_t said_length;
     braid_difference difference; ///< From `graph` to `sealed`.
     braid_touches touched;       ///< By that difference.
-    bool failed_elsewhere;       ///< It is refused for what it does to a reader, or to the plans together.
 };
 
 /// Give the words of the running statement. They must last until it has succeeded or failed.
@@ -150,6 +149,9 @@ braid_status braid_catalog_find_or_add_query(braid_runtime *runtime, const char 
 /// Check the running statement's edit, compile the queries that it touches and `forced`, which may be NULL, and swap
 /// them in.
 braid_status braid_runtime_rewrite(braid_runtime *runtime, braid_entry *forced, braid_error *error);
+
+/// Take away the node that a refusal of the planner begins with, if it does.
+void braid_error_drop_subject(braid_error *error);
 
 // ---- ../select.c
 
@@ -190,12 +192,21 @@ braid_status braid_reply_end(braid_reply *reply);
 /// Whether this thread is between those calls, and so perhaps in a callback, with or without the runtime's lock.
 bool braid_reply_is_open(const braid_runtime *runtime);
 
-// ---- request.c, stats.c and pause.c
+// ---- request.c, solutions.c, stats.c and pause.c
 
 braid_status braid_run_sparql(const braid_statement *statement);
+
+/// Give a script the answer to a SPARQL query as rows. It needs no lock.
+braid_status braid_solutions_reply(braid_runtime *runtime, const braid_script *script,
+                                   const braid_sparql_answer *answer, braid_error *error);
+
+/// The graph braid:stats. `is_locked` says whether it will be read with the runtime's lock held.
+braid_sparql_view braid_stats_view(braid_runtime *runtime, bool is_locked);
 
 /// PAUSE QUERY and RESUME QUERY.
 braid_status braid_run_pause(const braid_statement *statement);
 
-/// The graph braid:stats. Reading it needs no lock.
-braid_sparql_view braid_stats_view(braid_runtime *runtime);
+// ---- ../show.c
+
+/// The figures of a stream, table, query or sink, in `arena`, and its state in a word. It waits for no row.
+braid_status braid_entry_look(const braid_entry *entry, braid_arena *arena, braid_figures *figures, const char **state);

@@ -18,6 +18,13 @@ static braid_status blame(const rewrite *work, braid_graph_change change, braid_
     return status;
 }
 
+void braid_error_drop_subject(braid_error *error)
+{
+    const char *end = strchr(error->message, ' ');
+    if (end && end > error->message && end[-1] == ':')
+        memmove(error->message, end + 1, strlen(end));
+}
+
 // ---- What may be said
 
 // Only a statement that has just made a stream, as FROM 'path' does, describes it.
@@ -29,7 +36,7 @@ static braid_status check_description(const rewrite *work, const braid_touch *to
     braid_error_set(work->error, BRAID_ERR_INVALID, (braid_position){0},
                     "the description of the %s \"%s\" would be untrue", braid_sql_object_name(touch->kind),
                     touch->name);
-    braid_error_hint(work->error, "Only CREATE and DROP change a stream, table or sink. Keep your own facts outside "
+    braid_error_hint(work->error, "Only CREATE and DROP change that. Keep your own facts outside "
                                   "the braid: vocabulary, and in a named graph if you want to clear them at once.");
     return BRAID_ERR_INVALID;
 }
@@ -127,13 +134,43 @@ static braid_status sweep(const rewrite *work, const braid_entry *entry)
                 : BRAID_ERR_NO_MEMORY;
 }
 
-// Where the harm is done elsewhere, as to a reader, the refusal names no triple. It can if one query was touched.
-static braid_status blame_sole_cause(const rewrite *work, braid_status status)
+// Count the triples that are added to plans, or those of them whose subject `message` begins with, and give the last.
+static size_t count_suspects(const rewrite *work, const char *message, braid_graph_change *last)
 {
+    const braid_graph *graph = braid_runtime_newest_graph(work->runtime);
+    const braid_difference difference = work->transaction->difference;
+    size_t count = 0;
+    for (const braid_graph_change *change = difference.items; change < difference.items + difference.count; change++) {
+        if (!change->added || !braid_quad_describes(graph, change->quad))
+            continue;
+        const braid_description subject = braid_graph_describe(graph, change->quad.subject);
+        const size_t length = strlen(subject.text);
+        if (message && (strncmp(message, subject.text, length) != 0 || message[length] != ':'))
+            continue;
+        *last = *change;
+        count++;
+    }
+    return count;
+}
+
+// The planner may know only the node that is wrong, or the reader that breaks. The difference often knows the triple.
+static braid_status blame_suspect(const rewrite *work, braid_status status)
+{
+    const braid_graph *graph = braid_runtime_newest_graph(work->runtime);
     const braid_touches *touched = &work->transaction->touched;
-    if (status == BRAID_OK || touched->count != 1 || !work->transaction->failed_elsewhere)
+    char *message = work->error->message;
+    braid_graph_change suspect;
+    if (status == BRAID_OK || status == BRAID_ERR_NO_MEMORY || status == BRAID_ERR_STATE)
         return status;
-    return blame(work, touched->items->cause, status);
+    if (count_suspects(work, message, &suspect) == 1) {
+        braid_error_drop_subject(work->error);
+        return blame(work, suspect, status);
+    }
+    const size_t added = count_suspects(work, NULL, &suspect);
+    if (touched->count != 1 || added > 1 ||
+        (added && strstr(message, braid_graph_describe_triple(graph, suspect.quad).text)))
+        return status;
+    return blame(work, added ? suspect : touched->items->cause, status);
 }
 
 braid_status braid_runtime_rewrite(braid_runtime *runtime, braid_entry *forced, braid_error *error)
@@ -149,5 +186,5 @@ braid_status braid_runtime_rewrite(braid_runtime *runtime, braid_entry *forced, 
     for (size_t i = 0; i < work.leaving.count; i++)
         BRAID_TRY(sweep(&work, work.leaving.items[i]));
     const braid_status status = braid_runtime_exchange(runtime, work.changed, work.leaving, error);
-    return forced ? status : blame_sole_cause(&work, status);
+    return forced ? status : blame_suspect(&work, status);
 }
