@@ -71,8 +71,7 @@ static void pass_upstream(braid_node *node, bool widens)
         return;
     }
     const braid_demand demand = combine(own_demand(node), node->demand);
-    BRAID_EACH_INPUT(edge, node)
-    {
+    BRAID_EACH_INPUT(edge, node) {
         if (!braid_edge_is_reader(edge))
             continue;
         edge->demand = demand;
@@ -125,8 +124,8 @@ static bool is_matched(const braid_edge *edge, const braid_unit *successor)
 void braid_unit_withdraw_demands(const braid_unit *unit, const braid_unit *successor)
 {
     BRAID_EACH_EDGE(edge, unit)
-    if (braid_edge_is_reader(edge) && braid_unit_strand(edge->from->unit) && !is_matched(edge, successor))
-        braid_node_narrow_demand(edge->from);
+        if (braid_edge_is_reader(edge) && braid_unit_strand(edge->from->unit) && !is_matched(edge, successor))
+            braid_node_narrow_demand(edge->from);
 }
 
 // Whether this walk has been at the edge's origin, or above it, by another input.
@@ -140,8 +139,8 @@ static bool crosses(const braid_edge *edge, uint64_t walk, size_t input)
     node->walk = walk;
     node->walked_input = input;
     BRAID_EACH_INPUT(above, node)
-    if (crosses(above, walk, input))
-        return true;
+        if (crosses(above, walk, input))
+            return true;
     return false;
 }
 
@@ -159,7 +158,7 @@ static void place_junction(braid_node *node)
     const braid_unit *unit = node->unit;
     const bool meets = unit->spec.is_sink ? braid_unit_strand(unit)->sinks_meet : inputs_share_a_source(node);
     BRAID_EACH_INPUT(edge, node)
-    edge->meets = meets;
+        edge->meets = meets;
 }
 
 static void rejoin_below(const braid_node *node, uint64_t search)
@@ -179,7 +178,7 @@ void braid_unit_rejoin_readers(const braid_unit *unit, const braid_unit *previou
 {
     bool reads_more = false;
     BRAID_EACH_EDGE(edge, unit)
-    reads_more |= edge->from->unit != unit && !find_twin(edge, previous);
+        reads_more |= edge->from->unit != unit && !find_twin(edge, previous);
     if (reads_more)
         rejoin_below(braid_unit_root(unit), ++unit->flow->searches);
 }

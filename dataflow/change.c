@@ -20,9 +20,9 @@ static bool involves_rejects(const rewiring *work)
     const braid_unit *rejects = work->flow->rejects;
     bool involves = rejects && rejects->nodes->readers.count;
     EACH_CHANGE(change, work)
-    if (change->next)
-        BRAID_EACH_EDGE(edge, change->next)
-    involves |= edge->from->unit == rejects;
+        if (change->next)
+            BRAID_EACH_EDGE(edge, change->next)
+                involves |= edge->from->unit == rejects;
     return involves;
 }
 
@@ -30,13 +30,12 @@ static void lock_all_touched(const rewiring *work, braid_lockset *locks)
 {
     if (involves_rejects(work))
         braid_lockset_add_all(locks);
-    EACH_CHANGE(change, work)
-    {
+    EACH_CHANGE(change, work) {
         if (change->previous)
             braid_lockset_add(locks, braid_unit_strand(change->previous));
         if (change->next)
             BRAID_EACH_EDGE(edge, change->next)
-        braid_lockset_add(locks, braid_unit_strand(edge->from->unit));
+                braid_lockset_add(locks, braid_unit_strand(edge->from->unit));
     }
 }
 
@@ -68,18 +67,17 @@ static bool reserve(const rewiring *work)
     braid_flow *flow = work->flow;
     size_t units = flow->units.count;
     EACH_CHANGE(change, work)
-    units += change->next && !change->previous;
+        units += change->next && !change->previous;
     pthread_mutex_lock(&flow->roster);
     bool whole = braid_array_reserve(flow->options.memory, &flow->units, units);
     pthread_mutex_unlock(&flow->roster);
-    EACH_CHANGE(change, work)
-    {
+    EACH_CHANGE(change, work) {
         if (change->next && change->previous)
             whole = whole &&
                     reserve_readers(braid_unit_root(change->next), braid_unit_root(change->previous)->readers.count);
         if (change->next)
             BRAID_EACH_EDGE(edge, change->next)
-        whole = whole && reserve_readers(edge->from, 1);
+                whole = whole && reserve_readers(edge->from, 1);
     }
     return whole;
 }
@@ -133,8 +131,8 @@ static void dismiss(rewiring *work, const braid_change *change)
     braid_unit *unit = change->previous;
     braid_flow *flow = work->flow;
     BRAID_EACH_EDGE(edge, unit)
-    if (braid_edge_is_reader(edge))
-        detach(work, edge);
+        if (braid_edge_is_reader(edge))
+            detach(work, edge);
     if (unit->source) {
         unit->nodes->demand = (braid_demand){0};
         braid_source_follow_demand(unit);
@@ -167,8 +165,8 @@ static void enrol(rewiring *work, const braid_change *change)
     if (unit->spec.rest)
         braid_strand_note_unrested(work->strand, unit);
     BRAID_EACH_EDGE(edge, unit)
-    if (braid_edge_is_reader(edge))
-        attach(work, edge);
+        if (braid_edge_is_reader(edge))
+            attach(work, edge);
     braid_unit_analyse(unit);
     if (change->previous)
         take_place(work, unit, change->previous);
@@ -183,11 +181,10 @@ static void change_graph(rewiring *work)
         if (change->previous)
             dismiss(work, change);
     EACH_CHANGE(change, work)
-    if (change->next)
-        enrol(work, change);
+        if (change->next)
+            enrol(work, change);
     pthread_mutex_unlock(&work->flow->roster);
-    EACH_CHANGE(change, work)
-    {
+    EACH_CHANGE(change, work) {
         if (change->previous)
             braid_unit_withdraw_demands(change->previous, change->next);
         if (change->previous && change->next)
@@ -217,8 +214,7 @@ static void hand_over_state(braid_change *change, braid_node *node, bool had_sna
 static void hand_over_copy(braid_unit *next, const braid_edge *old)
 {
     braid_operator *giver = old->to->op;
-    BRAID_EACH_EDGE(edge, next)
-    {
+    BRAID_EACH_EDGE(edge, next) {
         braid_operator *taker = edge->to->op;
         if (edge->wire->kind == BRAID_WIRE_CHANGES && !edge->replayed && edge->from == old->from && edge->from->op &&
             taker && taker->class == giver->class && taker->class->adopt_copy &&
@@ -233,11 +229,11 @@ static void hand_over(braid_change *change)
 {
     const bool had_snapshots = braid_unit_has_had_snapshots(change->previous);
     BRAID_EACH_NODE(node, change->previous)
-    if (node->op && node->op->fingerprint)
-        hand_over_state(change, node, had_snapshots);
+        if (node->op && node->op->fingerprint)
+            hand_over_state(change, node, had_snapshots);
     BRAID_EACH_EDGE(edge, change->previous)
-    if (edge->wire->kind == BRAID_WIRE_CHANGES && edge->to->op)
-        hand_over_copy(change->next, edge);
+        if (edge->wire->kind == BRAID_WIRE_CHANGES && edge->to->op)
+            hand_over_copy(change->next, edge);
 }
 
 // Watermarks have not been carried through operators that had no use for them, so they are fetched from further up.
@@ -248,8 +244,8 @@ static void fetch_watermark(braid_edge *edge, uint64_t search)
     if (may_lag && from->search != search) {
         from->search = search;
         BRAID_EACH_INPUT(above, from)
-        if (braid_edge_carries_stream(above))
-            fetch_watermark(above, search);
+            if (braid_edge_carries_stream(above))
+                fetch_watermark(above, search);
     }
     braid_edge_pass_watermark(edge, braid_node_watermark(from));
 }
@@ -258,11 +254,10 @@ static void fetch_watermark(braid_edge *edge, uint64_t search)
 static void catch_up(braid_strand *strand, braid_unit *unit)
 {
     BRAID_EACH_EDGE(edge, unit)
-    if (edge->wire->kind == BRAID_WIRE_CHANGES && !edge->replayed)
-        braid_edge_replay(edge);
+        if (edge->wire->kind == BRAID_WIRE_CHANGES && !edge->replayed)
+            braid_edge_replay(edge);
     braid_step_begin_empty(strand, unit);
-    BRAID_EACH_EDGE(edge, unit)
-    {
+    BRAID_EACH_EDGE(edge, unit) {
         if (edge->wire->kind == BRAID_WIRE_STREAM)
             fetch_watermark(edge, ++strand->flow->searches);
         else if (edge->wire->kind == BRAID_WIRE_SNAPSHOT && edge->replayed)
@@ -285,11 +280,11 @@ static braid_status rewire(rewiring *work, braid_lockset *locks)
     braid_strand_rest(work->strand);
     change_graph(work);
     EACH_CHANGE(change, work)
-    if (change->next && change->previous)
-        hand_over(change);
+        if (change->next && change->previous)
+            hand_over(change);
     EACH_CHANGE(change, work)
-    if (change->next)
-        catch_up(work->strand, change->next);
+        if (change->next)
+            catch_up(work->strand, change->next);
     return BRAID_OK;
 }
 
@@ -317,8 +312,8 @@ const char *braid_change_reset_label(const braid_change *change, size_t i)
 {
     if (change->reset)
         BRAID_EACH_NODE(node, change->previous)
-    if (node->was_reset && i-- == 0)
-        return node->label;
+            if (node->was_reset && i-- == 0)
+                return node->label;
     return NULL;
 }
 

@@ -5,6 +5,9 @@
 #define MAGIC UINT64_C(0x74696E7564617262) // "bradunit"
 enum { VERSION = 1 };
 
+// The fingerprint of state that went with a unit's failure. It finds no taker, so the loss is reported.
+enum { LOST = 2 };
+
 // The words of the heading.
 enum {
     HEAD_MAGIC,
@@ -54,16 +57,16 @@ static uint64_t hash_plan(const braid_unit *unit)
 {
     uint64_t hash = 0;
     BRAID_EACH_NODE(node, unit)
-    hash = braid_hash_bytes(hash, node->label, strlen(node->label));
+        hash = braid_hash_bytes(hash, node->label, strlen(node->label));
     BRAID_EACH_EDGE(edge, unit)
-    if (edge->wire->source)
-        hash = braid_hash_bytes(hash, edge->wire->source, strlen(edge->wire->source));
+        if (edge->wire->source)
+            hash = braid_hash_bytes(hash, edge->wire->source, strlen(edge->wire->source));
     return hash;
 }
 
 static bool has_state(const braid_node *node)
 {
-    return node->op && node->op->fingerprint;
+    return node->plan && node->plan->fingerprint;
 }
 
 // ---- Saving
@@ -84,17 +87,18 @@ static void save_heading(const braid_unit *unit, braid_buffer *out)
                                      [REJECTS] = braid_counter_get(&unit->record.rejects),
                                      [NEEDED_DELAY] = unit->source ? (uint64_t)unit->source->needed_delay_us : 0};
     BRAID_EACH_NODE(node, unit)
-    words[STATES] += has_state(node);
+        words[STATES] += has_state(node);
     for (size_t i = 0; i < HEADING_WORDS; i++)
         braid_save_word(out, words[i]);
 }
 
 static braid_status save_state(const braid_node *node, braid_buffer *out)
 {
-    braid_save_word(out, node->op->fingerprint);
+    braid_save_word(out, node->op ? node->op->fingerprint : LOST);
     braid_save_value(out, BRAID_TYPE_TEXT, braid_bytes(node->label, strlen(node->label) + 1));
     const size_t section = braid_section_begin(out);
-    BRAID_TRY(node->op->class->save(node->op, out));
+    if (node->op)
+        BRAID_TRY(node->op->class->save(node->op, out));
     braid_section_end(out, section);
     return BRAID_OK;
 }
@@ -103,8 +107,8 @@ braid_status braid_unit_save(braid_unit *unit, braid_buffer *out)
 {
     save_heading(unit, out);
     BRAID_EACH_NODE(node, unit)
-    if (has_state(node))
-        BRAID_TRY(save_state(node, out));
+        if (has_state(node))
+            BRAID_TRY(save_state(node, out));
     return braid_buffer_status(out);
 }
 
@@ -168,7 +172,7 @@ static void restore_progress(braid_unit *unit, const uint64_t *words)
             braid_node_forgo_snapshots(braid_unit_root(unit));
         if (watermark_us == BRAID_END_OF_TIME)
             BRAID_EACH_NODE(node, unit)
-        atomic_store_explicit(&node->watermark_us, watermark_us, memory_order_relaxed);
+                atomic_store_explicit(&node->watermark_us, watermark_us, memory_order_relaxed);
     }
 }
 
@@ -203,8 +207,8 @@ static void announce_progress(braid_unit *unit)
     else if (braid_node_watermark(braid_unit_root(unit)) == BRAID_END_OF_TIME)
         braid_node_pass_watermark(braid_unit_root(unit), BRAID_END_OF_TIME);
     BRAID_EACH_EDGE(edge, unit)
-    if (!braid_edge_is_reader(edge) && edge->replayed)
-        braid_edge_pass_watermark(edge, BRAID_END_OF_TIME);
+        if (!braid_edge_is_reader(edge) && edge->replayed)
+            braid_edge_pass_watermark(edge, BRAID_END_OF_TIME);
     braid_strand_settle(strand);
 }
 

@@ -35,8 +35,7 @@ static bool is_heeded(const braid_edge *edge)
 
 static void find_slowest(braid_node *node, uint64_t reading, bool stops_at_operators, braid_node **slowest)
 {
-    BRAID_EACH_INPUT(edge, node)
-    {
+    BRAID_EACH_INPUT(edge, node) {
         braid_node *from = edge->from;
         if (!is_heeded(edge) || from->reading == reading)
             continue;
@@ -78,8 +77,8 @@ static finding blame_time(braid_node *node)
 static const braid_edge *find_input(const braid_node *node, bool that_has_had_none)
 {
     BRAID_EACH_INPUT(edge, node)
-    if (is_heeded(edge) && !braid_counter_get(&edge->rows) == that_has_had_none)
-        return edge;
+        if (is_heeded(edge) && !braid_counter_get(&edge->rows) == that_has_had_none)
+            return edge;
     return NULL;
 }
 
@@ -143,7 +142,7 @@ braid_status braid_unit_diagnose(const braid_unit *unit, braid_arena *arena, bra
 {
     const int64_t now_us = braid_flow_steady_us(unit->flow);
     BRAID_EACH_NODE(node, unit)
-    look_at(node, now_us);
+        look_at(node, now_us);
     out->culprit = out->waiting = "";
     if (out->state != BRAID_UNIT_RUNNING)
         return BRAID_OK;

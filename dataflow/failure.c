@@ -37,7 +37,7 @@ void braid_unit_mark_failed(braid_unit *unit)
 {
     unit->failed = true;
     BRAID_EACH_NODE(node, unit)
-    node->op = NULL;
+        node->op = NULL;
     atomic_store(&braid_unit_strand(unit)->has_casualties, true);
 }
 
@@ -70,7 +70,7 @@ static void release_state(braid_unit *unit)
     for (size_t i = 0; i < unit->node_count && unit->spec.circuit && !unit->spec.is_sink; i++) {
         braid_part *part = &unit->spec.circuit->parts.items[i];
         BRAID_EACH_INPUT(edge, &unit->nodes[i])
-        braid_held_fini(&edge->held);
+            braid_held_fini(&edge->held);
         braid_operator_fini(part->op);
         part->op = NULL;
     }

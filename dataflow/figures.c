@@ -66,8 +66,7 @@ static braid_status read_operators(const braid_unit *unit, braid_arena *arena, b
     if (!operators)
         return BRAID_ERR_NO_MEMORY;
     out->operators = operators;
-    BRAID_EACH_NODE(node, unit)
-    {
+    BRAID_EACH_NODE(node, unit) {
         const braid_operator_figures figures = {copy(arena, node->label), braid_node_rows_in(node),
                                                 braid_counter_get(&node->rows_out), count_forks(node),
                                                 watermark_of(node)};

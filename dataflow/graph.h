@@ -167,7 +167,9 @@ struct braid_unit {
 #define BRAID_EACH_INPUT(edge, node) \
     for (braid_edge * (edge) = (node)->inputs; (edge) && (edge) < (node)->inputs + (node)->input_count; (edge)++)
 
-#define BRAID_EACH_EDGE(edge, unit) BRAID_EACH_NODE(edge##_end, unit) BRAID_EACH_INPUT(edge, edge##_end)
+#define BRAID_EACH_EDGE(edge, unit)   \
+    BRAID_EACH_NODE(edge##_end, unit) \
+        BRAID_EACH_INPUT(edge, edge##_end)
 
 static inline braid_node *braid_unit_root(const braid_unit *unit)
 {

@@ -225,6 +225,6 @@ uint64_t braid_node_rows_in(const braid_node *node)
 {
     uint64_t rows = 0;
     BRAID_EACH_INPUT(edge, node)
-    rows += braid_counter_get(&edge->rows);
+        rows += braid_counter_get(&edge->rows);
     return rows;
 }

@@ -111,8 +111,6 @@ static void report(braid_strand *strand, const braid_pending_reject *pending, br
     const braid_admission *admission = &strand->admission;
     braid_reject reject = describe(strand, pending);
     atomic_fetch_add_explicit(&flow->reject_count, 1, memory_order_relaxed);
-    if (admission->source->source)
-        braid_counter_add(&admission->source->record.rejects, 1);
     if (flow->options.on_reject) {
         pthread_mutex_lock(&flow->roster);
         flow->options.on_reject(flow->options.user, &reject);
@@ -127,6 +125,8 @@ static void report(braid_strand *strand, const braid_pending_reject *pending, br
             reject.raw = spell_row(admission, at, raw);
         emit(strand, &reject, pending->sequence);
     }
+    if (admission->source->source)
+        braid_counter_add(&admission->source->record.rejects, 1);
 }
 
 // Computed columns are evaluated for a whole batch before it is cut, so some rejects may belong to a later step.

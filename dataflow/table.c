@@ -43,23 +43,22 @@ void braid_unit_take_snapshots(braid_unit *unit)
 {
     braid_strand *strand = braid_unit_enter(unit);
     BRAID_EACH_EDGE(edge, unit)
-    if (!braid_edge_is_reader(edge) && !edge->replayed)
-        braid_edge_replay(edge);
+        if (!braid_edge_is_reader(edge) && !edge->replayed)
+            braid_edge_replay(edge);
     braid_strand_leave(strand, false);
 }
 
 bool braid_unit_has_had_snapshots(const braid_unit *unit)
 {
     BRAID_EACH_EDGE(edge, unit)
-    if (!braid_edge_is_reader(edge) && edge->replayed)
-        return true;
+        if (!braid_edge_is_reader(edge) && edge->replayed)
+            return true;
     return false;
 }
 
 void braid_node_forgo_snapshots(braid_node *node)
 {
-    BRAID_EACH_INPUT(edge, node)
-    {
+    BRAID_EACH_INPUT(edge, node) {
         const bool is_new = !edge->replayed;
         edge->replayed |= edge->wire->kind == BRAID_WIRE_SNAPSHOT || edge->wire->kind == BRAID_WIRE_PART;
         if (is_new && edge->wire->kind == BRAID_WIRE_PART)

@@ -5,6 +5,7 @@
 #include "choice/switch.h"
 #include "circuit.h"
 #include "join/join.h"
+#include "map/map.h"
 #include "operator.h"
 #include "order/order.h"
 #include "over/over.h"

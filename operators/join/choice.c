@@ -52,12 +52,15 @@ static void drop_trees(braid_join *join)
 }
 
 // A trial must hold no row up, so its trees are built by workers, and get less room than those that were asked for.
-static void build_trees(braid_join *join)
+static braid_status build_trees(braid_join *join)
 {
+    braid_eval eval = braid_step_eval(join->step, NULL);
+    BRAID_TRY(braid_store_revise(&join->store, join->plan, &eval));
     join->wants_trees = false;
     if (!braid_race_start(join, join->choice.is_open ? 16 * join->store.row_count + 4096 : SIZE_MAX,
                           join->choice.is_open))
         drop_trees(join);
+    return BRAID_OK;
 }
 
 static void end_epoch(braid_join *join)
@@ -113,7 +116,7 @@ BRAID_NOINLINE braid_status braid_choice_answer(braid_join *join, braid_stored *
 {
     braid_choice *choice = &join->choice;
     if (join->wants_trees)
-        build_trees(join);
+        BRAID_TRY(build_trees(join));
     if (!choice->is_open)
         return answer(join, row, join->race);
     if (!--choice->rows_left)

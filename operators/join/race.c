@@ -260,9 +260,6 @@ static bool init_tree(braid_join_tree *tree, const braid_join_plan *plan, braid_
 
 bool braid_race_start(braid_join *join, size_t most_entries, bool in_background)
 {
-    braid_eval eval = braid_step_eval(join->step, NULL);
-    if (braid_store_revise(&join->store, join->plan, &eval) != BRAID_OK)
-        return false;
     braid_memory *memory = join->store.pool.arena.memory;
     braid_race *race = join->race = braid_allocate_lines(memory, sizeof *race);
     bool whole = race;

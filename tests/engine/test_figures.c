@@ -75,6 +75,25 @@ static void test_a_join_waits_for_the_input_that_has_had_nothing(void **state)
     assert_waits(r, "q", BRAID_WAITS_FOR_MATCH, "a.v = b.v");
 }
 
+static braid_status read_all(braid_memory *memory, void *flow)
+{
+    braid_arena arena = {.memory = memory};
+    braid_figures_list all;
+    const braid_status status = braid_flow_read_figures(flow, &arena, &all);
+    braid_arena_fini(&arena);
+    return status;
+}
+
+static void test_reading_without_memory_fails_cleanly(void **state)
+{
+    rig *r = *state;
+    run(r, STREAM, "s");
+    for (int i = 0; i < 40; i++)
+        run(r, "CREATE QUERY q%d AS SELECT v FROM s WHERE v > %d", i, i);
+    fail_each_allocation(read_all, braid_runtime_flow(r->runtime));
+    assert_waits(r, "q39", BRAID_WAITS_FOR_FIRST_INPUT, "s");
+}
+
 #define FORKED_QUERY "CREATE OR REPLACE QUERY %s WITH (parallel = 'always') AS SELECT v FROM s WHERE v + %d >= 0"
 enum { PUSHED_ROWS = 3000 };
 
@@ -150,6 +169,7 @@ int main(void)
         rig_test(test_a_filter_waits_for_input_or_for_a_match),
         rig_test(test_a_window_waits_for_the_source_that_is_furthest_behind),
         rig_test(test_a_join_waits_for_the_input_that_has_had_nothing),
+        rig_test(test_reading_without_memory_fails_cleanly),
         cmocka_unit_test(test_counts_stay_exact_among_pushers_swaps_barriers_and_readers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -163,7 +163,7 @@ static rig *open_query(const char *query)
 }
 
 static const char *const stateful[] = {
-    "SELECT k, sum(v) a, first(v) b FROM " WINDOW " GROUP BY k, window_end",
+    "SELECT k, sum(v) a, first(v) b FROM TUMBLE(s, ts, INTERVAL '10' SECOND) GROUP BY k, window_end",
     "SELECT k, avg(v) a FROM HOP(s, ts, INTERVAL '2' SECOND, INTERVAL '8' SECOND) GROUP BY k, window_end",
     "SELECT k, count(*) a FROM SESSION(s PARTITION BY k, ts, INTERVAL '3' SECOND) GROUP BY k, window_end",
     "SELECT _row, sum(v) OVER (PARTITION BY k ORDER BY ts RANGE INTERVAL '5' SECOND PRECEDING) a FROM s",
