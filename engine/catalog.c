@@ -46,7 +46,7 @@ static void offer_names(void *user, braid_nearest *nearest)
 braid_planner braid_runtime_planner(braid_runtime *runtime, braid_memory *memory)
 {
     return (braid_planner){
-        {find_relation, offer_names, braid_catalog_open_file, runtime}, &runtime->registry, runtime->scheduler, memory};
+        {find_relation, offer_names, braid_catalog_open_file, runtime, &braid_choosing_host}, &runtime->registry, runtime->scheduler, memory};
 }
 
 braid_status braid_catalog_require(braid_runtime *runtime, braid_sql_name name, braid_entry **out, braid_error *error)

@@ -136,6 +136,7 @@ braid_status braid_entry_check_unused(const braid_entry *entry, braid_position p
 
 static braid_status forget(braid_entry *entry, braid_position position, braid_error *error)
 {
+    BRAID_TRY(braid_choosing_let_go(entry, error));
     BRAID_TRY(braid_entry_check_unused(entry, position, error));
     braid_graph *edit = braid_runtime_edit(entry->runtime);
     return edit ? braid_plan_remove(edit, entry->relation.kind, entry->relation.name, &entry->runtime->memory)

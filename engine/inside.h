@@ -1,6 +1,7 @@
 /// The inside of the runtime. All of it belongs to the holder of `lock`, unless a field says otherwise.
 #pragma once
 
+#include "choice/choice.h"
 #include "engine.h"
 #include "hosting/inside.h"
 #include "plan/plan.h"
@@ -85,6 +86,7 @@ struct braid_runtime {
     const braid_graph *sealed; ///< What that became, if the statement has sealed it.
     braid_transaction transaction;
     braid_history history;
+    braid_choosing choosing;
     const braid_script *script;
     bool script_is_whole; ///< Its last statement has run.
     bool input_failed;    ///< The running statement failed for what a file holds.

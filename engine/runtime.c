@@ -119,6 +119,7 @@ braid_status braid_runtime_stop(braid_runtime *runtime)
     BRAID_TRY(braid_runtime_enter(runtime, NULL));
     braid_runtime_stop_pumping(runtime);
     braid_flow_flush(runtime->flow);
+    braid_choosing_refresh(runtime); // For what the last rows have picked in vain.
     braid_flow_close(runtime->flow);
     while (runtime->entries.count)
         braid_entry_free(runtime->entries.items[runtime->entries.count - 1]);
@@ -135,6 +136,7 @@ void braid_runtime_free(braid_runtime *runtime)
     if (runtime->flow)
         (void)braid_runtime_stop(runtime);
     braid_scheduler_free(runtime->scheduler);
+    braid_choosing_fini(&runtime->choosing);
     braid_graph_release(runtime->graph);
     braid_history_fini(&runtime->history);
     braid_registry_fini(&runtime->registry);

@@ -74,6 +74,8 @@ braid_status braid_binder_spend(braid_binder *binder, size_t work);
 
 // ---- Scopes ---------------------------------------------------------------------------------------------------------
 
+extern const braid_field braid_hidden_fields[BRAID_HIDDEN_COLUMNS];
+
 braid_attribute braid_attribute_of(const char *name, braid_type type);
 
 /// Whether it can be named with that qualifier, or with none if that is NULL.

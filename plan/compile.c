@@ -100,7 +100,8 @@ static braid_status build_query(braid_compiler *compiler, const void *graph, bra
     BRAID_TRY(keep_settings(compiler, &plan.settings, &out->settings));
     BRAID_TRY(describe_result(compiler, plan.root, &out->relation));
     BRAID_TRY(braid_wish_to_hold(compiler->binder, plan.root, &all));
-    return braid_flow_emit(compiler, &all, BRAID_FLOW_EXACT, &flow);
+    BRAID_TRY(braid_flow_emit(compiler, &all, BRAID_FLOW_EXACT, &flow));
+    return braid_searches_start(compiler, &out->searches);
 }
 
 braid_status braid_plan_compile(const braid_planner *planner, const braid_graph *graph, const char *name,

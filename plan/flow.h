@@ -103,6 +103,9 @@ braid_status braid_flow_sort_keys(braid_binder *binder, const braid_flow *flow, 
 /// Make a tied column the time of the rows, and let the watermark speak of it. The flow is settled.
 braid_status braid_flow_retime(braid_compiler *compiler, const braid_node *node, size_t column, braid_flow *flow);
 
+/// Have each switch of a whole circuit make its first choice, and list their searches.
+braid_status braid_searches_start(braid_compiler *compiler, braid_searches *out);
+
 // ---- Labels ---------------------------------------------------------------------------------------------------------
 
 void braid_label_text(braid_compiler *compiler, const char *text);

@@ -100,6 +100,8 @@ static braid_status lower_plain(braid_lowering *lowering, const braid_sql_source
 {
     if (source->kind == BRAID_SQL_NAMED)
         return lower_named(lowering, source->name, out);
+    if (source->kind == BRAID_SQL_CHOSEN)
+        return braid_lower_chosen(lowering, source, out);
     return source->kind == BRAID_SQL_FILE ? scan_file(lowering->binder, source->name, out)
                                           : lower_subquery(lowering, source->query, out);
 }

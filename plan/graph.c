@@ -47,7 +47,12 @@ static void unescape(char *name)
 braid_status braid_reference_read(const braid_graph *graph, braid_term_id term, braid_arena *arena,
                                   braid_reference *out, braid_error *error)
 {
-    const braid_term *iri = braid_graph_term(graph, term);
+    return braid_reference_of_term(braid_graph_term(graph, term), arena, out, error);
+}
+
+braid_status braid_reference_of_term(const braid_term *iri, braid_arena *arena, braid_reference *out,
+                                     braid_error *error)
+{
     for (braid_sql_object kind = 0; iri->kind == BRAID_TERM_IRI && kind != BRAID_SQL_SINK; kind++) {
         const size_t length = strlen(objects[kind].prefix);
         if (strncmp(iri->text, objects[kind].prefix, length) != 0)

@@ -33,6 +33,9 @@ braid_status braid_lower_query(braid_lowering *lowering, const braid_sql_query *
 braid_status braid_lower_from(braid_lowering *lowering, const braid_sql_source *source, braid_node **out,
                               braid_view *view);
 
+/// `FROM ?variable`.
+braid_status braid_lower_chosen(braid_lowering *lowering, const braid_sql_source *source, braid_node **out);
+
 /// Make a node that reads `*top`, for the caller to fill in and bind, and put it there.
 braid_status braid_lower_push(braid_binder *binder, const braid_node_class *class, braid_position position,
                               braid_node **top);

@@ -23,6 +23,8 @@ typedef struct {
     const char *name; ///< Of a column that it makes. Binding makes it distinct.
     bool descending;
     braid_nulls nulls;
+    const char *type; ///< Of a column that a chosen Scan declares.
+    bool hidden;
     const braid_expr *bound;
 } braid_item;
 
@@ -116,6 +118,9 @@ extern const braid_node_class braid_scan_node, braid_filter_node, braid_project_
     braid_union_node, braid_join_node, braid_lookup_node, braid_tumble_node, braid_hop_node, braid_session_node,
     braid_aggregate_node, braid_over_node, braid_distinct_node, braid_sort_node, braid_limit_node;
 
+/// The Scan that has a braid:metadata.
+extern const braid_node_class braid_chosen_scan_node;
+
 enum { BRAID_NODE_CLASSES = 15 };
 extern const braid_node_class *const braid_node_classes[BRAID_NODE_CLASSES];
 
@@ -123,6 +128,7 @@ struct braid_node {
     const braid_node_class *class;
     braid_position position; ///< If it came from SQL.
     const char *subject;     ///< If it came from triples: how messages spell it.
+    const char *iri;         ///< If it came from triples, and has one.
 
     // What the triples hold. Each class uses some.
     const char *alias; ///< The qualifier of all its columns.
@@ -135,7 +141,8 @@ struct braid_node {
     braid_join_strategy strategy;
     int64_t size_us, slide_us, limit, offset;
     const char *element, *element_qualifier;
-    bool emit_changes;
+    const char *metadata, *variable, *time_column;
+    bool emit_changes, watermarked;
 
     // What binding finds.
     braid_scope scope;
@@ -241,6 +248,8 @@ braid_status braid_triples_read(braid_binder *binder, const braid_graph *graph, 
 /// The stream, table or query that a term names, with its name in `arena`.
 braid_status braid_reference_read(const braid_graph *graph, braid_term_id term, braid_arena *arena,
                                   braid_reference *out, braid_error *error);
+braid_status braid_reference_of_term(const braid_term *iri, braid_arena *arena, braid_reference *out,
+                                     braid_error *error);
 
 /// Set the binder's zone, unless `name` is NULL.
 braid_status braid_binder_use_zone(braid_binder *binder, const char *name);

@@ -40,6 +40,8 @@ typedef struct {
 /// Whether a reader's plan would be the same for two relations of a query.
 bool braid_relation_same(const braid_relation *a, const braid_relation *b);
 
+typedef struct braid_search_host braid_search_host;
+
 /// The relations that it gives stay valid until the planner's call returns.
 typedef struct {
     /// The stream, query or table of that name, in any letter case. NULL if there is none.
@@ -50,6 +52,7 @@ typedef struct {
     /// for one path. The planner gives a failure its position. May be NULL.
     braid_status (*open_file)(void *user, const char *path, const braid_relation **out, braid_error *error);
     void *user;
+    const braid_search_host *search_host; ///< For sources that are chosen by data. May be NULL.
 } braid_catalog;
 
 typedef struct {
@@ -80,11 +83,15 @@ braid_status braid_settings_apply(braid_settings *settings, const braid_sql_opti
 braid_status braid_plan_lower(const braid_planner *planner, const braid_sql_query *query, const char *name,
                               const braid_settings *settings, braid_graph *edit, braid_error *error);
 
+typedef struct braid_search braid_search;
+typedef BRAID_ARRAY(braid_search *) braid_searches;
+
 /// A compiled query or table. All of it lives in the circuit's arena, and braid_circuit_fini() releases it.
 typedef struct {
     braid_circuit circuit;
     braid_relation relation; ///< What its readers see.
     braid_settings settings; ///< As the triples have them. Each join has its own strategy, so that one is zero here.
+    braid_searches searches; ///< One for each source that is chosen by data.
 } braid_compiled;
 
 /// Compile the query `name`, spelled as declared, from its triples and the catalog alone. The queries that it reads
@@ -176,3 +183,5 @@ braid_status braid_plan_find_relation(const braid_catalog *catalog, braid_sql_na
 /// failure it holds nothing.
 braid_status braid_plan_table(const braid_planner *planner, const braid_relation *table, const braid_relation *source,
                               const braid_settings *settings, braid_compiled *out, braid_error *error);
+
+#include "choice.h"

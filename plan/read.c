@@ -211,6 +211,9 @@ static BRAID_NOINLINE braid_status find_class(reader *r, braid_quad link, const 
                           "Use Scan, Filter, Project, Join, Lookup, Unnest, Tumble, Hop, Session, Aggregate, Over, "
                           "Distinct, Sort, Limit or Union.");
     }
+    if (*out == &braid_scan_node &&
+        braid_graph_count(r->graph, braid_graph_objects(r->graph, link.object, BRAID_NS "metadata")))
+        *out = &braid_chosen_scan_node;
     return *out ? BRAID_OK
                 : refuse(r, link, "the input is dangling, for it has no class", "Give it one, such as braid:Filter.");
 }
@@ -232,6 +235,8 @@ static BRAID_NOINLINE braid_status start_node(reader *r, braid_quad link, braid_
     BRAID_TRY(check_known(r, link.object, BRAID_QUERY_PROPERTY, class->properties, braid_common_properties));
     *out = braid_node_make(r->binder, class, NULL, (braid_position){0});
     BRAID_NEED(r->binder, *out);
+    const braid_term *term = braid_graph_term(r->graph, link.object);
+    (*out)->iri = term->kind == BRAID_TERM_IRI ? term->text : NULL;
     (*out)->subject = braid_arena_print(r->binder->scratch, "%s", braid_graph_describe(r->graph, link.object).text);
     BRAID_NEED(r->binder, (*out)->subject);
     return BRAID_OK;

@@ -122,7 +122,7 @@ static const char *own_name(const braid_sql_expr *expr)
 {
     while (expr->kind == BRAID_SQL_CAST)
         expr = expr->arguments.items[0];
-    return expr->kind == BRAID_SQL_COLUMN || expr->kind == BRAID_SQL_CALL ? expr->name : NULL;
+    return expr->kind == BRAID_SQL_COLUMN || expr->kind == BRAID_SQL_CALL ? expr->name + (expr->name[0] == '?') : NULL;
 }
 
 const char *braid_default_name(const braid_sql_expr *expr)

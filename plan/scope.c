@@ -2,6 +2,8 @@
 
 enum { MOST_WORK = 1 << 22, COLUMN_WORK = 8 };
 
+const braid_field braid_hidden_fields[] = {{"_row", BRAID_TYPE_BIGINT}, {"_time", BRAID_TYPE_TIMESTAMP}};
+
 braid_binder braid_binder_over(const braid_builder *builder)
 {
     builder->error->status = BRAID_OK;
@@ -57,12 +59,11 @@ braid_status braid_scope_visible(braid_binder *binder, braid_scope scope, braid_
 
 braid_status braid_scope_of(braid_binder *binder, const braid_relation *relation, braid_scope *out)
 {
-    static const braid_field hidden[] = {{"_row", BRAID_TYPE_BIGINT}, {"_time", BRAID_TYPE_TIMESTAMP}};
     const bool stream = relation->kind == BRAID_SQL_STREAM;
     const size_t own = relation->schema.count;
     BRAID_TRY(braid_scope_extend(binder, (braid_scope){0}, own + (stream ? BRAID_HIDDEN_COLUMNS : 0), out));
     for (size_t i = 0; i < out->count; i++) {
-        const braid_field field = i < own ? relation->schema.fields[i] : hidden[i - own];
+        const braid_field field = i < own ? relation->schema.fields[i] : braid_hidden_fields[i - own];
         braid_attribute *column = &out->items[i];
         *column = braid_attribute_of(field.name, field.type);
         column->qualifier = relation->name;
@@ -195,6 +196,8 @@ static braid_status refuse_unknown(braid_scope scope, const braid_sql_expr *name
     if (braid_name_equal(named->name, "_row") || braid_name_equal(named->name, "_time"))
         braid_error_hint(error, "Only a stream has %s. To use it after a query or subquery, select it there by name.",
                          named->name);
+    else if (named->name[0] == '?')
+        braid_error_hint(error, "Add %s to the SELECT of METADATA, holding the name of a column.", named->name);
     else if (nearest.best)
         braid_error_hint(error, "Try the column \"%s\".", nearest.best);
     else if (strncmp(named->name, "window_", strlen("window_")) == 0)

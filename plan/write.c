@@ -109,7 +109,7 @@ static braid_status write_properties(writer *w, const char *subject, const void 
 static braid_status write_node(writer *w, const braid_node *node, const char **iri)
 {
     size_t class = 0;
-    while (braid_node_classes[class] != node->class)
+    while (strcmp(braid_node_classes[class]->name, node->class->name) != 0)
         class ++;
     const char *name = node->class->name;
     const char *type = braid_arena_print(w->binder->scratch, BRAID_NS "%s", name);

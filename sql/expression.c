@@ -36,8 +36,7 @@ static braid_sql_expr *parse_column(braid_parser *parser)
     if (!take(parser, "."))
         return column;
     column->qualifier = first.text;
-    column->name = at_kind(parser, TOKEN_WORD) ? braid_parser_take_token(parser).text
-                                               : braid_parse_name(parser, "a column's name").text;
+    column->name = braid_parse_column_name(parser).text;
     if (at(parser, "."))
         REFUSE(parser, here(parser), "Read a field of JSON with -> or ->>, as in s.body ->> 'name'.",
                "a column's name has at most one dot");
@@ -64,6 +63,8 @@ static braid_sql_expr *parse_atom(braid_parser *parser)
     const braid_position position = here(parser);
     if (at(parser, "("))
         return parse_parenthesised(parser);
+    if (at_kind(parser, TOKEN_VARIABLE))
+        return braid_parse_column_variable(parser);
     if (at(parser, "CASE"))
         return parse_case(parser);
     if (take(parser, "CURRENT_TIMESTAMP"))

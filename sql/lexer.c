@@ -131,6 +131,9 @@ static const char *token_end(braid_parser *parser, braid_token_kind *kind)
     *kind = TOKEN_END;
     if (c == end || *c == ';')
         return c;
+    *kind = TOKEN_VARIABLE;
+    if (*c == '?' && braid_word_length(c + 1, end))
+        return c + 1 + braid_word_length(c + 1, end);
     *kind = TOKEN_BLOCK;
     if (*c == '{')
         return block_end(parser);

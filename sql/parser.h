@@ -15,6 +15,7 @@ typedef enum {
     TOKEN_STRING,
     TOKEN_NUMBER,
     TOKEN_SYMBOL,
+    TOKEN_VARIABLE, ///< `?name`.
     TOKEN_BLOCK, ///< SPARQL, with the braces around it.
 } braid_token_kind;
 
@@ -195,6 +196,14 @@ const braid_sql_source *braid_parse_from(braid_parser *parser, uint32_t *count);
 /// A query, and one in parentheses.
 const braid_sql_query *braid_parse_query(braid_parser *parser);
 const braid_sql_query *braid_parse_subquery(braid_parser *parser);
+
+/// Sources chosen by data (choice.c): a variable as a column and in FROM, and METADATA if that comes next.
+braid_sql_expr *braid_parse_column_variable(braid_parser *parser);
+void braid_parse_stream_variable(braid_parser *parser, braid_sql_source *source);
+void braid_parse_metadata(braid_parser *parser, const braid_sql_query *query);
+
+/// A name where only a column's can stand, so that it may be a reserved word or a variable.
+braid_sql_name braid_parse_column_name(braid_parser *parser);
 
 /// What follows CREATE.
 void braid_parse_create(braid_parser *parser, braid_sql_statement *statement);

@@ -91,6 +91,7 @@ static braid_sql_query *parse_select(braid_parser *parser, query_scope *scope)
     if (take(parser, "FROM"))
         select->from = braid_parse_from(parser, &sources);
     scope->sources = BRAID_MAX(scope->sources, sources);
+    braid_parse_metadata(parser, select);
     if (take(parser, "WHERE"))
         select->where = parse_expr(parser);
     if (take(parser, "GROUP"))
@@ -99,6 +100,7 @@ static braid_sql_query *parse_select(braid_parser *parser, query_scope *scope)
         select->having = parse_expr(parser);
     if (take(parser, "WINDOW"))
         parse_named_windows(parser, scope);
+    braid_parse_metadata(parser, select);
     return select;
 }
 
@@ -191,6 +193,7 @@ const braid_sql_query *braid_parse_query(braid_parser *parser)
         parse_with(parser, query);
     query = parse_body(parser, &scope, query);
     parse_ending(parser, query);
+    braid_parse_metadata(parser, query);
     fill_windows(parser, &scope);
 
     // The query itself, a part of a union and a window around a subquery are a level each.

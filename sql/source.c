@@ -46,6 +46,8 @@ static braid_sql_source *parse_input(braid_parser *parser)
     } else if (at_kind(parser, TOKEN_STRING)) {
         source->kind = BRAID_SQL_FILE;
         source->name = braid_parser_take_token(parser);
+    } else if (at_kind(parser, TOKEN_VARIABLE)) {
+        braid_parse_stream_variable(parser, source);
     } else {
         source->name = braid_parse_name(parser, "a stream, a table or a file");
         if (at_one_of(parser, ". /"))
@@ -96,7 +98,7 @@ static void parse_session_keys(braid_parser *parser, braid_sql_source *window)
 static braid_sql_name parse_time_column(braid_parser *parser, const braid_sql_source *window)
 {
     const bool described = take(parser, "DESCRIPTOR (");
-    if (!at_name(parser) || !next_is_one_of(parser, ", )"))
+    if (!(at_name(parser) || at_kind(parser, TOKEN_VARIABLE)) || !next_is_one_of(parser, ", )"))
         braid_parser_expected(parser, "the name of the time column", window_forms[window->kind]);
     const braid_sql_name time = braid_parser_take_token(parser);
     if (described)

@@ -136,6 +136,7 @@ typedef enum {
     BRAID_SQL_NAMED,    ///< `name`: a stream, table, query, or query of a WITH.
     BRAID_SQL_FILE,     ///< `name`: the path, as written.
     BRAID_SQL_SUBQUERY, ///< `query`.
+    BRAID_SQL_CHOSEN,   ///< `?name`: `name`, without the `?`, and `choice`.
     BRAID_SQL_TUMBLE,   ///< `input`, `time` and `size_us`.
     BRAID_SQL_HOP,      ///< `input`, `time`, `slide_us` and `size_us`.
     BRAID_SQL_SESSION,  ///< `input`, `partition_by`, `time`, and the gap in `size_us`.
@@ -162,6 +163,13 @@ typedef struct {
     const braid_sql_expr *value; ///< A name is a COLUMN, and so is one inside DESCRIPTOR(...) or after TABLE.
 } braid_sql_argument;
 
+/// What goes with a `?name` in FROM. Elsewhere, a variable is a COLUMN whose name starts with the `?`.
+typedef struct {
+    BRAID_ARRAY(braid_field) columns; ///< Those that it declares.
+    braid_sql_name metadata;          ///< The SPARQL, and where that starts. Its text is NULL if there is no METADATA.
+    const braid_sql_query *select;    ///< With `metadata`: the SELECT whose FROM it is in.
+} braid_sql_choice;
+
 /// An item of FROM. One FROM has at most BRAID_MAX_JOIN_INPUTS of them, not counting joins and UNNEST.
 struct braid_sql_source {
     braid_sql_source_kind kind;
@@ -169,8 +177,9 @@ struct braid_sql_source {
     braid_sql_name name, alias;
     braid_sql_bracket bracket;
     const braid_sql_query *query;
+    braid_sql_choice *choice;
 
-    const braid_sql_source *input; ///< NAMED, FILE or SUBQUERY, with no alias or bracket.
+    const braid_sql_source *input; ///< NAMED, FILE, CHOSEN or SUBQUERY, with no alias or bracket.
     braid_sql_name time;
     int64_t size_us, slide_us; ///< Positive.
     braid_sql_exprs partition_by;
@@ -219,6 +228,10 @@ struct braid_sql_query {
     bool emit_changes;
     braid_position emit_position;
 };
+
+/// Parse all of a terminated text as one query. Lines and columns count on from `start`, and offsets from the text's own.
+braid_status braid_sql_parse_query(const char *text, braid_position start, braid_arena *arena,
+                                   const braid_sql_query **out, braid_error *error);
 
 // ---- Statements -----------------------------------------------------------------------------------------------------
 

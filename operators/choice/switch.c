@@ -350,6 +350,7 @@ static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
 static void fini(braid_operator *op)
 {
     switcher *self = (switcher *)op;
+    set_picks(self, (braid_picks){0});
     for (size_t i = 0; i < self->spec.control_count; i++)
         braid_free(self->latest[i].block);
     self->spec.chooser->fini(self->spec.chooser);

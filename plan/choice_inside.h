@@ -1,0 +1,109 @@
+/// What the files of a chosen Scan share.
+#pragma once
+
+#include "flow.h"
+#include "lower.h"
+
+#define BRAID_SOURCE_COLUMN "_source"
+
+/// In braid:metadata, the whole of a VALUES block whose SQL has become one of the Scan's braid:values.
+#define BRAID_VALUES_STAND_IN "SELECT ..."
+
+#define BRAID_NO_CELL SIZE_MAX
+
+// ---- choice_survey.c: what the SPARQL could pick --------------------------------------------------------------------
+
+/// A solution that it could have.
+typedef struct {
+    const braid_relation *stream;
+    const braid_term *const *cells;
+} braid_offer;
+
+typedef struct {
+    const braid_sparql *request;
+    const char *variable; ///< Without its `?`.
+    size_t cell;          ///< Of the variable, in a solution.
+} braid_pattern;
+
+/// Zero is one that can be finished.
+typedef struct {
+    braid_sparql_runner *runner;     ///< It owns the cells.
+    BRAID_ARRAY(braid_offer) offers; ///< Streams in the order in which they were made, and then queries.
+    braid_name_list complaints;      ///< Of what is offered and cannot be read.
+    bool is_open;                    ///< VALUES may name any stream, so all are on offer.
+} braid_survey;
+
+/// Parse a Scan's SPARQL, which starts at `start`. The caller frees `out->request`, also after a failure.
+braid_status braid_pattern_parse(braid_binder *binder, const char *text, braid_position start, const char *variable,
+                                 braid_pattern *out);
+
+/// The place of a variable in a solution, or BRAID_NO_CELL. `variable` has no `?`.
+size_t braid_pattern_find(const braid_pattern *pattern, const char *variable);
+
+/// Survey for the binder's query. The caller finishes `*out`, also after a failure.
+braid_status braid_survey_take(braid_binder *binder, const braid_pattern *pattern, braid_survey *out);
+void braid_survey_fini(braid_survey *survey);
+
+/// Whether an offer is the first of its stream.
+static inline bool braid_survey_starts_stream(const braid_survey *survey, size_t i)
+{
+    return i == 0 || survey->offers.items[i].stream != survey->offers.items[i - 1].stream;
+}
+
+/// The stream or query that a term names. Fails with BRAID_ERR_INVALID if it names neither.
+braid_status braid_term_name_stream(const braid_term *term, braid_arena *arena, braid_reference *out,
+                                    braid_error *why);
+
+/// Fail with BRAID_ERR_INVALID, saying that a term is passed over and why.
+braid_status braid_term_pass_over(const braid_term *term, const char *reason, braid_arena *arena, braid_error *why);
+
+// ---- choice_fit.c: whether a stream has what a Scan needs -----------------------------------------------------------
+
+typedef struct {
+    const char *name;
+    braid_type type;
+    size_t cell;  ///< If a variable holds its name; else BRAID_NO_CELL.
+    bool is_time; ///< It holds the time of the Scan's rows.
+} braid_need;
+
+typedef struct {
+    BRAID_ARRAY(braid_need) needs;
+    bool needs_watermark; ///< Of a live stream.
+} braid_demand;
+
+/// Find a stream's column by name, `_row` and `_time` too. False if it has none.
+bool braid_stream_find_column(const braid_relation *stream, const char *name, size_t *place, braid_type *type);
+
+/// The name of the stream's column that an offer has for a need. NULL if its variable is unbound or holds no string.
+const char *braid_need_name(const braid_need *need, braid_offer offer);
+
+bool braid_stream_is_timed_by(const braid_relation *stream, size_t place);
+bool braid_is_hidden_field(const char *name);
+
+/// Fill in how an offer is read, with a column for each need. With no cells, it checks only what they have no part in.
+/// `pick->columns` may be NULL. Fails with BRAID_ERR_INVALID if it does not fit. `why` may be NULL.
+braid_status braid_demand_fit(const braid_demand *demand, braid_offer offer, braid_pick *pick, braid_error *why);
+
+// ---- choice_node.c and choice_search.c ------------------------------------------------------------------------------
+
+/// What a Scan's column needs. `item` is one of its braid:column entries.
+braid_status braid_need_of(braid_binder *binder, const braid_node *scan, const braid_pattern *pattern,
+                           const braid_item *item, braid_need *out);
+
+typedef struct {
+    const char *text, *variable, *scan;
+    braid_demand demand; ///< The switch's columns come first. In the circuit's arena.
+    const braid_relation *const *candidates;
+    size_t candidate_count;
+    const braid_control *controls; ///< In the circuit's arena.
+    bool is_open, is_watermarked;
+} braid_search_spec;
+
+/// The chooser for a switch. It has chosen nothing until braid_searches_start().
+braid_status braid_search_new(braid_compiler *compiler, const braid_search_spec *spec, braid_chooser **out);
+
+// ---- choice_columns.c: the columns of a Scan that is written in SQL -------------------------------------------------
+
+/// Fill in the columns, time and watermark of the Scan for `source`, from what it declares and what is on offer.
+braid_status braid_scan_infer(braid_binder *binder, const braid_sql_source *source, const braid_pattern *pattern,
+                              const braid_survey *survey, braid_node *scan);
