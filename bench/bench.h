@@ -50,6 +50,7 @@ void bench_files(void);
 void bench_rewrite(void);
 void bench_ipc(void);
 void bench_aggregate_in_memory(void); ///< A part of `files`.
+void bench_choice(void);              ///< A part of `rewrite`.
 
 /// The readings of the `files` benchmark: one a millisecond, each from one of 1,000 sensors.
 enum { BENCH_SENSORS = 1000 };
