@@ -97,16 +97,16 @@ typedef struct braid_sparql_runner braid_sparql_runner;
 
 /// All that its runs need is charged to `memory`. NULL if that ran out.
 braid_sparql_runner *braid_sparql_runner_new(braid_memory *memory, const braid_sparql *request);
-void braid_sparql_runner_free(braid_sparql_runner *runner);
+void braid_sparql_runner_free(braid_sparql_runner *self);
 
 /// Run a query on a version, never an edit. The runner holds a reference to it until its next run or its end, and while
 /// it is given the same one, keeps what does not depend on the arguments and allocates nothing new.
 /// Fails with BRAID_ERR_LIMIT when the time is up, or for memory. The runner can be used again after a failure.
-braid_status braid_sparql_query(braid_sparql_runner *runner, const braid_graph *version,
-                                const braid_sparql_input *input, braid_sparql_answer *out, braid_error *error);
+braid_status braid_sparql_query(braid_sparql_runner *self, const braid_graph *version, const braid_sparql_input *input,
+                                braid_sparql_answer *out, braid_error *error);
 
 /// Run an update on an edit. After a failure the edit may hold some of the changes, and should be released.
-braid_status braid_sparql_update(braid_sparql_runner *runner, braid_graph *edit, const braid_sparql_input *input,
+braid_status braid_sparql_update(braid_sparql_runner *self, braid_graph *edit, const braid_sparql_input *input,
                                  braid_error *error);
 
 // ---- Answers as text ------------------------------------------------------------------------------------------------
