@@ -60,6 +60,11 @@ static void on_notice(const char *text, BRAID_UNUSED void *user)
     braid_say("note: %s", text);
 }
 
+static void on_restart_notice(void *user, const char *text)
+{
+    on_notice(text, user);
+}
+
 static int run_script(session *self, braid_script_argument argument)
 {
     braid_script_text loaded;
@@ -143,13 +148,17 @@ int braid_run_scripts(braid_arguments *arguments, braid_runtime_mode mode, braid
     const braid_runtime_options options = {.mode = mode,
                                            .scheduler = {.cores = arguments->cores, .spin = arguments->spin},
                                            .memory_limit_bytes = arguments->memory_bytes,
-                                           .strict = arguments->strict,
+                                           .directory = arguments->dir,
+.strict = arguments->strict,
                                            .on_reject = on_reject,
                                            .on_failure = on_failure,
+.on_notice = on_restart_notice,
                                            .user = &self};
     braid_error error;
-    if (braid_runtime_new(&options, &self.runtime, &error) != BRAID_OK)
-        return braid_say_error(&error, NULL, NULL, 0);
+    if (braid_runtime_new(&options, &self.runtime, &error) != BRAID_OK) {
+        braid_say_error(&error, NULL, NULL, 0);
+        return EXIT_FAILED;
+    }
     catch_signals(self.runtime);
     int status = run_statements(&self);
     if (status == EXIT_DONE && mode == BRAID_SCRIPTED &&
@@ -158,7 +167,9 @@ int braid_run_scripts(braid_arguments *arguments, braid_runtime_mode mode, braid
         status = EXIT_FAILED;
     }
     braid_progress_clear();
-    if (signalled)
+    if (signalled && arguments->dir)
+        braid_say("stopped by a signal, before the end of the input; the same command goes on from here");
+    else if (signalled)
         braid_say("stopped by a signal, before the end of the input; open windows and totals were not answered");
     if (status == EXIT_DONE && after)
         after(self.runtime, user);

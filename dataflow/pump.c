@@ -260,14 +260,14 @@ braid_status braid_pump_turn(braid_pump *pump, braid_pump_outlook *outlook, brai
     look_at_sources(pump, !admitted);
     if (admitted || pump->ticks)
         wait_at_most(pump, admitted ? 0 : TICK_MS);
-    *outlook = (braid_pump_outlook){!pump->feeds.count || braid_flow_halted(pump->flow), pump->timeout_ms};
+    *outlook = (braid_pump_outlook){!pump->feeds.count || braid_flow_halted(pump->flow), pump->timeout_ms, false};
     return status;
 }
 
 void braid_pump_wait(braid_pump *pump, braid_pump_outlook outlook)
 {
     eventfd_t wakes;
-    if (outlook.timeout_ms && poll(pump->polled, pump->polled_count, outlook.timeout_ms) > 0 && pump->polled[0].revents)
+    if (outlook.timeout_ms && poll(pump->polled, outlook.is_held ? 1 : pump->polled_count, outlook.timeout_ms) > 0 && pump->polled[0].revents)
         eventfd_read(pump->polled[0].fd, &wakes);
 }
 

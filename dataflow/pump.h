@@ -27,6 +27,7 @@ void braid_pump_remove(braid_pump *pump, const braid_unit *source);
 typedef struct {
     bool idle; ///< Every feed has ended.
     int timeout_ms;
+    bool is_held; ///< No turn was taken, so a feed that is readable does not end the wait.
 } braid_pump_outlook;
 
 /// Admit what can be had now, up to some thousands of rows. A feed that fails is removed without ending its source,

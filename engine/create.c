@@ -14,6 +14,7 @@ static braid_status describe(braid_entry *entry, const braid_sql_statement *crea
 static braid_status make_stream(braid_entry *entry, const braid_sql_statement *create, braid_error *error)
 {
     BRAID_TRY(braid_input_make(entry, create, error));
+    BRAID_TRY(braid_journal_watch(entry, error));
     braid_catalog_find(entry->runtime, "braid_rejects")->relation.live |= entry->relation.live;
     return describe(entry, create);
 }
@@ -77,7 +78,7 @@ static braid_status make_table(braid_entry *entry, const braid_sql_statement *cr
     BRAID_TRY(find_key(entry, &create->primary_key, error));
     BRAID_TRY(describe(entry, create));
     BRAID_TRY(braid_runtime_install(runtime, &entry, 1, error));
-    if (!entry->input || !entry->input->request.path || runtime->options.mode == BRAID_PLANNING)
+    if (!entry->input || !entry->input->request.path || runtime->options.mode == BRAID_PLANNING || braid_table_awaits_saved_rows(entry))
         return BRAID_OK;
     return braid_entry_read_files(entry, error);
 }
@@ -100,16 +101,19 @@ static braid_status define_query(braid_entry *entry, const braid_statement *stat
 }
 
 // A stream, table or sink keeps its statement, which its names and options point into.
-static braid_status make(const braid_statement *statement)
+braid_status braid_catalog_make(const braid_statement *statement)
 {
     const braid_sql_statement *create = statement->syntax;
     braid_entry *entry = braid_entry_new(statement->runtime, create->object, create->name.text, true);
     if (!entry)
         return BRAID_ERR_NO_MEMORY;
+    if (create->object != BRAID_SQL_QUERY) {
+        entry->arena = *statement->arena;
+        *statement->arena = (braid_arena){.memory = entry->arena.memory};
+    }
+    BRAID_TRY(braid_entry_note_origin(entry, create));
     if (create->object == BRAID_SQL_QUERY)
         return define_query(entry, statement);
-    entry->arena = *statement->arena;
-    *statement->arena = (braid_arena){.memory = entry->arena.memory};
     if (create->object == BRAID_SQL_STREAM)
         return make_stream(entry, create, statement->error);
     return create->object == BRAID_SQL_TABLE ? make_table(entry, create, statement->error)
@@ -150,7 +154,7 @@ static braid_status replace(const braid_statement *statement, braid_entry *old)
     const uint64_t first_order = runtime->next_order;
     BRAID_TRY(forget(old, statement->syntax->name.position, statement->error));
     braid_entry_set_named(old, false);
-    braid_status status = make(&(braid_statement){runtime, statement->syntax, statement->arena, statement->error, old});
+    braid_status status = braid_catalog_make(&(braid_statement){runtime, statement->syntax, statement->arena, statement->error, old});
     if (status == BRAID_OK)
         status = braid_runtime_seal(runtime);
     if (status == BRAID_OK) {
@@ -182,7 +186,7 @@ braid_status braid_run_create(const braid_statement *statement)
     braid_entry *old = braid_catalog_find(statement->runtime, create->name.text);
     BRAID_TRY(check_name(create, statement->error));
     if (!old)
-        return make(statement);
+        return braid_catalog_make(statement);
     const char *kind = braid_sql_object_name(old->relation.kind);
     if (old->relation.kind == create->object && create->if_not_exists) {
         braid_runtime_notify(statement->runtime, braid_arena_print(statement->arena, "the %s \"%s\" exists already",
@@ -248,7 +252,7 @@ static braid_status declare(braid_runtime *runtime, const braid_buffer *sql, bra
         status = braid_sql_parse_next(&(braid_sql_script){.text = sql->bytes, .length = sql->length}, &arena,
                                       &statement.syntax, error);
     if (status == BRAID_OK)
-        status = make(&statement);
+        status = braid_catalog_make(&statement);
     error->line = 0; // A place in this text would mean nothing to the user.
     braid_arena_fini(&arena);
     return status;

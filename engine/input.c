@@ -22,7 +22,7 @@ static braid_status read_speed(const braid_sql_option *option, const char *value
 static braid_status read_option(braid_entry *entry, const braid_sql_option *option, const braid_sql_option **needs_file,
                                 braid_error *error)
 {
-    static const char *const keys[] = {"speed", "idle_timeout", "max_future", "path", NULL};
+    static const char *const keys[] = {"durable", "speed", "idle_timeout", "max_future", "path", NULL};
     braid_input *input = entry->input;
     const bool is_stream = entry->relation.kind == BRAID_SQL_STREAM;
     const char *key = option->key.text, *value;
@@ -30,18 +30,21 @@ static braid_status read_option(braid_entry *entry, const braid_sql_option *opti
     if (braid_name_equal(key, "path")) {
         input->shown_path = option->value.text;
         input->request.path = braid_option_path(entry->runtime, value, &entry->arena);
+        input->request.shown_path = braid_option_name_path(option, input->request.path);
         return input->request.path ? BRAID_OK : BRAID_ERR_NO_MEMORY;
     }
     if (is_stream && braid_name_equal(key, "idle_timeout"))
         return read_duration(option, value, &input->spec.idle_timeout_us, error);
     if (is_stream && braid_name_equal(key, "max_future"))
         return read_duration(option, value, &input->spec.max_future_us, error);
+    if (is_stream && braid_name_equal(key, "durable"))
+        return braid_option_read_flag(option, value, &entry->keeping.is_durable, error);
     *needs_file = option;
     if (is_stream && braid_name_equal(key, "speed"))
         return read_speed(option, value, &input->speed, error);
     const braid_status status = braid_read_options_set(&input->request.options, &entry->arena, key, value, error);
     if (status == BRAID_ERR_NOT_FOUND || (!is_stream && input->request.options.follow))
-        return braid_option_refuse(option, braid_sql_object_name(entry->relation.kind), is_stream ? keys : keys + 3,
+        return braid_option_refuse(option, braid_sql_object_name(entry->relation.kind), is_stream ? keys : keys + 4,
                                    status == BRAID_ERR_NOT_FOUND, error);
     if (status != BRAID_OK)
         braid_error_place(error, option->value.position);
@@ -106,7 +109,7 @@ braid_status braid_input_open_file(braid_entry *entry, braid_error *error)
     input->request.chunk_bytes = files > MANY_FILES ? SMALL_CHUNK_BYTES : 0;
     input->request.keep_waiting = is_uninterrupted;
     input->request.user = runtime;
-    const braid_status status = braid_reader_open(&input->request, &runtime->memory, &input->reader, error);
+    const braid_status status = braid_input_open_reader(entry, error);
     runtime->input_failed |= status != BRAID_OK;
     for (size_t i = 0; status == BRAID_OK && braid_reader_notice(input->reader, i); i++)
         braid_runtime_notify(runtime, braid_reader_notice(input->reader, i));
@@ -127,7 +130,7 @@ static braid_status check_file(braid_entry *entry, braid_error *error)
             return braid_fail(error, BRAID_ERR_INVALID, "standard input is read by \"%s\" already",
                               other->relation.name);
     }
-    BRAID_TRY(braid_sink_check_unwritten(runtime, entry->input->request.path, error));
+    BRAID_TRY(braid_sink_check_unwritten(runtime, entry->input->request.path, entry->input->request.shown_path, error));
     return braid_read_request_check(&entry->input->request, entry->arena.memory, error);
 }
 
@@ -150,6 +153,9 @@ static braid_status find_columns(braid_entry *entry, const braid_sql_statement *
         if (!input->request.time_column)
             return BRAID_ERR_NO_MEMORY;
     }
+    braid_status status;
+    if (braid_input_recall_columns(entry, &status))
+        return status;
     BRAID_TRY(braid_input_open_file(entry, error));
     input->read = braid_reader_schema(input->reader);
     return BRAID_OK;
@@ -168,7 +174,7 @@ braid_status braid_input_make(braid_entry *entry, const braid_sql_statement *cre
 
     braid_source_spec *spec = &input->spec;
     spec->name = entry->relation.name;
-    spec->path = is_standard_input(entry) ? "standard input" : input->request.path;
+    spec->path = is_standard_input(entry) ? "standard input" : input->request.shown_path;
     spec->order = entry->order;
     spec->read_width = input->read.count;
     spec->schema = entry->relation.schema = input->shape.schema;
@@ -241,6 +247,7 @@ static braid_status open_inlet(braid_runtime *runtime, const char *name, braid_i
     braid_entry *entry;
     BRAID_TRY(braid_input_require(runtime, (braid_sql_name){.text = name}, &entry, error));
     braid_input *input = entry->input;
+    BRAID_TRY(braid_journal_note_writer(entry, error));
     if (braid_source_open(input->source) != BRAID_OK)
         return braid_fail_memory(error);
     input->writers++;

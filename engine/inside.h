@@ -2,6 +2,7 @@
 #pragma once
 
 #include "choice/choice.h"
+#include "durable/inside.h"
 #include "engine.h"
 #include "hosting/inside.h"
 #include "plan/plan.h"
@@ -56,6 +57,7 @@ struct braid_entry {
     bool awaits_snapshots; ///< Its program has not been given the tables that it reads whole.
     bool awaits_start;     ///< It has a new listener or program, so there may be files to start for it.
     braid_entry_links links;
+    braid_entry_keeping keeping;
 
     // During a statement.
     braid_entry_marks marks;
@@ -87,6 +89,7 @@ struct braid_runtime {
     braid_transaction transaction;
     braid_history history;
     braid_choosing choosing;
+    braid_runtime_keeping keeping;
     const braid_script *script;
     bool script_is_whole; ///< Its last statement has run.
     bool input_failed;    ///< The running statement failed for what a file holds.
@@ -113,6 +116,8 @@ struct braid_statement {
 
 // runtime.c
 
+/// Take the lock, from outside any callback. The second also restores what the folder holds, if that is still to do.
+braid_status braid_runtime_lock(braid_runtime *runtime, braid_error *error);
 braid_status braid_runtime_enter(braid_runtime *runtime, braid_error *error);
 void braid_runtime_leave(braid_runtime *runtime);
 void braid_runtime_note_failure(void *user, const braid_error *error);
@@ -120,6 +125,9 @@ braid_status braid_runtime_take_failure(braid_runtime *runtime, braid_error *err
 braid_builder braid_runtime_builder(braid_runtime *runtime, braid_arena *arena, braid_error *error);
 
 // script.c
+
+/// As SET does.
+braid_status braid_runtime_apply_setting(braid_runtime *runtime, const braid_sql_option *option, braid_error *error);
 
 /// Give the running script a notice, unless `text` is NULL.
 void braid_runtime_notify(const braid_runtime *runtime, const char *text);
@@ -179,6 +187,9 @@ braid_status braid_option_expand(const braid_sql_option *option, braid_arena *ar
 /// A path as the running script means it. NULL if memory ran out.
 const char *braid_option_path(const braid_runtime *runtime, const char *path, braid_arena *arena);
 
+/// What messages call that path: it as it was written, if that keeps a ${NAME} out of them.
+const char *braid_option_name_path(const braid_sql_option *option, const char *path);
+
 /// Refuse an option's key, hinting the nearest of `keys`, which ends with NULL, and of the readers' if `of_readers`.
 braid_status braid_option_refuse(const braid_sql_option *option, const char *owner, const char *const *keys,
                                  bool of_readers, braid_error *error);
@@ -203,6 +214,7 @@ braid_status braid_input_start(braid_entry *entry, braid_pump *pump, bool only_w
 // create.c
 
 braid_status braid_run_create(const braid_statement *statement);
+braid_status braid_catalog_make(const braid_statement *statement); ///< A CREATE of a name that is free.
 braid_status braid_run_drop(const braid_statement *statement);
 braid_status braid_catalog_open_file(void *runtime, const char *path, const braid_relation **out, braid_error *error);
 
@@ -249,7 +261,7 @@ void braid_outlet_free(braid_outlet *outlet);
 braid_status braid_sink_make(braid_entry *entry, const braid_statement *statement);
 
 /// Refuse to read a file that a sink writes.
-braid_status braid_sink_check_unwritten(const braid_runtime *runtime, const char *path, braid_error *error);
+braid_status braid_sink_check_unwritten(const braid_runtime *runtime, const char *path, const char *name, braid_error *error);
 
 // select.c
 

@@ -43,6 +43,11 @@ const char *braid_option_path(const braid_runtime *runtime, const char *path, br
     return braid_arena_print(arena, "%s/%s", folder, path);
 }
 
+const char *braid_option_name_path(const braid_sql_option *option, const char *path)
+{
+    return strstr(option->value.text, "${") ? option->value.text : path;
+}
+
 braid_status braid_option_refuse(const braid_sql_option *option, const char *owner, const char *const *keys,
                                  bool of_readers, braid_error *error)
 {

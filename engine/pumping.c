@@ -4,16 +4,15 @@
 #include <errno.h>
 #include <time.h>
 
-typedef braid_status entry_visitor(braid_entry *entry, void *user);
+enum { PUMP_PATIENCE_US = 10 * 1000 * 1000 };
 
-// Call `visit` once for each entry that rows reach `entry` from, sources first, and then for itself.
-static braid_status visit_upstream(braid_entry *entry, uint64_t search, entry_visitor *visit, void *user)
+braid_status braid_entry_visit_upstream(braid_entry *entry, uint64_t search, braid_entry_visitor *visit, void *user)
 {
     if (entry->search == search)
         return BRAID_OK;
     entry->search = search;
     for (size_t i = 0; braid_entry_source(entry, i); i++)
-        BRAID_TRY(visit_upstream(braid_entry_source(entry, i), search, visit, user));
+        BRAID_TRY(braid_entry_visit_upstream(braid_entry_source(entry, i), search, visit, user));
     return visit(entry, user);
 }
 
@@ -29,7 +28,7 @@ static braid_status stop_at_file(braid_entry *entry, void *started)
 
 bool braid_entry_reads_file(braid_entry *entry, bool started)
 {
-    return visit_upstream(entry, ++entry->runtime->searches, stop_at_file, &started) != BRAID_OK;
+    return braid_entry_visit_upstream(entry, ++entry->runtime->searches, stop_at_file, &started) != BRAID_OK;
 }
 
 static braid_status stop_at_failure(braid_entry *entry, void *found)
@@ -44,7 +43,7 @@ static braid_status stop_at_failure(braid_entry *entry, void *found)
 const braid_entry *braid_entry_find_stopped(braid_entry *entry)
 {
     braid_entry *found = NULL;
-    (void)visit_upstream(entry, ++entry->runtime->searches, stop_at_failure, &found);
+    (void)braid_entry_visit_upstream(entry, ++entry->runtime->searches, stop_at_failure, &found);
     return found;
 }
 
@@ -61,10 +60,10 @@ static braid_status open_file(braid_entry *entry, void *error)
 }
 
 // All are opened before any is started, so that a missing file does not use the others up.
-static braid_status start_upstream(braid_entry *entry, entry_visitor *start, void *user, braid_error *error)
+static braid_status start_upstream(braid_entry *entry, braid_entry_visitor *start, void *user, braid_error *error)
 {
-    BRAID_TRY(visit_upstream(entry, ++entry->runtime->searches, open_file, error));
-    return visit_upstream(entry, ++entry->runtime->searches, start, user);
+    BRAID_TRY(braid_entry_visit_upstream(entry, ++entry->runtime->searches, open_file, error));
+    return braid_entry_visit_upstream(entry, ++entry->runtime->searches, start, user);
 }
 
 typedef struct {
@@ -79,14 +78,55 @@ static braid_status start(braid_entry *entry, void *user)
     return has_file(entry, false) ? braid_input_start(entry, how->pump, false, how->error) : BRAID_OK;
 }
 
+// ---- Taking turns with the pump
+
+static void lock_pump(braid_runtime *runtime)
+{
+    atomic_fetch_add(&runtime->pump_waiters, 1);
+    pthread_mutex_lock(&runtime->pump_lock);
+    atomic_fetch_sub(&runtime->pump_waiters, 1);
+}
+
+struct timespec braid_deadline_after(clockid_t clock, int64_t wait_us)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    const int64_t nanoseconds = now.tv_nsec + wait_us % BRAID_SECOND_US * 1000;
+    return (struct timespec){now.tv_sec + wait_us / BRAID_SECOND_US + nanoseconds / 1000000000, nanoseconds % 1000000000};
+}
+
+bool braid_runtime_try_lock_pump(braid_runtime *runtime)
+{
+    const struct timespec deadline = braid_deadline_after(CLOCK_REALTIME, PUMP_PATIENCE_US);
+    atomic_fetch_add(&runtime->pump_waiters, 1);
+    const bool is_locked = pthread_mutex_timedlock(&runtime->pump_lock, &deadline) == 0;
+    atomic_fetch_sub(&runtime->pump_waiters, 1);
+    return is_locked;
+}
+
+void braid_runtime_unlock_pump(braid_runtime *runtime)
+{
+    pthread_mutex_unlock(&runtime->pump_lock);
+}
+
+static void lock_pump_for_turn(braid_runtime *runtime)
+{
+    for (unsigned turn = 0; atomic_load(&runtime->pump_waiters); turn++) // A mutex would not let them in.
+        braid_back_off(turn);
+    pthread_mutex_lock(&runtime->pump_lock);
+}
+
 static braid_status pump_until_idle(braid_runtime *runtime, braid_pump *pump,
                                     void (*on_progress)(void *user, braid_read_progress progress), void *user,
                                     braid_error *error)
 {
     for (braid_pump_outlook outlook = {0}; !outlook.idle && !atomic_load(&runtime->interrupted);) {
         braid_pump_wait(pump, outlook);
+        if (pump == runtime->pump)
+            lock_pump_for_turn(runtime);
         const braid_status status = braid_pump_turn(pump, &outlook, error);
-        runtime->input_failed |= status != BRAID_OK;
+        if (pump == runtime->pump)
+            braid_runtime_unlock_pump(runtime);
         BRAID_TRY(status);
         if (on_progress)
             on_progress(user, braid_pump_progress(pump));
@@ -98,7 +138,8 @@ static braid_status start_here_or_later(braid_entry *entry, void *how)
 {
     if (!has_file(entry, false) || !entry->input->request.options.follow)
         return start(entry, how);
-    entry->input->is_wanted = entry->awaits_start = true;
+    entry->input->is_wanted = true;
+    braid_entry_await_start(entry);
     return BRAID_OK;
 }
 
@@ -107,8 +148,10 @@ braid_status braid_entry_read_files(braid_entry *entry, braid_error *error)
     braid_runtime *runtime = entry->runtime;
     starting how = {braid_pump_new(runtime->flow), error};
     braid_status status = how.pump ? start_upstream(entry, start_here_or_later, &how, error) : BRAID_ERR_NO_MEMORY;
-    if (status == BRAID_OK)
+    if (status == BRAID_OK) {
         status = pump_until_idle(runtime, how.pump, NULL, NULL, error);
+        runtime->input_failed |= status != BRAID_OK;
+    }
     braid_pump_free(how.pump);
     return status;
 }
@@ -128,6 +171,7 @@ static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void 
                                void *user, braid_error *error)
 {
     runtime->script_is_whole = true;
+    BRAID_TRY(braid_startup_finish(runtime, error));
     for (size_t i = 0; i < runtime->entries.count; i++)
         if (has_file(runtime->entries.items[i], false))
             BRAID_TRY(braid_input_start(runtime->entries.items[i], runtime->pump, true, error));
@@ -141,7 +185,10 @@ static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void 
         if (input && !input->request.path)
             braid_source_end(input->source);
     }
-    BRAID_TRY(pump_until_idle(runtime, runtime->pump, on_progress, user, error));
+    braid_runtime_leave(runtime); // Checkpoints are taken between the pump's turns.
+    const braid_status status = pump_until_idle(runtime, runtime->pump, on_progress, user, error);
+    pthread_mutex_lock(&runtime->lock);
+    BRAID_TRY(status);
     if (atomic_load(&runtime->interrupted))
         return BRAID_OK;
     for (size_t i = 0; i < runtime->entries.count; i++) // Of the tables that files have been filling.
@@ -173,27 +220,24 @@ void braid_runtime_interrupt(braid_runtime *runtime)
 
 // ---- The background thread
 
-static void lock_pump(braid_runtime *runtime)
+static bool admits_input(const braid_runtime *runtime)
 {
-    atomic_fetch_add(&runtime->pump_waiters, 1);
-    pthread_mutex_lock(&runtime->pump_lock);
-    atomic_fetch_sub(&runtime->pump_waiters, 1);
+    return !atomic_load(&runtime->keeping.holds_input) && !atomic_load(&runtime->keeping.is_starting);
 }
 
 static void *pump_in_background(void *user)
 {
     braid_runtime *runtime = user;
     while (!atomic_load(&runtime->interrupted)) {
-        braid_pump_outlook outlook;
+        braid_pump_outlook outlook = {.timeout_ms = BRAID_CUT_RETRY_MS, .is_held = true};
         braid_error error;
-        for (unsigned turn = 0; atomic_load(&runtime->pump_waiters); turn++) // A mutex would not let them in.
-            braid_back_off(turn);
-        pthread_mutex_lock(&runtime->pump_lock);
-        if (braid_pump_turn(runtime->pump, &outlook, &error) != BRAID_OK) {
+        lock_pump_for_turn(runtime);
+        if (admits_input(runtime) && braid_pump_turn(runtime->pump, &outlook, &error) != BRAID_OK) {
             braid_runtime_note_failure(runtime, &error);
             outlook.timeout_ms = 0;
         }
-        pthread_mutex_unlock(&runtime->pump_lock);
+        atomic_store(&runtime->keeping.reads_files, braid_pump_has_finite_feeds(runtime->pump));
+        braid_runtime_unlock_pump(runtime);
         braid_pump_wait(runtime->pump, outlook);
     }
     return NULL;
@@ -218,13 +262,13 @@ static braid_status start_in_background(braid_entry *entry, void *error)
     if (!has_file(entry, false))
         return BRAID_OK;
     BRAID_TRY(start_thread(runtime, error));
+    atomic_store(&runtime->keeping.reads_files, true);
     return braid_input_start(entry, runtime->pump, false, error);
 }
 
 static braid_status start_if_listened(braid_entry *entry, braid_error *error)
 {
-    const bool is_due = entry->awaits_start && (entry->outlets || (entry->input && entry->input->is_wanted));
-    entry->awaits_start = false;
+    const bool is_due = entry->outlets || (entry->input && entry->input->is_wanted);
     return is_due ? start_upstream(entry, start_in_background, error, error) : BRAID_OK;
 }
 
@@ -232,18 +276,18 @@ static braid_status start_if_listened(braid_entry *entry, braid_error *error)
 // once, holds no other listener up, and is tried again for its next listener.
 braid_status braid_runtime_start_listened(braid_runtime *runtime, braid_error *error)
 {
-    if (runtime->options.mode != BRAID_EMBEDDED)
+    if (runtime->options.mode != BRAID_EMBEDDED || atomic_load(&runtime->keeping.is_starting))
         return BRAID_OK;
     braid_error later;
     braid_status status = BRAID_OK;
     lock_pump(runtime);
-    for (size_t i = 0; i < runtime->entries.count; i++) {
-        const braid_status started = start_if_listened(runtime->entries.items[i], status == BRAID_OK ? error : &later);
+    for (braid_entry *entry; (entry = braid_runtime_take_awaiting(runtime));) {
+        const braid_status started = start_if_listened(entry, status == BRAID_OK ? error : &later);
         status = status == BRAID_OK ? started : status;
     }
     if (status == BRAID_OK && !runtime->has_pump_thread && braid_flow_needs_ticks(runtime->flow))
         status = start_thread(runtime, error);
-    pthread_mutex_unlock(&runtime->pump_lock);
+    braid_runtime_unlock_pump(runtime);
     if (runtime->pump)
         braid_pump_wake(runtime->pump);
     return status;
@@ -254,7 +298,7 @@ void braid_runtime_stop_feed(braid_runtime *runtime, const braid_unit *source)
     lock_pump(runtime);
     if (runtime->pump)
         braid_pump_remove(runtime->pump, source);
-    pthread_mutex_unlock(&runtime->pump_lock);
+    braid_runtime_unlock_pump(runtime);
 }
 
 void braid_runtime_stop_pumping(braid_runtime *runtime)
@@ -266,16 +310,15 @@ void braid_runtime_stop_pumping(braid_runtime *runtime)
     runtime->pump = NULL;
 }
 
+bool braid_runtime_is_reading_files(braid_runtime *runtime)
+{
+    return atomic_load(&runtime->keeping.reads_files);
+}
+
 braid_status braid_runtime_wait_for_files(braid_runtime *runtime, braid_error *error)
 {
-    for (bool reading = true; reading;) {
-        BRAID_TRY(braid_runtime_enter(runtime, error));
-        lock_pump(runtime);
-        reading = runtime->pump && braid_pump_has_finite_feeds(runtime->pump);
-        pthread_mutex_unlock(&runtime->pump_lock);
-        braid_runtime_leave(runtime);
-        if (reading)
-            nanosleep(&(struct timespec){.tv_nsec = 1000 * 1000}, NULL);
-    }
+    BRAID_TRY(braid_runtime_resume(runtime, error));
+    while (braid_runtime_is_reading_files(runtime) && !atomic_load(&runtime->interrupted))
+        nanosleep(&(struct timespec){.tv_nsec = 1000 * 1000}, NULL);
     return braid_runtime_flush(runtime, error);
 }

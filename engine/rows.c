@@ -55,10 +55,10 @@ braid_status braid_run_insert(const braid_statement *statement)
         BRAID_TRY(evaluate_row(statement, &insert->rows.items[i], schema, targets, now_us, rows + i * schema.count));
     if (runtime->options.mode == BRAID_PLANNING)
         return BRAID_OK;
-    if (braid_source_insert(entry->input->source, rows, count) != BRAID_OK)
-        return braid_fail_at(statement->error, BRAID_ERR_STATE, insert->name.position, "\"%s\" has ended",
-                             insert->name.text);
-    return BRAID_OK;
+    const braid_status status = braid_journal_insert(entry, rows, count, statement->error);
+    if (status != BRAID_OK)
+        braid_error_place(statement->error, insert->name.position);
+    return status;
 }
 
 braid_status braid_run_delete(const braid_statement *statement)

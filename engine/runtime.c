@@ -63,7 +63,8 @@ static braid_status start(braid_runtime *runtime, braid_error *error)
     (void)braid_runtime_begin(runtime, error);
     const braid_status status = // The edit gives it a graph, though an empty one.
         braid_runtime_edit(runtime) ? braid_catalog_add_one_row_table(runtime, error) : BRAID_ERR_NO_MEMORY;
-    return braid_runtime_conclude(runtime, status, runtime->next_order, error);
+    BRAID_TRY(braid_runtime_conclude(runtime, status, runtime->next_order, error));
+    return braid_home_open(runtime, error);
 }
 
 // The lock tells a thread that holds it already, as one does in the callback of a SHOW.
@@ -116,15 +117,17 @@ braid_status braid_runtime_new(const braid_runtime_options *options, braid_runti
 
 braid_status braid_runtime_stop(braid_runtime *runtime)
 {
-    BRAID_TRY(braid_runtime_enter(runtime, NULL));
+    BRAID_TRY(braid_runtime_lock(runtime, NULL));
     braid_runtime_stop_pumping(runtime);
     braid_flow_flush(runtime->flow);
     braid_choosing_refresh(runtime); // For what the last rows have picked in vain.
+    braid_home_finish(runtime);
     braid_flow_close(runtime->flow);
     while (runtime->entries.count)
         braid_entry_free(runtime->entries.items[runtime->entries.count - 1]);
     braid_flow_free(runtime->flow);
     runtime->flow = NULL;
+    braid_home_free(runtime);
     braid_runtime_leave(runtime);
     return BRAID_OK;
 }
@@ -159,13 +162,22 @@ braid_flow *braid_runtime_flow(braid_runtime *runtime)
     return runtime->flow;
 }
 
-braid_status braid_runtime_enter(braid_runtime *runtime, braid_error *error)
+braid_status braid_runtime_lock(braid_runtime *runtime, braid_error *error)
 {
     if (!braid_flow_inside() && !braid_reply_is_open(runtime) && pthread_mutex_lock(&runtime->lock) != EDEADLK)
         return BRAID_OK;
     braid_error_set(error, BRAID_ERR_STATE, (braid_position){0}, "this call cannot be made from inside a callback");
     braid_error_hint(error, "Make it after the callback has returned. A callback may only read its row and push.");
     return BRAID_ERR_STATE;
+}
+
+braid_status braid_runtime_enter(braid_runtime *runtime, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_lock(runtime, error));
+    const braid_status status = braid_home_resume(runtime, error);
+    if (status != BRAID_OK)
+        braid_runtime_leave(runtime);
+    return status;
 }
 
 void braid_runtime_leave(braid_runtime *runtime)
@@ -180,7 +192,7 @@ braid_builder braid_runtime_builder(braid_runtime *runtime, braid_arena *arena, 
 
 braid_status braid_runtime_register(braid_runtime *runtime, const braid_function *function, braid_error *error)
 {
-    BRAID_TRY(braid_runtime_enter(runtime, error));
+    BRAID_TRY(braid_runtime_lock(runtime, error));
     const braid_status status = braid_registry_add(&runtime->registry, function, error);
     braid_runtime_leave(runtime);
     return status;
@@ -190,7 +202,10 @@ braid_status braid_runtime_flush(braid_runtime *runtime, braid_error *error)
 {
     BRAID_TRY(braid_runtime_enter(runtime, error));
     braid_flow_flush(runtime->flow);
+    const braid_status status = braid_home_retry(runtime, error);
     braid_runtime_leave(runtime);
+    BRAID_TRY(status);
+    BRAID_TRY(braid_runtime_sync(runtime, error));
     return braid_runtime_take_failure(runtime, error);
 }
 

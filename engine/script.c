@@ -1,8 +1,10 @@
 // Running a script's statements one after another.
 #include "inside.h"
 
-static braid_status set(braid_runtime *runtime, const braid_sql_option *option, braid_error *error)
+braid_status braid_runtime_apply_setting(braid_runtime *runtime, const braid_sql_option *option, braid_error *error)
 {
+    if (braid_name_equal(option->key.text, "checkpoint_interval"))
+        return braid_home_set_interval(runtime, option, error);
     braid_settings settings = runtime->settings;
     const braid_zone *zone = settings.timezone ? runtime->zone : NULL;
     BRAID_TRY(braid_settings_apply(&settings, option, &runtime->arena, error));
@@ -15,13 +17,13 @@ static braid_status set(braid_runtime *runtime, const braid_sql_option *option, 
 
 static braid_status run_set(const braid_statement *statement)
 {
-    return set(statement->runtime, statement->syntax->options.items, statement->error);
+    return braid_runtime_apply_setting(statement->runtime, statement->syntax->options.items, statement->error);
 }
 
 braid_status braid_runtime_set(braid_runtime *runtime, const char *key, const char *value, braid_error *error)
 {
-    BRAID_TRY(braid_runtime_enter(runtime, error));
-    const braid_status status = set(runtime, &(braid_sql_option){.key.text = key, .value.text = value}, error);
+    BRAID_TRY(braid_runtime_lock(runtime, error));
+    const braid_status status = braid_runtime_apply_setting(runtime, &(braid_sql_option){.key.text = key, .value.text = value}, error);
     braid_runtime_leave(runtime);
     return status;
 }
@@ -42,6 +44,7 @@ static braid_status run(const braid_statement *statement)
         [BRAID_SQL_PAUSE] = braid_run_pause,
         [BRAID_SQL_RESUME] = braid_run_pause,
         [BRAID_SQL_SHOW_HISTORY] = braid_run_show_history,
+        [BRAID_SQL_CHECKPOINT] = braid_run_checkpoint,
     };
     braid_runtime *runtime = statement->runtime;
     braid_error *error = statement->error;
@@ -66,7 +69,7 @@ static braid_status run_all(braid_runtime *runtime, const braid_script *script, 
         braid_statement statement = {.runtime = runtime, .arena = &arena, .error = error};
         status = braid_sql_parse_next(&cursor, &arena, &statement.syntax, error);
         if (status == BRAID_OK && statement.syntax)
-            status = braid_statement_dispatch(&statement, run);
+            status = braid_startup_review(&statement, run);
         more = status == BRAID_OK && statement.syntax && !atomic_load(&runtime->interrupted) &&
                !braid_flow_halted(runtime->flow);
         braid_arena_fini(&arena);
@@ -77,10 +80,13 @@ static braid_status run_all(braid_runtime *runtime, const braid_script *script, 
 // What the statements before a refused one have made stands, so its files start all the same.
 braid_status braid_runtime_exec(braid_runtime *runtime, const braid_script *script, braid_error *error)
 {
+    braid_startup_announce(runtime, script);
     BRAID_TRY(braid_runtime_enter(runtime, error));
     braid_error later;
     runtime->script = script;
-    const braid_status status = run_all(runtime, script, error);
+    braid_status status = run_all(runtime, script, error);
+    const braid_status saved = braid_home_commit(runtime, status == BRAID_OK ? error : &later);
+    status = status == BRAID_OK ? saved : status;
     const braid_status started = braid_runtime_start_listened(runtime, status == BRAID_OK ? error : &later);
     runtime->script = NULL;
     braid_runtime_leave(runtime);

@@ -127,52 +127,6 @@ static void add_json_row(const braid_formatter *formatter, const braid_column *c
     braid_buffer_add_string(out, "}\n");
 }
 
-static bool is_formula(braid_value text)
-{
-    if (!text.length)
-        return false;
-    const char first = text.bytes[0];
-    if (first != '+' && first != '-')
-        return first == '=' || first == '@' || first == '\t' || first == '\r';
-    double number; // To a spreadsheet, -Infinity is no number.
-    return !braid_real_parse(text.bytes, text.length, &number) || !isfinite(number);
-}
-
-static bool is_padding(char c)
-{
-    return c == ' ' || c == '\t';
-}
-
-// An empty cell is quoted too, which tells it from NULL. So is one with padding, which readers drop from a bare cell.
-static bool needs_quotes(const char *cell, size_t length, char delimiter)
-{
-    const int highest = BRAID_MAX(delimiter, '"'); // Most letters and digits are above all four.
-    for (size_t i = 0; i < length; i++)
-        if (cell[i] <= highest && (cell[i] == delimiter || cell[i] == '"' || cell[i] == '\n' || cell[i] == '\r'))
-            return true;
-    return !length || is_padding(cell[0]) || is_padding(cell[length - 1]);
-}
-
-// Quote the end of the buffer where it lies, moving it from the back.
-static void quote_since(braid_buffer *out, size_t start)
-{
-    size_t added = 2;
-    for (size_t i = start; out->bytes && i < out->length; i++)
-        added += out->bytes[i] == '"';
-    char *from = braid_buffer_room(out, added);
-    if (!from)
-        return;
-    char *to = from + added;
-    out->length += added;
-    *--to = '"';
-    while (from > out->bytes + start) {
-        *--to = *--from;
-        if (*to == '"')
-            *--to = '"';
-    }
-    *--to = '"';
-}
-
 static inline void add_csv_cell(const braid_formatter *formatter, size_t i, braid_type type, braid_value value,
                                 braid_buffer *out)
 {
@@ -181,7 +135,7 @@ static inline void add_csv_cell(const braid_formatter *formatter, size_t i, brai
     if (value.is_null)
         return;
     const size_t start = out->length;
-    if (type == BRAID_TYPE_TEXT && formatter->options.escape_formulas && is_formula(value))
+    if (type == BRAID_TYPE_TEXT && formatter->options.escape_formulas && braid_csv_is_formula(value))
         braid_buffer_add_char(out, '\'');
     if (type == BRAID_TYPE_TIMESTAMP)
         add_time(&formatter->columns[i], value.integer, out);
@@ -189,8 +143,7 @@ static inline void add_csv_cell(const braid_formatter *formatter, size_t i, brai
         braid_value_print(out, type, value);
     if (formatter->scalars_are_plain && !braid_type_has_bytes(type))
         return;
-    if (!out->bytes || needs_quotes(out->bytes + start, out->length - start, formatter->options.delimiter))
-        quote_since(out, start);
+    braid_csv_quote_since(out, start, formatter->options.delimiter);
 }
 
 static void add_table_cell(braid_formatter *formatter, braid_type type, braid_value value)

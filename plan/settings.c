@@ -57,7 +57,7 @@ static braid_status set_timezone(braid_settings *settings, const braid_sql_optio
 braid_status braid_settings_apply(braid_settings *settings, const braid_sql_option *option, braid_arena *arena,
                                   braid_error *error)
 {
-    static const char *const keys[] = {"timezone", "process", "parallel", "join_strategy"};
+    static const char *const keys[] = {"timezone", "process", "parallel", "join_strategy", "checkpoint_interval"};
     const char *key = option->key.text;
     if (braid_name_equal(key, "timezone"))
         return set_timezone(settings, option, arena, error);

@@ -10,7 +10,7 @@
 ///   CREATE describes. Files are not read until braid_runtime_finish_startup() or braid_runtime_run().
 ///
 /// What a restart has to tell (a gap, a file that was replaced) goes to the options' `on_notice`, and a checkpoint that
-/// fails in the background to `on_failure` and the next flush. Without a folder all of these calls do nothing.
+/// fails in the background to `on_failure` and the next flush. Without a folder the calls that save do nothing.
 #pragma once
 
 #include "base/base.h"
@@ -22,6 +22,13 @@ braid_status braid_runtime_resume(braid_runtime *runtime, braid_error *error);
 
 /// Say that the startup scripts have all been run. What they have changed is saved, and files are read on.
 braid_status braid_runtime_finish_startup(braid_runtime *runtime, braid_error *error);
+
+/// While input is held no file is read, no watermark follows the clock, and the log is not replayed. Letting go sees to
+/// all three. It works without a folder too.
+braid_status braid_runtime_hold_input(braid_runtime *runtime, bool holds, braid_error *error);
+
+/// Whether a file that will end is still being read. It does not wait for statements.
+bool braid_runtime_is_reading_files(braid_runtime *runtime);
 
 /// As CHECKPOINT does.
 braid_status braid_runtime_checkpoint(braid_runtime *runtime, braid_error *error);

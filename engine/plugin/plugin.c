@@ -72,7 +72,7 @@ static braid_status load(braid_runtime *runtime, const char *path, braid_error *
 
 braid_status braid_runtime_add_plugin(braid_runtime *runtime, const braid_plugin *plugin, braid_error *error)
 {
-    BRAID_TRY(braid_runtime_enter(runtime, error));
+    BRAID_TRY(braid_runtime_lock(runtime, error));
     const braid_status status = add(runtime, plugin, error);
     braid_runtime_leave(runtime);
     return status;
@@ -80,7 +80,7 @@ braid_status braid_runtime_add_plugin(braid_runtime *runtime, const braid_plugin
 
 braid_status braid_runtime_load_plugin(braid_runtime *runtime, const char *path, braid_error *error)
 {
-    BRAID_TRY(braid_runtime_enter(runtime, error));
+    BRAID_TRY(braid_runtime_lock(runtime, error));
     const braid_status status = load(runtime, path, error);
     braid_runtime_leave(runtime);
     return status;

@@ -1,0 +1,272 @@
+// The log holds what inputs have admitted since the last checkpoint, in that order: all rows of durable streams, and
+// those of INSERTs. A record is its kind, its input's order, and then:
+//
+//     ROWS       their `_time`, their number, and their values
+//     WATERMARK  one that no row has caused
+//     WRITER     nothing: the input has got a writer, whose rows will not be logged
+#include "home.h"
+
+enum { ROWS, WATERMARK, WRITER };
+enum { SEGMENT_BYTES = 64 << 20, RECORD_BYTES = 1 << 20 };
+
+static const braid_store_format log_format = {"BRAIDLOG", 1, "log"};
+
+braid_status braid_journal_open(braid_home *home, braid_error *error)
+{
+    return braid_log_open(&home->memory, home->log_path, &log_format, SEGMENT_BYTES, &home->log, error);
+}
+
+// A script that runs from start to end is its own log.
+static braid_home *logging_home(const braid_entry *entry)
+{
+    const braid_runtime *runtime = entry->runtime;
+    return runtime->options.mode == BRAID_EMBEDDED && !entry->is_remote ? runtime->keeping.home : NULL;
+}
+
+// ---- Writing
+
+static braid_buffer *begin_record(braid_home *home, unsigned kind, const braid_entry *entry)
+{
+    pthread_mutex_lock(&home->record_lock);
+    braid_save_word(&home->record, kind);
+    braid_save_word(&home->record, entry->order);
+    return &home->record;
+}
+
+static braid_status end_record(braid_home *home, braid_error *error)
+{
+    braid_buffer *record = &home->record;
+    const braid_status status =
+        record->failed ? braid_fail_memory(error) : braid_log_append(home->log, record->bytes, record->length, error);
+    if (record->failed || record->capacity > RECORD_BYTES)
+        braid_buffer_fini(record);
+    record->length = 0;
+    record->failed = false;
+    pthread_mutex_unlock(&home->record_lock);
+    return status;
+}
+
+// The flow stops a source whose tap fails, and says so once. Whoever waits for its rows has to be told each time.
+static braid_status note_refusal(braid_entry *entry, braid_status status, const braid_error *error)
+{
+    braid_home *home = entry->runtime->keeping.home;
+    if (status == BRAID_OK)
+        return status;
+    pthread_mutex_lock(&home->record_lock);
+    home->refusal = *error;
+    home->refused_order = entry->order;
+    braid_error_prefix(&home->refusal, "\"%s\" takes no more rows", entry->relation.name);
+    braid_error_hint(&home->refusal, "Make room in the folder, and start the engine again.");
+    pthread_mutex_unlock(&home->record_lock);
+    return status;
+}
+
+static braid_status log_owed_watermark(braid_entry *entry, braid_error *error)
+{
+    braid_home *home = entry->runtime->keeping.home;
+    if (!entry->keeping.owes_watermark)
+        return BRAID_OK;
+    entry->keeping.owes_watermark = false;
+    braid_save_word(begin_record(home, WATERMARK, entry), (uint64_t)entry->keeping.unlogged_watermark_us);
+    return note_refusal(entry, end_record(home, error), error);
+}
+
+// A watermark that follows the clock moves all the time, and matters only to the next rows.
+static braid_status log_watermark(void *user, int64_t watermark_us, braid_error *error)
+{
+    braid_entry *entry = user;
+    const braid_source_spec *spec = &entry->input->spec;
+    const bool follows_clock = spec->idle_timeout_us || spec->time_column >= spec->schema.count;
+    entry->keeping.unlogged_watermark_us = watermark_us;
+    entry->keeping.owes_watermark = true;
+    return follows_clock && watermark_us != BRAID_END_OF_TIME ? BRAID_OK : log_owed_watermark(entry, error);
+}
+
+static braid_status log_rows(void *user, const braid_batch *batch, braid_error *error)
+{
+    braid_entry *entry = user;
+    braid_home *home = entry->runtime->keeping.home;
+    const braid_schema read = entry->input->read;
+    BRAID_TRY(log_owed_watermark(entry, error));
+    braid_buffer *record = begin_record(home, ROWS, entry);
+    braid_save_word(record, (uint64_t)braid_column_get(&batch->columns[read.count + BRAID_HIDDEN_TIME], 0).integer);
+    braid_save_word(record, batch->count);
+    for (size_t at = 0; at < batch->count; at++)
+        for (size_t i = 0; i < read.count; i++)
+            braid_save_value(record, read.fields[i].type, braid_column_get(&batch->columns[i], at));
+    return note_refusal(entry, end_record(home, error), error);
+}
+
+static void set_tap(braid_entry *entry, bool logs)
+{
+    braid_source_set_tap(entry->input->source, logs ? &(braid_tap){log_rows, log_watermark, entry} : NULL);
+}
+
+braid_status braid_journal_watch(braid_entry *entry, braid_error *error)
+{
+    const braid_runtime *runtime = entry->runtime;
+    const char *path = entry->input->request.path;
+    if (path && entry->keeping.is_durable && strcmp(path, "-") == 0) {
+        braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0}, "standard input cannot be durable");
+        braid_error_hint(error, "Leave the path out, and send the rows with braid publish.");
+        return BRAID_ERR_INVALID;
+    }
+    entry->keeping.has_unlogged_rows = path && entry->relation.kind == BRAID_SQL_STREAM && !entry->is_remote &&
+                                       braid_input_is_pipe(entry);
+    if (!entry->keeping.is_durable || path)
+        return BRAID_OK;
+    if (logging_home(entry))
+        set_tap(entry, true);
+    else if (runtime->options.mode == BRAID_EMBEDDED && !entry->is_remote)
+        braid_runtime_notify(runtime, "durable = true keeps nothing here, for this engine has no folder");
+    return BRAID_OK;
+}
+
+braid_status braid_journal_note_writer(braid_entry *entry, braid_error *error)
+{
+    braid_home *home = logging_home(entry);
+    if (!home)
+        return BRAID_OK;
+    BRAID_TRY(braid_journal_replay(home, error));
+    if (entry->keeping.is_durable || entry->keeping.has_unlogged_rows)
+        return BRAID_OK;
+    (void)begin_record(home, WRITER, entry);
+    BRAID_TRY(end_record(home, error));
+    entry->keeping.has_unlogged_rows = true;
+    return braid_log_sync(home->log, error);
+}
+
+static braid_status check_unrefused(braid_home *home, const braid_entry *entry, braid_error *error)
+{
+    pthread_mutex_lock(&home->record_lock);
+    const braid_status status = !entry || entry->order == home->refused_order ? home->refusal.status : BRAID_OK;
+    if (status != BRAID_OK)
+        *error = home->refusal;
+    pthread_mutex_unlock(&home->record_lock);
+    return status;
+}
+
+braid_status braid_journal_insert(braid_entry *entry, const braid_value *rows, size_t count, braid_error *error)
+{
+    braid_home *home = logging_home(entry);
+    const bool taps = home && !entry->keeping.is_durable;
+    if (home)
+        BRAID_TRY(braid_journal_replay(home, error));
+    if (taps)
+        set_tap(entry, true);
+    const braid_status status = braid_source_insert(entry->input->source, rows, count);
+    if (taps)
+        set_tap(entry, false);
+    if (home)
+        home->has_inserted = true;
+    if (status != BRAID_OK)
+        return braid_fail(error, BRAID_ERR_STATE, "\"%s\" has ended", entry->relation.name);
+    return home ? check_unrefused(home, entry, error) : BRAID_OK;
+}
+
+braid_status braid_runtime_sync(braid_runtime *runtime, braid_error *error)
+{
+    braid_home *home = runtime->keeping.home;
+    if (!home)
+        return BRAID_OK;
+    BRAID_TRY(braid_log_sync(home->log, error));
+    return check_unrefused(home, NULL, error);
+}
+
+// ---- Reading
+
+static braid_entry *find_input(const braid_runtime *runtime, uint64_t order)
+{
+    for (size_t i = 0; i < runtime->entries.count; i++) {
+        braid_entry *entry = runtime->entries.items[i];
+        if (entry->order == order && entry->input && braid_entry_is_kept(entry) && !entry->is_remote)
+            return entry;
+    }
+    return NULL;
+}
+
+static void forget_refusal_of_dropped(braid_home *home)
+{
+    pthread_mutex_lock(&home->record_lock);
+    if (home->refusal.status != BRAID_OK && !find_input(home->runtime, home->refused_order))
+        home->refusal.status = BRAID_OK;
+    pthread_mutex_unlock(&home->record_lock);
+}
+
+braid_status braid_journal_sync(braid_home *home, braid_error *error)
+{
+    forget_refusal_of_dropped(home);
+    return braid_log_sync(home->log, error);
+}
+
+typedef braid_status record_reader(void *user, uint64_t kind, uint64_t order, braid_snapshot *in);
+
+static braid_status read_records(braid_home *home, record_reader *read, void *user, braid_error *error)
+{
+    braid_log_cursor cursor = {.next = home->replay_from, .record.memory = &home->memory};
+    braid_status status = BRAID_OK;
+    while (status == BRAID_OK && cursor.next < home->replay_end) {
+        status = braid_log_read(home->log, &cursor, error);
+        if (status != BRAID_OK)
+            break;
+        braid_snapshot in = {cursor.record.bytes, cursor.record.bytes + cursor.record.length, false};
+        const uint64_t kind = braid_load_word(&in), order = braid_load_word(&in);
+        if (read(user, kind, order, &in) != BRAID_OK)
+            status = braid_fail_memory(error);
+        else if (in.damaged || kind > WRITER)
+            status = braid_fail(error, BRAID_ERR_DATA, "the log \"%s\" does not fit the checkpoint", home->log_path);
+    }
+    braid_buffer_fini(&cursor.record);
+    return status;
+}
+
+static braid_status mark_gap(void *user, uint64_t kind, uint64_t order, BRAID_UNUSED braid_snapshot *in)
+{
+    const braid_image *image = user;
+    for (size_t i = 0; kind == WRITER && i < image->recipes.count; i++)
+        image->recipes.items[i].state.has_gap |= image->recipes.items[i].order == order;
+    return BRAID_OK;
+}
+
+braid_status braid_journal_survey(braid_home *home, braid_image *image, braid_error *error)
+{
+    return read_records(home, mark_gap, image, error);
+}
+
+static braid_status replay_rows(const braid_entry *entry, braid_snapshot *in)
+{
+    const braid_schema read = entry->input->read;
+    const int64_t arrival_us = (int64_t)braid_load_word(in);
+    const uint64_t count = braid_load_word(in);
+    in->damaged |= !count || count > BRAID_BATCH_ROWS;
+    if (in->damaged)
+        return BRAID_OK;
+    braid_value *rows = BRAID_NEW(&entry->runtime->keeping.home->memory, braid_value, count * read.count);
+    if (!rows)
+        return BRAID_ERR_NO_MEMORY;
+    for (size_t i = 0; i < count * read.count; i++)
+        rows[i] = braid_load_value(in, read.fields[i % read.count].type);
+    in->damaged |= in->next != in->end;
+    if (!in->damaged)
+        braid_source_readmit(entry->input->source, rows, count, arrival_us);
+    braid_free(rows);
+    return BRAID_OK;
+}
+
+// An input that the checkpoint lacks was made by a statement that was never answered.
+static braid_status replay_record(void *runtime, uint64_t kind, uint64_t order, braid_snapshot *in)
+{
+    const braid_entry *entry = find_input(runtime, order);
+    if (entry && kind == WATERMARK)
+        braid_source_readmit_watermark(entry->input->source, (int64_t)braid_load_word(in));
+    return entry && kind == ROWS ? replay_rows(entry, in) : BRAID_OK;
+}
+
+braid_status braid_journal_replay(braid_home *home, braid_error *error)
+{
+    const braid_status status = read_records(home, replay_record, home->runtime, error);
+    home->replay_from = home->replay_end;
+    if (status != BRAID_OK)
+        home->broken = *error;
+    return status;
+}
