@@ -87,3 +87,17 @@ braid_status braid_register_function(braid_engine *engine, const braid_function 
     ours.size = sizeof ours;
     return braid_runtime_register(engine->runtime, &ours, OR_SPARE(error));
 }
+
+braid_status braid_register_plugin(braid_engine *engine, const braid_plugin *plugin, braid_error *error)
+{
+    BRAID_TRY(braid_require(plugin, "plugin", error));
+    BRAID_TRY(require_embedded(engine, error));
+    return braid_runtime_add_plugin(engine->runtime, plugin, OR_SPARE(error));
+}
+
+braid_status braid_load_plugin(braid_engine *engine, const char *path, braid_error *error)
+{
+    BRAID_TRY(braid_require(path, "path", error));
+    BRAID_TRY(require_embedded(engine, error));
+    return braid_runtime_load_plugin(engine->runtime, path, OR_SPARE(error));
+}

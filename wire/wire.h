@@ -35,7 +35,7 @@ typedef enum {
     /// sink or file since the client last asked. With BRAID_AWAITS_FILES, as braid_wait_for_files().
     BRAID_ASK_FLUSH,
     /// Parts: TEXT, which together are a JSON object. Its members `processes`, `sources`, `queries` and `sinks` are
-    /// arrays of flat objects, each with a `name`, and with `waiting`: a sentence on what holds it up, or null.
+    /// arrays of flat objects, each with a `name`, and with `waiting`: what it waits for, as a phrase, or null.
     BRAID_ASK_STATUS,
     /// A row for braid_rejects that the client could not read. `name`: the stream. `folder`: the file. `number`: the
     /// line. `text`: the cause. `body`: its text. It has no answer.

@@ -5,7 +5,7 @@
 
 enum { MOST_COLUMNS = 32 };
 
-// The member that says what holds an entry up. It is a sentence, too long for a cell.
+// The member that says what holds an entry up. It is a phrase, too long for a cell.
 static const char cause_key[] = "waiting";
 
 typedef struct {
@@ -115,7 +115,7 @@ static void add_row(page *self, braid_formatter *table, const columns *shown, br
     braid_columns_view(views, shown->count, cells, shown->count);
     (void)braid_formatter_row(table, views, 0, 0, self->out); // The buffer remembers a failure.
     if (find_member(entry, "name", &name) && find_member(entry, cause_key, &cause))
-        braid_buffer_print(&self->causes, "  %s: %s\n", text_of(self, name), text_of(self, cause));
+        braid_buffer_print(&self->causes, "  %s waits for %s\n", text_of(self, name), text_of(self, cause));
 }
 
 static void add_table(page *self, braid_json list)

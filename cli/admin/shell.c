@@ -234,7 +234,7 @@ static bool read_line(void)
     if (line)
         braid_buffer_add_string(&shell.statement, line);
     (void)fflush(stdout);
-    return line && *line;
+    return line && *line && !shell.statement.failed;
 }
 
 // ---- Running
@@ -275,7 +275,7 @@ static bool take_statement(void)
     statement->length = 0;
     braid_visit_catch_signals(shell.visit);
     do {
-        if (!read_line()) {
+        if (!read_line() || !statement->bytes) {
             (void)fputc('\n', stderr);
             return braid_visit_signal() == SIGINT;
         }

@@ -7,6 +7,7 @@
 #ifndef BRAID_BRAID_H
 #define BRAID_BRAID_H
 
+#include <braid/plugin.h>
 #include <braid/types.h>
 
 #define BRAID_API __attribute__((visibility("default")))
@@ -84,6 +85,11 @@ BRAID_API braid_status braid_wait_for_files(braid_engine *engine, braid_error *e
 /// takes functions only from plug-ins. Threads: any.
 BRAID_API braid_status braid_register_function(braid_engine *engine, const braid_function *function,
                                                braid_error *error);
+
+/// The same for all that a plug-in describes, which is borrowed until the engine is closed; and for the plug-in that a
+/// shared library exports. Threads: any.
+BRAID_API braid_status braid_register_plugin(braid_engine *engine, const braid_plugin *plugin, braid_error *error);
+BRAID_API braid_status braid_load_plugin(braid_engine *engine, const char *path, braid_error *error);
 
 // ---- Writing --------------------------------------------------------------------------------------------------------
 

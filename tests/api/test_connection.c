@@ -133,7 +133,7 @@ static pid_t find_worker(void)
 
 static void test_writers_and_subscriptions_outlive_a_worker_and_tell_of_the_gap(BRAID_UNUSED void **state)
 {
-    braid_engine *engine = start(served, STREAM);
+    braid_engine *engine = start(served, "SET checkpoint_interval = '1 hour';" STREAM);
     braid_writer *writer = writer_of(engine, "s");
     tally seen = {0};
     subscribe(engine, "s", count_numbered, &seen);

@@ -107,12 +107,33 @@ static void test_merging_files_does_not_compute_their_other_columns_again(BRAID_
     braid_close(engine);
 }
 
+static void test_a_plugin_is_added_from_its_description_but_not_to_a_server(BRAID_UNUSED void **state)
+{
+    const braid_function function = {sizeof function, "triple", &bigint, 1, triple, NULL, bigint, .pure = true};
+    const braid_plugin plugin = {.size = sizeof plugin,
+                                 .abi = BRAID_PLUGIN_ABI,
+                                 .name = "mine",
+                                 .functions = (const braid_function *[]){&function, NULL}};
+    braid_engine *engine = start((braid_options){.cores = 1}, ""),
+                 *connection = start((braid_options){.directory = on_a_server}, "");
+    braid_error error;
+    assert_ok(braid_register_plugin(engine, &plugin, &error), error);
+    exec(engine, "SELECT triple(2)");
+    assert_int_not_equal(braid_load_plugin(engine, scratch_path("absent.so"), &error), BRAID_OK);
+    assert_contains(error.message, "absent.so");
+    assert_int_equal(braid_register_plugin(connection, &plugin, &error), BRAID_ERR_INVALID);
+    assert_contains(error.hint, "--plugin");
+    braid_close(engine);
+    braid_close(connection);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_separate_queries_on_one_stream_fork),
         cmocka_unit_test(test_an_impure_function_runs_once_for_each_row_that_needs_it),
         cmocka_unit_test(test_merging_files_does_not_compute_their_other_columns_again),
+        cmocka_unit_test(test_a_plugin_is_added_from_its_description_but_not_to_a_server),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,9 +43,10 @@ static void expect_end(shell_job *job, int status, const char *out)
 
 static void test_sql_takes_files_text_and_standard_input(BRAID_UNUSED void **state)
 {
-    expect_run("mkdir scripts; printf 'a,b\\n1,2\\n' >scripts/near.csv; echo \"SELECT b FROM 'near.csv'\" >scripts/q.sql;"
-               "braid sql scripts/q.sql -e \"SELECT a FROM 'scripts/near.csv'\"",
-               0, "{\"b\":2}\n{\"a\":1}\n");
+    expect_run(
+        "mkdir scripts; printf 'a,b\\n1,2\\n' >scripts/near.csv; echo \"SELECT b FROM 'near.csv'\" >scripts/q.sql;"
+        "braid sql scripts/q.sql -e \"SELECT a FROM 'scripts/near.csv'\"",
+        0, "{\"b\":2}\n{\"a\":1}\n");
     expect_run("echo \"INSERT INTO t VALUES (1, 'x'); SELECT * FROM t; SELECT k FROM t WHERE k > 1; DESCRIBE hot\" |"
                "braid sql --format csv",
                0, "k,v\n1,x\nk\nname,type,role\nid,BIGINT,\n");
@@ -71,22 +72,27 @@ static void test_a_live_select_prints_until_a_signal(BRAID_UNUSED void **state)
 
 static void test_published_rows_reach_subscribers_that_ask_for_them(BRAID_UNUSED void **state)
 {
-    shell_job *hot = start_subscriber("hot --limit 3 --format csv"), *cold = start_subscriber("s --where 'temp < 0' --limit 1");
+    shell_job *hot = start_subscriber("hot --limit 3 --format csv"),
+              *cold = start_subscriber("s --where 'temp < 0' --limit 1");
     put_file("de.csv", "Temp;ID;ts\n31,5;1;31.12.2023 23:45\n-2,5;2;31.12.2023 23:46\n");
     assert_string_equal(expect_run("gzip de.csv; braid publish s de.csv.gz --with timezone=Europe/Berlin", 0, ""), "");
-    expect_run("for id in 3 4 5; do echo '{\"ts\":\"2024-01-01\",\"id\":'$id',\"env\":{\"temp\":40}}'; done | braid publish s", 0, "");
+    expect_run(
+        "for id in 3 4 5; do echo '{\"ts\":\"2024-01-01\",\"id\":'$id',\"env\":{\"temp\":40}}'; done | braid publish s",
+        0, "");
     expect_end(hot, 0, "id\n1\n3\n4\n");
     expect_end(cold, 0, "{\"ts\":\"2023-12-31T22:46:00Z\",\"id\":2,\"temp\":-2.5}\n");
 }
 
 static void test_publish_sends_a_line_as_soon_as_it_comes_and_fills_tables(BRAID_UNUSED void **state)
 {
-    shell_job *subscriber = start_subscriber("hot --limit 1"), *publisher = shell_start("braid publish s --format json");
+    shell_job *subscriber = start_subscriber("hot --limit 1"),
+              *publisher = shell_start("braid publish s --format json");
     shell_send(publisher, "{\"ts\":1700000000,\"id\":7,\"env\":{\"temp\":31}}\n");
     expect_end(subscriber, 0, "{\"id\":7}\n");
     assert_int_equal(shell_finish(publisher)->status, 0);
-    expect_run("(echo k,v; seq -f %g,text 50000) | braid publish t; braid sql -e 'SELECT count(*) AS n, sum(k) AS sum FROM t'", 0,
-               "{\"n\":50000,\"sum\":1250025000}\n");
+    expect_run(
+        "(echo k,v; seq -f %g,text 50000) | braid publish t; braid sql -e 'SELECT count(*) AS n, sum(k) AS sum FROM t'",
+        0, "{\"n\":50000,\"sum\":1250025000}\n");
 }
 
 static void test_publish_reports_the_rejects_of_both_sides(BRAID_UNUSED void **state)
@@ -96,8 +102,11 @@ static void test_publish_reports_the_rejects_of_both_sides(BRAID_UNUSED void **s
     const char *said = expect_run("braid publish s rows.csv", 3, "");
     assert_contains(said, "rows.csv:3: rejected (malformed): ");
     assert_contains(said, "1 row was rejected");
-    expect_run("braid sql -e 'CREATE QUERY w AS SELECT count(*) FROM TUMBLE(s, ts, INTERVAL '\"'1s'\"') GROUP BY window_end'", 0, "");
-    assert_contains(expect_run("printf 'ts,id,temp\\n2024-01-01,3,3\\n' | braid publish s", 3, ""), "1 row was rejected");
+    expect_run(
+        "braid sql -e 'CREATE QUERY w AS SELECT count(*) FROM TUMBLE(s, ts, INTERVAL '\"'1s'\"') GROUP BY window_end'",
+        0, "");
+    assert_contains(expect_run("printf 'ts,id,temp\\n2024-01-01,3,3\\n' | braid publish s", 3, ""),
+                    "1 row was rejected");
     assert_contains(shell_wait(rejects)->out.text, "s,3,malformed,");
     assert_contains(rejects->out.text, ",late,");
     assert_contains(expect_run("braid publish s rows.csv --strict", 1, ""), "--strict");
@@ -112,7 +121,8 @@ static void test_wrong_names_and_flags_are_refused_with_their_cause(BRAID_UNUSED
     assert_contains(expect_run("braid publish hot", 2, ""), "hot");
     assert_contains(expect_run("braid publish s --with delimter=x", 2, ""), "delimter");
     assert_contains(expect_run("braid publish s missing.csv", 1, ""), "missing.csv");
-    assert_contains(expect_run("printf 'a,b\\n1,2\\n' >ab.csv; braid publish t ab.csv --with header=true", 1, ""), "\"k\"");
+    assert_contains(expect_run("printf 'a,b\\n1,2\\n' >ab.csv; braid publish t ab.csv --with header=true", 1, ""),
+                    "\"k\"");
     assert_contains(expect_run("braid status --format csv", 2, ""), "table or json");
 }
 
@@ -134,10 +144,11 @@ static void test_status_says_why_nothing_comes_out(BRAID_UNUSED void **state)
     braid_json member;
     assert_true(braid_json_valid(json, strlen(json), NULL));
     for (const char *const *key = (const char *[]){"processes", "sources", "queries", "sinks", NULL}; *key; key++)
-        assert_true(braid_json_member((braid_json){json, strlen(json)}, *key, strlen(*key), &member) && *member.bytes == '[');
+        assert_true(braid_json_member((braid_json){json, strlen(json)}, *key, strlen(*key), &member) &&
+                    *member.bytes == '[');
     assert_contains(table, text_of(" %d ", server));
     assert_contains(must(strstr(table, "\nQueries\n")), "hot");
-    assert_contains(must(strstr(table, "\nWaiting\n")), "  hot: ");
+    assert_contains(must(strstr(table, "\nWaiting\n")), "  hot waits for ");
 }
 
 static void test_top_goes_on_until_a_signal_and_gives_the_screen_back(BRAID_UNUSED void **state)
@@ -151,10 +162,11 @@ static void test_top_goes_on_until_a_signal_and_gives_the_screen_back(BRAID_UNUS
 
 static void test_sparql_changes_and_reads_the_servers_graph(BRAID_UNUSED void **state)
 {
-    const char *shown = shell_run("braid sparql -e 'DELETE { ?f braid:predicate ?p } INSERT { ?f braid:predicate \"temp > 40\" }"
-                                  "                 WHERE { ?f braid:query query:hot; braid:predicate ?p }'"
-                                  "             -e 'SELECT ?p { ?f braid:predicate ?p }' --format csv")
-                            ->out.text;
+    const char *shown =
+        shell_run("braid sparql -e 'DELETE { ?f braid:predicate ?p } INSERT { ?f braid:predicate \"temp > 40\" }"
+                  "                 WHERE { ?f braid:query query:hot; braid:predicate ?p }'"
+                  "             -e 'SELECT ?p { ?f braid:predicate ?p }' --format csv")
+            ->out.text;
     assert_contains(shown, "temp > 40");
     assert_contains(expect_run("braid sparql -e 'SELECT ?p {'", 2, ""), "-e:1:");
 }
@@ -164,8 +176,9 @@ static void test_the_example_runs_on_a_server_with_one_line_changed(BRAID_UNUSED
     const char *embedded = shell_run("threshold")->out.text;
     assert_contains(embedded, "sensor 8");
     expect_run("braid sql -e 'DROP QUERY hot';"
-               "sed 's/braid_open(.*}, /braid_connect(NULL, /' '" BRAID_SOURCE_DIR "/examples/threshold.c' >attached.c;" BRAID_COMPILER
-               " attached.c -I'" BRAID_SOURCE_DIR "/include' '" BRAID_BINARY_DIR "/libbraid.so' -Wl,-rpath,'" BRAID_BINARY_DIR
+               "sed 's/braid_open(.*}, /braid_connect(NULL, /' '" BRAID_SOURCE_DIR
+               "/examples/threshold.c' >attached.c;" BRAID_COMPILER " attached.c -I'" BRAID_SOURCE_DIR
+               "/include' '" BRAID_BINARY_DIR "/libbraid.so' -Wl,-rpath,'" BRAID_BINARY_DIR
                "' -o attached; ./attached; braid sql -e 'DESCRIBE readings' >/dev/null",
                0, embedded);
 }
@@ -180,7 +193,8 @@ static void test_commands_end_with_status_1_when_the_server_goes(BRAID_UNUSED vo
     expect_end(subscriber, 1, "{\"id\":7}\n");
     expect_end(publisher, 1, "");
     assert_true(strstr(subscriber->err.text, "has gone") && strstr(publisher->err.text, "has gone"));
-    for (const char *const *command = (const char *[]){"status", "top", "sql -e ''", "publish s", "subscribe s", NULL}; *command; command++)
+    for (const char *const *command = (const char *[]){"status", "top", "sql -e ''", "publish s", "subscribe s", NULL};
+         *command; command++)
         assert_contains(expect_run(text_of("braid %s", *command), 1, ""), "no server is running in");
 }
 
