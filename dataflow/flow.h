@@ -123,7 +123,8 @@ size_t braid_unit_depth(const braid_unit *unit);
 uint64_t braid_unit_rows_out(const braid_unit *unit);
 
 /// Call a function on one of a unit's operators between two rows, and then have that act on its inputs' watermarks. If
-/// the function fails, the unit is stopped with its error. BRAID_ERR_STATE if the unit has been stopped before.
+/// the function fails, the unit is stopped with its error. BRAID_ERR_STATE if the unit has been stopped before,
+/// and BRAID_ERR_LIMIT, with nothing called, if the flow's patience runs out.
 typedef braid_status braid_operator_call(braid_operator *op, void *user, braid_error *error);
 braid_status braid_unit_call(braid_unit *unit, size_t part, braid_operator_call *call, void *user);
 

@@ -28,6 +28,9 @@ braid_status braid_mirror_new(braid_flow *flow, const braid_mirror_spec *spec, b
 /// The width of a unit's rows: for a stream, its columns and then `_row` and `_time`.
 size_t braid_unit_width(const braid_unit *unit);
 
+/// Set the count of rows in that figures and checkpoints give, for a source or a query.
+void braid_unit_set_rows_in(braid_unit *unit, uint64_t rows);
+
 /// Make the row that a mirror takes from the one at `at` of a batch of `width` columns. Bytes are not copied.
 static inline void braid_mirror_row(const braid_batch *batch, size_t width, size_t at, braid_value *row)
 {

@@ -141,6 +141,14 @@ uint64_t braid_unit_rows_in(const braid_unit *unit)
     return rows;
 }
 
+void braid_unit_set_rows_in(braid_unit *unit, uint64_t rows)
+{
+    braid_strand *strand = braid_unit_enter(unit);
+    braid_counter_add(unit->source ? &unit->source->row_count : &unit->record.earlier_in,
+                      rows - braid_unit_rows_in(unit));
+    braid_strand_leave(strand, false);
+}
+
 uint64_t braid_unit_rows_out(const braid_unit *unit)
 {
     if (unit->spec.is_sink)
@@ -165,20 +173,24 @@ braid_node *braid_unit_find_heir(const braid_unit *unit, uint64_t fingerprint)
 
 static braid_status call_node(braid_node *node, braid_operator_call *call, void *user)
 {
-    const braid_status status = node->op ? call(node->op, user, &node->step.turn->error) : BRAID_ERR_STATE;
+    braid_strand *strand = braid_unit_strand(node->unit);
+    braid_step_begin_empty(strand, node->unit);
+    const braid_status status = node->op ? call(node->op, user, &strand->turn.error) : BRAID_ERR_STATE;
     if (status != BRAID_OK)
         braid_unit_fail(node->unit, status);
     braid_node_advance(node);
+    braid_strand_settle(strand);
     return status;
 }
 
 braid_status braid_unit_call(braid_unit *unit, size_t part, braid_operator_call *call, void *user)
 {
-    braid_strand *strand = braid_unit_enter(unit);
-    braid_step_begin_empty(strand, unit);
-    const braid_status status = call_node(&unit->nodes[part], call, user);
-    braid_strand_settle(strand);
-    braid_strand_leave(strand, false);
+    braid_lockset locks;
+    if (braid_lockset_open(&locks, unit->flow) != BRAID_OK)
+        return BRAID_ERR_LIMIT;
+    braid_lockset_add(&locks, braid_unit_strand(unit));
+    const braid_status status = locks.status == BRAID_OK ? call_node(&unit->nodes[part], call, user) : BRAID_ERR_LIMIT;
+    braid_lockset_close(&locks);
     return status;
 }
 
