@@ -78,7 +78,3 @@ void braid_writers_free(braid_writer *first);
 
 /// The failures of a push that every kind of engine has.
 braid_status braid_port_fail(const braid_port *port, braid_status status, braid_error *error);
-
-/// Read a struct that starts with its size into one of ours. Fields that the caller does not know read as zero, and
-/// those that we do not know must be zero.
-braid_status braid_read_sized(void *ours, size_t our_size, const void *theirs, const char *name, braid_error *error);

@@ -161,7 +161,7 @@ braid_status braid_open(const braid_options *options, braid_engine **out, braid_
     braid_options chosen;
     braid_runtime *runtime;
     *out = NULL;
-    BRAID_TRY(braid_read_sized(&chosen, sizeof chosen, options, "braid_options", error));
+    BRAID_TRY(braid_sized_read(&chosen, sizeof chosen, options, "braid_options", error));
     if (chosen.allocator)
         BRAID_TRY(braid_require(chosen.allocator->allocate && chosen.allocator->release, "allocate or release", error));
     const braid_runtime_options runtime_options = {.scheduler = {.cores = chosen.cores, .spin = chosen.spin},

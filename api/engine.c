@@ -5,24 +5,6 @@ const char *braid_version(void)
     return BRAID_VERSION;
 }
 
-braid_status braid_read_sized(void *ours, size_t our_size, const void *theirs, const char *name, braid_error *error)
-{
-    const size_t size = theirs ? *(const size_t *)theirs : sizeof size;
-    memset(ours, 0, our_size);
-    if (size < sizeof size || size > 4096) {
-        braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0}, "the size in %s is %zu", name, size);
-        braid_error_hint(error, "Set .size = sizeof(%s).", name);
-        return BRAID_ERR_INVALID;
-    }
-    for (size_t i = our_size; i < size; i++)
-        if (((const char *)theirs)[i])
-            return braid_fail(error, BRAID_ERR_INVALID, "%s sets a field that version %s does not have", name,
-                              BRAID_VERSION);
-    if (theirs)
-        memcpy(ours, theirs, BRAID_MIN(size, our_size));
-    return BRAID_OK;
-}
-
 void braid_engine_init(braid_engine *engine, const braid_operations *operations, braid_memory *memory)
 {
     *engine = (braid_engine){.operations = operations, .memory = memory};
@@ -45,7 +27,7 @@ braid_status braid_exec_with(braid_engine *engine, const char *sql, const braid_
 {
     braid_listener ours;
     BRAID_TRY(braid_require(sql, "sql", error));
-    BRAID_TRY(braid_read_sized(&ours, sizeof ours, listener, "braid_listener", error));
+    BRAID_TRY(braid_sized_read(&ours, sizeof ours, listener, "braid_listener", error));
     return engine->operations->exec(engine, sql, &ours, OR_SPARE(error));
 }
 
@@ -83,7 +65,7 @@ braid_status braid_register_function(braid_engine *engine, const braid_function 
     braid_function ours;
     BRAID_TRY(braid_require(function, "function", error));
     BRAID_TRY(require_embedded(engine, error));
-    BRAID_TRY(braid_read_sized(&ours, sizeof ours, function, "braid_function", error));
+    BRAID_TRY(braid_sized_read(&ours, sizeof ours, function, "braid_function", error));
     ours.size = sizeof ours;
     return braid_runtime_register(engine->runtime, &ours, OR_SPARE(error));
 }

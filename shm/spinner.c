@@ -28,6 +28,8 @@ void braid_spinner_pause(spinner *self, int64_t *now_ns)
     self->is_crowded = *now_ns - before_ns > LONE_YIELD_NS;
     if (!self->is_crowded)
         self->yield_after_ns = *now_ns + UNBROKEN_SPIN_NS;
-    if (*now_ns - before_ns > HOGGED_YIELD_NS)
-        self->hogged_until_ns = *now_ns + HOGGED_FOR_NS;
+    if (*now_ns - before_ns < HOGGED_YIELD_NS)
+        return;
+    const bool is_again = before_ns < self->hogged_until_ns + HOGGED_FOR_NS; // Once may be a stall of the machine.
+    self->hogged_until_ns = *now_ns + (is_again ? HOGGED_FOR_NS : 0);
 }

@@ -47,7 +47,7 @@ static braid_status ask(asker *who, braid_message request, braid_answer answer, 
 {
     connection *self = who->owner;
     answer.user = who;
-    answer.on_idle = atomic_load(&self->is_polled) ? help_deliver : NULL;
+    answer.on_idle = atomic_load(&self->poller) ? help_deliver : NULL;
     pthread_mutex_lock(&self->asking);
     const braid_status status = braid_client_ask(self->client, request, &answer, error);
     pthread_mutex_unlock(&self->asking);

@@ -4,21 +4,17 @@
 #include <errno.h>
 #include <signal.h>
 
-static _Thread_local const connection *sending_for, *polling_for;
+static _Thread_local const connection *sending_for;
+
+static const void *this_thread(void)
+{
+    return (const void *)&sending_for;
+}
 
 void braid_delivery_note(connection *self, const braid_error *failure)
 {
     if (self->failure.status == BRAID_OK)
         self->failure = *failure;
-}
-
-static braid_status take_failure(connection *self, braid_error *error)
-{
-    const braid_status status = self->failure.status;
-    if (status != BRAID_OK)
-        *error = self->failure;
-    self->failure.status = BRAID_OK;
-    return status;
 }
 
 // ---- The deliverer's work
@@ -107,7 +103,7 @@ static void *run_thread(void *user)
 {
     connection *self = user;
     pthread_mutex_lock(&self->delivering);
-    while (!self->is_closing && !atomic_load(&self->is_polled)) {
+    while (!self->is_closing && !atomic_load(&self->poller)) {
         if (self->drains_done != self->drains_asked)
             drain(self);
         else if (atomic_load(&self->visitors))
@@ -140,7 +136,7 @@ void braid_delivery_drain(connection *self)
     visit(self);
     const uint64_t ticket = ++self->drains_asked;
     pthread_cond_broadcast(&self->changed);
-    while (self->drains_done < ticket && !atomic_load(&self->is_polled))
+    while (self->drains_done < ticket && !atomic_load(&self->poller))
         pthread_cond_wait(&self->changed, &self->delivering);
     if (self->drains_done < ticket)
         drain(self);
@@ -150,7 +146,7 @@ void braid_delivery_drain(connection *self)
 braid_status braid_delivery_take_failure(connection *self, braid_error *error)
 {
     visit(self);
-    const braid_status status = take_failure(self, error);
+    const braid_status status = braid_failure_take(&self->failure, error);
     leave(self);
     return status;
 }
@@ -159,7 +155,7 @@ void braid_delivery_help(connection *self)
 {
     if (sending_for == self) {
         deliver_all(self);
-    } else if (polling_for == self && pthread_mutex_trylock(&self->delivering) == 0) {
+    } else if (atomic_load(&self->poller) == this_thread() && pthread_mutex_trylock(&self->delivering) == 0) {
         deliver_all(self);
         pthread_mutex_unlock(&self->delivering);
     }
@@ -169,10 +165,9 @@ braid_status braid_remote_poll(braid_engine *engine, int64_t timeout_us, braid_e
 {
     connection *self = (connection *)engine;
     BRAID_TRY(braid_connection_enter(self, error));
-    polling_for = self;
-    if (BRAID_UNLIKELY(!atomic_load(&self->is_polled))) {
+    if (BRAID_UNLIKELY(atomic_load(&self->poller) != this_thread())) {
         visit(self);
-        atomic_store(&self->is_polled, true);
+        atomic_store(&self->poller, this_thread());
         leave(self);
     }
     const int64_t began_us = timeout_us > 0 ? braid_steady_clock_ns() / 1000 : 0;
@@ -188,7 +183,7 @@ braid_status braid_remote_poll(braid_engine *engine, int64_t timeout_us, braid_e
         if (!left_us)
             break;
     }
-    const braid_status status = take_failure(self, error);
+    const braid_status status = braid_failure_take(&self->failure, error);
     pthread_mutex_unlock(&self->delivering);
     return status == BRAID_OK && was_cut_off ? braid_client_fail_cut_off(self->client, error) : status;
 }
@@ -288,8 +283,6 @@ void braid_delivery_stop(connection *self)
     self->is_closing = true;
     leave(self);
     pthread_join(self->thread, NULL);
-    if (polling_for == self)
-        polling_for = NULL;
 }
 
 void braid_delivery_free(connection *self)

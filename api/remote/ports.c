@@ -166,6 +166,16 @@ braid_status braid_remote_open_port(braid_engine *engine, const char *name, brai
     return BRAID_OK;
 }
 
+static void note_losses(ring_port *port)
+{
+    const uint32_t losses = braid_ring_writer_look(port->ring).reader_losses;
+    if (losses != port->losses_told)
+        (void)braid_fail(&port->owner->loss, BRAID_ERR_DATA,
+                         "the worker of \"%s\" has been restarted, and may have lost rows that it had taken",
+                         port->base.name);
+    port->losses_told = losses;
+}
+
 braid_status braid_remote_close_port(braid_engine *engine, braid_port *port)
 {
     connection *self = (connection *)engine;
@@ -175,6 +185,7 @@ braid_status braid_remote_close_port(braid_engine *engine, braid_port *port)
         braid_delivery_drain(self);
     braid_connection_close_channel(self, closing->channel);
     pthread_mutex_lock(&self->asking);
+    note_losses(closing);
     ring_port **place = &self->ports;
     while (*place != closing)
         place = &(*place)->next;
@@ -194,16 +205,10 @@ void braid_remote_free_port(braid_port *port)
 
 braid_status braid_ports_check(connection *self, braid_error *error)
 {
-    braid_status status = BRAID_OK;
     pthread_mutex_lock(&self->asking);
-    for (ring_port *port = self->ports; port; port = port->next) {
-        const uint32_t losses = braid_ring_writer_look(port->ring).reader_losses;
-        if (losses != port->losses_told && status == BRAID_OK)
-            status = braid_fail(error, BRAID_ERR_DATA,
-                                "the worker of \"%s\" has been restarted, and may have lost rows that it had taken",
-                                port->base.name);
-        port->losses_told = losses;
-    }
+    for (ring_port *port = self->ports; port; port = port->next)
+        note_losses(port);
+    const braid_status status = braid_failure_take(&self->loss, error);
     pthread_mutex_unlock(&self->asking);
     return status;
 }

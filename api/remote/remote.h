@@ -33,13 +33,15 @@ typedef struct ring_subscription {
 
 struct connection {
     braid_engine base;
-    _Atomic bool is_cut_off, is_polled, was_fed;
+    _Atomic bool is_cut_off, was_fed;
+    _Atomic(const void *) poller; ///< Stands for the last thread that has polled; NULL before the first.
     _Atomic(const ring_port *) last_port;
     _Atomic uint64_t last_mark;
 
-    pthread_mutex_t asking; ///< Guards these two.
+    pthread_mutex_t asking; ///< Guards these three.
     braid_client *client;
     ring_port *ports;
+    braid_error loss; ///< Of a port's rows, for the next flush.
 
     alignas(BRAID_CACHE_LINE) pthread_mutex_t delivering; ///< Guards the rest of this group.
     pthread_cond_t changed;
@@ -58,6 +60,16 @@ struct connection {
 
 /// Whether this thread is inside a callback of some connection.
 extern _Thread_local bool braid_remote_is_calling;
+
+/// Move a failure that has been kept, if there is one, to `error`.
+static inline braid_status braid_failure_take(braid_error *kept, braid_error *error)
+{
+    const braid_status status = kept->status;
+    if (status != BRAID_OK)
+        *error = *kept;
+    kept->status = BRAID_OK;
+    return status;
+}
 
 // connection.c
 
