@@ -185,4 +185,5 @@ static void bench_predicates(void)
 void bench_rewrite(void)
 {
     bench_predicates();
+    bench_choice();
 }

@@ -51,9 +51,13 @@ static braid_status stand_in_for(braid_entry *entry, braid_error *error)
 static braid_status install_rereading(const braid_statement *statement, braid_entry *entry)
 {
     braid_runtime *runtime = statement->runtime;
+    const braid_planner planner = braid_runtime_planner(runtime, &runtime->memory);
     braid_name_list names = {0};
     braid_status status =
         braid_plan_list_sources(runtime->edit, entry->relation.name, statement->arena, &names, statement->error);
+    if (status == BRAID_OK)
+        status = braid_plan_list_offers(&planner, runtime->edit, entry->relation.name, statement->arena, &names,
+                                        statement->error);
     for (size_t i = 0; status == BRAID_OK && i < names.count; i++)
         status = stand_in_for(braid_catalog_find(runtime, names.items[i]), statement->error);
     if (status == BRAID_OK)

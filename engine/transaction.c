@@ -68,6 +68,7 @@ braid_status braid_runtime_conclude(braid_runtime *runtime, braid_status status,
     braid_history_blank_draft(&runtime->history);
     braid_arena_fini(&transaction->arena);
     *transaction = (braid_transaction){.first_order = runtime->next_order, .arena.memory = &runtime->memory};
+    braid_choosing_refresh(runtime);
     return status == BRAID_ERR_NO_MEMORY && error->status != status ? braid_fail_memory(error) : status;
 }
 

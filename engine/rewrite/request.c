@@ -47,10 +47,12 @@ static braid_status update(const request *self)
 static braid_status query(const request *self, braid_sparql_answer *out)
 {
     const braid_sparql_input input = {.view = braid_stats_view(self->runtime, false)};
-    const braid_graph *version = braid_graph_retain(self->runtime->graph);
+    const braid_graph *version = NULL;
+    braid_status status = braid_choosing_show(self->runtime, &version);
     self->runtime->script = NULL;
     braid_runtime_leave(self->runtime);
-    const braid_status status = braid_sparql_query(self->runner, version, &input, out, self->error);
+    if (status == BRAID_OK)
+        status = braid_sparql_query(self->runner, version, &input, out, self->error);
     braid_graph_release(version);
     return status;
 }

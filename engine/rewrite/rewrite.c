@@ -123,6 +123,9 @@ static braid_status take_in(rewrite *work, const braid_touch *touch)
     if (touch->is)
         BRAID_TRY(check_query(work, touch->name));
     BRAID_TRY(blame(work, touch->cause, find_entry(work, touch->name, &entry)));
+    if (entry->title && !touch->is)
+        return blame(work, touch->cause,
+                     braid_fail(work->error, BRAID_ERR_INVALID, "%s cannot be dropped", entry->title));
     braid_entry_list *list = touch->is ? &work->changed : &work->leaving;
     return braid_arena_push(&work->transaction->arena, list, entry) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
@@ -173,6 +176,18 @@ static braid_status blame_suspect(const rewrite *work, braid_status status)
     return blame(work, added ? suspect : touched->items->cause, status);
 }
 
+// A misspelt IRI would otherwise change nothing, in silence.
+static void notify_of_strays(const rewrite *work)
+{
+    braid_graph_change stray;
+    if (work->changed.count || work->leaving.count || !count_suspects(work, NULL, &stray))
+        return;
+    const braid_graph *graph = braid_runtime_newest_graph(work->runtime);
+    braid_runtime_notify(work->runtime, braid_arena_print(&work->transaction->arena,
+                                                          "no plan has changed, since %s belongs to no query",
+                                                          braid_graph_describe(graph, stray.quad.subject).text));
+}
+
 braid_status braid_runtime_rewrite(braid_runtime *runtime, braid_entry *forced, braid_error *error)
 {
     braid_transaction *transaction = &runtime->transaction;
@@ -185,6 +200,7 @@ braid_status braid_runtime_rewrite(braid_runtime *runtime, braid_entry *forced, 
         BRAID_TRY(take_in(&work, &transaction->touched.items[i]));
     for (size_t i = 0; i < work.leaving.count; i++)
         BRAID_TRY(sweep(&work, work.leaving.items[i]));
+    notify_of_strays(&work);
     const braid_status status = braid_runtime_exchange(runtime, work.changed, work.leaving, error);
     return forced ? status : blame_suspect(&work, status);
 }

@@ -155,6 +155,8 @@ static void test_a_select_that_would_break_is_named_by_its_line(BRAID_UNUSED voi
     assert_contains(refusal(r, BRAID_ERR_NOT_FOUND, "CREATE OR REPLACE QUERY q AS SELECT n FROM s"),
                     "the SELECT at line 2 would break: ");
     assert_null(strstr(r->error.message, "braid_select"));
+    assert_contains(refusal(r, BRAID_ERR_INVALID, "SPARQL { DELETE WHERE { ?q a braid:Query ; ?p ?o } }"),
+                    "the SELECT at line 2 cannot be dropped");
     assert_contains(refusal(r, BRAID_ERR_INVALID, "CREATE OR REPLACE QUERY q AS SELECT n, 'x' AS k FROM s"),
                     "the SELECT at line 2 would lose a column");
     assert_string_equal(run(r, "CREATE OR REPLACE QUERY q AS SELECT k, ts, n FROM s; INSERT INTO s VALUES (1, 2)"),
@@ -214,6 +216,8 @@ static void test_the_users_own_triples_come_and_go_freely(void **state)
     assert_string_equal(run(r, "SPARQL { SELECT ?label { stream:s rdfs:label ?label . query:q a <urn:Alarm> } };"
                                "SPARQL { ASK { GRAPH <urn:drafts> { ?s ?p ?o } } }"),
                         "main\nfalse\n");
+    assert_contains(run(r, "SPARQL { INSERT DATA { " Q("filtre1") "braid:predicate 'k > 3' } }"),
+                    "filtre1> belongs to no query");
 }
 
 static void test_answers_are_rows_with_the_types_that_fit(void **state)
