@@ -82,6 +82,7 @@ static double film(street *self, size_t camera, uint64_t frames, bool is_chosen)
     const int64_t began_ns = braid_steady_clock_ns();
     for (uint64_t i = 0; i < frames; i++)
         BENCH_CHECK(braid_push_batch(self->cameras[camera], &(braid_value){.integer = 1}, 1, &error));
+    BENCH_CHECK(braid_flush(self->engine, &error));
     const double each_ns = (double)(braid_steady_clock_ns() - began_ns) / (double)frames;
     if (self->heard - before != (is_chosen ? frames : 0))
         bench_fail("the query does not read just the nearest camera");

@@ -283,7 +283,7 @@ static braid_status advance(braid_operator *op, const int64_t *watermarks, int64
                             braid_step *step BRAID_UNUSED)
 {
     switcher *self = (switcher *)op;
-    if (self->spec.watermarked) {
+    if (self->spec.watermarked && op->is_time_read) {
         const int64_t least_us = least_of_chosen(self, watermarks);
         const int64_t reached_us = least_us == BRAID_END_OF_TIME ? time_while_idle(self, watermarks) : least_us;
         self->watermark_us = BRAID_MAX(self->watermark_us, reached_us);
@@ -400,7 +400,8 @@ braid_status braid_switch_new(const braid_site *site, const braid_switch_spec *s
                                 .width = spec->width,
                                 .fingerprint = fingerprint(site, spec),
                                 .grain_us = spec->watermarked,
-                                .muted = self->muted};
+                                .muted = self->muted,
+.relays_time = true};
     *out = &self->op;
     return BRAID_OK;
 }

@@ -174,6 +174,27 @@ static void test_the_watermark_does_not_step_back_to_a_stream_that_is_behind(voi
     assert_string_equal(heard(self), "q: 10,1\nlate: b,late\nq: 20,2\n");
 }
 
+static void test_no_row_is_made_late_for_a_query_that_does_not_go_by_time(void **state)
+{
+    rig *self = *state;
+    follow(self, "SELECT sum(frame) FROM ?camera EMIT CHANGES " NEAREST);
+    walk_to(self, 0, 1), film(self, "a", 15), tell(self, "INSERT DATA { :other :thing 1 }");
+    walk_to(self, 1, 9), film(self, "b", 2);
+    assert_string_equal(heard(self), "q: 15\nq: 17\n");
+}
+
+static void test_a_window_in_a_reader_gets_the_watermark(void **state)
+{
+    rig *self = *state;
+    run(self, "%s CREATE QUERY seen AS SELECT ts FROM ?camera " NEAREST "; CREATE QUERY q AS SELECT count(*)"
+              " FROM TUMBLE(seen, ts, INTERVAL '10' SECOND) GROUP BY window_end", street);
+    listen_to(self, "q");
+    walk_to(self, 0, 3), film(self, "a", 1);
+    run(self, "CREATE STREAM c " CAMERA "; SPARQL { " NS "INSERT DATA { stream:c :x 4 } }");
+    film(self, "c", 2), film(self, "c", 10);
+    assert_string_equal(heard(self), "q: 2\n");
+}
+
 static void test_time_passes_while_nothing_is_chosen(void **state)
 {
     rig *self = *state;
@@ -378,6 +399,8 @@ int main(void)
         rig_test(test_a_row_that_changes_the_choice_is_judged_by_the_old_one),
         rig_test(test_a_silent_stream_that_is_not_chosen_holds_no_window_open),
         rig_test(test_the_watermark_does_not_step_back_to_a_stream_that_is_behind),
+        rig_test(test_no_row_is_made_late_for_a_query_that_does_not_go_by_time),
+        rig_test(test_a_window_in_a_reader_gets_the_watermark),
         rig_test(test_time_passes_while_nothing_is_chosen),
         rig_test(test_open_windows_outlast_cameras_that_come_and_go),
         rig_test(test_it_is_an_input_of_joins_over_and_subqueries),
