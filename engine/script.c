@@ -48,6 +48,7 @@ static braid_status run(const braid_statement *statement)
     };
     braid_runtime *runtime = statement->runtime;
     braid_error *error = statement->error;
+    braid_choosing_expect(runtime, statement->syntax);
     const uint64_t first_order = braid_runtime_begin(runtime, error);
     braid_runtime_note_said(runtime, statement->syntax->text, statement->syntax->length);
     const braid_position position = statement->syntax->position; // The tree may go with an entry that is dropped.
@@ -74,6 +75,7 @@ static braid_status run_all(braid_runtime *runtime, const braid_script *script, 
                !braid_flow_halted(runtime->flow);
         braid_arena_fini(&arena);
     }
+    braid_choosing_expect(runtime, NULL);
     return status;
 }
 

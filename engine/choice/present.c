@@ -32,6 +32,8 @@ static braid_status add_all_sources(const braid_runtime *runtime, braid_arena *a
 braid_status braid_choosing_show(braid_runtime *runtime, const braid_graph **out)
 {
     *out = NULL;
+    runtime->choosing.may_wait = false;
+    braid_choosing_refresh(runtime);
     if (!runtime->choosing.followers.count) {
         *out = runtime->graph ? braid_graph_retain(runtime->graph) : NULL;
         return BRAID_OK;

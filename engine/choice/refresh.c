@@ -130,7 +130,7 @@ static void forget_the_gone(braid_runtime *runtime)
 void braid_choosing_refresh(braid_runtime *runtime)
 {
     braid_choosing *choosing = &runtime->choosing;
-    if (!choosing->followers.count || choosing->is_refreshing)
+    if (!choosing->followers.count || choosing->is_refreshing || choosing->may_wait)
         return;
     if (runtime->script && runtime->options.mode != BRAID_EMBEDDED)
         choosing->script = *runtime->script;
@@ -144,4 +144,23 @@ void braid_choosing_refresh(braid_runtime *runtime)
     runtime->input_failed = input_failed;
     braid_graph_release(choosing->graph);
     choosing->graph = all_follow && choosing->followers.count ? braid_graph_retain(runtime->graph) : NULL;
+}
+
+// No row can tell: a new stream has none before the script ends or inserts one, and unless the engine is embedded no
+// other stream has either.
+static bool lets_no_row_in(const braid_runtime *runtime, const braid_sql_statement *statement)
+{
+    if (statement->kind == BRAID_SQL_SPARQL)
+        return runtime->options.mode != BRAID_EMBEDDED;
+    return statement->kind == BRAID_SQL_CREATE && statement->object == BRAID_SQL_STREAM && !statement->or_replace;
+}
+
+void braid_choosing_expect(braid_runtime *runtime, const braid_sql_statement *next)
+{
+    braid_choosing *choosing = &runtime->choosing;
+    const bool has_waited = choosing->may_wait;
+    choosing->may_wait = next && lets_no_row_in(runtime, next);
+    // SPARQL sees to it itself: a query before it reads, and an update when it ends.
+    if (has_waited && !(next && next->kind == BRAID_SQL_SPARQL))
+        braid_choosing_refresh(runtime);
 }

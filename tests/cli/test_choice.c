@@ -1,6 +1,8 @@
 // Sources chosen by data, through the program.
 #include "shell.h"
 
+#include <signal.h>
+
 #define EXAMPLE BRAID_SOURCE_DIR "/examples/cameras.sql"
 
 static void test_the_example_follows_the_walker(BRAID_UNUSED void **state)
@@ -42,12 +44,40 @@ static void test_what_a_file_names_in_vain_is_reported(BRAID_UNUSED void **state
     assert_contains(expect_run("braid run street.sql named.sql", 0, "{\"n\":2}\n"), "stream:typo is passed over");
 }
 
+static void test_a_reader_sees_the_choice_straight_after_an_update(BRAID_UNUSED void **state)
+{
+    put_street();
+    put_file("ask.sql", "CREATE QUERY q AS SELECT n FROM ?c METADATA { SELECT ?c { ?c <urn:x> ?x } ORDER BY ?x LIMIT 1 };"
+                        "CREATE STREAM c (n BIGINT); SPARQL { INSERT DATA { stream:c <urn:x> -1 } };"
+                        "SPARQL { SELECT ?name { [] braid:source/braid:name ?name } };");
+    expect_run("braid run street.sql ask.sql", 0, "{\"name\":\"c\"}\n");
+}
+
+static void test_the_position_outlasts_a_restart(BRAID_UNUSED void **state)
+{
+    put_file("live.sql", "CREATE STREAM gps (x BIGINT); CREATE STREAM a (n BIGINT) WITH (path = '-', format = 'json');"
+                         "SPARQL { INSERT DATA { stream:a <urn:x> 7 } };"
+                         "CREATE QUERY q AS SELECT n FROM ?c METADATA {"
+                         " SELECT ?c { VALUES (?x) { SELECT x FROM gps } ?c <urn:x> ?x } };"
+                         "INSERT INTO gps VALUES (7); SELECT * FROM q;");
+    for (int n = 1; n <= 2; n++) {
+        shell_job *job = shell_start("exec braid run --dir home live.sql");
+        const char *row = text_of("{\"n\":%d}\n", n);
+        shell_send(job, row);
+        shell_await(job, &job->out, row);
+        assert_int_equal(kill(job->pid, SIGTERM), 0);
+        assert_string_equal(shell_wait(job)->out.text, row);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_example_follows_the_walker),
         cmocka_unit_test(test_the_plan_runs_from_its_triples_alone),
         cmocka_unit_test(test_what_a_file_names_in_vain_is_reported),
+        cmocka_unit_test(test_a_reader_sees_the_choice_straight_after_an_update),
+        cmocka_unit_test(test_the_position_outlasts_a_restart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
