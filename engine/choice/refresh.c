@@ -67,14 +67,17 @@ static braid_status move_to(braid_operator *op, void *runtime, braid_error *erro
 }
 
 // A choice that fails stops the query, which is reported as any such failure is.
-static void hand_over_graph(const refresher *r)
+static braid_status hand_over_graph(refresher *r)
 {
     const braid_program *program = r->entry->program;
     for (size_t i = 0; i < program->compiled.searches.count; i++) {
         const braid_search *search = program->compiled.searches.items[i];
-        if (braid_search_is_behind(search, r->runtime->graph))
-            (void)braid_unit_call(program->unit, braid_search_part(search), move_to, r->runtime);
+        if (braid_search_is_behind(search, r->runtime->graph) &&
+            braid_unit_call(program->unit, braid_search_part(search), move_to, r->runtime) == BRAID_ERR_LIMIT &&
+            braid_search_is_behind(search, r->runtime->graph))
+            return braid_fail(&r->error, BRAID_ERR_STATE, "its rows are held up, as by a sink that is blocked");
     }
+    return BRAID_OK;
 }
 
 // If the plan is refused with the new candidates, it goes on choosing among the old.
@@ -89,8 +92,7 @@ static braid_status follow(refresher *r)
         braid_error_prefix(&r->error, "the streams that are newly on offer are passed over, since with them");
         report(r, r->error.message);
     }
-    hand_over_graph(r);
-    return BRAID_OK;
+    return hand_over_graph(r);
 }
 
 // Gives whether it follows the graph now.
