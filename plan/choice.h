@@ -22,26 +22,26 @@ struct braid_search_host {
 // the thread that compiles, and hold no row up.
 
 /// Its switch, for braid_switch_list_chosen() and braid_switch_has_chosen(); and the place of that among the parts.
-const braid_operator *braid_search_switch(const braid_search *search);
-size_t braid_search_part(const braid_search *search);
+const braid_operator *braid_search_switch(const braid_stream_search *search);
+size_t braid_search_part(const braid_stream_search *search);
 
 /// The IRI of its Scan.
-const char *braid_search_scan(const braid_search *search);
+const char *braid_search_scan(const braid_stream_search *search);
 
 /// The candidate of that name, of which only the kind and the name are of use; or NULL.
-const braid_relation *braid_search_find(const braid_search *search, const char *name);
+const braid_relation *braid_search_find(const braid_stream_search *search, const char *name);
 
 /// Find what the host's graph and the catalog now offer, and append a sentence for each offer that is passed over.
-/// `*is_outdated` is set if the candidates are no longer those that are wired, so that the query has to be compiled again.
-/// A search that has been stopped finds nothing.
-braid_status braid_search_review(const braid_search *search, const braid_planner *planner, braid_arena *arena,
+/// `*is_outdated` is set if the candidates are no longer those that are wired, so that the query has to be compiled
+/// again. A search that has been stopped finds nothing.
+braid_status braid_search_review(const braid_stream_search *search, const braid_planner *planner, braid_arena *arena,
                                  braid_name_list *complaints, bool *is_outdated, braid_error *error);
 
 /// The next such sentence that it has come upon while choosing, or NULL. VALUES can pick what no review foresees.
-const char *braid_search_take_complaint(braid_search *search);
+const char *braid_search_take_complaint(braid_stream_search *search);
 
 /// Whether it runs, and goes by another version of the graph than this.
-bool braid_search_is_behind(const braid_search *search, const braid_graph *version);
+bool braid_search_is_behind(const braid_stream_search *search, const braid_graph *version);
 
 /// Give the search of a switch another version of the graph, and choose again. For the holder of its strand's token.
 braid_status braid_search_move_to(braid_operator *op, const braid_graph *version, braid_error *error);

@@ -3,7 +3,7 @@
 
 enum { MOST_COMPLAINTS = 16 };
 
-struct braid_search {
+struct braid_stream_search {
     braid_chooser base;
 
     // Immutable and in the circuit's arena, so other threads may read it while rows run, and after fini().
@@ -29,27 +29,27 @@ struct braid_search {
     size_t complaints_taken;
 };
 
-static braid_search *search_of(const braid_operator *op)
+static braid_stream_search *search_of(const braid_operator *op)
 {
-    return (braid_search *)braid_switch_chooser(op);
+    return (braid_stream_search *)braid_switch_chooser(op);
 }
 
-const braid_operator *braid_search_switch(const braid_search *search)
+const braid_operator *braid_search_switch(const braid_stream_search *search)
 {
     return search->op;
 }
 
-size_t braid_search_part(const braid_search *search)
+size_t braid_search_part(const braid_stream_search *search)
 {
     return search->part;
 }
 
-const char *braid_search_scan(const braid_search *search)
+const char *braid_search_scan(const braid_stream_search *search)
 {
     return search->scan;
 }
 
-const braid_relation *braid_search_find(const braid_search *search, const char *name)
+const braid_relation *braid_search_find(const braid_stream_search *search, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);
     BRAID_MAP_EACH_MATCH(slot, &search->by_name, hash)
@@ -60,7 +60,7 @@ const braid_relation *braid_search_find(const braid_search *search, const char *
 
 // ---- Choosing -------------------------------------------------------------------------------------------------------
 
-static void complain(braid_search *search, const braid_error *why)
+static void complain(braid_stream_search *search, const braid_error *why)
 {
     const size_t count = atomic_load_explicit(&search->complaint_count, memory_order_relaxed);
     for (size_t i = 0; i < count; i++)
@@ -71,14 +71,15 @@ static void complain(braid_search *search, const braid_error *why)
     atomic_store_explicit(&search->complaint_count, count + 1, memory_order_release);
 }
 
-const char *braid_search_take_complaint(braid_search *search)
+const char *braid_search_take_complaint(braid_stream_search *search)
 {
     const size_t count = atomic_load_explicit(&search->complaint_count, memory_order_acquire);
     return search->complaints_taken < count ? search->complaints[search->complaints_taken++] : NULL;
 }
 
 // A stream that is no candidate has been complained of by a review, unless VALUES has named it.
-static braid_status add_pick(braid_search *search, const braid_term *const *cells, braid_picks *out, braid_error *why)
+static braid_status add_pick(braid_stream_search *search, const braid_term *const *cells, braid_picks *out,
+                             braid_error *why)
 {
     const braid_term *term = cells[search->pattern.cell];
     braid_arena *arena = &search->picks;
@@ -97,7 +98,7 @@ static braid_status add_pick(braid_search *search, const braid_term *const *cell
 
 static braid_status choose(braid_chooser *base, const braid_value *const *rows, braid_picks *out, braid_error *error)
 {
-    braid_search *search = (braid_search *)base;
+    braid_stream_search *search = (braid_stream_search *)base;
     braid_sparql_answer answer = {0};
     braid_arena_rewind(&search->picks, (braid_arena_mark){0});
     for (size_t i = 0; i < search->pattern.request->parameter_count; i++)
@@ -117,14 +118,14 @@ static braid_status choose(braid_chooser *base, const braid_value *const *rows, 
     return BRAID_OK;
 }
 
-bool braid_search_is_behind(const braid_search *search, const braid_graph *version)
+bool braid_search_is_behind(const braid_stream_search *search, const braid_graph *version)
 {
     return search->version != version && !atomic_load_explicit(&search->is_stopped, memory_order_relaxed);
 }
 
 braid_status braid_search_move_to(braid_operator *op, const braid_graph *version, braid_error *error)
 {
-    braid_search *search = search_of(op);
+    braid_stream_search *search = search_of(op);
     braid_graph_release(search->version);
     search->version = braid_graph_retain(version);
     return braid_switch_choose(op, error);
@@ -132,7 +133,7 @@ braid_status braid_search_move_to(braid_operator *op, const braid_graph *version
 
 // ---- Reviews --------------------------------------------------------------------------------------------------------
 
-static bool has_same_candidates(const braid_search *search, const braid_survey *survey)
+static bool has_same_candidates(const braid_stream_search *search, const braid_survey *survey)
 {
     size_t count = 0;
     for (size_t i = 0; i < survey->offers.count; i++) {
@@ -147,7 +148,7 @@ static bool has_same_candidates(const braid_search *search, const braid_survey *
     return count == search->candidate_count && survey->is_open == search->is_open;
 }
 
-static braid_status list_complaints(const braid_search *search, const braid_survey *survey, braid_arena *arena,
+static braid_status list_complaints(const braid_stream_search *search, const braid_survey *survey, braid_arena *arena,
                                     braid_name_list *complaints)
 {
     for (size_t i = 0; i < survey->complaints.count; i++)
@@ -164,7 +165,7 @@ static braid_status list_complaints(const braid_search *search, const braid_surv
     return BRAID_OK;
 }
 
-braid_status braid_search_review(const braid_search *search, const braid_planner *planner, braid_arena *arena,
+braid_status braid_search_review(const braid_stream_search *search, const braid_planner *planner, braid_arena *arena,
                                  braid_name_list *complaints, bool *is_outdated, braid_error *error)
 {
     if (atomic_load_explicit(&search->is_stopped, memory_order_relaxed))
@@ -188,14 +189,14 @@ braid_status braid_search_review(const braid_search *search, const braid_planner
 
 static void describe(const braid_chooser *base, braid_buffer *out)
 {
-    const braid_search *search = (const braid_search *)base;
+    const braid_stream_search *search = (const braid_stream_search *)base;
     for (size_t i = 0; i < atomic_load_explicit(&search->complaint_count, memory_order_relaxed); i++)
         braid_buffer_print(out, "%s\n", search->complaints[i]);
 }
 
 static void fini(braid_chooser *base)
 {
-    braid_search *search = (braid_search *)base;
+    braid_stream_search *search = (braid_stream_search *)base;
     braid_sparql_runner_free(search->runner);
     braid_sparql_free(search->pattern.request);
     braid_graph_release(search->version);
@@ -221,13 +222,14 @@ static bool copy_relation(const braid_relation *from, braid_arena *arena, braid_
 }
 
 // The table's slots end up in the arena with the rest.
-static bool keep_candidates(const braid_search_spec *spec, braid_arena *arena, braid_search *search)
+static bool keep_candidates(const braid_search_spec *spec, braid_arena *arena, braid_stream_search *search)
 {
     braid_map map = {.memory = arena->memory};
     bool whole = (search->candidates = BRAID_ARENA_NEW(arena, braid_relation, spec->candidate_count)) != NULL;
     for (size_t i = 0; whole && i < spec->candidate_count; i++) {
         braid_relation *copy = &search->candidates[i];
-        whole = copy_relation(spec->candidates[i], arena, copy) && braid_map_add(&map, braid_name_hash(copy->name), copy);
+        whole =
+            copy_relation(spec->candidates[i], arena, copy) && braid_map_add(&map, braid_name_hash(copy->name), copy);
     }
     search->by_name = map;
     if (map.slots)
@@ -237,7 +239,7 @@ static bool keep_candidates(const braid_search_spec *spec, braid_arena *arena, b
     return whole;
 }
 
-static braid_status prepare(braid_binder *binder, const braid_search_spec *spec, braid_search *search)
+static braid_status prepare(braid_binder *binder, const braid_search_spec *spec, braid_stream_search *search)
 {
     const braid_catalog *catalog = binder->catalog;
     braid_arena *arena = binder->builder.arena;
@@ -261,7 +263,7 @@ static braid_status prepare(braid_binder *binder, const braid_search_spec *spec,
 
 braid_status braid_search_new(braid_compiler *compiler, const braid_search_spec *spec, braid_chooser **out)
 {
-    braid_search *search = BRAID_ARENA_NEW(compiler->site.arena, braid_search, 1);
+    braid_stream_search *search = BRAID_ARENA_NEW(compiler->site.arena, braid_stream_search, 1);
     BRAID_NEED(compiler->binder, search);
     search->base = (braid_chooser){choose, describe, fini};
     search->demand = spec->demand;
@@ -286,7 +288,7 @@ braid_status braid_searches_start(braid_compiler *compiler, braid_searches *out)
     bool is_time_awaited = false;
     for (size_t i = compiler->circuit->parts.count; i-- > 0;) {
         braid_operator *op = compiler->circuit->parts.items[i].op;
-        braid_search *search = search_of(op);
+        braid_stream_search *search = search_of(op);
         is_time_awaited |= waits_for_time(op);
         if (!search)
             continue;

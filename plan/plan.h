@@ -83,8 +83,8 @@ braid_status braid_settings_apply(braid_settings *settings, const braid_sql_opti
 braid_status braid_plan_lower(const braid_planner *planner, const braid_sql_query *query, const char *name,
                               const braid_settings *settings, braid_graph *edit, braid_error *error);
 
-typedef struct braid_search braid_search;
-typedef BRAID_ARRAY(braid_search *) braid_searches;
+typedef struct braid_stream_search braid_stream_search;
+typedef BRAID_ARRAY(braid_stream_search *) braid_searches;
 
 /// A compiled query or table. All of it lives in the circuit's arena, and braid_circuit_fini() releases it.
 typedef struct {

@@ -1,7 +1,7 @@
 // What is chosen now. It is never written to the runtime's graph, so it is no history and sets off no new choice.
 #include "follower.h"
 
-static braid_status add_sources(const braid_program *program, const braid_search *search, braid_arena *arena,
+static braid_status add_sources(const braid_program *program, const braid_stream_search *search, braid_arena *arena,
                                 braid_graph *edit)
 {
     const size_t most = program->compiled.circuit.parts.items[braid_search_part(search)].input_count;

@@ -47,8 +47,7 @@ static braid_status review(refresher *r, bool *is_outdated)
     braid_name_list complaints = {0};
     const braid_searches searches = r->entry->program->compiled.searches;
     for (size_t i = 0; i < searches.count; i++)
-        BRAID_TRY(braid_search_review(searches.items[i], &planner, &r->arena, &complaints, is_outdated,
-                                      &r->error));
+        BRAID_TRY(braid_search_review(searches.items[i], &planner, &r->arena, &complaints, is_outdated, &r->error));
     for (size_t i = 0; i < complaints.count; i++)
         report(r, complaints.items[i]);
     return BRAID_OK;
@@ -71,7 +70,7 @@ static braid_status hand_over_graph(refresher *r)
 {
     const braid_program *program = r->entry->program;
     for (size_t i = 0; i < program->compiled.searches.count; i++) {
-        const braid_search *search = program->compiled.searches.items[i];
+        const braid_stream_search *search = program->compiled.searches.items[i];
         if (braid_search_is_behind(search, r->runtime->graph) &&
             braid_unit_call(program->unit, braid_search_part(search), move_to, r->runtime) == BRAID_ERR_LIMIT &&
             braid_search_is_behind(search, r->runtime->graph))

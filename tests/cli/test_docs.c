@@ -206,6 +206,7 @@ int main(void)
         PAGE("docs/recipes.md"),
         PAGE("docs/sparql.md"),
         PAGE("docs/rewriting.md"),
+        PAGE("docs/sources.md"),
         PAGE("docs/sql.md"),
         cmocka_unit_test(test_the_examples_of_functions),
         cmocka_unit_test(test_the_spellings_of_times_are_read_as_times),
