@@ -132,7 +132,7 @@ void braid_mesh_cache_trim(braid_mesh_cache *cache)
 // ---- Searching ------------------------------------------------------------------------------------------------------
 
 // Whoever is in this mesh can go on to any neighbour, and search from there, without waiting.
-static BRAID_NOINLINE braid_status surround(braid_mesh_cache *cache, braid_mesh *mesh, const braid_search *search,
+static BRAID_NOINLINE braid_status surround(braid_mesh_cache *cache, braid_mesh *mesh, const braid_near_search *search,
                                             braid_error *error)
 {
     const braid_point centre = braid_box_centre(mesh->box);
@@ -142,17 +142,17 @@ static BRAID_NOINLINE braid_status surround(braid_mesh_cache *cache, braid_mesh 
     return braid_mesh_cache_want_box(cache, cache->grids, braid_box_around(centre, search->cosine, metres), error);
 }
 
-static braid_status scan_cell(braid_mesh_cache *cache, braid_cell cell, braid_search *search, braid_error *error)
+static braid_status scan_cell(braid_mesh_cache *cache, braid_cell cell, braid_near_search *search, braid_error *error)
 {
     braid_mesh *mesh;
     BRAID_TRY(braid_mesh_cache_need(cache, cell, &mesh, error));
     if (mesh->piece_count)
-        braid_search_scan(search, mesh->pieces, mesh->piece_count);
+        braid_near_search_scan(search, mesh->pieces, mesh->piece_count);
     return BRAID_OK;
 }
 
 // The mesh of the search itself comes first, since what it holds usually rules its neighbours out.
-static braid_status scan_level(braid_mesh_cache *cache, braid_grid *grid, braid_search *search, braid_error *error)
+static braid_status scan_level(braid_mesh_cache *cache, braid_grid *grid, braid_near_search *search, braid_error *error)
 {
     const braid_cell own = braid_grid_cell(grid, search->centre);
     braid_mesh *mesh = braid_mesh_cache_want(cache, own);
@@ -161,14 +161,14 @@ static braid_status scan_level(braid_mesh_cache *cache, braid_grid *grid, braid_
     if (BRAID_UNLIKELY(mesh->surrounded != cache->epoch) && grid == cache->grids)
         BRAID_TRY(surround(cache, mesh, search, error));
     BRAID_TRY(scan_cell(cache, own, search, error));
-    BRAID_EACH_CELL(cover, grid, braid_search_box(search))
+    BRAID_EACH_CELL(cover, grid, braid_near_search_box(search))
         if (!braid_cell_same(cover.cell, own))
             BRAID_TRY(scan_cell(cache, cover.cell, search, error));
     return BRAID_OK;
 }
 
 // A round looks two meshes far. It starts in a grid that is coarse enough for the size of what it searches around.
-braid_status braid_mesh_cache_find(braid_mesh_cache *cache, braid_search *search, const braid_place **out,
+braid_status braid_mesh_cache_find(braid_mesh_cache *cache, braid_near_search *search, const braid_place **out,
                                    braid_error *error)
 {
     BRAID_TRY(braid_mesh_cache_prepare(cache, error));
@@ -176,9 +176,9 @@ braid_status braid_mesh_cache_find(braid_mesh_cache *cache, braid_search *search
     while (search->spread_m > 4 * grid->mesh_m)
         grid++;
     do {
-        braid_search_begin_round(search, 2 * grid->mesh_m);
+        braid_near_search_begin_round(search, 2 * grid->mesh_m);
         BRAID_TRY(scan_level(cache, grid++, search, error));
-    } while (!braid_search_conclude(search, out));
+    } while (!braid_near_search_conclude(search, out));
     if (BRAID_UNLIKELY(cache->unsent.wanted || cache->unsent.dropped))
         BRAID_TRY(braid_refill_send(cache, error));
     return search->failed ? braid_fail_memory(error) : BRAID_OK;

@@ -117,12 +117,12 @@ typedef struct {
     double radius_m, reach_m, bound_m, spread_m, cosine, error;
     BRAID_ARRAY(braid_candidate) candidates;
     bool failed;
-} braid_search;
+} braid_near_search;
 
-void braid_search_fini(braid_search *search);
+void braid_near_search_fini(braid_near_search *search);
 
 /// Say what to search around, which is on the earth, and how far.
-void braid_search_aim(braid_search *search, braid_value geometry, double radius_m);
+void braid_near_search_aim(braid_near_search *search, braid_value geometry, double radius_m);
 
 // ---- Places that come and go ----------------------------------------------------------------------------------------
 
@@ -138,7 +138,7 @@ braid_status braid_places_add(braid_places *places, const braid_place *place);
 void braid_places_remove(braid_places *places, const braid_place *place);
 
 /// `*out` is NULL if nothing is in range. Fails only for memory.
-braid_status braid_places_find(braid_places *places, braid_search *search, const braid_place **out);
+braid_status braid_places_find(braid_places *places, braid_near_search *search, const braid_place **out);
 
 // ---- Caches of meshes -----------------------------------------------------------------------------------------------
 
@@ -154,7 +154,7 @@ braid_mesh_cache *braid_mesh_cache_new(braid_memory *memory, braid_atlas *atlas,
 void braid_mesh_cache_free(braid_mesh_cache *cache);
 
 /// `*out` is NULL if nothing is in range, and otherwise lasts until the cache is trimmed.
-braid_status braid_mesh_cache_find(braid_mesh_cache *cache, braid_search *search, const braid_place **out,
+braid_status braid_mesh_cache_find(braid_mesh_cache *cache, braid_near_search *search, const braid_place **out,
                                    braid_error *error);
 
 /// Whether it is past the map's `cache_bytes`; and letting go of meshes that have not been used lately.

@@ -137,32 +137,32 @@ void braid_places_remove(braid_places *places, const braid_place *place)
     act_on_pieces(places, place, take_pieces);
 }
 
-static void scan_cell(const braid_places *places, braid_cell cell, braid_search *search)
+static void scan_cell(const braid_places *places, braid_cell cell, braid_near_search *search)
 {
     const bucket *found = braid_cell_find(&places->buckets, cell);
     if (found)
-        braid_search_scan(search, found->pieces, found->count);
+        braid_near_search_scan(search, found->pieces, found->count);
 }
 
 // The cell of the search itself comes first, since what it holds usually rules its neighbours out.
-static void scan_level(const braid_places *places, braid_grid *grid, braid_search *search)
+static void scan_level(const braid_places *places, braid_grid *grid, braid_near_search *search)
 {
     const braid_cell own = braid_grid_cell(grid, search->centre);
     scan_cell(places, own, search);
-    BRAID_EACH_CELL(cover, grid, braid_search_box(search))
+    BRAID_EACH_CELL(cover, grid, braid_near_search_box(search))
         if (!braid_cell_same(cover.cell, own))
             scan_cell(places, cover.cell, search);
 }
 
-static void scan_everything(const braid_places *places, braid_search *search)
+static void scan_everything(const braid_places *places, braid_near_search *search)
 {
     BRAID_MAP_EACH(slot, &places->buckets) {
         const bucket *each = slot->item;
-        braid_search_scan(search, each->pieces, each->count);
+        braid_near_search_scan(search, each->pieces, each->count);
     }
 }
 
-static void scan_round(braid_places *places, braid_search *search)
+static void scan_round(braid_places *places, braid_near_search *search)
 {
     const double across = 2 * (search->reach_m + search->spread_m) / places->grids->mesh_m;
     if (across * across > (double)places->buckets.count) {
@@ -173,13 +173,13 @@ static void scan_round(braid_places *places, braid_search *search)
         scan_level(places, &places->grids[level], search);
 }
 
-braid_status braid_places_find(braid_places *places, braid_search *search, const braid_place **out)
+braid_status braid_places_find(braid_places *places, braid_near_search *search, const braid_place **out)
 {
     double reach_m = places->grids->mesh_m;
     do {
-        braid_search_begin_round(search, reach_m);
+        braid_near_search_begin_round(search, reach_m);
         scan_round(places, search);
         reach_m *= 4;
-    } while (!braid_search_conclude(search, out));
-    return braid_search_status(search);
+    } while (!braid_near_search_conclude(search, out));
+    return braid_near_search_status(search);
 }

@@ -46,13 +46,13 @@ braid_box braid_box_around(braid_point centre, double cosine, double metres)
     return (braid_box){centre.x - across, centre.y - up, centre.x + across, centre.y + up};
 }
 
-void braid_search_fini(braid_search *search)
+void braid_near_search_fini(braid_near_search *search)
 {
     braid_free(search->candidates.items);
 }
 
 // What is not a point is searched for from its centre, with more slack. With nothing to search for, the radius is -1.
-void braid_search_aim(braid_search *search, braid_value geometry, double radius_m)
+void braid_near_search_aim(braid_near_search *search, braid_value geometry, double radius_m)
 {
     braid_piece whole = {0};
     if (BRAID_UNLIKELY(!braid_geometry_as_point(geometry, &whole.centre)))
@@ -66,7 +66,7 @@ void braid_search_aim(braid_search *search, braid_value geometry, double radius_
 }
 
 // Meridians close in, so the plane's scale is off by more the further it reaches, though never by three quarters.
-void braid_search_begin_round(braid_search *search, double reach_m)
+void braid_near_search_begin_round(braid_near_search *search, double reach_m)
 {
     search->reach_m = search->bound_m = BRAID_MIN(reach_m, search->radius_m);
     const double skew = 2 * (fabs(search->reach_m) + search->spread_m) / (earth_radius_m * search->cosine);
@@ -75,7 +75,7 @@ void braid_search_begin_round(braid_search *search, double reach_m)
 }
 
 // Pieces of one place come together, and so share a candidate. `*refused` is the last place that was not accepted.
-static void consider(braid_search *search, const braid_piece *piece, double metres, const braid_place **refused)
+static void consider(braid_near_search *search, const braid_piece *piece, double metres, const braid_place **refused)
 {
     const double slack_m = piece->slack_m + search->spread_m;
     const braid_candidate candidate = {piece->place, metres * (1 - search->error) - slack_m};
@@ -103,7 +103,7 @@ static inline double squared_degrees(const braid_piece *piece, braid_point centr
     return (x - share * half_x) * (x - share * half_x) + (y - share * half_y) * (y - share * half_y);
 }
 
-void braid_search_scan(braid_search *search, const braid_piece *pieces, size_t count)
+void braid_near_search_scan(braid_near_search *search, const braid_piece *pieces, size_t count)
 {
     const braid_point centre = search->centre;
     const double cosine = search->cosine, scale = 1 / ((1 - search->error) * degree_m);
@@ -116,13 +116,13 @@ void braid_search_scan(braid_search *search, const braid_piece *pieces, size_t c
     }
 }
 
-braid_box braid_search_box(const braid_search *search)
+braid_box braid_near_search_box(const braid_near_search *search)
 {
     return braid_box_around(search->centre, search->cosine, BRAID_MAX(search->bound_m, 0) + search->spread_m + 0.5);
 }
 
 // Drop those that are now ruled out, and say whether all that are left are one place.
-static bool sift(braid_search *search)
+static bool sift(braid_near_search *search)
 {
     braid_candidate *candidates = search->candidates.items;
     size_t kept = 0;
@@ -133,7 +133,7 @@ static bool sift(braid_search *search)
     return kept == 1;
 }
 
-static const braid_place *measure_candidates(const braid_search *search)
+static const braid_place *measure_candidates(const braid_near_search *search)
 {
     const braid_place *best = NULL;
     double best_m = search->reach_m;
@@ -148,7 +148,7 @@ static const braid_place *measure_candidates(const braid_search *search)
     return best;
 }
 
-bool braid_search_conclude(braid_search *search, const braid_place **out)
+bool braid_near_search_conclude(braid_near_search *search, const braid_place **out)
 {
     const bool is_plain = sift(search) && search->bound_m < search->reach_m;
     *out = is_plain ? search->candidates.items->place : measure_candidates(search);

@@ -21,17 +21,17 @@ braid_piece braid_piece_of_area(const braid_place *place);
 braid_box braid_box_around(braid_point centre, double cosine, double metres);
 
 /// Start a round that looks as far as `reach_m`, or the radius if that is less.
-void braid_search_begin_round(braid_search *search, double reach_m);
+void braid_near_search_begin_round(braid_near_search *search, double reach_m);
 
-void braid_search_scan(braid_search *search, const braid_piece *pieces, size_t count);
+void braid_near_search_scan(braid_near_search *search, const braid_piece *pieces, size_t count);
 
 /// Where something could still be that is nearer than what has been scanned.
-braid_box braid_search_box(const braid_search *search);
+braid_box braid_near_search_box(const braid_near_search *search);
 
 /// End a round in which every piece in that box has been scanned. False if another round has to look further.
-bool braid_search_conclude(braid_search *search, const braid_place **out);
+bool braid_near_search_conclude(braid_near_search *search, const braid_place **out);
 
-static inline braid_status braid_search_status(const braid_search *search)
+static inline braid_status braid_near_search_status(const braid_near_search *search)
 {
     return search->failed ? BRAID_ERR_NO_MEMORY : BRAID_OK;
 }

@@ -9,7 +9,7 @@ typedef struct {
     braid_nearest_spec spec;
     braid_memory *memory;
     braid_outbox outbox;
-    braid_search search;
+    braid_near_search search;
     braid_eval *eval; ///< On the left row that is being searched for.
     bool has_failed;  ///< The condition has, for some candidate of that row.
     uint64_t match_count;
@@ -118,7 +118,7 @@ static bool aim(nearest_join *self, braid_eval *eval, bool *failed)
     *failed = braid_failed(radius);
     if (radius.is_null || isnan(radius.real))
         return false;
-    braid_search_aim(&self->search, geometry, radius.real);
+    braid_near_search_aim(&self->search, geometry, radius.real);
     self->eval = eval;
     self->has_failed = false;
     return true;
@@ -247,7 +247,7 @@ static void nearest_fini(braid_operator *op)
     self->cache = NULL;
     braid_places_free(self->places);
     braid_roster_fini(&self->rows);
-    braid_search_fini(&self->search);
+    braid_near_search_fini(&self->search);
 }
 
 static const braid_operator_class nearest_class = {.name = "NearestJoin",
@@ -294,7 +294,7 @@ braid_status braid_nearest_join_new(const braid_site *site, const braid_nearest_
         .class = &nearest_class, .width = spec->left_width + spec->right.count, .reads_clock = reads_clock(spec)};
     self->spec = *spec;
     self->memory = site->memory;
-    self->search = (braid_search){
+    self->search = (braid_near_search){
         .memory = site->memory, .accepts = spec->condition ? accepts : NULL, .precedes = precedes, .user = self};
     BRAID_TRY(init_rows(self, site));
     BRAID_TRY(braid_outbox_init(&self->outbox, site->arena, self->op.width));
