@@ -55,7 +55,6 @@ struct braid_entry {
     braid_script script;   ///< Where a bare SELECT's rows and figures go.
     bool owes_analysis;    ///< EXPLAIN ANALYZE reports on it when its input has been read.
     bool awaits_snapshots; ///< Its program has not been given the tables that it reads whole.
-    bool awaits_start;     ///< It has a new listener or program, so there may be files to start for it.
     braid_entry_links links;
     braid_entry_keeping keeping;
 
@@ -261,7 +260,8 @@ void braid_outlet_free(braid_outlet *outlet);
 braid_status braid_sink_make(braid_entry *entry, const braid_statement *statement);
 
 /// Refuse to read a file that a sink writes.
-braid_status braid_sink_check_unwritten(const braid_runtime *runtime, const char *path, const char *name, braid_error *error);
+braid_status braid_sink_check_unwritten(const braid_runtime *runtime, const char *path, const char *name,
+                                        braid_error *error);
 
 // select.c
 

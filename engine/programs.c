@@ -129,7 +129,7 @@ static braid_status blame_reader(installation *work, const braid_entry *reader, 
 
 // Whether readers can go on as they are with the next program's rows. They must start afresh behind one that has come
 // to an end or takes snapshots, and be measured again against the limit on depth behind one that is longer.
-static bool suits_readers(const braid_entry *entry)
+static bool suits_readers(const braid_entry *entry, braid_arena *arena)
 {
     const braid_program *old = entry->program, *next = entry->next_program;
     if (!old || !braid_entry_find_reader(entry))
@@ -137,8 +137,9 @@ static bool suits_readers(const braid_entry *entry)
     if (next->takes_snapshots || braid_unit_depth(next->unit) > braid_unit_depth(old->unit) ||
         !braid_relation_same(&old->compiled.relation, &next->compiled.relation))
         return false;
-    const braid_unit_status status = braid_unit_look(old->unit);
-    return !status.ended && !status.failed;
+    braid_figures figures;
+    return braid_unit_read_figures(old->unit, arena, &figures) == BRAID_OK && figures.state != BRAID_UNIT_ENDED &&
+           figures.state != BRAID_UNIT_FAILED;
 }
 
 static braid_status make_next_program(installation *work, braid_entry *entry)
@@ -204,7 +205,7 @@ static braid_status prepare(installation *work, braid_entry *entry)
     if (!marks->is_changed && !marks->unsettles_readers)
         return BRAID_OK;
     BRAID_TRY(make_next_program(work, entry));
-    marks->unsettles_readers = marks->unsettles_readers || !suits_readers(entry);
+    marks->unsettles_readers = marks->unsettles_readers || !suits_readers(entry, work->arena);
     if (marks->unsettles_readers)
         BRAID_RING_EACH(link, &entry->links.readers)
     BRAID_TRY(note(work, &work->readers, link->entry));

@@ -85,6 +85,8 @@ braid_status braid_runtime_close_transaction(braid_runtime *runtime, braid_statu
 {
     status = braid_runtime_conclude(runtime, status, runtime->transaction.first_order, error);
     if (status == BRAID_OK)
+        status = braid_home_commit(runtime, error);
+    if (status == BRAID_OK)
         status = braid_runtime_start_listened(runtime, error);
     runtime->script = NULL;
     braid_runtime_leave(runtime);

@@ -27,7 +27,6 @@ void braid_entry_unlink(braid_entry *entry)
 
 void braid_entry_await_start(braid_entry *entry)
 {
-    entry->awaits_start = true;
     if (!entry->links.awaiting.next)
         braid_link_add(&entry->runtime->awaiting, &entry->links.awaiting, entry);
 }
