@@ -59,7 +59,7 @@ braid_folder(wire      FLOOR 2 USES base shm)
 braid_folder(operators FLOOR 2 USES base expr mapcache scheduler)
 braid_folder(dataflow  FLOOR 3 USES base io operators scheduler)
 braid_folder(plan      FLOOR 4 USES base expr operators rdf sql)
-braid_folder(engine    FLOOR 5 USES base dataflow expr io plan rdf scheduler sql store)
+braid_folder(engine    FLOOR 5 USES base dataflow expr io mapcache plan rdf scheduler sql store)
 braid_folder(api       FLOOR 6 USES base dataflow engine shm wire)
 
 # braid_module(NAME library...) makes connectors/NAME a plug-in that the engine loads on first use.
@@ -75,6 +75,11 @@ function(braid_module name)
   add_dependencies(modules module_${name})
   install(TARGETS module_${name} DESTINATION "${CMAKE_INSTALL_LIBDIR}/braid")
 endfunction()
+
+pkg_check_modules(libpq IMPORTED_TARGET libpq)
+if(libpq_FOUND)
+  braid_module(postgres PkgConfig::libpq)
+endif()
 
 # libbraid is every folder up to api/. liburcu leaves destructors behind, so the shared one is never unloaded.
 set(objects base sql expr rdf io store mapcache scheduler shm wire operators dataflow plan engine api)
@@ -113,9 +118,10 @@ add_executable(threshold examples/threshold.c)
 target_link_libraries(threshold PRIVATE braid_shared)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
-if(bench_sources)
-  add_executable(braid-bench EXCLUDE_FROM_ALL ${bench_sources})
-  target_link_libraries(braid-bench PRIVATE braid_jemalloc braid_api)
+pkg_check_modules(geos QUIET IMPORTED_TARGET geos)
+if(geos_FOUND AND libpq_FOUND) # The peers of the map benchmark.
+  add_executable(braid-bench EXCLUDE_FROM_ALL ${bench_sources} cli/demo_map_town.c tests/postgres/cluster.c)
+  target_link_libraries(braid-bench PRIVATE braid_jemalloc braid_api PkgConfig::geos PkgConfig::libpq)
   set_source_files_properties(bench/by_hand.c bench/aggregate.c PROPERTIES COMPILE_OPTIONS -O3) # The baselines.
 endif()
 

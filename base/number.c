@@ -312,3 +312,18 @@ size_t braid_real_print(double real, char out[BRAID_NUMBER_CHARS])
     out[0] = '-';
     return (size_t)(print_size(fabs(real), out + (signbit(real) != 0)) - out);
 }
+
+bool braid_size_parse(const char *text, size_t *out)
+{
+    static const char prefixes[] = "KMGT";
+    const size_t digits = strspn(text, "0123456789.");
+    const char *unit = text + digits + (text[digits] == ' ');
+    const char *prefix = *unit ? strchr(prefixes, *unit & ~0x20) : NULL, *rest = unit + (prefix != NULL);
+    double bytes = 0;
+    if (!braid_real_parse(text, digits, &bytes) ||
+        (*rest && !braid_name_equal(rest, "B") && !braid_name_equal(rest, "iB")))
+        return false;
+    bytes = ldexp(bytes, prefix ? 10 * (int)(prefix - prefixes + 1) : 0);
+    *out = (size_t)BRAID_MIN(bytes, (double)(SIZE_MAX / 4));
+    return true;
+}

@@ -17,6 +17,9 @@ bool braid_integer_parse(const char *text, size_t length, int64_t *out);
 /// False if it is anything else, or too large for a double.
 bool braid_real_parse(const char *text, size_t length, double *out);
 
+/// Read a count of bytes. K, M, G and T are powers of 1,024, with or without "B" or "iB".
+bool braid_size_parse(const char *text, size_t *out);
+
 /// These write no terminator, and return the length.
 size_t braid_integer_print(int64_t integer, char out[BRAID_NUMBER_CHARS]);
 

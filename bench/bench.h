@@ -48,6 +48,7 @@ void bench_mjoin(void);
 void bench_latency(void);
 void bench_files(void);
 void bench_rewrite(void);
+void bench_map(void);
 void bench_ipc(void);
 void bench_aggregate_in_memory(void); ///< A part of `files`.
 void bench_choice(void);              ///< A part of `rewrite`.

@@ -1,8 +1,6 @@
 // The command line's flags.
 #include "cli.h"
 
-#include <strings.h>
-
 typedef struct {
     const char *name;
     unsigned group;
@@ -67,26 +65,21 @@ static bool take_dir(braid_arguments *arguments, const char *value)
     return *value;
 }
 
+static bool take_table(braid_arguments *arguments, const char *value)
+{
+    arguments->table = value;
+    return *value;
+}
+
 static bool take_where(braid_arguments *arguments, const char *value)
 {
     arguments->where = value;
     return true;
 }
 
-// K, M, G and T are powers of 1,024, with or without "B" or "iB".
 static bool take_memory(braid_arguments *arguments, const char *value)
 {
-    static const char prefixes[] = "KMGT";
-    const size_t digits = strspn(value, "0123456789.");
-    const char *unit = value + digits + (value[digits] == ' ');
-    const char *prefix = *unit ? strchr(prefixes, *unit & ~0x20) : NULL, *rest = unit + (prefix != NULL);
-    double bytes = 0;
-    if (!braid_real_parse(value, digits, &bytes) ||
-        (*rest && strcasecmp(rest, "B") != 0 && strcasecmp(rest, "iB") != 0))
-        return false;
-    bytes = ldexp(bytes, prefix ? 10 * (int)(prefix - prefixes + 1) : 0);
-    arguments->memory_bytes = (size_t)BRAID_MIN(bytes, (double)(SIZE_MAX / 4));
-    return bytes >= 1 << 20;
+    return braid_size_parse(value, &arguments->memory_bytes) && arguments->memory_bytes >= 1 << 20;
 }
 
 static bool take_format(braid_arguments *arguments, const char *value)
@@ -119,6 +112,7 @@ static const flag flags[] = {
     {"-e", TAKES_SCRIPTS, "SQL text", take_sql},
     {"--set", TAKES_ENGINE, "KEY=VALUE", take_setting},
     {"--with", TAKES_WITH, "KEY=VALUE", take_setting},
+    {"--table", TAKES_TABLE, "the name of a table", take_table},
     {"--memory", TAKES_ENGINE, "a size of at least 1M, such as 256M or 2G", take_memory},
     {"--cores", TAKES_CORES, "a number from 1 to 1024", take_cores},
     {"--plugin", TAKES_ENGINE, "a shared library", take_plugin},

@@ -22,6 +22,7 @@ enum {
     TAKES_FILES = 1 << 12,     ///< Words after the name.
     NEEDS_SCRIPT = 1 << 13,
     TAKES_WITH = 1 << 14,
+    TAKES_TABLE = 1 << 15,
 };
 
 /// A file's name, or the text of a -e.
@@ -35,8 +36,8 @@ typedef struct {
     BRAID_ARRAY(braid_script_argument) scripts;
     BRAID_ARRAY(const char *) settings; ///< KEY=VALUE.
     BRAID_ARRAY(const char *) plugins, files, data;
-    BRAID_ARRAY(const char *) named;         ///< IRI=FILE.
-    const char *name, *format, *dir, *where; ///< NULL if they were not given.
+    BRAID_ARRAY(const char *) named;                 ///< IRI=FILE.
+    const char *name, *format, *dir, *where, *table; ///< NULL if they were not given.
     size_t cores, memory_bytes, processes;
     uint64_t limit;
     bool has_limit;
@@ -50,7 +51,7 @@ typedef struct {
 } braid_command;
 
 extern const braid_command braid_sparql_command, braid_run_command, braid_explain_command, braid_topology_command,
-    braid_demo_command;
+    braid_demo_command, braid_map_command;
 
 // arguments.c. Those that return an int give an exit status, and have printed the reason for any but EXIT_DONE.
 
@@ -76,6 +77,10 @@ braid_status braid_read_file(const char *path, braid_buffer *out, braid_error *e
 
 /// In any letter case.
 bool braid_name_ends_with(const char *name, const char *ending);
+
+// demo_map.c
+
+int braid_demo_map(const braid_arguments *arguments);
 
 // messages.c
 

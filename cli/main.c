@@ -6,7 +6,7 @@
 static const braid_command *const commands[] = {
     &braid_run_command,       &braid_explain_command, &braid_sql_command, &braid_publish_command,
     &braid_subscribe_command, &braid_status_command,  &braid_top_command, &braid_sparql_command,
-    &braid_topology_command,  &braid_demo_command};
+    &braid_topology_command,  &braid_map_command,     &braid_demo_command};
 
 static void print_help(FILE *to)
 {

@@ -45,8 +45,10 @@ static void offer_names(void *user, braid_nearest *nearest)
 
 braid_planner braid_runtime_planner(braid_runtime *runtime, braid_memory *memory)
 {
-    return (braid_planner){
-        {find_relation, offer_names, braid_catalog_open_file, runtime, &braid_choosing_host}, &runtime->registry, runtime->scheduler, memory};
+    return (braid_planner){{find_relation, offer_names, braid_catalog_open_file, runtime, &braid_choosing_host},
+                           &runtime->registry,
+                           runtime->scheduler,
+                           memory};
 }
 
 braid_status braid_catalog_require(braid_runtime *runtime, braid_sql_name name, braid_entry **out, braid_error *error)
@@ -56,6 +58,9 @@ braid_status braid_catalog_require(braid_runtime *runtime, braid_sql_name name, 
     *out = braid_catalog_find(runtime, name.text);
     if (*out && (*out)->relation.kind == BRAID_SQL_SINK)
         return braid_fail_at(error, BRAID_ERR_INVALID, name.position, "\"%s\" is a sink, which has no rows of its own",
+                             name.text);
+    if (*out && (*out)->relation.kind == BRAID_SQL_MAP)
+        return braid_fail_at(error, BRAID_ERR_INVALID, name.position, "\"%s\" is a map, which only a SELECT can read",
                              name.text);
     BRAID_TRY(braid_plan_find_relation(&planner.catalog, name, &relation, error));
     *out = braid_catalog_find(runtime, relation->name);
@@ -123,6 +128,7 @@ void braid_entry_free(braid_entry *entry)
     while (entry->outlets)
         braid_outlet_free(entry->outlets);
     braid_program_free(entry->program);
+    braid_atlas_release(entry->relation.atlas);
     braid_entry_unlink(entry);
     if (entry->input) {
         braid_unit_free(entry->input->source);

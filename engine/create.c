@@ -19,6 +19,12 @@ static braid_status make_stream(braid_entry *entry, const braid_sql_statement *c
     return describe(entry, create);
 }
 
+static braid_status make_map(braid_entry *entry, const braid_sql_statement *create, braid_error *error)
+{
+    BRAID_TRY(braid_map_make(entry, create, error));
+    return describe(entry, create);
+}
+
 static braid_status find_feeder(braid_entry *entry, braid_sql_name from, braid_error *error)
 {
     BRAID_TRY(braid_catalog_require(entry->runtime, from, &entry->feeder, error));
@@ -78,7 +84,8 @@ static braid_status make_table(braid_entry *entry, const braid_sql_statement *cr
     BRAID_TRY(find_key(entry, &create->primary_key, error));
     BRAID_TRY(describe(entry, create));
     BRAID_TRY(braid_runtime_install(runtime, &entry, 1, error));
-    if (!entry->input || !entry->input->request.path || runtime->options.mode == BRAID_PLANNING || braid_table_awaits_saved_rows(entry))
+    if (!entry->input || !entry->input->request.path || runtime->options.mode == BRAID_PLANNING ||
+        braid_table_awaits_saved_rows(entry))
         return BRAID_OK;
     return braid_entry_read_files(entry, error);
 }
@@ -116,12 +123,16 @@ braid_status braid_catalog_make(const braid_statement *statement)
         return define_query(entry, statement);
     if (create->object == BRAID_SQL_STREAM)
         return make_stream(entry, create, statement->error);
+    if (create->object == BRAID_SQL_MAP)
+        return make_map(entry, create, statement->error);
     return create->object == BRAID_SQL_TABLE ? make_table(entry, create, statement->error)
                                              : make_sink(entry, statement);
 }
 
 braid_status braid_entry_check_unused(const braid_entry *entry, braid_position position, braid_error *error)
 {
+    if (entry->relation.kind == BRAID_SQL_MAP)
+        return braid_map_check_unused(entry, position, error);
     const braid_entry *reader = braid_entry_find_reader(entry);
     const char *kind = braid_sql_object_name(entry->relation.kind), *name = entry->relation.name;
     if (reader && reader->outlet && reader->relation.kind == BRAID_SQL_QUERY)
@@ -154,7 +165,8 @@ static braid_status replace(const braid_statement *statement, braid_entry *old)
     const uint64_t first_order = runtime->next_order;
     BRAID_TRY(forget(old, statement->syntax->name.position, statement->error));
     braid_entry_set_named(old, false);
-    braid_status status = braid_catalog_make(&(braid_statement){runtime, statement->syntax, statement->arena, statement->error, old});
+    braid_status status =
+        braid_catalog_make(&(braid_statement){runtime, statement->syntax, statement->arena, statement->error, old});
     if (status == BRAID_OK)
         status = braid_runtime_seal(runtime);
     if (status == BRAID_OK) {

@@ -130,6 +130,7 @@ braid_status braid_outlet_close(braid_runtime *runtime, braid_outlet *outlet);
 /// Write all of a buffer to a descriptor, and empty it. `name` is for the message.
 braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buffer, braid_error *error);
 
-#include "plugin/plugin.h"
 #include "hosting/hosting.h"
+#include "map/map.h"
+#include "plugin/plugin.h"
 #include "rewrite/rewrite.h"

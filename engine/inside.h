@@ -5,6 +5,7 @@
 #include "durable/inside.h"
 #include "engine.h"
 #include "hosting/inside.h"
+#include "map/inside.h"
 #include "plan/plan.h"
 #include "rewrite/inside.h"
 

@@ -1,5 +1,5 @@
 // FROM: sources, windows and joins.
-#include "lower.h"
+#include "map.h"
 
 /// Sources that are joined by inner joins, which become one Join when something else needs their rows.
 typedef struct {
@@ -79,7 +79,7 @@ static braid_status expand(braid_lowering *lowering, braid_withs withs, braid_no
     return braid_node_alias(lowering->binder, *out, with->name.text);
 }
 
-static braid_status lower_named(braid_lowering *lowering, braid_sql_name name, braid_node **out)
+braid_status braid_lower_named(braid_lowering *lowering, braid_sql_name name, braid_node **out)
 {
     for (const braid_withs *withs = lowering->withs; withs; withs = withs->outer)
         for (size_t count = withs->count; count; count--)
@@ -99,7 +99,7 @@ static braid_status lower_subquery(braid_lowering *lowering, const braid_sql_que
 static braid_status lower_plain(braid_lowering *lowering, const braid_sql_source *source, braid_node **out)
 {
     if (source->kind == BRAID_SQL_NAMED)
-        return lower_named(lowering, source->name, out);
+        return braid_lower_named(lowering, source->name, out);
     if (source->kind == BRAID_SQL_CHOSEN)
         return braid_lower_chosen(lowering, source, out);
     return source->kind == BRAID_SQL_FILE ? scan_file(lowering->binder, source->name, out)
@@ -121,6 +121,16 @@ static braid_status lower_window(braid_lowering *lowering, const braid_sql_sourc
     BRAID_NEED(binder, window->argument);
     BRAID_TRY(braid_items_of(binder, source->partition_by, &window->keys));
     return braid_node_bind(binder, window);
+}
+
+static braid_status lower_function(braid_lowering *lowering, const braid_sql_source *source, braid_node **out)
+{
+    if (source->kind != BRAID_SQL_FUNCTION)
+        return lower_window(lowering, source, out);
+    if (braid_name_equal(source->name.text, "MAP_AROUND"))
+        return braid_lower_map_around(lowering, source, out);
+    return braid_refuse(lowering->binder, source->position, "Use TUMBLE, HOP, SESSION, UNNEST or MAP_AROUND.",
+                        "there is no table function \"%s\"", source->name.text);
 }
 
 // ---- Runs -----------------------------------------------------------------------------------------------------------
@@ -351,7 +361,7 @@ static bool is_true(const braid_sql_expr *expr)
 
 static braid_status join_unnest(braid_lowering *lowering, const braid_sql_source *join, run *from)
 {
-    if (join->join != BRAID_SQL_INNER && (join->join != BRAID_SQL_LEFT || !is_true(join->on)))
+    if (join->nearest || (join->join != BRAID_SQL_INNER && (join->join != BRAID_SQL_LEFT || !is_true(join->on))))
         return braid_refuse(lowering->binder, join->position,
                             "Write CROSS JOIN UNNEST(array) AS x; or, to keep rows with no elements, LEFT JOIN "
                             "UNNEST(array) AS x ON true.",
@@ -366,7 +376,8 @@ static braid_status look_up(braid_lowering *lowering, const braid_sql_source *jo
                             const braid_sql_expr *condition)
 {
     braid_node *node;
-    BRAID_TRY(extend(lowering, rows, &braid_lookup_node, join->position, &node));
+    BRAID_TRY(
+        extend(lowering, rows, join->nearest ? &braid_nearest_join_node : &braid_lookup_node, join->position, &node));
     node->table = table;
     node->predicate = condition;
     node->join = join->join == BRAID_SQL_INNER ? BRAID_SQL_INNER : BRAID_SQL_LEFT;
@@ -417,7 +428,11 @@ static braid_status lower_join(braid_lowering *lowering, const braid_sql_source 
     const braid_sql_expr *condition;
     BRAID_TRY(lower_source(lowering, join->right, &right));
     BRAID_TRY(show_both(lowering->binder, join, left->view.scope, right.view.scope, &left->view, &condition));
-    if (is_table(&right) && (join->join == BRAID_SQL_INNER || join->join == BRAID_SQL_LEFT))
+    if (join->nearest && find_bracket(right.operands))
+        return braid_refuse(lowering->binder, right.operands.items[0].position,
+                            "Keep the latest row of each key with CREATE TABLE ... FROM, and join that.",
+                            "the right side of a NEAREST JOIN takes no RANGE or ROWS");
+    if (join->nearest || (is_table(&right) && (join->join == BRAID_SQL_INNER || join->join == BRAID_SQL_LEFT)))
         return look_up(lowering, join, left, right.operands.items[0].input, condition);
     if (is_table(left) && (join->join == BRAID_SQL_INNER || join->join == BRAID_SQL_RIGHT))
         BRAID_TRY(look_up(lowering, join, &right, left->operands.items[0].input, condition));
@@ -451,7 +466,7 @@ static braid_status lower_lone_unnest(braid_lowering *lowering, const braid_sql_
 static braid_status lower_single(braid_lowering *lowering, const braid_sql_source *source, run *out)
 {
     braid_node *node;
-    BRAID_TRY((source->input ? lower_window : lower_plain)(lowering, source, &node));
+    BRAID_TRY((source->input ? lower_function : lower_plain)(lowering, source, &node));
     if (source->alias.text)
         BRAID_TRY(braid_node_alias(lowering->binder, node, source->alias.text));
     BRAID_TRY(start(lowering->binder, node, out));

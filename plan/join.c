@@ -381,7 +381,8 @@ bool braid_node_is_table(const braid_node *node)
 {
     while (is_repeatable(node))
         node = node->input;
-    return node->relation && node->relation->kind == BRAID_SQL_TABLE && node->traits.snapshot;
+    return node->relation && (node->relation->kind == BRAID_SQL_TABLE || node->relation->atlas) &&
+           node->traits.snapshot;
 }
 
 static braid_status bind_lookup(braid_binder *binder, braid_node *node)

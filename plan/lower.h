@@ -29,6 +29,9 @@ typedef struct {
 
 braid_status braid_lower_query(braid_lowering *lowering, const braid_sql_query *query, braid_node **out);
 
+/// A query of a WITH, or else what the catalog has of that name.
+braid_status braid_lower_named(braid_lowering *lowering, braid_sql_name name, braid_node **out);
+
 /// `source` may be NULL.
 braid_status braid_lower_from(braid_lowering *lowering, const braid_sql_source *source, braid_node **out,
                               braid_view *view);

@@ -1,5 +1,5 @@
 // The nodes that treat each row alone: Scan, Filter, Project, Unnest and Union.
-#include "flow.h"
+#include "map.h"
 
 // ---- Scan -----------------------------------------------------------------------------------------------------------
 
@@ -34,7 +34,7 @@ static braid_status find_source(braid_binder *binder, braid_node *node)
 static bool is_snapshot(const braid_relation *relation)
 {
     return relation->kind == BRAID_SQL_TABLE ? !braid_name_equal(relation->name, BRAID_ONE_ROW_TABLE)
-                                             : relation->snapshot;
+                                             : relation->snapshot || relation->atlas;
 }
 
 static braid_status bind_scan(braid_binder *binder, braid_node *node)
@@ -62,6 +62,8 @@ static braid_status emit_scan(braid_compiler *compiler, const braid_node *node, 
     braid_binder *binder = compiler->binder;
     braid_arena *arena = &compiler->circuit->arena;
     const braid_relation *relation = node->relation;
+    if (relation->atlas)
+        return braid_map_scan_emit(compiler, node, flow);
     const braid_wire_kind of_table = compiler->follows_table ? BRAID_WIRE_CHANGES : BRAID_WIRE_SNAPSHOT;
     flow->width = node->scope.count;
     flow->wire = (braid_wire){.kind = relation->kind == BRAID_SQL_TABLE ? of_table : BRAID_WIRE_STREAM,

@@ -1,9 +1,11 @@
-/// A PostgreSQL server of the test's own, in a temporary folder and on a Unix socket alone.
+/// The tests' connection to their own PostgreSQL server.
 #pragma once
+
+#include "cluster.h"
 
 #include <libpq-fe.h>
 
-/// Start it and connect, or fail the test. It is stopped at exit, and by the kernel if this process is killed.
+/// Start it, or start it again, and connect; or fail the test. An earlier connection is closed.
 PGconn *server_start(void);
 
 /// Run statements, or fail the test.
