@@ -233,11 +233,12 @@ static bool compare(const char *title, const ipc_contender *const *contenders, b
 static void compare_spinning(void)
 {
     static const char title[] = "There and back, spinning";
-    double p50_ns[MOST_CONTENDERS];
+    double p50_ns[MOST_CONTENDERS] = {0};
     if (bench.only && !strstr(title, bench.only))
         return;
     const pid_t roudi = ipc_start_roudi();
-    compare(title, (const ipc_contender *[]){&polled, &ipc_bare_ring, roudi ? &ipc_iceoryx : NULL, NULL}, false, p50_ns);
+    compare(title, (const ipc_contender *[]){&polled, &ipc_bare_ring, roudi ? &ipc_iceoryx : NULL, NULL}, false,
+            p50_ns);
     bench_target("client to query to client, in round trips of a bare ring", p50_ns[0] / p50_ns[1], BENCH_AT_MOST, 4);
     if (!roudi)
         return;
@@ -248,9 +249,9 @@ static void compare_spinning(void)
 // The library's thread is judged, since it sleeps as the socket's reader does. braid_poll() spins for a moment first.
 static void compare_sleeping(void)
 {
-    double p50_ns[MOST_CONTENDERS];
-    if (compare("There and back, sleeping: a row every 2 ms", (const ipc_contender *[]){&threaded, &polled, &ipc_socket, NULL},
-                true, p50_ns))
+    double p50_ns[MOST_CONTENDERS] = {0};
+    if (compare("There and back, sleeping: a row every 2 ms",
+                (const ipc_contender *[]){&threaded, &polled, &ipc_socket, NULL}, true, p50_ns))
         bench_target("sleeping, in echoes of a Unix socket", p50_ns[0] / p50_ns[2], BENCH_AT_MOST, 1);
 }
 
@@ -280,7 +281,8 @@ static void measure_batches(const void *what, double *figures)
 
 static void measure_throughput(void)
 {
-    static bench_table table = {"Rows of three numbers, from a client through a query and back", "rows a push", {"M rows/s"}, .count = 0};
+    static bench_table table = {
+        "Rows of three numbers, from a client through a query and back", "rows a push", {"M rows/s"}, .count = 0};
     static const size_t batches[] = {1, 32, BATCH_ROWS};
     double rounds[MOST_ROUNDS + 1], median = 0;
     if (!bench_table_begin(&table))
@@ -337,7 +339,8 @@ static size_t find_processes(pid_t *out, size_t room)
         bench_fail("the status has no processes");
     out[count++] = braid.server;
     for (braid_json_walk walk = braid_json_enter(list); count < room && braid_json_next(&walk, NULL, &entry);)
-        if (braid_json_member(entry, "pid", strlen("pid"), &pid) && (out[count] = (pid_t)strtol(pid.bytes, NULL, 10)) != braid.server)
+        if (braid_json_member(entry, "pid", strlen("pid"), &pid) &&
+            (out[count] = (pid_t)strtol(pid.bytes, NULL, 10)) != braid.server)
             count++;
     braid_buffer_fini(&status);
     return count;
@@ -345,7 +348,10 @@ static size_t find_processes(pid_t *out, size_t room)
 
 static void measure_idling(void)
 {
-    static bench_table table = {"An idle server with a query, a writer and a subscriber", "", {"processes", "% of a core", "PSS MiB"}, .count = 0};
+    static bench_table table = {"An idle server with a query, a writer and a subscriber",
+                                "",
+                                {"processes", "% of a core", "PSS MiB"},
+                                .count = 0};
     const unsigned seconds = bench.quick ? 2 : 12;
     pid_t processes[64];
     double busy_ns = 0, kibibytes = 0;

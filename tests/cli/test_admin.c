@@ -147,8 +147,8 @@ static void test_status_says_why_nothing_comes_out(BRAID_UNUSED void **state)
         assert_true(braid_json_member((braid_json){json, strlen(json)}, *key, strlen(*key), &member) &&
                     *member.bytes == '[');
     assert_contains(table, text_of(" %d ", server));
-    assert_contains(must(strstr(table, "\nQueries\n")), "hot");
-    assert_contains(must(strstr(table, "\nWaiting\n")), "  hot waits for ");
+    assert_contains((const char *)must(strstr(table, "\nQueries\n")), "hot");
+    assert_contains((const char *)must(strstr(table, "\nWaiting\n")), "  hot waits for ");
 }
 
 static void test_top_goes_on_until_a_signal_and_gives_the_screen_back(BRAID_UNUSED void **state)
@@ -157,7 +157,7 @@ static void test_top_goes_on_until_a_signal_and_gives_the_screen_back(BRAID_UNUS
     shell_await(top, &top->out, "q quits");
     kill(top->pid, SIGINT);
     assert_int_equal(shell_wait(top)->status, 0);
-    assert_contains(must(strstr(top->out.text, "Queries")), "\033[?1049l");
+    assert_contains((const char *)must(strstr(top->out.text, "Queries")), "\033[?1049l");
 }
 
 static void test_sparql_changes_and_reads_the_servers_graph(BRAID_UNUSED void **state)

@@ -72,7 +72,7 @@ pid_t served_start(const char *folder)
 
 void served_stop(pid_t server, int signal)
 {
-    int status;
+    int status = -1;
     *place_of(server) = 0;
     assert_true(kill(server, signal) == 0 && waitpid(server, &status, 0) == server);
     if (signal == SIGTERM)
