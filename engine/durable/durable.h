@@ -27,6 +27,9 @@ braid_status braid_runtime_finish_startup(braid_runtime *runtime, braid_error *e
 /// all three. It works without a folder too.
 braid_status braid_runtime_hold_input(braid_runtime *runtime, bool holds, braid_error *error);
 
+/// Replay the log now, although input is held.
+braid_status braid_runtime_replay(braid_runtime *runtime, braid_error *error);
+
 /// Whether a file that will end is still being read. It does not wait for statements.
 bool braid_runtime_is_reading_files(braid_runtime *runtime);
 

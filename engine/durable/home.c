@@ -86,9 +86,16 @@ braid_status braid_runtime_resume(braid_runtime *runtime, braid_error *error)
     return BRAID_OK;
 }
 
+braid_status braid_runtime_replay(braid_runtime *runtime, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    const braid_status status = runtime->keeping.home ? braid_journal_replay(runtime->keeping.home, error) : BRAID_OK;
+    braid_runtime_leave(runtime);
+    return status;
+}
+
 braid_status braid_runtime_hold_input(braid_runtime *runtime, bool holds, braid_error *error)
 {
-    braid_home *home = runtime->keeping.home;
     if (holds) {
         atomic_store(&runtime->keeping.holds_input, true);
         if (!braid_runtime_try_lock_pump(runtime)) // Its last turn has then ended.
@@ -96,11 +103,10 @@ braid_status braid_runtime_hold_input(braid_runtime *runtime, bool holds, braid_
         braid_runtime_unlock_pump(runtime);
         return BRAID_OK;
     }
+    BRAID_TRY(braid_runtime_replay(runtime, error));
     BRAID_TRY(braid_runtime_enter(runtime, error));
-    braid_status status = home ? braid_journal_replay(home, error) : BRAID_OK;
     atomic_store(&runtime->keeping.holds_input, false);
-    if (status == BRAID_OK)
-        status = braid_runtime_start_listened(runtime, error);
+    const braid_status status = braid_runtime_start_listened(runtime, error);
     braid_runtime_leave(runtime);
     return status;
 }

@@ -25,6 +25,7 @@ typedef struct {
     braid_origin origin;
     braid_file_sink *sink;
     braid_snapshot place;   ///< Where its file had been read to, until that is opened again.
+    braid_schema mirrored; ///< The columns of a durable stream's mirror.
     bool is_durable;        ///< Its rows are logged.
     bool has_unlogged_rows; ///< It may get rows that a crash would lose.
     bool is_plan_in_doubt;  ///< The graph has been replaced, and its program has not.

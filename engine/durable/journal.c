@@ -20,7 +20,13 @@ braid_status braid_journal_open(braid_home *home, braid_error *error)
 static braid_home *logging_home(const braid_entry *entry)
 {
     const braid_runtime *runtime = entry->runtime;
-    return runtime->options.mode == BRAID_EMBEDDED && !entry->is_remote ? runtime->keeping.home : NULL;
+    return runtime->options.mode == BRAID_EMBEDDED ? runtime->keeping.home : NULL;
+}
+
+// Another engine's durable stream is logged here too, as its mirror's rows, so that what it leads to here is exact.
+static braid_schema logged_columns(const braid_entry *entry)
+{
+    return entry->is_remote ? entry->keeping.mirrored : entry->input->read;
 }
 
 // ---- Writing
@@ -86,7 +92,7 @@ static braid_status log_rows(void *user, const braid_batch *batch, braid_error *
 {
     braid_entry *entry = user;
     braid_home *home = entry->runtime->keeping.home;
-    const braid_schema read = entry->input->read;
+    const braid_schema read = logged_columns(entry);
     BRAID_TRY(log_owed_watermark(entry, error));
     braid_buffer *record = begin_record(home, ROWS, entry);
     braid_save_word(record, (uint64_t)braid_column_get(&batch->columns[read.count + BRAID_HIDDEN_TIME], 0).integer);
@@ -115,6 +121,8 @@ braid_status braid_journal_watch(braid_entry *entry, braid_error *error)
                                        braid_input_is_pipe(entry);
     if (!entry->keeping.is_durable || path)
         return BRAID_OK;
+    if (entry->is_remote)
+        BRAID_TRY(braid_entry_describe_mirror(entry, &entry->arena, &entry->keeping.mirrored));
     if (logging_home(entry))
         set_tap(entry, true);
     else if (runtime->options.mode == BRAID_EMBEDDED && !entry->is_remote)
@@ -125,7 +133,7 @@ braid_status braid_journal_watch(braid_entry *entry, braid_error *error)
 braid_status braid_journal_note_writer(braid_entry *entry, braid_error *error)
 {
     braid_home *home = logging_home(entry);
-    if (!home)
+    if (!home || entry->is_remote)
         return BRAID_OK;
     BRAID_TRY(braid_journal_replay(home, error));
     if (entry->keeping.is_durable || entry->keeping.has_unlogged_rows)
@@ -148,7 +156,7 @@ static braid_status check_unrefused(braid_home *home, const braid_entry *entry, 
 
 braid_status braid_journal_insert(braid_entry *entry, const braid_value *rows, size_t count, braid_error *error)
 {
-    braid_home *home = logging_home(entry);
+    braid_home *home = entry->is_remote ? NULL : logging_home(entry);
     const bool taps = home && !entry->keeping.is_durable;
     if (home)
         BRAID_TRY(braid_journal_replay(home, error));
@@ -179,7 +187,7 @@ static braid_entry *find_input(const braid_runtime *runtime, uint64_t order)
 {
     for (size_t i = 0; i < runtime->entries.count; i++) {
         braid_entry *entry = runtime->entries.items[i];
-        if (entry->order == order && entry->input && braid_entry_is_kept(entry) && !entry->is_remote)
+        if (entry->order == order && entry->input && braid_entry_is_kept(entry))
             return entry;
     }
     return NULL;
@@ -235,7 +243,7 @@ braid_status braid_journal_survey(braid_home *home, braid_image *image, braid_er
 
 static braid_status replay_rows(const braid_entry *entry, braid_snapshot *in)
 {
-    const braid_schema read = entry->input->read;
+    const braid_schema read = logged_columns(entry);
     const int64_t arrival_us = (int64_t)braid_load_word(in);
     const uint64_t count = braid_load_word(in);
     in->damaged |= !count || count > BRAID_BATCH_ROWS;
@@ -257,6 +265,8 @@ static braid_status replay_rows(const braid_entry *entry, braid_snapshot *in)
 static braid_status replay_record(void *runtime, uint64_t kind, uint64_t order, braid_snapshot *in)
 {
     const braid_entry *entry = find_input(runtime, order);
+    if (entry && entry->is_remote && !entry->keeping.mirrored.count)
+        return BRAID_OK;
     if (entry && kind == WATERMARK)
         braid_source_readmit_watermark(entry->input->source, (int64_t)braid_load_word(in));
     return entry && kind == ROWS ? replay_rows(entry, in) : BRAID_OK;

@@ -104,6 +104,9 @@ static braid_status set_aside(reconciliation *work)
         BRAID_TRY(note(work, &work->leaving, entry));
         braid_entry_set_named(entry, false);
     }
+    for (size_t i = 0; i < work->leaving.count; i++) // A query that only chooses among streams has the same plan.
+        BRAID_RING_EACH(link, &work->leaving.items[i]->links.readers)
+            link->entry->keeping.is_plan_in_doubt |= link->entry->relation.kind == BRAID_SQL_QUERY;
     return BRAID_OK;
 }
 
@@ -361,14 +364,18 @@ braid_status braid_image_apply(braid_runtime *runtime, braid_image *image, bool 
     const braid_zone *zone = runtime->zone;
     image->next_order = BRAID_MAX(runtime->next_order, image->next_order);
     runtime->keeping.image = image;
+    runtime->choosing.is_refreshing = true; // Nothing follows a catalog that is half made.
     braid_status status = reconcile(&work);
     if (status != BRAID_OK)
         tidy_up(&work);
+    runtime->choosing.is_refreshing = false;
     runtime->keeping.image = NULL;
     qsort(runtime->entries.items, runtime->entries.count, sizeof(braid_entry *), by_order);
     runtime->next_order = image->next_order;
     runtime->settings = settings;
     runtime->zone = zone;
+    if (status == BRAID_OK)
+        braid_choosing_refresh(runtime);
     if (status == BRAID_OK && takes_settings) {
         runtime->keeping.checkpoint_interval_us = image->checkpoint_interval_us;
         status = take_settings(runtime, &image->settings, error);

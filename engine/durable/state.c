@@ -126,7 +126,7 @@ static braid_status stop_at_gap(braid_entry *entry, BRAID_UNUSED void *user)
 {
     const braid_recipe *recipe = braid_entry_recipe(entry);
     const bool has_gap = recipe && recipe->state.has_gap;
-    return entry->relation.kind != BRAID_SQL_TABLE && (has_gap || !braid_entry_runs_here(entry)) ? BRAID_ERR_STATE
+    return entry->relation.kind != BRAID_SQL_TABLE && (has_gap || !(braid_entry_runs_here(entry) || entry->keeping.mirrored.count)) ? BRAID_ERR_STATE
                                                                                                   : BRAID_OK;
 }
 

@@ -201,6 +201,7 @@ int main(void)
         PAGE("docs/admin.md"),
         PAGE("docs/api.md"),
         PAGE("docs/cli.md"),
+        PAGE("docs/durability.md"),
         PAGE("docs/formats.md"),
         PAGE("docs/plans.md"),
         PAGE("docs/recipes.md"),

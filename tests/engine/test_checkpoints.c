@@ -24,6 +24,7 @@ static const char *const queries[] = {
     "SELECT a.v, b.v AS w FROM a [ROWS 3] JOIN b [PARTITION BY k ROWS 1] ON a.k = b.k",
     "SELECT a.v, l.v AS w, n.name FROM a LEFT JOIN latest l ON l.k = a.k LEFT JOIN names n ON n.k = a.k",
     "SELECT v FROM a UNION ALL SELECT v FROM b LIMIT 100",
+    "SELECT _source, v FROM ?s METADATA { SELECT ?s WHERE { VALUES (?n) { SELECT v % 2 AS n FROM b } ?s <urn:n> ?n } }",
     "SELECT source, line, reason FROM braid_rejects WHERE source = 'a'",
 };
 
@@ -36,7 +37,8 @@ static void set_up(gateway *g)
                            "CREATE STREAM %c (ts TIMESTAMP, k TEXT, v BIGINT, WATERMARK FOR ts AS ts - INTERVAL '1' SECOND) "
                            "WITH (durable = true);",
                            name);
-    braid_buffer_add_string(&sql, "CREATE TABLE latest (k TEXT PRIMARY KEY, v BIGINT) FROM b;"
+    braid_buffer_add_string(&sql, "SPARQL { INSERT DATA { stream:a <urn:n> 0 . stream:b <urn:n> 1 } };"
+"CREATE TABLE latest (k TEXT PRIMARY KEY, v BIGINT) FROM b;"
                                   "CREATE TABLE names (k TEXT PRIMARY KEY, name TEXT);");
     for (size_t i = 0; i < BRAID_COUNT(queries); i++)
         braid_buffer_print(&sql, "CREATE QUERY q%zu AS %s; CREATE SINK s%zu FROM q%zu WITH (path = '%s.%zu.csv');", i,
