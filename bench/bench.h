@@ -47,6 +47,7 @@ static inline double bench_fraction(uint64_t n)
 void bench_mjoin(void);
 void bench_latency(void);
 void bench_files(void);
+void bench_checkpoint(void); ///< A part of `ipc`.
 void bench_rewrite(void);
 void bench_map(void);
 void bench_ipc(void);

@@ -25,7 +25,6 @@ typedef struct {
     braid_origin origin;
     braid_file_sink *sink;
     braid_snapshot place;   ///< Where its file had been read to, until that is opened again.
-    braid_schema mirrored; ///< The columns of a durable stream's mirror.
     bool is_durable;        ///< Its rows are logged.
     bool has_unlogged_rows; ///< It may get rows that a crash would lose.
     bool is_plan_in_doubt;  ///< The graph has been replaced, and its program has not.
@@ -39,7 +38,7 @@ typedef struct {
 
 typedef struct {
     braid_home *home;               ///< NULL without a folder.
-    braid_image *image; ///< That entries are being made from; else NULL.
+    braid_image *image;             ///< That entries are being made from; else NULL.
     int64_t checkpoint_interval_us; ///< 0 for the default.
     _Atomic bool is_starting, holds_input, reads_files;
 } braid_runtime_keeping;

@@ -24,9 +24,16 @@ static braid_home *logging_home(const braid_entry *entry)
 }
 
 // Another engine's durable stream is logged here too, as its mirror's rows, so that what it leads to here is exact.
-static braid_schema logged_columns(const braid_entry *entry)
+static size_t logged_width(const braid_entry *entry)
 {
-    return entry->is_remote ? entry->keeping.mirrored : entry->input->read;
+    const braid_input *input = entry->input;
+    return entry->is_remote ? braid_unit_width(input->source) + BRAID_MIRROR_STAMP_WIDTH : input->read.count;
+}
+
+static braid_type logged_type(const braid_entry *entry, size_t column)
+{
+    const braid_schema named = entry->is_remote ? entry->relation.schema : entry->input->read;
+    return column < named.count ? named.fields[column].type : BRAID_TYPE_BIGINT;
 }
 
 // ---- Writing
@@ -92,14 +99,14 @@ static braid_status log_rows(void *user, const braid_batch *batch, braid_error *
 {
     braid_entry *entry = user;
     braid_home *home = entry->runtime->keeping.home;
-    const braid_schema read = logged_columns(entry);
+    const size_t width = logged_width(entry);
     BRAID_TRY(log_owed_watermark(entry, error));
     braid_buffer *record = begin_record(home, ROWS, entry);
-    braid_save_word(record, (uint64_t)braid_column_get(&batch->columns[read.count + BRAID_HIDDEN_TIME], 0).integer);
+    braid_save_word(record, (uint64_t)braid_column_get(&batch->columns[width + BRAID_HIDDEN_TIME], 0).integer);
     braid_save_word(record, batch->count);
     for (size_t at = 0; at < batch->count; at++)
-        for (size_t i = 0; i < read.count; i++)
-            braid_save_value(record, read.fields[i].type, braid_column_get(&batch->columns[i], at));
+        for (size_t i = 0; i < width; i++)
+            braid_save_value(record, logged_type(entry, i), braid_column_get(&batch->columns[i], at));
     return note_refusal(entry, end_record(home, error), error);
 }
 
@@ -117,12 +124,10 @@ braid_status braid_journal_watch(braid_entry *entry, braid_error *error)
         braid_error_hint(error, "Leave the path out, and send the rows with braid publish.");
         return BRAID_ERR_INVALID;
     }
-    entry->keeping.has_unlogged_rows = path && entry->relation.kind == BRAID_SQL_STREAM && !entry->is_remote &&
-                                       braid_input_is_pipe(entry);
+    entry->keeping.has_unlogged_rows =
+        path && entry->relation.kind == BRAID_SQL_STREAM && !entry->is_remote && braid_input_is_pipe(entry);
     if (!entry->keeping.is_durable || path)
         return BRAID_OK;
-    if (entry->is_remote)
-        BRAID_TRY(braid_entry_describe_mirror(entry, &entry->arena, &entry->keeping.mirrored));
     if (logging_home(entry))
         set_tap(entry, true);
     else if (runtime->options.mode == BRAID_EMBEDDED && !entry->is_remote)
@@ -243,17 +248,17 @@ braid_status braid_journal_survey(braid_home *home, braid_image *image, braid_er
 
 static braid_status replay_rows(const braid_entry *entry, braid_snapshot *in)
 {
-    const braid_schema read = logged_columns(entry);
+    const size_t width = logged_width(entry);
     const int64_t arrival_us = (int64_t)braid_load_word(in);
     const uint64_t count = braid_load_word(in);
     in->damaged |= !count || count > BRAID_BATCH_ROWS;
     if (in->damaged)
         return BRAID_OK;
-    braid_value *rows = BRAID_NEW(&entry->runtime->keeping.home->memory, braid_value, count * read.count);
+    braid_value *rows = BRAID_NEW(&entry->runtime->keeping.home->memory, braid_value, count * width);
     if (!rows)
         return BRAID_ERR_NO_MEMORY;
-    for (size_t i = 0; i < count * read.count; i++)
-        rows[i] = braid_load_value(in, read.fields[i % read.count].type);
+    for (size_t i = 0; i < count * width; i++)
+        rows[i] = braid_load_value(in, logged_type(entry, i % width));
     in->damaged |= in->next != in->end;
     if (!in->damaged)
         braid_source_readmit(entry->input->source, rows, count, arrival_us);
@@ -265,7 +270,7 @@ static braid_status replay_rows(const braid_entry *entry, braid_snapshot *in)
 static braid_status replay_record(void *runtime, uint64_t kind, uint64_t order, braid_snapshot *in)
 {
     const braid_entry *entry = find_input(runtime, order);
-    if (entry && entry->is_remote && !entry->keeping.mirrored.count)
+    if (entry && entry->is_remote && !entry->keeping.is_durable)
         return BRAID_OK;
     if (entry && kind == WATERMARK)
         braid_source_readmit_watermark(entry->input->source, (int64_t)braid_load_word(in));

@@ -77,7 +77,8 @@ static braid_status save_what_edits_reach(reconciliation *work)
     braid_capture capture = {.out = carried};
     for (size_t i = 0; i < runtime->entries.count; i++) {
         braid_entry *entry = runtime->entries.items[i];
-        const braid_recipe *recipe = braid_entry_is_kept(entry) ? braid_image_find(work->image, entry->relation.name) : NULL;
+        const braid_recipe *recipe =
+            braid_entry_is_kept(entry) ? braid_image_find(work->image, entry->relation.name) : NULL;
         if (has_new_edition(entry, recipe) || (is_made_by(entry, recipe) && find_edits_upstream(work, entry).is_found))
             BRAID_TRY(note(work, &capture.entries, entry));
     }
@@ -106,7 +107,7 @@ static braid_status set_aside(reconciliation *work)
     }
     for (size_t i = 0; i < work->leaving.count; i++) // A query that only chooses among streams has the same plan.
         BRAID_RING_EACH(link, &work->leaving.items[i]->links.readers)
-            link->entry->keeping.is_plan_in_doubt |= link->entry->relation.kind == BRAID_SQL_QUERY;
+    link->entry->keeping.is_plan_in_doubt |= link->entry->relation.kind == BRAID_SQL_QUERY;
     return BRAID_OK;
 }
 
@@ -364,11 +365,11 @@ braid_status braid_image_apply(braid_runtime *runtime, braid_image *image, bool 
     const braid_zone *zone = runtime->zone;
     image->next_order = BRAID_MAX(runtime->next_order, image->next_order);
     runtime->keeping.image = image;
-    runtime->choosing.is_refreshing = true; // Nothing follows a catalog that is half made.
+    runtime->choosing.may_wait = true; // Nothing follows a catalog that is half made.
     braid_status status = reconcile(&work);
     if (status != BRAID_OK)
         tidy_up(&work);
-    runtime->choosing.is_refreshing = false;
+    runtime->choosing.may_wait = false;
     runtime->keeping.image = NULL;
     qsort(runtime->entries.items, runtime->entries.count, sizeof(braid_entry *), by_order);
     runtime->next_order = image->next_order;

@@ -125,9 +125,9 @@ braid_saved_state braid_state_load(braid_snapshot *in)
 static braid_status stop_at_gap(braid_entry *entry, BRAID_UNUSED void *user)
 {
     const braid_recipe *recipe = braid_entry_recipe(entry);
-    const bool has_gap = recipe && recipe->state.has_gap;
-    return entry->relation.kind != BRAID_SQL_TABLE && (has_gap || !(braid_entry_runs_here(entry) || entry->keeping.mirrored.count)) ? BRAID_ERR_STATE
-                                                                                                  : BRAID_OK;
+    const bool is_logged = entry->keeping.is_durable && !entry->input->request.path;
+    const bool has_gap = (recipe && recipe->state.has_gap) || !(braid_entry_runs_here(entry) || is_logged);
+    return has_gap && entry->relation.kind != BRAID_SQL_TABLE ? BRAID_ERR_STATE : BRAID_OK;
 }
 
 bool braid_entry_follows_gap(braid_entry *entry)
@@ -181,7 +181,8 @@ static void report_loss(void *user, const braid_unit *unit, const char *label)
         at++;
     braid_entry *entry = work->owners.items[at];
     entry->keeping.is_emptied = entry->relation.kind == BRAID_SQL_TABLE;
-    braid_runtime_tell(work->runtime, "state of \"%s\" was reset, since its sources, keys, window or aggregates changed: %s",
+    braid_runtime_tell(work->runtime,
+                       "state of \"%s\" was reset, since its sources, keys, window or aggregates changed: %s",
                        entry->relation.name, label);
 }
 
@@ -207,8 +208,8 @@ static void report_input(braid_entry *entry, const braid_saved_state *state)
 static bool takes_state(const braid_recipe *recipe)
 {
     const braid_entry *entry = recipe->made;
-    const bool is_read_again = entry && entry->program && entry->input && entry->input->request.path &&
-                               recipe->state.is_edited;
+    const bool is_read_again =
+        entry && entry->program && entry->input && entry->input->request.path && recipe->state.is_edited;
     return entry && recipe->state.is_present && recipe->state.was_hosted == braid_entry_runs_here(entry) &&
            !is_read_again;
 }
@@ -220,7 +221,8 @@ static braid_status restore(restoration *work, const braid_image *image, braid_e
         if (takes_state(&first[i]) && list_entry(work, first[i].made, &first[i].state) != BRAID_OK)
             return braid_fail_memory(error);
     if (work->units.count)
-        BRAID_TRY(braid_flow_restore(work->runtime->flow, work->units.items, work->units.count, report_loss, work, error));
+        BRAID_TRY(
+            braid_flow_restore(work->runtime->flow, work->units.items, work->units.count, report_loss, work, error));
     for (size_t i = 0; i < image->recipes.count; i++)
         if (takes_state(&first[i]) && first[i].made->input)
             report_input(first[i].made, &first[i].state);
