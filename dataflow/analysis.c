@@ -24,7 +24,7 @@ static bool same(braid_demand a, braid_demand b)
 static braid_demand own_demand(const braid_node *node)
 {
     const braid_operator *op = node->plan;
-    if (op->relays_time && !(node->demand.needs & BRAID_NEEDS_TIMES))
+    if (op->relays_time && !(node->demand.needs & BRAID_NEEDS_PROGRESS))
         return (braid_demand){0};
     const bool waits = op->grain_us || (op->reads_time && node->input_count > 1);
     const unsigned needs = (op->class->advance ? BRAID_NEEDS_WATERMARKS : 0) |
@@ -73,7 +73,7 @@ static void pass_upstream(braid_node *node, bool widens)
         return;
     }
     if (node->op)
-        node->op->is_time_read = node->demand.needs & BRAID_NEEDS_TIMES;
+        node->op->is_time_read = node->demand.needs & BRAID_NEEDS_PROGRESS;
     const braid_demand demand = combine(own_demand(node), node->demand);
     BRAID_EACH_INPUT(edge, node) {
         if (!braid_edge_is_reader(edge))

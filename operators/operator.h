@@ -114,7 +114,7 @@ struct braid_operator {
     bool reads_time;    ///< It looks at the times in stamps, or at watermarks.
     bool reads_clock;   ///< Its expressions call now().
     bool holds_results; ///< It emits only when a watermark or the end lets it.
-    bool relays_time;   ///< Its grain and watermarks count only while something that reads its rows reads time.
+    bool relays_time;   ///< Its grain and watermarks count only while something that reads its rows waits for time.
     bool is_time_read;  ///< Set by the flow: whether something does.
     bool finished;      ///< It will emit nothing more, whatever comes.
 };

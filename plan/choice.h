@@ -26,7 +26,7 @@ const braid_operator *braid_search_switch(const braid_stream_search *search);
 size_t braid_search_part(const braid_stream_search *search);
 
 /// The IRI of its Scan.
-const char *braid_search_scan(const braid_stream_search *search);
+const char *braid_search_scan_iri(const braid_stream_search *search);
 
 /// The candidate of that name, of which only the kind and the name are of use; or NULL.
 const braid_relation *braid_search_find(const braid_stream_search *search, const char *name);

@@ -44,7 +44,7 @@ size_t braid_search_part(const braid_stream_search *search)
     return search->part;
 }
 
-const char *braid_search_scan(const braid_stream_search *search)
+const char *braid_search_scan_iri(const braid_stream_search *search)
 {
     return search->scan;
 }
@@ -278,9 +278,9 @@ braid_status braid_search_new(braid_compiler *compiler, const braid_search_spec 
     return status;
 }
 
-static bool waits_for_time(const braid_operator *op)
+static bool waits_for_time(const braid_part *part)
 {
-    return !search_of(op) && (op->reads_time || op->grain_us);
+    return !search_of(part->op) && (part->op->grain_us || (part->op->reads_time && part->input_count > 1));
 }
 
 braid_status braid_searches_start(braid_compiler *compiler, braid_searches *out)
@@ -289,7 +289,7 @@ braid_status braid_searches_start(braid_compiler *compiler, braid_searches *out)
     for (size_t i = compiler->circuit->parts.count; i-- > 0;) {
         braid_operator *op = compiler->circuit->parts.items[i].op;
         braid_stream_search *search = search_of(op);
-        is_time_awaited |= waits_for_time(op);
+        is_time_awaited |= waits_for_time(&compiler->circuit->parts.items[i]);
         if (!search)
             continue;
         BRAID_NEED(compiler->binder, braid_arena_push(&compiler->circuit->arena, out, search));

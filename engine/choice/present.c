@@ -13,8 +13,8 @@ static braid_status add_sources(const braid_program *program, const braid_stream
         const char *source = braid_plan_iri(arena, braid_search_find(search, names[i])->kind, names[i]);
         if (!source)
             return BRAID_ERR_NO_MEMORY;
-        if (*braid_search_scan(search))
-            braid_graph_add_iri(edit, braid_search_scan(search), BRAID_NS "source", source);
+        if (*braid_search_scan_iri(search))
+            braid_graph_add_iri(edit, braid_search_scan_iri(search), BRAID_NS "source", source);
     }
     return BRAID_OK;
 }

@@ -4,8 +4,8 @@
 /// again whenever one changes, so the choice acts on the very next row.
 ///
 /// Its watermark is the least of the chosen streams' and never steps back, so after a change of choice it may be ahead
-/// of the new stream, whose rows are then marked late. While nothing above it reads time, the watermark stands still.
-/// It ends when every candidate has.
+/// of the new stream, whose rows are then marked late. While nothing above it waits for time, the watermark stands
+/// still. It ends when every candidate has.
 #pragma once
 
 #include "../operator.h"
