@@ -61,6 +61,7 @@ braid_folder(dataflow  FLOOR 3 USES base io operators scheduler)
 braid_folder(plan      FLOOR 4 USES base expr operators rdf sql)
 braid_folder(engine    FLOOR 5 USES base dataflow expr io mapcache plan rdf scheduler sql store)
 braid_folder(api       FLOOR 6 USES base dataflow engine shm wire)
+braid_folder(server    FLOOR 6 USES base dataflow engine rdf scheduler shm sql store wire)
 
 # braid_module(NAME library...) makes connectors/NAME a plug-in that the engine loads on first use.
 file(RELATIVE_PATH modules_from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/braid")
@@ -111,7 +112,7 @@ endif()
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(braid ${cli_sources})
-target_link_libraries(braid PRIVATE braid_jemalloc braid_api)
+target_link_libraries(braid PRIVATE braid_jemalloc braid_api braid_server)
 add_dependencies(braid modules)
 
 add_executable(threshold examples/threshold.c)

@@ -52,6 +52,7 @@ typedef struct {
 
 extern const braid_command braid_sparql_command, braid_run_command, braid_explain_command, braid_topology_command,
     braid_demo_command, braid_map_command;
+extern const braid_command braid_serve_command, braid_worker_command;
 
 // arguments.c. Those that return an int give an exit status, and have printed the reason for any but EXIT_DONE.
 

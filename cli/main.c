@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 static const braid_command *const commands[] = {
-    &braid_run_command,       &braid_explain_command, &braid_sql_command, &braid_publish_command,
-    &braid_subscribe_command, &braid_status_command,  &braid_top_command, &braid_sparql_command,
-    &braid_topology_command,  &braid_map_command,     &braid_demo_command};
+    &braid_run_command,     &braid_explain_command,   &braid_serve_command,  &braid_sql_command,
+    &braid_publish_command, &braid_subscribe_command, &braid_status_command, &braid_top_command,
+    &braid_sparql_command,  &braid_topology_command,  &braid_map_command,    &braid_demo_command};
 
 static void print_help(FILE *to)
 {
@@ -44,6 +44,8 @@ static int dispatch(char **words)
         puts("braid " BRAID_VERSION);
         return EXIT_DONE;
     }
+    if (strcmp(words[0], braid_worker_command.name) == 0) // It is not for users, and so in no list.
+        return run(&braid_worker_command, words + 1);
     braid_nearest nearest = {.wanted = words[0]};
     for (size_t i = 0; i < BRAID_COUNT(commands); i++) {
         if (strcmp(words[0], commands[i]->name) == 0)

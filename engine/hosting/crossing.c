@@ -6,6 +6,7 @@ struct braid_relay {
     braid_relay_target target;
     braid_runtime *runtime;
     braid_unit *unit;
+    braid_unit *origin; // Until it has started.
     size_t width;
     braid_column *columns;
     braid_value *times, *flags;
@@ -14,7 +15,7 @@ struct braid_relay {
     braid_circuit circuit;
 };
 
-static braid_status describe_rows(const braid_entry *entry, braid_arena *arena, braid_schema *out)
+braid_status braid_entry_describe_mirror(const braid_entry *entry, braid_arena *arena, braid_schema *out)
 {
     const braid_schema own = braid_entry_relation(entry)->schema;
     const size_t width = own.count + (entry->relation.kind == BRAID_SQL_STREAM ? BRAID_HIDDEN_COLUMNS : 0);
@@ -35,7 +36,7 @@ static braid_status find_crossing(braid_runtime *runtime, const char *name, brai
     if (unit == braid_flow_rejects(runtime->flow))
         return BRAID_OK;
     out->mirror = entry->program ? braid_program_find_mirror(entry->program) : entry->is_remote ? unit : NULL;
-    return describe_rows(entry, arena, &out->schema) == BRAID_OK ? BRAID_OK : braid_fail_memory(error);
+    return braid_entry_describe_mirror(entry, arena, &out->schema) == BRAID_OK ? BRAID_OK : braid_fail_memory(error);
 }
 
 braid_status braid_crossing_find(braid_runtime *runtime, const char *name, braid_arena *arena, braid_crossing *out,
@@ -82,6 +83,16 @@ static braid_status advance(braid_operator *self, const int64_t *watermarks, BRA
     return BRAID_OK;
 }
 
+// The first rest comes as it is attached.
+static braid_status rest(braid_operator *self, BRAID_UNUSED braid_error *error)
+{
+    braid_relay *relay = (braid_relay *)self;
+    if (relay->origin)
+        relay->target.start(relay->target.user, braid_unit_rows_out(relay->origin));
+    relay->origin = NULL;
+    return BRAID_OK;
+}
+
 static const braid_operator_class relay_class = {.name = "Relay", .process = process, .advance = advance};
 
 static braid_unit *find_unit(void *entry, BRAID_UNUSED const char *name)
@@ -108,13 +119,14 @@ static braid_status start(braid_relay *relay, const char *name, int64_t grain_us
     braid_entry *entry;
     braid_schema rows;
     BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
-    if (describe_rows(entry, &relay->circuit.arena, &rows) != BRAID_OK)
+    if (braid_entry_describe_mirror(entry, &relay->circuit.arena, &rows) != BRAID_OK)
         return braid_fail_memory(error);
     relay->width = rows.count - BRAID_MIRROR_STAMP_WIDTH;
     if (make_columns(relay) != BRAID_OK)
         return braid_fail_memory(error);
     relay->wire = (braid_wire){.kind = entry->relation.kind == BRAID_SQL_TABLE ? BRAID_WIRE_CHANGES : BRAID_WIRE_STREAM,
                                .source = entry->relation.name};
+    relay->origin = braid_entry_unit(entry);
     braid_mirror_prepare_sink(&relay->base, &relay->wire, grain_us);
     relay->part = (braid_part){&relay->base, &relay->wire, 1, "Rows for another process"};
     relay->circuit.parts.items = &relay->part;
@@ -123,8 +135,9 @@ static braid_status start(braid_relay *relay, const char *name, int64_t grain_us
                                   .name = entry->relation.name,
                                   .circuit = &relay->circuit,
                                   .memory = &runtime->memory,
-                                  .order = entry->order,
+                                  .order = runtime->next_order++,
                                   .is_sink = true,
+                                  .rest = rest,
                                   .find = find_unit,
                                   .user = entry};
     BRAID_TRY(braid_unit_new(runtime->flow, &spec, &relay->unit, error));

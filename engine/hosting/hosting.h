@@ -25,7 +25,7 @@ typedef struct {
     const char *name;
     braid_sql_object kind;
     const char *process; ///< That a query asks for; or NULL.
-    uint64_t shape;      ///< A hash of its columns.
+    uint64_t shape;      ///< A hash of its columns, and of when it was made.
     int64_t grain_us;    ///< That it and all that read it need of their input; or 0.
     bool is_wanted;      ///< Its rows reach a listener, or a script has started it.
     bool is_replayable;  ///< After a crash it gives the same rows again.
@@ -41,9 +41,21 @@ braid_status braid_runtime_outline(braid_runtime *runtime, braid_arena *arena, b
 /// Have every stream that there is now start without waiting for a listener, as after a script.
 braid_status braid_runtime_want_all(braid_runtime *runtime, braid_error *error);
 
+/// The same for what leads to one entry. `*is_news` is set if that has a file which was not wanted before.
+braid_status braid_runtime_want(braid_runtime *runtime, const char *name, bool *is_news, braid_error *error);
+
+/// As braid_runtime_import(), and then each entry runs here or not as the hosting says now. A query that moves starts
+/// afresh. A stream can come here only while nothing reads it.
+braid_status braid_runtime_adopt(braid_runtime *runtime, const char *bytes, size_t length, braid_error *error);
+
 /// Start the files and take the snapshots of the entries that `is_wanted` picks, and of those with listeners here.
 braid_status braid_runtime_start_wanted(braid_runtime *runtime, bool (*is_wanted)(void *user, const char *name),
                                         void *user, braid_error *error);
+
+size_t braid_runtime_memory_limit(const braid_runtime *runtime);
+
+/// How a client should read files for an inlet: each column's PATH or NULL, and the zone of times, which may be NULL.
+void braid_inlet_describe_reading(const braid_inlet *inlet, const char **paths, const char **timezone);
 
 // ---- Rows from one engine to another
 
@@ -51,6 +63,7 @@ typedef struct braid_relay braid_relay;
 
 /// Where a relay sends. Its rows are those that a mirror takes.
 typedef struct {
+    void (*start)(void *user, uint64_t rows_so_far); ///< Before any row, with the count of those that it comes after.
     void (*rows)(void *user, const braid_batch *batch);
     void (*watermark)(void *user, int64_t watermark_us);
     void *user;

@@ -24,6 +24,9 @@ braid_unit *braid_program_find_mirror(const braid_program *program); ///< NULL i
 braid_status braid_statement_dispatch(const braid_statement *statement,
                                       braid_status (*run)(const braid_statement *statement));
 
+/// The columns of the rows that an entry's mirror takes. Fails only for memory.
+braid_status braid_entry_describe_mirror(const braid_entry *entry, braid_arena *arena, braid_schema *out);
+
 /// As in a braid_outline: the hash of an entry's columns; and the grain that suits it and also `grain_us`.
 uint64_t braid_entry_hash_shape(const braid_entry *entry);
 int64_t braid_entry_refine_grain(const braid_entry *entry, int64_t grain_us);

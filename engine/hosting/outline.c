@@ -4,7 +4,7 @@
 uint64_t braid_entry_hash_shape(const braid_entry *entry)
 {
     const braid_relation *relation = braid_entry_relation(entry);
-    uint64_t hash = entry->relation.kind;
+    uint64_t hash = entry->order;
     for (size_t i = 0; relation && i < relation->schema.count; i++)
         hash =
             braid_hash_word(hash ^ braid_name_hash(relation->schema.fields[i].name), relation->schema.fields[i].type);
@@ -37,15 +37,15 @@ typedef struct {
 
 static braid_status add(const outlining *work, braid_entry *entry)
 {
-    braid_outline outline = {
-        .name = braid_arena_print(work->arena, "%s", entry->relation.name),
-        .kind = entry->relation.kind,
-        .shape = braid_entry_hash_shape(entry),
-        .grain_us = braid_entry_refine_grain(entry, 0),
-        .is_wanted =
-            entry->relation.kind == BRAID_SQL_SINK || entry->outlets || (entry->input && entry->input->is_wanted),
-        .is_replayable = entry->relation.kind == BRAID_SQL_QUERY ||
-                         (entry->relation.kind == BRAID_SQL_STREAM && entry->input && entry->input->request.path)};
+    braid_outline outline = {.name = braid_arena_print(work->arena, "%s", entry->relation.name),
+                             .kind = entry->relation.kind,
+                             .shape = braid_entry_hash_shape(entry),
+                             .grain_us = braid_entry_refine_grain(entry, 0),
+                             .is_wanted = entry->relation.kind == BRAID_SQL_SINK || entry->outlets ||
+                                          (entry->input && entry->input->is_wanted),
+                             .is_replayable =
+                                 entry->relation.kind == BRAID_SQL_QUERY ||
+                                 (entry->relation.kind == BRAID_SQL_STREAM && braid_input_is_replayed(entry))};
     BRAID_ARRAY(size_t) sources = {0};
     if (entry->search >= work->first)
         return BRAID_OK;
@@ -93,34 +93,15 @@ braid_status braid_runtime_outline(braid_runtime *runtime, braid_arena *arena, b
     return status == BRAID_OK ? status : braid_fail_memory(error);
 }
 
-braid_status braid_runtime_want_all(braid_runtime *runtime, braid_error *error)
+size_t braid_runtime_memory_limit(const braid_runtime *runtime)
 {
-    BRAID_TRY(braid_runtime_enter(runtime, error));
-    for (size_t i = 0; i < runtime->entries.count; i++)
-        if (runtime->entries.items[i]->input && runtime->entries.items[i]->input->request.path)
-            runtime->entries.items[i]->input->is_wanted = true;
-    braid_runtime_leave(runtime);
-    return BRAID_OK;
+    return runtime->options.memory_limit_bytes;
 }
 
-static void want(braid_entry *entry)
+void braid_inlet_describe_reading(const braid_inlet *inlet, const char **paths, const char **timezone)
 {
-    if (entry->program)
-        braid_entry_take_snapshots(entry);
-    if (!entry->input || entry->input->started)
-        return;
-    entry->input->is_wanted = true;
-    braid_entry_await_start(entry);
-}
-
-braid_status braid_runtime_start_wanted(braid_runtime *runtime, bool (*is_wanted)(void *user, const char *name),
-                                        void *user, braid_error *error)
-{
-    BRAID_TRY(braid_runtime_enter(runtime, error));
-    for (size_t i = 0; i < runtime->entries.count; i++)
-        if (is_wanted(user, runtime->entries.items[i]->relation.name))
-            want(runtime->entries.items[i]);
-    const braid_status status = braid_runtime_start_listened(runtime, error);
-    braid_runtime_leave(runtime);
-    return status;
+    const braid_read_request *request = &inlet->entry->input->request;
+    for (size_t i = 0; i < request->column_count; i++)
+        paths[i] = request->columns[i].path;
+    *timezone = inlet->entry->keeping.origin.settings.timezone;
 }

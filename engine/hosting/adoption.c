@@ -1,0 +1,100 @@
+// Taking on a share of a catalog, and starting its files when they are wanted in any engine.
+#include "../inside.h"
+
+static bool has_come_here(const braid_entry *entry)
+{
+    return entry->relation.kind == BRAID_SQL_STREAM && entry->is_remote && braid_entry_is_hosted(entry) &&
+           braid_entry_check_unused(entry, (braid_position){0}, NULL) == BRAID_OK;
+}
+
+// The import makes them again, with sources of their own.
+static braid_status drop_streams_that_come(braid_runtime *runtime, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    for (size_t i = runtime->entries.count; i-- > 0;)
+        if (has_come_here(runtime->entries.items[i]))
+            braid_entry_drop(runtime->entries.items[i]);
+    braid_runtime_leave(runtime);
+    return BRAID_OK;
+}
+
+static braid_status rebuild_moved_queries(braid_runtime *runtime, braid_error *error)
+{
+    braid_entry_list moved = {0};
+    braid_status status = BRAID_OK;
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    for (size_t i = 0; status == BRAID_OK && i < runtime->entries.count; i++) {
+        braid_entry *entry = runtime->entries.items[i];
+        if (entry->relation.kind == BRAID_SQL_QUERY && braid_entry_is_hosted(entry) != !entry->program->deputy &&
+            !braid_array_push(&runtime->memory, &moved, entry))
+            status = braid_fail_memory(error);
+    }
+    if (status == BRAID_OK && moved.count) {
+        const uint64_t first_order = braid_runtime_begin(runtime, error);
+        status = braid_runtime_conclude(runtime, braid_runtime_install(runtime, moved.items, moved.count, error),
+                                        first_order, error);
+    }
+    braid_free(moved.items);
+    braid_runtime_leave(runtime);
+    return status;
+}
+
+braid_status braid_runtime_adopt(braid_runtime *runtime, const char *bytes, size_t length, braid_error *error)
+{
+    BRAID_TRY(drop_streams_that_come(runtime, error));
+    BRAID_TRY(braid_runtime_import(runtime, bytes, length, error));
+    return rebuild_moved_queries(runtime, error);
+}
+
+// ---- Files that are wanted
+
+static braid_status mark_wanted(braid_entry *entry, void *is_news)
+{
+    if (entry->relation.kind != BRAID_SQL_STREAM || !entry->input || !entry->input->request.path)
+        return BRAID_OK;
+    *(bool *)is_news |= !entry->input->is_wanted;
+    entry->input->is_wanted = true;
+    return BRAID_OK;
+}
+
+braid_status braid_runtime_want_all(braid_runtime *runtime, braid_error *error)
+{
+    bool is_news = false;
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    for (size_t i = 0; i < runtime->entries.count; i++)
+        (void)mark_wanted(runtime->entries.items[i], &is_news);
+    braid_runtime_leave(runtime);
+    return BRAID_OK;
+}
+
+braid_status braid_runtime_want(braid_runtime *runtime, const char *name, bool *is_news, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    braid_entry *entry = braid_catalog_find(runtime, name);
+    if (entry)
+        (void)braid_entry_visit_upstream(entry, ++runtime->searches, mark_wanted, is_news);
+    braid_runtime_leave(runtime);
+    return BRAID_OK;
+}
+
+static void start(braid_entry *entry)
+{
+    if (entry->program)
+        braid_entry_take_snapshots(entry);
+    if (!entry->input || entry->input->started)
+        return;
+    entry->input->is_wanted = true;
+    braid_entry_await_start(entry);
+}
+
+braid_status braid_runtime_start_wanted(braid_runtime *runtime, bool (*is_wanted)(void *user, const char *name),
+                                        void *user, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    for (size_t i = 0; i < runtime->entries.count; i++)
+        if (is_wanted(user, runtime->entries.items[i]->relation.name))
+            start(runtime->entries.items[i]);
+    const braid_status status = braid_runtime_start_listened(runtime, error);
+    braid_runtime_leave(runtime);
+    return status;
+}

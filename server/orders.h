@@ -1,0 +1,145 @@
+/// What the supervisor and a worker say to each other. Both are one program, so their structs go as they are.
+///
+/// A worker carries out orders one at a time, between two rows, and answers each as the server answers a client.
+#pragma once
+
+#include "server.h"
+
+#include <sched.h>
+
+/// What a worker finds open.
+enum {
+    BRAID_ORDERS_DESCRIPTOR = 3,
+    BRAID_REPORTS_DESCRIPTOR,    ///< Any message here is answered with a report, even while rows are held up.
+    BRAID_LAST_WORDS_DESCRIPTOR, ///< A file for the name of the query in which it crashed.
+};
+
+typedef enum {
+    /// `name`: its own. `folder`: for its checkpoints, or empty. `text`: a list of plug-ins. `body`: a braid_posting.
+    BRAID_ORDER_BEGIN = BRAID_FIRST_PRIVATE_KIND,
+    BRAID_ORDER_ADOPT, ///< `body`: the catalog, exported. `text`: a list of the entries that run there.
+    /// Run all that its rings hold. The answer is a failure that has stopped something since the last drain, and its
+    /// `number` says whether files are being read.
+    BRAID_ORDER_DRAIN,
+    BRAID_ORDER_RELEASE, ///< End a hold, and start the files of the entries that `text` lists.
+    BRAID_ORDER_OPEN,    ///< `number`: a channel. `name`, `text`: as in a subscription. `body`: a braid_terms.
+    BRAID_ORDER_CLOSE,   ///< `number`: a channel. The answer is that of BRAID_ASK_CLOSE.
+    BRAID_ORDER_EXEC,    ///< `text` and `folder`: a statement.
+    /// The same for a bare SELECT, which is only prepared. Parts: HEADING, whose `flags` are BRAID_ALLOWS_LIVE if it is
+    /// live and whose `number` is its grain; and a TEXT for each mirror that it reads, with `name` and its shape as
+    /// `number`.
+    BRAID_ORDER_SELECT,
+    BRAID_ORDER_FINISH, ///< Run that SELECT to its end.
+    BRAID_ORDER_REJECT, ///< As BRAID_TELL_REJECT.
+    BRAID_ORDER_STOP,
+} braid_order_kind;
+
+enum {
+    BRAID_DRAIN_HOLDS = 1,     ///< Take no more rows from files and clients until it is released.
+    BRAID_FINISH_ANALYZES = 1, ///< Give the plan and not the rows.
+};
+
+/// A worker's share of the machine.
+typedef struct {
+    cpu_set_t cpus;
+    size_t cores, memory_bytes;
+    bool spin;
+} braid_posting;
+
+typedef enum {
+    BRAID_CHANNEL_WRITER,       ///< From a client.
+    BRAID_CHANNEL_SUBSCRIPTION, ///< To a client.
+    BRAID_CHANNEL_MIRROR,       ///< From an entry to its mirror in another worker.
+    BRAID_CHANNEL_REJECTS,      ///< From a worker to another's braid_rejects.
+} braid_channel_kind;
+
+/// How one end of a channel is to be opened.
+///
+/// After a crash an entry's count of rows is that of its checkpoint and its log, and a ring's is not. Comparing the two
+/// shows the rows that will be repeated, and those that are lost. Between workers the counts are kept equal. A client's
+/// ring counts from 0, so its end has a *base*: the entry's count less the ring's, which is the answer to the order.
+typedef struct {
+    braid_channel_kind kind;
+    bool is_reader;
+    uint64_t peer; ///< The session or worker at the other end. The rows of one peer keep their order across rings.
+    int64_t grain_us;
+    bool may_pass_over; ///< Its reader is not waited for without end.
+    bool is_replayable;
+    bool after_loss; ///< This end was open in a worker that died.
+    bool is_resumed; ///< The ring is new, but the entry has had rows through another before a restart.
+    bool has_base;
+    uint64_t base;
+} braid_terms;
+
+/// On a ring between workers, a table's present rows stand between these marks. Every other mark is a ticket: it comes
+/// before rows that follow those of another ring of the same peer, and is greater than that one's.
+enum { BRAID_MARK_REFILL = 1, BRAID_MARK_REFILLED };
+
+#define BRAID_SPAN_OF(object) ((braid_span){(const char *)&(object), sizeof(object)})
+
+static inline braid_span braid_span_in(const braid_buffer *buffer)
+{
+    return (braid_span){buffer->bytes, buffer->length};
+}
+
+// ---- Lists of names: each is followed by its terminator.
+
+#define BRAID_EACH_LISTED(name, list) \
+    for (const char *(name) = (list).bytes; (name) && (name) < (list).bytes + (list).length; (name) += strlen(name) + 1)
+
+static inline void braid_list_add(braid_buffer *list, const char *name)
+{
+    braid_buffer_add(list, name, strlen(name) + 1);
+}
+
+static inline bool braid_list_has(braid_span list, const char *wanted)
+{
+    BRAID_EACH_LISTED(name, list)
+    if (braid_name_equal(name, wanted))
+        return true;
+    return false;
+}
+
+// ---- answers.c
+
+/// Where the parts of an answer go.
+typedef struct {
+    braid_status (*say)(void *user, const braid_message *part, braid_error *error);
+    void *user;
+    braid_memory *memory;
+} braid_audience;
+
+/// A braid_receiver_maker and a script's `on_notice`, whose `user` starts with an audience.
+braid_status braid_audience_open_rows(void *user, braid_schema schema, bool deletes, braid_receiver *out,
+                                      braid_error *error);
+void braid_audience_notify(const char *text, void *user);
+
+/// Say a part whose body is a heading.
+braid_status braid_audience_say_heading(const braid_audience *audience, braid_message part,
+                                        const braid_heading *heading, braid_error *error);
+
+void braid_log_print(braid_logger *log, const char *format, ...) BRAID_PRINTF(2, 3);
+
+/// Log a failure, with its hint, after `context`.
+void braid_log_failure(braid_logger *log, const char *context, const braid_error *failure);
+
+// ---- report.c
+
+/// What a worker says of an entry that runs there.
+typedef struct {
+    braid_figures figures;
+    double rows_per_second;
+    uint64_t missed; ///< Rows that were lost on their way to it, or that its subscribers were passed over for.
+} braid_entry_report;
+
+typedef struct {
+    size_t memory_bytes;
+    braid_checkpoint_report checkpoints;
+    BRAID_ARRAY(braid_entry_report) entries;
+} braid_report;
+
+void braid_report_pack(braid_buffer *out, const braid_report *report);
+braid_status braid_report_unpack(braid_span body, braid_arena *arena, braid_report *out);
+
+/// NULL if it says nothing of that entry.
+braid_entry_report *braid_report_find(const braid_report *report, const char *name);

@@ -1,0 +1,244 @@
+// A client's requests, and its writers and subscriptions.
+#include "inside.h"
+
+enum { TEXT_PIECE_BYTES = 1 << 20 };
+
+braid_session *braid_session_new(braid_server *server, braid_caller caller)
+{
+    braid_session *session = BRAID_NEW(server->memory, braid_session, 1);
+    if (session)
+        *session = (braid_session){.audience = {caller.say, caller.user, server->memory},
+                                   .caller = caller,
+                                   .server = server,
+                                   .id = ++server->next_id,
+                                   .failures_told = server->failures};
+    return session;
+}
+
+// ---- Channels
+
+static uint64_t close_channel(braid_session *session, braid_conduit *conduit, const braid_audience *audience)
+{
+    braid_server *server = session->server;
+    braid_process *select = conduit->select;
+    session->channels--;
+    if (select) {
+        (void)braid_process_stop(server, select);
+        braid_conduits_abandon(server, select);
+    }
+    const uint64_t rejects = braid_conduit_close(server, conduit, audience);
+    braid_server_remove_process(server, select);
+    braid_process_free(select);
+    return rejects;
+}
+
+braid_status braid_session_hand_over(braid_session *session, braid_conduit *conduit, const braid_heading *heading,
+                                     braid_error *error)
+{
+    braid_server *server = session->server;
+    const braid_message part = {.kind = BRAID_SAY_OPENED,
+                                .number = conduit->id,
+                                .descriptors = {conduit->ring.segment, conduit->ring.bell},
+                                .descriptor_count = 2};
+    conduit->session = session;
+    session->channels++;
+    braid_status status = braid_server_place(server, conduit->name, error);
+    if (status == BRAID_OK)
+        status = braid_server_settle(server, error);
+    if (status == BRAID_OK)
+        status = braid_audience_say_heading(&session->audience, part, heading, error);
+    if (status != BRAID_OK)
+        (void)close_channel(session, conduit, NULL);
+    return status;
+}
+
+static braid_status open_inlet(braid_server *server, braid_conduit *conduit, braid_heading *heading, braid_error *error)
+{
+    const braid_inlet *inlet = &conduit->inlet;
+    BRAID_TRY(braid_inlet_open(server->runtime, conduit->name, &conduit->inlet, error));
+    *heading = (braid_heading){.name = inlet->name,
+                               .schema = inlet->schema,
+                               .is_table = inlet->is_table,
+                               .has_watermark = inlet->has_watermark};
+    const char **paths = BRAID_ARENA_NEW(&conduit->arena, const char *, inlet->schema.count);
+    if (!paths)
+        return braid_fail_memory(error);
+    heading->paths = paths;
+    braid_inlet_describe_reading(inlet, paths, &heading->timezone);
+    return BRAID_OK;
+}
+
+static braid_status discard(BRAID_UNUSED void *user, BRAID_UNUSED const braid_batch *batch,
+                            BRAID_UNUSED braid_error *error)
+{
+    return BRAID_OK;
+}
+
+static braid_status note_heading(void *user, braid_schema schema, bool deletes, braid_receiver *out,
+                                 BRAID_UNUSED braid_error *error)
+{
+    braid_heading *heading = user;
+    heading->schema = schema;
+    heading->deletes = deletes;
+    *out = (braid_receiver){.write = discard};
+    return BRAID_OK;
+}
+
+static braid_status open_outlet(braid_server *server, braid_conduit *conduit, braid_heading *heading,
+                                braid_error *error)
+{
+    *heading = (braid_heading){.name = conduit->name};
+    return braid_outlet_open(server->runtime, conduit->name, note_heading, heading, &conduit->outlet, error);
+}
+
+// A subscriber gets no row that was pushed before it came.
+static braid_status open_channel(braid_session *session, const braid_message *request, int64_t deadline_ns,
+                                 braid_error *error)
+{
+    braid_server *server = session->server;
+    const bool writes = request->kind == BRAID_ASK_WRITER;
+    braid_drain drain = {
+        .deadline_ns = deadline_ns,
+        .host = braid_placement_host(server->placement, braid_placement_find(server->placement, request->name.bytes))};
+    BRAID_TRY(braid_server_drain(server, &drain, error));
+    braid_conduit *conduit = braid_conduit_new(server, writes ? BRAID_CHANNEL_WRITER : BRAID_CHANNEL_SUBSCRIPTION,
+                                               request->name.bytes, writes ? NULL : request->text.bytes, error);
+    if (!conduit)
+        return error->status;
+    braid_heading heading;
+    const braid_status status = (writes ? open_inlet : open_outlet)(server, conduit, &heading, error);
+    if (status == BRAID_OK)
+        return braid_session_hand_over(session, conduit, &heading, error);
+    (void)braid_conduit_close(server, conduit, NULL);
+    return status;
+}
+
+static braid_status ask_to_open(braid_session *session, const braid_message *request, braid_error *error)
+{
+    const int64_t deadline_ns = braid_steady_clock_ns() + BRAID_PATIENCE_NS;
+    BRAID_TRY(braid_server_enter(session->server, deadline_ns, error));
+    const braid_status status = open_channel(session, request, deadline_ns, error);
+    braid_server_leave(session->server);
+    return status;
+}
+
+static braid_status ask_to_close(braid_session *session, uint64_t channel, uint64_t *rejects, braid_error *error)
+{
+    braid_server *server = session->server;
+    const braid_status status = braid_session_flush(session, false, error);
+    pthread_mutex_lock(&server->lock);
+    for (size_t i = server->conduits.count; i-- > 0;) {
+        if (server->conduits.items[i]->id == channel && server->conduits.items[i]->session == session) {
+            *rejects = close_channel(session, server->conduits.items[i], &session->audience);
+            break;
+        }
+    }
+    braid_server_leave(server);
+    return status;
+}
+
+static braid_conduit *find_channel(const braid_session *session)
+{
+    const braid_server *server = session->server;
+    for (size_t i = 0; i < server->conduits.count; i++)
+        if (server->conduits.items[i]->session == session)
+            return server->conduits.items[i];
+    return NULL;
+}
+
+void braid_session_free(braid_session *session)
+{
+    if (session && session->channels) {
+        braid_server *server = session->server;
+        pthread_mutex_lock(&server->lock);
+        for (size_t i = 0; i < server->conduits.count; i++)
+            if (server->conduits.items[i]->session == session &&
+                server->conduits.items[i]->kind != BRAID_CHANNEL_WRITER)
+                braid_ring_shut(server->conduits.items[i]->ring, "the connection to the server has ended");
+        while (session->channels)
+            (void)close_channel(session, find_channel(session), NULL);
+        braid_server_leave(server);
+    }
+    braid_free(session);
+}
+
+// ---- The other requests
+
+static braid_status flush(braid_session *session, bool awaits_files, braid_error *error)
+{
+    braid_server *server = session->server;
+    BRAID_TRY(braid_session_flush(session, awaits_files, error));
+    if (session->failures_told == server->failures)
+        return BRAID_OK;
+    pthread_mutex_lock(&server->lock);
+    session->failures_told = server->failures;
+    *error = server->last_failure;
+    braid_server_leave(server);
+    return error->status;
+}
+
+static braid_status answer_in_text(braid_session *session, const braid_message *request, braid_error *error)
+{
+    braid_buffer text = {.memory = session->server->memory};
+    braid_status status = BRAID_OK;
+    if (request->kind == BRAID_ASK_STATUS)
+        braid_server_describe(session->server, &text);
+    else
+        status = braid_session_sparql(session, request, &text, error);
+    if (status == BRAID_OK && text.failed)
+        status = braid_fail_memory(error);
+    for (size_t at = 0; status == BRAID_OK && at < text.length; at += TEXT_PIECE_BYTES) {
+        const braid_span piece = {text.bytes + at, BRAID_MIN(text.length - at, TEXT_PIECE_BYTES)};
+        status =
+            session->caller.say(session->caller.user, &(braid_message){.kind = BRAID_SAY_TEXT, .body = piece}, error);
+    }
+    braid_buffer_fini(&text);
+    return status;
+}
+
+static braid_status exec(braid_session *session, const braid_message *request, uint64_t *rejects, braid_error *error)
+{
+    session->flags = request->flags;
+    session->rejects = 0;
+    const braid_status status = braid_session_exec(session, request, error);
+    *rejects = session->rejects;
+    return status;
+}
+
+static braid_status pass_reject_on(braid_session *session, const braid_message *request, braid_error *error)
+{
+    if (!braid_utf8_valid(request->name.bytes, request->name.length) ||
+        !braid_utf8_valid(request->text.bytes, request->text.length))
+        return braid_fail(error, BRAID_ERR_INVALID, "a reject is not described in UTF-8");
+    const bool is_text = braid_utf8_valid(request->body.bytes, request->body.length);
+    const braid_message order = {.kind = BRAID_ORDER_REJECT,
+                                 .number = request->number,
+                                 .name = request->name,
+                                 .text = request->text,
+                                 .body = is_text ? request->body : (braid_span){0}};
+    return braid_session_forward(session, order, request->name.bytes, error);
+}
+
+braid_status braid_session_ask(braid_session *session, const braid_message *request, uint64_t *number,
+                               braid_error *error)
+{
+    *number = 0;
+    switch (request->kind) {
+    case BRAID_ASK_EXEC:
+        return exec(session, request, number, error);
+    case BRAID_ASK_SPARQL:
+    case BRAID_ASK_STATUS:
+        return answer_in_text(session, request, error);
+    case BRAID_ASK_WRITER:
+    case BRAID_ASK_SUBSCRIBE:
+        return ask_to_open(session, request, error);
+    case BRAID_ASK_CLOSE:
+        return ask_to_close(session, request->number, number, error);
+    case BRAID_ASK_FLUSH:
+        return flush(session, request->flags & BRAID_AWAITS_FILES, error);
+    case BRAID_TELL_REJECT:
+        return pass_reject_on(session, request, error);
+    default:
+        return braid_fail(error, BRAID_ERR_INVALID, "the server knows no request of kind %u", (unsigned)request->kind);
+    }
+}

@@ -1,0 +1,282 @@
+// Where each statement of a client runs: in the supervisor, in the worker that has its rows, or first in the one and
+// then, as a changed catalog, in all the others.
+#include "inside.h"
+
+enum { GLANCE_NS = 500 * 1000 * 1000 };
+
+static int64_t patient_deadline_ns(void)
+{
+    return braid_steady_clock_ns() + BRAID_PATIENCE_NS;
+}
+
+// ---- Reading the catalog
+
+// Counters should include the rows that the client has pushed, but it gets its answer even if those are held up.
+static void catch_up(braid_server *server)
+{
+    braid_drain drain = {.deadline_ns = braid_steady_clock_ns() + GLANCE_NS};
+    braid_error ignored;
+    if (braid_server_enter(server, drain.deadline_ns, &ignored) != BRAID_OK)
+        return;
+    (void)braid_server_drain(server, &drain, &ignored);
+    braid_server_leave(server);
+}
+
+// ---- Changing it
+
+typedef struct {
+    braid_status (*run)(const void *user, braid_error *error);
+    const void *user;
+    bool only_adds;       // It moves no rows from one plan to another, so the workers need not change at one instant.
+    const char *pardoned; // A query that is no longer to be set aside; or NULL.
+} change;
+
+static void take_back(braid_server *server, const braid_buffer *catalog)
+{
+    braid_error error;
+    if (braid_runtime_import(server->runtime, catalog->bytes, catalog->length, &error) != BRAID_OK ||
+        braid_server_take_catalog(server, &error) != BRAID_OK)
+        braid_log_failure(server->options.log, "a refused change could not be taken back", &error);
+}
+
+static void pardon(braid_server *server, const char *query)
+{
+    const size_t at = braid_placement_find(server->placement, query);
+    pthread_mutex_lock(&server->report_lock);
+    if (at < server->placement->outlines.count) {
+        server->placement->places[at].is_set_aside = false;
+        server->placement->places[at].crashes = 0;
+    }
+    pthread_mutex_unlock(&server->report_lock);
+}
+
+// The supervisor has made every check that needs only the catalog. A worker refuses what it cannot open or read.
+static braid_status spread(braid_session *session, const change *what, braid_error *error)
+{
+    braid_server *server = session->server;
+    braid_buffer before = server->catalog;
+    server->catalog = (braid_buffer){.memory = server->memory};
+    braid_status status = braid_server_take_catalog(server, error);
+    if (status == BRAID_OK && what->pardoned)
+        pardon(server, what->pardoned);
+    if (status == BRAID_OK)
+        status = braid_server_spread(server, &session->audience, error);
+    if (status != BRAID_OK) {
+        error->line = 0;
+        take_back(server, &before);
+    }
+    braid_buffer_fini(&before);
+    return status;
+}
+
+static braid_status make_change(braid_session *session, const change *what, braid_error *error)
+{
+    braid_server *server = session->server;
+    braid_drain drain = {.deadline_ns = patient_deadline_ns()};
+    BRAID_TRY(braid_server_enter(server, drain.deadline_ns, error));
+    drain.holds = !what->only_adds;
+    braid_status status = braid_server_drain(server, &drain, error);
+    if (status == BRAID_OK)
+        status = what->run(what->user, error);
+    if (status == BRAID_OK)
+        status = spread(session, what, error);
+    if (status == BRAID_OK)
+        status = braid_server_settle(server, error);
+    else
+        braid_server_mend(server);
+    braid_server_leave(server);
+    return status;
+}
+
+// ---- Statements for a worker
+
+static braid_status forward(braid_session *session, braid_message order, const char *entry, braid_drain *drain,
+                            braid_error *error)
+{
+    braid_server *server = session->server;
+    const size_t at = braid_placement_find(server->placement, entry);
+    if (at < server->placement->outlines.count && server->placement->places[at].home == BRAID_NOWHERE) {
+        BRAID_TRY(braid_server_drain(server, drain, error));
+        BRAID_TRY(braid_server_place(server, entry, error));
+        BRAID_TRY(braid_server_settle(server, error));
+    }
+    const char *host = braid_placement_host(server->placement, braid_placement_find(server->placement, entry));
+    drain->host = host ? host : server->placement->homes[0];
+    BRAID_TRY(braid_server_drain(server, drain, error));
+    if (order.kind == BRAID_ORDER_EXEC)
+        braid_conduits_lose_count(server, entry);
+    atomic_store(&server->reports_are_old, true);
+    return braid_process_call(server, braid_server_find_process(server, drain->host), order,
+                              &(braid_wait){.deadline_ns = BRAID_NO_DEADLINE, .audience = &session->audience}, error);
+}
+
+braid_status braid_session_forward(braid_session *session, braid_message order, const char *entry, braid_error *error)
+{
+    braid_drain drain = {.deadline_ns = patient_deadline_ns()};
+    BRAID_TRY(braid_server_enter(session->server, drain.deadline_ns, error));
+    const braid_status status = forward(session, order, entry, &drain, error);
+    braid_server_leave(session->server);
+    return status;
+}
+
+static braid_status broadcast(braid_session *session, braid_message order, braid_error *error)
+{
+    braid_server *server = session->server;
+    braid_drain drain = {.deadline_ns = patient_deadline_ns()};
+    braid_process *workers[BRAID_MAX_PROCESSES];
+    BRAID_TRY(braid_server_enter(server, drain.deadline_ns, error));
+    braid_status status = braid_server_drain(server, &drain, error);
+    for (size_t i = 0, count = braid_server_list_workers(server, workers); status == BRAID_OK && i < count; i++)
+        status = braid_process_call(server, workers[i], order, &(braid_wait){.deadline_ns = BRAID_NO_DEADLINE}, error);
+    braid_server_leave(server);
+    return status;
+}
+
+// A worker has seen the statement alone, and not the script around it.
+static void shift_place(braid_error *error, braid_position start)
+{
+    if (!error->line)
+        return;
+    error->column += error->line == 1 ? start.column - 1 : 0;
+    error->line += start.line - 1;
+    error->offset += start.offset;
+}
+
+static braid_status run_in_worker(braid_session *session, const braid_referral *referral, braid_error *error)
+{
+    const braid_sql_statement *syntax = referral->syntax;
+    const braid_message order = {.kind = BRAID_ORDER_EXEC,
+                                 .text = {syntax->text, syntax->length},
+                                 .folder = braid_span_of(referral->script->folder)};
+    const bool selects = syntax->kind == BRAID_SQL_SELECT || (syntax->query && syntax->analyze);
+    const braid_status status =
+        selects ? braid_session_select(session, order, syntax->analyze, error)
+        : syntax->kind == BRAID_SQL_CHECKPOINT
+            ? broadcast(session, order, error)
+            : braid_session_forward(session, order, syntax->query ? "" : syntax->name.text, error);
+    if (status != BRAID_OK)
+        shift_place(error, syntax->position);
+    return status;
+}
+
+// ---- Which is which
+
+// What cannot be parsed changes nothing, and is refused where it is run.
+static bool is_update(braid_memory *memory, braid_span text)
+{
+    const braid_sparql *request;
+    braid_error ignored = {0};
+    const bool updates = braid_sparql_parse(memory, text.bytes, text.length, &(braid_sparql_options){0}, &request,
+                                            &ignored) == BRAID_OK &&
+                         request->kind == BRAID_SPARQL_UPDATE;
+    braid_sparql_free(request);
+    return updates || ignored.status == BRAID_ERR_NO_MEMORY;
+}
+
+static braid_status run_here(const void *referral, BRAID_UNUSED braid_error *error)
+{
+    return braid_referral_run_here(referral);
+}
+
+static braid_status run_change(braid_session *session, const braid_referral *referral, braid_error *error)
+{
+    const braid_sql_statement *syntax = referral->syntax;
+    const bool creates = syntax->kind == BRAID_SQL_CREATE, makes_query = creates && syntax->object == BRAID_SQL_QUERY;
+    const change what = {run_here, referral, syntax->kind == BRAID_SQL_SET || (creates && !makes_query),
+                         syntax->kind == BRAID_SQL_RESUME || (makes_query && syntax->or_replace) ? syntax->name.text
+                                                                                                 : NULL};
+    return make_change(session, &what, error);
+}
+
+static braid_status route(braid_session *session, const braid_referral *referral, braid_error *error)
+{
+    const braid_sql_statement *syntax = referral->syntax;
+    switch (syntax->kind) {
+    case BRAID_SQL_INSERT:
+    case BRAID_SQL_DELETE:
+    case BRAID_SQL_SELECT:
+    case BRAID_SQL_EXPLAIN:
+    case BRAID_SQL_CHECKPOINT:
+        return run_in_worker(session, referral, error);
+    case BRAID_SQL_SPARQL:
+        if (is_update(session->server->memory, braid_span_of(syntax->sparql.text)))
+            return run_change(session, referral, error);
+        __attribute__((fallthrough));
+    case BRAID_SQL_SHOW:
+        catch_up(session->server);
+        return braid_referral_run_here(referral);
+    case BRAID_SQL_SHOW_HISTORY:
+    case BRAID_SQL_DESCRIBE:
+        return braid_referral_run_here(referral);
+    default:
+        return run_change(session, referral, error);
+    }
+}
+
+static braid_status delegate(void *user, const braid_referral *referral, braid_error *error)
+{
+    braid_session *session = user;
+    const braid_position position = referral->syntax->position;
+    const braid_status status = atomic_load(&session->server->interrupted)
+                                    ? braid_fail(error, BRAID_ERR_STATE, "the server is stopping")
+                                    : route(session, referral, error);
+    if (status != BRAID_OK)
+        braid_error_place(error, position);
+    return status;
+}
+
+static braid_script script_of(braid_session *session, const braid_message *request)
+{
+    return (braid_script){.text = request->text.bytes,
+                          .length = request->text.length,
+                          .folder = request->folder.length ? request->folder.bytes : NULL,
+                          .open_rows = braid_audience_open_rows,
+                          .on_notice = braid_audience_notify,
+                          .user = session};
+}
+
+braid_status braid_session_exec(braid_session *session, const braid_message *request, braid_error *error)
+{
+    braid_script script = script_of(session, request);
+    script.delegate = delegate;
+    script.is_startup = session->caller.is_startup;
+    return braid_runtime_exec(session->server->runtime, &script, error);
+}
+
+// ---- Bare SPARQL
+
+typedef struct {
+    braid_runtime *runtime;
+    braid_script script;
+    braid_sparql_format format;
+    braid_buffer *answer;
+} sparql_request;
+
+static braid_status run_sparql(const void *user, braid_error *error)
+{
+    const sparql_request *request = user;
+    return braid_runtime_sparql(request->runtime, &request->script, request->format, request->answer, error);
+}
+
+static braid_status find_format(braid_span name, braid_sparql_format *out, braid_error *error)
+{
+    static const char *const names[] = {[BRAID_SPARQL_TABLE] = "table",
+                                        [BRAID_SPARQL_JSON] = "json",
+                                        [BRAID_SPARQL_CSV] = "csv",
+                                        [BRAID_SPARQL_TURTLE] = "turtle"};
+    for (*out = 0; *out < BRAID_COUNT(names); ++*out)
+        if (strcmp(name.length ? name.bytes : "json", names[*out]) == 0)
+            return BRAID_OK;
+    return braid_fail(error, BRAID_ERR_INVALID, "there is no format \"%s\"", name.bytes);
+}
+
+braid_status braid_session_sparql(braid_session *session, const braid_message *request, braid_buffer *answer,
+                                  braid_error *error)
+{
+    sparql_request asked = {session->server->runtime, script_of(session, request), 0, answer};
+    BRAID_TRY(find_format(request->name, &asked.format, error));
+    if (is_update(session->server->memory, request->text))
+        return make_change(session, &(change){.run = run_sparql, .user = &asked}, error);
+    catch_up(session->server);
+    return run_sparql(&asked, error);
+}

@@ -1,0 +1,217 @@
+// What the workers report, as figures for SHOW and braid:stats and as JSON for `braid status`. It needs only the
+// report lock, so it works while a statement waits for rows that are held up.
+#include "inside.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum { ANSWER_MS = 1000, FRESH_NS = 50 * 1000 * 1000 };
+
+static bool fetch(braid_process *process, uint64_t id)
+{
+    braid_message reply = {.kind = BRAID_ASK_STATUS, .id = id};
+    braid_error ignored;
+    if (!process->pid || braid_link_send(process->reports, &reply, &ignored) != BRAID_OK)
+        return false;
+    do {
+        if (braid_link_receive(process->reports, ANSWER_MS, &reply, &ignored) != BRAID_OK || !reply.kind)
+            return false;
+    } while (reply.id != id);
+    braid_arena_rewind(&process->report_arena, (braid_arena_mark){0});
+    return braid_report_unpack(reply.body, &process->report_arena, &process->report) == BRAID_OK;
+}
+
+static void refresh(braid_server *server)
+{
+    if (!atomic_exchange(&server->reports_are_old, false) && braid_steady_clock_ns() - server->reported_ns < FRESH_NS)
+        return;
+    for (size_t i = 0; i < server->processes.count; i++) {
+        braid_process *process = server->processes.items[i];
+        process->is_silent = !fetch(process, ++server->next_id);
+        if (process->is_silent)
+            process->report = (braid_report){0};
+    }
+    server->reported_ns = braid_steady_clock_ns();
+}
+
+static const braid_entry_report *find_report(const braid_server *server, size_t entry)
+{
+    const braid_process *process = braid_server_find_process(server, braid_placement_host(server->placement, entry));
+    return process ? braid_report_find(&process->report, server->placement->outlines.items[entry].name) : NULL;
+}
+
+static braid_status copy_figures(const braid_entry_report *entry, braid_arena *arena, braid_figures *out)
+{
+    braid_buffer bytes = {.memory = arena->memory};
+    braid_report report = {.entries = {(braid_entry_report *)entry, 1, 1}};
+    braid_report_pack(&bytes, &report);
+    const bool is_copied = !bytes.failed && braid_report_unpack(braid_span_in(&bytes), arena, &report) == BRAID_OK;
+    if (is_copied)
+        *out = report.entries.items->figures;
+    braid_buffer_fini(&bytes);
+    return is_copied ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+}
+
+braid_status braid_server_read_figures(void *user, braid_arena *arena, braid_figures *figures)
+{
+    braid_server *server = user;
+    pthread_mutex_lock(&server->report_lock);
+    refresh(server);
+    const braid_placement *placement = server->placement;
+    const size_t at = placement ? braid_placement_find(placement, figures->name) : 0;
+    const bool is_known = placement && at < placement->outlines.count;
+    const braid_entry_report *entry = is_known ? find_report(server, at) : NULL;
+    const braid_status status = entry ? copy_figures(entry, arena, figures) : BRAID_OK;
+    if (is_known && placement->places[at].is_set_aside)
+        figures->state = BRAID_UNIT_FAILED;
+    pthread_mutex_unlock(&server->report_lock);
+    return status;
+}
+
+// ---- JSON
+
+static void add_text(braid_buffer *out, const char *key, const char *text)
+{
+    braid_buffer_print(out, "%s\"%s\":", out->length && out->bytes[out->length - 1] == '{' ? "" : ",", key);
+    if (text && *text)
+        braid_json_quote(out, text, strlen(text));
+    else
+        braid_buffer_add_string(out, "null");
+}
+
+static void add_count(braid_buffer *out, const char *key, uint64_t count, bool is_known)
+{
+    if (is_known)
+        braid_buffer_print(out, ",\"%s\":%" PRIu64, key, count);
+    else
+        add_text(out, key, NULL);
+}
+
+static void add_microseconds(braid_buffer *out, const char *key, uint64_t ns)
+{
+    if (ns)
+        braid_buffer_print(out, ",\"%s\":%" PRIu64 ".%02" PRIu64, key, ns / 1000, ns % 1000 / 10);
+    else
+        add_text(out, key, NULL);
+}
+
+static void open_object(braid_buffer *out, const char *name)
+{
+    braid_buffer_add_string(out, out->length && out->bytes[out->length - 1] == '[' ? "{" : ",{");
+    add_text(out, "name", name);
+}
+
+static const char *state_of_process(const braid_process *process)
+{
+    if (!process->pid)
+        return "down";
+    return process->is_silent ? "unresponsive" : "running";
+}
+
+static void add_process(braid_buffer *out, const braid_process *process, const char *state)
+{
+    const braid_checkpoint_report *checkpoints = &process->report.checkpoints;
+    braid_error failed = checkpoints->error;
+    braid_error_prefix(&failed, "a checkpoint that works; the last has failed");
+    open_object(out, process->name);
+    add_count(out, "pid", (uint64_t)process->pid, process->pid);
+    add_text(out, "state", state);
+    add_count(out, "restarts", process->restarts, true);
+    add_count(out, "memory_bytes", process->report.memory_bytes, process->pid);
+    add_count(out, "checkpoints", checkpoints->count, process->pid);
+    add_text(out, "waiting", !process->pid ? process->trouble.message : failed.status ? failed.message : NULL);
+    braid_buffer_add_char(out, '}');
+}
+
+static void add_processes(braid_server *server, braid_buffer *out)
+{
+    const braid_process self = {
+        .name = "supervisor",
+        .pid = getpid(),
+        .report = {.memory_bytes = atomic_load(&braid_runtime_memory(server->runtime)->used_bytes),
+                   .checkpoints = braid_runtime_checkpoint_report(server->runtime)}};
+    braid_buffer_add_string(out, "\"processes\":[");
+    add_process(out, &self, "running");
+    for (size_t i = 0; i < server->processes.count; i++)
+        add_process(out, server->processes.items[i], state_of_process(server->processes.items[i]));
+    braid_buffer_add_char(out, ']');
+}
+
+// What is said of an entry that no worker reports on.
+static void explain_silence(const braid_berth *place, const char **state, const char **waiting)
+{
+    if (place->is_set_aside) {
+        *state = "set aside";
+        *waiting = "CREATE OR REPLACE or RESUME QUERY, since it has crashed its process again and again";
+    } else if (place->home == BRAID_NOWHERE) {
+        *state = "waiting";
+        *waiting = "a first reader or writer";
+    } else {
+        *state = "down";
+        *waiting = "its process";
+    }
+}
+
+// Gaps are counted where they are noticed, which may be at a mirror.
+static uint64_t count_missed(const braid_server *server, const char *name)
+{
+    uint64_t missed = 0;
+    for (size_t i = 0; i < server->processes.count; i++) {
+        const braid_entry_report *entry = braid_report_find(&server->processes.items[i]->report, name);
+        missed += entry ? entry->missed : 0;
+    }
+    return missed;
+}
+
+static void add_entry(const braid_server *server, size_t at, braid_buffer *out)
+{
+    static const braid_entry_report nothing;
+    const braid_outline *outline = &server->placement->outlines.items[at];
+    const braid_berth *place = &server->placement->places[at];
+    const braid_entry_report *found = find_report(server, at), *entry = found ? found : &nothing;
+    const braid_figures *figures = &entry->figures;
+    const char *state = braid_unit_state_name(figures->state), *waiting = figures->waiting;
+    if (!found)
+        explain_silence(place, &state, &waiting);
+    open_object(out, outline->name);
+    add_text(out, "process", place->home == BRAID_NOWHERE ? NULL : server->placement->homes[place->home]);
+    add_text(out, "state", state);
+    if (outline->kind == BRAID_SQL_QUERY)
+        add_count(out, "rows_in", figures->rows_in, found);
+    add_count(out, "rows", figures->is_sink ? figures->rows_in : figures->rows_out, found);
+    add_count(out, "rows_per_second", (uint64_t)(entry->rows_per_second + 0.5), found);
+    add_count(out, "rejects", figures->rejects, found);
+    if (outline->kind != BRAID_SQL_SINK)
+        add_count(out, "missed", count_missed(server, outline->name), found);
+    if (outline->kind == BRAID_SQL_QUERY || outline->kind == BRAID_SQL_SINK) {
+        add_microseconds(out, "latency_us", figures->latency_p50_ns);
+        add_microseconds(out, "latency_p99_us", figures->latency_p99_ns);
+    }
+    add_count(out, "memory_bytes", figures->memory_bytes, found);
+    add_text(out, "waiting", waiting);
+    braid_buffer_add_char(out, '}');
+}
+
+static void add_entries(const braid_server *server, const char *key, unsigned kinds, braid_buffer *out)
+{
+    const braid_outlines *outlines = &server->placement->outlines;
+    braid_buffer_print(out, ",\"%s\":[", key);
+    for (size_t i = 0; i < outlines->count; i++)
+        if (kinds >> outlines->items[i].kind & 1 && !braid_outline_is_everywhere(&outlines->items[i]))
+            add_entry(server, i, out);
+    braid_buffer_add_char(out, ']');
+}
+
+void braid_server_describe(braid_server *server, braid_buffer *out)
+{
+    pthread_mutex_lock(&server->report_lock);
+    atomic_store(&server->reports_are_old, true);
+    refresh(server);
+    braid_buffer_add_char(out, '{');
+    add_processes(server, out);
+    add_entries(server, "sources", 1U << BRAID_SQL_STREAM | 1U << BRAID_SQL_TABLE, out);
+    add_entries(server, "queries", 1U << BRAID_SQL_QUERY, out);
+    add_entries(server, "sinks", 1U << BRAID_SQL_SINK, out);
+    braid_buffer_add_string(out, "}\n");
+    pthread_mutex_unlock(&server->report_lock);
+}

@@ -1,0 +1,188 @@
+// The supervisor's life: it takes the folder, starts the workers, serves, and stops them in order.
+#include "inside.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { FOLDER_ATTEMPTS = 25, FOLDER_PAUSE_MS = 20, COLLECT_MS = 1000, EXIT_MS = 2000 };
+
+static bool hosts_nothing(BRAID_UNUSED void *user, BRAID_UNUSED const char *name)
+{
+    return false;
+}
+
+static void on_failure(void *server, const braid_error *error)
+{
+    braid_log_failure(((braid_server *)server)->options.log, "supervisor", error);
+}
+
+// A server that has just been killed may hold the folder a moment longer.
+static braid_status open_runtime(braid_server *server, braid_error *error)
+{
+    const braid_runtime_options options = {.mode = BRAID_EMBEDDED,
+                                           .hosting = {hosts_nothing, braid_server_read_figures, server},
+                                           .scheduler.cores = 1,
+                                           .memory_limit_bytes = server->options.memory_bytes,
+                                           .directory = server->options.folder,
+                                           .on_failure = on_failure,
+                                           .user = server};
+    braid_status status = braid_runtime_new(&options, &server->runtime, error);
+    for (int i = 0; status == BRAID_ERR_STATE && i < FOLDER_ATTEMPTS; i++) {
+        (void)poll(NULL, 0, FOLDER_PAUSE_MS);
+        status = braid_runtime_new(&options, &server->runtime, error);
+    }
+    for (size_t i = 0; status == BRAID_OK && i < server->options.plugin_count; i++)
+        status = braid_runtime_load_plugin(server->runtime, server->options.plugins[i], error);
+    return status == BRAID_OK ? braid_runtime_resume(server->runtime, error) : status;
+}
+
+static braid_status count_general_workers(braid_server *server, braid_error *error)
+{
+    BRAID_TRY(braid_topology_init(&server->topology, server->memory, NULL, error));
+    const braid_core *cores = server->topology.cores;
+    const size_t in_use =
+        BRAID_MIN(server->options.cores ? server->options.cores : server->topology.usable, server->topology.count);
+    size_t nodes = 0;
+    for (size_t i = 0; i < in_use; i++) {
+        size_t first = 0;
+        while (cores[first].node != cores[i].node)
+            first++;
+        nodes += first == i;
+    }
+    server->general_count =
+        server->options.processes ? server->options.processes : BRAID_MIN(nodes, BRAID_MAX_PROCESSES / 2);
+    if (server->general_count > BRAID_MAX_PROCESSES)
+        return braid_fail(error, BRAID_ERR_LIMIT, "more than the limit of %d processes", BRAID_MAX_PROCESSES);
+    return BRAID_OK;
+}
+
+// An entry's state is in the folder of the worker where it last ran, so it stays there whatever --processes says now.
+static braid_status start(braid_server *server, braid_error *error)
+{
+    server->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    server->deaths = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll_ctl(server->deaths, EPOLL_CTL_ADD, server->alarm, &(struct epoll_event){.events = EPOLLIN}) != 0)
+        return braid_fail_system(error, "watch", "the workers");
+    BRAID_TRY(count_general_workers(server, error));
+    BRAID_TRY(open_runtime(server, error));
+    BRAID_TRY(braid_placement_new(server->runtime, NULL, 1, NULL, &server->placement, error));
+    BRAID_TRY(braid_placement_restore(server->placement, server->options.folder, &server->saved_placement, error));
+    BRAID_TRY(braid_server_take_catalog(server, error));
+    BRAID_TRY(braid_server_settle(server, error));
+    server->has_started = true;
+    return BRAID_OK;
+}
+
+braid_status braid_server_new(braid_memory *memory, const braid_server_options *options, braid_server **out,
+                              braid_error *error)
+{
+    braid_server *server = *out = BRAID_NEW(memory, braid_server, 1);
+    if (!server)
+        return braid_fail_memory(error);
+    *server = (braid_server){.options = *options,
+                             .memory = memory,
+                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .report_lock = PTHREAD_MUTEX_INITIALIZER,
+                             .catalog.memory = memory,
+                             .saved_placement.memory = memory,
+                             .listener = -1};
+    const braid_status status = start(server, error);
+    braid_error ignored;
+    if (status != BRAID_OK) {
+        (void)braid_server_close(server, &ignored);
+        *out = NULL;
+    }
+    return status;
+}
+
+braid_status braid_server_set(braid_server *server, const char *key, const char *value, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_set(server->runtime, key, value, error));
+    BRAID_TRY(braid_server_take_catalog(server, error));
+    return braid_server_settle(server, error);
+}
+
+braid_status braid_server_open(braid_server *server, bool has_scripts, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_finish_startup(server->runtime, error));
+    if (has_scripts)
+        BRAID_TRY(braid_runtime_want_all(server->runtime, error));
+    BRAID_TRY(braid_server_take_catalog(server, error));
+    server->is_open = true;
+    braid_server_mend(server);
+    BRAID_TRY(braid_server_start_keeper(server, error));
+    return braid_socket_listen(server->options.folder, &server->listener, error);
+}
+
+void braid_server_run(braid_server *server)
+{
+    struct pollfd watched[] = {{server->listener, POLLIN, 0}, {server->alarm, POLLIN, 0}};
+    while (!atomic_load(&server->interrupted)) {
+        (void)poll(watched, BRAID_COUNT(watched), server->connections.count ? COLLECT_MS : -1);
+        braid_server_accept(server);
+    }
+}
+
+void braid_server_interrupt(braid_server *server)
+{
+    const int saved = errno;
+    atomic_store(&server->interrupted, true);
+    (void)eventfd_write(server->alarm, 1);
+    errno = saved;
+}
+
+// Upstream first, so that each has all the rows that the others have sent before it saves.
+static braid_status stop_workers(braid_server *server, braid_error *error)
+{
+    braid_process *workers[BRAID_MAX_PROCESSES];
+    braid_status first = BRAID_OK;
+    (void)braid_server_bury_dead(server);
+    for (size_t i = 0, count = braid_server_list_workers(server, workers); i < count; i++) {
+        braid_wait wait = {.deadline_ns = braid_steady_clock_ns() + BRAID_PATIENCE_NS};
+        braid_error failure;
+        if (!workers[i]->pid)
+            continue;
+        const braid_status status =
+            braid_process_call(server, workers[i], (braid_message){.kind = BRAID_ORDER_STOP}, &wait, &failure);
+        if (wait.is_answered)
+            (void)poll(&(struct pollfd){workers[i]->death_watch, POLLIN, 0}, 1, EXIT_MS);
+        if (status != BRAID_OK && first == BRAID_OK)
+            first = braid_fail(error, BRAID_ERR_IO, "the process \"%s\" was stopped without a last checkpoint: %s",
+                               workers[i]->name, wait.is_answered ? failure.message : "its rows were held up");
+        (void)braid_process_stop(server, workers[i]);
+    }
+    return first;
+}
+
+braid_status braid_server_close(braid_server *server, braid_error *error)
+{
+    if (!server)
+        return BRAID_OK;
+    braid_server_interrupt(server);
+    if (server->listener >= 0) {
+        braid_socket_remove(server->options.folder);
+        close(server->listener);
+    }
+    braid_server_hang_up(server);
+    if (server->has_keeper)
+        pthread_join(server->keeper, NULL);
+    const braid_status status = server->placement ? stop_workers(server, error) : BRAID_OK;
+    while (server->conduits.count)
+        (void)braid_conduit_close(server, server->conduits.items[0], NULL);
+    for (size_t i = 0; i < server->processes.count; i++)
+        braid_process_free(server->processes.items[i]);
+    braid_placement_free(server->placement);
+    braid_runtime_free(server->runtime);
+    braid_topology_fini(&server->topology);
+    braid_buffer_fini(&server->catalog);
+    braid_buffer_fini(&server->saved_placement);
+    braid_free(server->conduits.items);
+    braid_free(server->processes.items);
+    close(server->alarm);
+    close(server->deaths);
+    braid_free(server);
+    return status;
+}

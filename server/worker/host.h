@@ -1,0 +1,92 @@
+/// A worker process: an embedded engine, and one thread that takes rows from its rings, runs them, and between two of
+/// them carries out the supervisor's orders. All of it is that thread's, unless a field says otherwise.
+#pragma once
+
+#include "../orders.h"
+
+typedef struct braid_intake braid_intake;
+typedef struct braid_outflow braid_outflow;
+
+typedef struct {
+    braid_audience audience; ///< The supervisor.
+    braid_memory *memory;
+    braid_logger *log;
+    braid_arena arena;
+    const char *name;
+    braid_link *orders;
+    uint64_t order_id;
+    braid_watch *watch;
+    braid_runtime *runtime;
+    braid_buffer hosted;       ///< A list of the entries that run here.
+    braid_selection selection; ///< If it is there for a bare SELECT.
+    bool is_selecting;
+    bool is_held, has_stopped;
+    size_t waiting_intakes; ///< Those that stand at a ticket.
+
+    /// Other threads read the two lists, and what `runtime` points to, under this.
+    pthread_mutex_t lock;
+    BRAID_ARRAY(braid_intake *) intakes;
+    BRAID_ARRAY(braid_outflow *) outflows;
+
+    braid_link *reports; ///< The reporting thread's.
+    pthread_t reporter;
+} braid_host;
+
+/// An order to open a channel.
+typedef struct {
+    uint64_t channel;
+    const char *name, *condition;
+    braid_ring_handles ring;
+    braid_terms terms;
+} braid_opening;
+
+/// A copy of the handles, for shutting the ring; -1 for one that could not be made.
+braid_ring_handles braid_ring_handles_copy(braid_ring_handles ring);
+
+// intake.c: rings that are read here
+
+braid_status braid_intake_open(braid_host *host, const braid_opening *opening, uint64_t *base, braid_error *error);
+
+/// Run what its ring holds, tell the supervisor of its rejects, and free it. Gives their number, or 0 if there is none.
+uint64_t braid_intake_close(braid_host *host, uint64_t channel);
+
+/// Run one record of each ring; and all that they hold now.
+void braid_intakes_turn(braid_host *host);
+void braid_intakes_drain(braid_host *host);
+
+/// Leave the rings of clients alone, or take from them again.
+braid_status braid_intakes_hold(braid_host *host, bool is_held, braid_error *error);
+
+/// Find the units again after a change to the catalog.
+void braid_intakes_refresh(braid_host *host);
+
+/// Put a reject down to the writer whose rows this thread is running, if it is.
+void braid_intake_note_reject(const braid_reject *reject);
+
+/// The caller holds the lock, here and in braid_outflows_report().
+void braid_intakes_report(const braid_host *host, braid_report *report);
+void braid_intakes_free(braid_host *host);
+
+// outflow.c: rings that are written here
+
+braid_status braid_outflow_open(braid_host *host, const braid_opening *opening, uint64_t *base, braid_error *error);
+void braid_outflow_close(braid_host *host, uint64_t channel);
+
+/// Send a reject to the other workers that read braid_rejects. Threads: any.
+void braid_outflows_share_reject(braid_host *host, const braid_reject *reject);
+void braid_outflows_report(const braid_host *host, braid_report *report);
+
+/// Once no more rows come.
+void braid_outflows_free(braid_host *host);
+
+// reporter.c
+
+/// Start the thread that answers requests for reports, and that ends the process when the supervisor has gone.
+braid_status braid_reporter_start(braid_host *host, braid_error *error);
+void braid_reporter_stop(braid_host *host);
+
+// signals.c
+
+/// Have SIGTERM nudge `watch`, and a crash name its query.
+void braid_signals_catch(braid_watch *watch);
+bool braid_signals_ask_to_stop(void);

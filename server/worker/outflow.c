@@ -1,0 +1,316 @@
+// Rings that a worker writes: those of subscribers, and those that feed the mirrors and braid_rejects of other workers.
+// Whoever runs a row writes it, so nothing comes between a query and its ring.
+#include "host.h"
+
+#include <fcntl.h>
+
+#define STALL_US (5 * BRAID_SECOND_US)
+#define REJECTS_STALL_US (BRAID_SECOND_US / 10) // These rings run against the flow of rows, so waiting could deadlock.
+
+// Another worker. Strands on several threads may write to its rings.
+typedef struct {
+    pthread_mutex_t lock;
+    const braid_outflow *last;
+    uint64_t ticket;
+    size_t users;
+} destination;
+
+struct braid_outflow {
+    braid_ring_writer *writer;
+    braid_condition *condition;
+    uint64_t repeats; // Rows to come that the ring has had before a crash.
+    bool is_broken;
+
+    braid_host *host;
+    braid_arena arena;
+    uint64_t channel;
+    const char *name;
+    braid_terms terms;
+    braid_ring_handles ring;
+    braid_crossing crossing;
+    braid_outlet *outlet; // Of a subscription.
+    braid_relay *relay;   // To a mirror.
+    destination *to;
+    uint64_t base;
+};
+
+braid_ring_handles braid_ring_handles_copy(braid_ring_handles ring)
+{
+    return (braid_ring_handles){fcntl(ring.segment, F_DUPFD_CLOEXEC, 0), fcntl(ring.bell, F_DUPFD_CLOEXEC, 0)};
+}
+
+static BRAID_NOINLINE void break_off(braid_outflow *outflow, const braid_error *why)
+{
+    if (why->status != BRAID_ERR_STATE)
+        braid_log_print(outflow->host->log, "%s: a subscriber of \"%s\" was disconnected: %s", outflow->host->name,
+                        outflow->name, why->message);
+    braid_ring_shut(outflow->ring, why->message);
+    outflow->is_broken = true;
+}
+
+static inline void put_batch(braid_outflow *outflow, const braid_batch *batch)
+{
+    braid_error error;
+    braid_batch rest;
+    if (BRAID_UNLIKELY(outflow->repeats)) {
+        const size_t dropped = (size_t)BRAID_MIN(outflow->repeats, batch->count);
+        outflow->repeats -= dropped;
+        if (dropped == batch->count)
+            return;
+        rest = braid_batch_slice(batch, dropped, batch->count - dropped);
+        batch = &rest;
+    }
+    if (!outflow->is_broken && BRAID_UNLIKELY(braid_ring_put_batch(outflow->writer, batch, &error) != BRAID_OK))
+        break_off(outflow, &error);
+}
+
+static braid_status open_writer(braid_outflow *outflow, braid_schema schema, braid_error *error)
+{
+    const braid_terms *terms = &outflow->terms;
+    const braid_ring_writer_options options = {.schema = schema,
+                                               .after_loss = terms->after_loss && !terms->is_replayable &&
+                                                             !outflow->crossing.is_table,
+                                               .stall_us = terms->kind == BRAID_CHANNEL_REJECTS ? REJECTS_STALL_US
+                                                           : terms->may_pass_over               ? STALL_US
+                                                                                                : 0};
+    return braid_ring_writer_open(outflow->host->memory, outflow->ring, &options, &outflow->writer, error);
+}
+
+// ---- Subscriptions
+
+static braid_status write_rows(void *outflow, const braid_batch *batch, BRAID_UNUSED braid_error *error)
+{
+    put_batch(outflow, batch);
+    return BRAID_OK;
+}
+
+static braid_status write_chosen_rows(void *user, const braid_batch *batch, braid_error *error)
+{
+    braid_outflow *outflow = user;
+    braid_batch chosen;
+    if (braid_condition_select(outflow->condition, batch, &chosen, error) != BRAID_OK)
+        break_off(outflow, error);
+    else if (chosen.count)
+        put_batch(outflow, &chosen);
+    return BRAID_OK;
+}
+
+static void write_end(void *outflow)
+{
+    braid_ring_put_end(((braid_outflow *)outflow)->writer);
+}
+
+static braid_status open_receiver(void *user, braid_schema schema, BRAID_UNUSED bool deletes, braid_receiver *out,
+                                  braid_error *error)
+{
+    braid_outflow *outflow = user;
+    *out = (braid_receiver){.write = outflow->condition ? write_chosen_rows : write_rows, .user = user};
+    return open_writer(outflow, schema, error);
+}
+
+static braid_status subscribe(braid_outflow *outflow, const char *condition, braid_error *error)
+{
+    braid_runtime *runtime = outflow->host->runtime;
+    if (*condition)
+        BRAID_TRY(braid_condition_new(runtime, outflow->name, condition, &outflow->condition, error));
+    return braid_outlet_open_to_end(runtime, outflow->name, open_receiver, write_end, outflow, &outflow->outlet, error);
+}
+
+// ---- Mirrors
+
+static void put_mark(braid_outflow *outflow, uint64_t mark)
+{
+    braid_error error;
+    if (!outflow->is_broken && braid_ring_put_mark(outflow->writer, mark, &error) != BRAID_OK)
+        break_off(outflow, &error);
+}
+
+static void take_turn(braid_outflow *outflow)
+{
+    destination *to = outflow->to;
+    pthread_mutex_lock(&to->lock);
+    if (to->last != outflow)
+        put_mark(outflow, ++to->ticket);
+    to->last = outflow;
+}
+
+static void relay_rows(void *user, const braid_batch *batch)
+{
+    braid_outflow *outflow = user;
+    take_turn(outflow);
+    put_batch(outflow, batch);
+    pthread_mutex_unlock(&outflow->to->lock);
+}
+
+static void relay_watermark(void *user, int64_t watermark_us)
+{
+    braid_outflow *outflow = user;
+    braid_error error;
+    take_turn(outflow);
+    if (!outflow->is_broken && braid_ring_put_watermark(outflow->writer, watermark_us, &error) != BRAID_OK)
+        break_off(outflow, &error);
+    pthread_mutex_unlock(&outflow->to->lock);
+}
+
+// Rows that will come again after a crash are numbered as their entry counts them, and the reader drops the repeats.
+static void relay_start(void *user, uint64_t rows_so_far)
+{
+    const braid_outflow *outflow = user;
+    if (outflow->terms.is_replayable)
+        braid_ring_number_from(outflow->writer, rows_so_far);
+}
+
+static void relay_mark(braid_outflow *outflow, uint64_t mark)
+{
+    take_turn(outflow);
+    put_mark(outflow, mark);
+    pthread_mutex_unlock(&outflow->to->lock);
+}
+
+// Tickets start from the clock, so that they are greater than those of a worker that this one succeeds.
+static destination *find_destination(const braid_host *host, uint64_t peer)
+{
+    for (size_t i = 0; i < host->outflows.count; i++)
+        if (host->outflows.items[i]->to && host->outflows.items[i]->terms.peer == peer)
+            return host->outflows.items[i]->to;
+    destination *to = BRAID_NEW(host->memory, destination, 1);
+    if (to) {
+        pthread_mutex_init(&to->lock, NULL);
+        to->ticket = (uint64_t)braid_steady_clock_ns();
+    }
+    return to;
+}
+
+static void leave_destination(destination *to)
+{
+    if (!to || --to->users)
+        return;
+    pthread_mutex_destroy(&to->lock);
+    braid_free(to);
+}
+
+static braid_status relay(braid_outflow *outflow, braid_error *error)
+{
+    outflow->to = find_destination(outflow->host, outflow->terms.peer);
+    if (!outflow->to)
+        return braid_fail_memory(error);
+    outflow->to->users++;
+    BRAID_TRY(open_writer(outflow, outflow->crossing.schema, error));
+    if (outflow->crossing.is_table)
+        relay_mark(outflow, BRAID_MARK_REFILL);
+    BRAID_TRY(braid_relay_open(outflow->host->runtime, outflow->name, outflow->terms.grain_us,
+                               (braid_relay_target){relay_start, relay_rows, relay_watermark, outflow}, &outflow->relay,
+                               error));
+    if (outflow->crossing.is_table)
+        relay_mark(outflow, BRAID_MARK_REFILLED);
+    return BRAID_OK;
+}
+
+void braid_outflows_share_reject(braid_host *host, const braid_reject *reject)
+{
+    braid_value row[BRAID_REJECT_WIDTH];
+    braid_error ignored;
+    braid_reject_as_row(reject, row);
+    pthread_mutex_lock(&host->lock);
+    for (size_t i = 0; i < host->outflows.count; i++)
+        if (host->outflows.items[i]->terms.kind == BRAID_CHANNEL_REJECTS)
+            (void)braid_ring_put_rows(host->outflows.items[i]->writer, row, 1, &ignored);
+    pthread_mutex_unlock(&host->lock);
+}
+
+// ---- Opening and closing
+
+// The flow is held. An entry that is behind its ring will repeat itself; one that is ahead has left a gap.
+static braid_status align(void *user)
+{
+    braid_outflow *outflow = user;
+    const uint64_t given = braid_unit_rows_out(outflow->crossing.unit);
+    const uint64_t written = braid_ring_rows_written(outflow->writer);
+    outflow->base = outflow->terms.has_base ? outflow->terms.base : given - written;
+    const int64_t behind = (int64_t)(outflow->base + written - given);
+    if (behind < 0)
+        braid_ring_number_from(outflow->writer, written - (uint64_t)behind);
+    else
+        outflow->repeats = (uint64_t)behind;
+    return BRAID_OK;
+}
+
+static braid_status start(braid_outflow *outflow, const char *condition, braid_error *error)
+{
+    braid_host *host = outflow->host;
+    const braid_channel_kind kind = outflow->terms.kind;
+    BRAID_TRY(braid_crossing_find(host->runtime, outflow->name, &outflow->arena, &outflow->crossing, error));
+    BRAID_TRY(kind == BRAID_CHANNEL_SUBSCRIPTION ? subscribe(outflow, condition, error)
+              : kind == BRAID_CHANNEL_MIRROR     ? relay(outflow, error)
+                                                 : open_writer(outflow, outflow->crossing.schema, error));
+    if (outflow->outlet && outflow->terms.is_replayable &&
+        braid_flow_hold(braid_runtime_flow(host->runtime), align, outflow) != BRAID_OK)
+        return braid_fail(error, BRAID_ERR_STATE, "\"%s\" did not come to rest", outflow->name);
+    pthread_mutex_lock(&host->lock);
+    const bool is_listed = braid_array_push(host->memory, &host->outflows, outflow);
+    pthread_mutex_unlock(&host->lock);
+    return is_listed ? BRAID_OK : braid_fail_memory(error);
+}
+
+static void free_outflow(braid_outflow *outflow)
+{
+    if (outflow->outlet)
+        (void)braid_outlet_close(outflow->host->runtime, outflow->outlet);
+    braid_relay_close(outflow->relay);
+    leave_destination(outflow->to);
+    braid_condition_free(outflow->condition);
+    braid_ring_writer_free(outflow->writer);
+    braid_ring_handles_free(outflow->ring);
+    braid_arena_fini(&outflow->arena);
+    braid_free(outflow);
+}
+
+braid_status braid_outflow_open(braid_host *host, const braid_opening *opening, uint64_t *base, braid_error *error)
+{
+    braid_outflow *outflow = BRAID_NEW(host->memory, braid_outflow, 1);
+    if (!outflow)
+        return braid_fail_memory(error);
+    *outflow = (braid_outflow){.host = host,
+                               .arena.memory = host->memory,
+                               .channel = opening->channel,
+                               .terms = opening->terms,
+                               .ring = braid_ring_handles_copy(opening->ring)};
+    outflow->name = braid_arena_print(&outflow->arena, "%s", opening->name);
+    const braid_status status = outflow->name ? start(outflow, opening->condition, error) : braid_fail_memory(error);
+    *base = outflow->base;
+    if (status != BRAID_OK)
+        free_outflow(outflow);
+    return status;
+}
+
+void braid_outflow_close(braid_host *host, uint64_t channel)
+{
+    for (size_t i = 0; i < host->outflows.count; i++) {
+        braid_outflow *outflow = host->outflows.items[i];
+        if (outflow->channel != channel)
+            continue;
+        pthread_mutex_lock(&host->lock);
+        host->outflows.items[i] = host->outflows.items[--host->outflows.count];
+        pthread_mutex_unlock(&host->lock);
+        free_outflow(outflow);
+        return;
+    }
+}
+
+void braid_outflows_free(braid_host *host)
+{
+    while (host->outflows.count)
+        braid_outflow_close(host, host->outflows.items[0]->channel);
+    braid_free(host->outflows.items);
+    host->outflows.items = NULL;
+}
+
+void braid_outflows_report(const braid_host *host, braid_report *report)
+{
+    for (size_t i = 0; i < host->outflows.count; i++) {
+        const braid_outflow *outflow = host->outflows.items[i];
+        braid_entry_report *entry = braid_report_find(report, outflow->name);
+        if (entry && outflow->outlet)
+            entry->missed += braid_ring_writer_look(outflow->writer).rows_passed_over;
+    }
+}

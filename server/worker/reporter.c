@@ -1,0 +1,126 @@
+// The thread that reports on a worker. It takes no strand's token, so it answers while a sink holds the rows up.
+#include "host.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { SAMPLE_MS = 1000 };
+
+typedef struct {
+    braid_arena arena;
+    braid_report report;
+    int64_t taken_ns;
+} sample;
+
+// A table is two units, of which the later holds the rows. Subscriptions and relays have the name of what they read.
+static bool add_entry(sample *now, const braid_figures *figures)
+{
+    if (figures->is_sink && strcmp(figures->kind, "sink") != 0)
+        return true;
+    braid_entry_report *known = braid_report_find(&now->report, figures->name);
+    if (known && known->figures.is_source)
+        known->figures = *figures;
+    return known || braid_arena_push(&now->arena, &now->report.entries, (braid_entry_report){.figures = *figures});
+}
+
+static uint64_t rows_of(const braid_figures *figures)
+{
+    return figures->is_sink ? figures->rows_in : figures->rows_out;
+}
+
+// A rate is over the last whole second and what has passed since.
+static void add_rates(sample *now, const sample *before)
+{
+    for (size_t i = 0; i < now->report.entries.count; i++) {
+        braid_entry_report *entry = &now->report.entries.items[i];
+        const braid_entry_report *then = braid_report_find(&before->report, entry->figures.name);
+        if (then && rows_of(&entry->figures) > rows_of(&then->figures))
+            entry->rows_per_second = (double)(rows_of(&entry->figures) - rows_of(&then->figures)) * 1e9 /
+                                     (double)(now->taken_ns - before->taken_ns);
+    }
+}
+
+static void take_sample(braid_host *host, sample *now)
+{
+    braid_figures_list units = {0};
+    braid_arena_rewind(&now->arena, (braid_arena_mark){0});
+    now->report = (braid_report){0};
+    now->taken_ns = braid_steady_clock_ns();
+    pthread_mutex_lock(&host->lock);
+    braid_runtime *runtime = host->runtime;
+    pthread_mutex_unlock(&host->lock);
+    if (!runtime || braid_flow_read_figures(braid_runtime_flow(runtime), &now->arena, &units) != BRAID_OK)
+        return;
+    now->report.memory_bytes = atomic_load(&braid_runtime_memory(runtime)->used_bytes);
+    now->report.checkpoints = braid_runtime_checkpoint_report(runtime);
+    for (size_t i = 0; i < units.count && add_entry(now, &units.items[i]); i++)
+        continue;
+}
+
+static void answer(braid_host *host, uint64_t id, const sample *before)
+{
+    sample now = {.arena.memory = host->memory};
+    braid_buffer body = {.memory = host->memory};
+    braid_error ignored;
+    take_sample(host, &now);
+    add_rates(&now, before);
+    pthread_mutex_lock(&host->lock);
+    braid_intakes_report(host, &now.report);
+    braid_outflows_report(host, &now.report);
+    pthread_mutex_unlock(&host->lock);
+    braid_report_pack(&body, &now.report);
+    const braid_message reply = {.kind = BRAID_SAY_TEXT, .id = id, .body = braid_span_in(&body)};
+    if (braid_link_send(host->reports, &reply, &ignored) == BRAID_OK)
+        (void)braid_link_drain(host->reports, SAMPLE_MS, &ignored);
+    braid_buffer_fini(&body);
+    braid_arena_fini(&now.arena);
+}
+
+static void *report(void *user)
+{
+    braid_host *host = user;
+    sample older = {.arena.memory = host->memory}, newer = older;
+    braid_message request;
+    braid_error error;
+    while (braid_link_receive(host->reports, SAMPLE_MS, &request, &error) == BRAID_OK) {
+        if (braid_steady_clock_ns() - newer.taken_ns >= SAMPLE_MS * INT64_C(1000000)) {
+            const sample spare = older;
+            older = newer;
+            newer = spare;
+            take_sample(host, &newer);
+        }
+        if (request.kind)
+            answer(host, request.id, &older);
+    }
+    pthread_mutex_lock(&host->lock);
+    if (!host->has_stopped) // The supervisor has died. What was saved is whole, and its successor needs the folder.
+        _exit(1);
+    pthread_mutex_unlock(&host->lock);
+    braid_arena_fini(&older.arena);
+    braid_arena_fini(&newer.arena);
+    return NULL;
+}
+
+braid_status braid_reporter_start(braid_host *host, braid_error *error)
+{
+    BRAID_TRY(braid_link_new(host->memory, BRAID_REPORTS_DESCRIPTOR, &host->reports, error));
+    const braid_status status = braid_thread_start(&host->reporter, "braid-report", report, host, error);
+    if (status != BRAID_OK) {
+        braid_link_free(host->reports);
+        host->reports = NULL;
+    }
+    return status;
+}
+
+void braid_reporter_stop(braid_host *host)
+{
+    pthread_mutex_lock(&host->lock);
+    host->has_stopped = true;
+    pthread_mutex_unlock(&host->lock);
+    if (!host->reports)
+        return;
+    shutdown(braid_link_socket(host->reports), SHUT_RD);
+    pthread_join(host->reporter, NULL);
+    braid_link_free(host->reports);
+    host->reports = NULL;
+}
