@@ -303,6 +303,14 @@ braid_status braid_flow_apply(braid_flow *flow, braid_change *changes, size_t co
     return status;
 }
 
+// Stopping allocates nothing, so only the flow's patience can run out.
+void braid_flow_stop(braid_flow *flow, braid_unit *unit)
+{
+    braid_change change = {.previous = unit};
+    while (braid_flow_apply(flow, &change, 1) == BRAID_ERR_STATE)
+        continue;
+}
+
 int64_t braid_flow_last_hold_ns(const braid_flow *flow)
 {
     return atomic_load(&flow->last_hold_ns);

@@ -109,6 +109,9 @@ typedef struct {
 /// BRAID_ERR_STATE if a strand does not come to rest within the flow's `patience_us`, as behind a blocked sink.
 braid_status braid_flow_apply(braid_flow *flow, braid_change *changes, size_t count);
 
+/// Stop a unit that is about to be freed, however long that takes. It cannot fail.
+void braid_flow_stop(braid_flow *flow, braid_unit *unit);
+
 /// The label of each operator whose state a change has reset, for `i` from 0; then NULL. It is in `previous`'s circuit.
 const char *braid_change_reset_label(const braid_change *change, size_t i);
 

@@ -96,11 +96,10 @@ void braid_entry_set_named(braid_entry *entry, bool is_named)
     entry->is_named = is_named;
 }
 
-// Stopping allocates nothing, so it cannot fail.
 static void stop(braid_runtime *runtime, braid_unit *unit)
 {
     if (unit)
-        (void)braid_flow_apply(runtime->flow, &(braid_change){.previous = unit}, 1);
+        braid_flow_stop(runtime->flow, unit);
 }
 
 void braid_entry_drop(braid_entry *entry)

@@ -226,9 +226,7 @@ void braid_outlet_free(braid_outlet *outlet)
 
 void braid_outlet_detach(braid_outlet *outlet)
 {
-    braid_change change = {.previous = outlet->route->unit};
-    while (braid_flow_apply(outlet->entry->runtime->flow, &change, 1) == BRAID_ERR_STATE)
-        continue; // It cannot be freed while it runs, so it waits out a blocked sink.
+    braid_flow_stop(outlet->entry->runtime->flow, outlet->route->unit);
     braid_outlet_free(outlet);
 }
 

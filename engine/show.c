@@ -26,6 +26,8 @@ braid_status braid_run_show(const braid_statement *statement)
         {"name", BRAID_TYPE_TEXT}, {"state", BRAID_TYPE_TEXT}, {"rows", BRAID_TYPE_BIGINT}, {"path", BRAID_TYPE_TEXT}};
     braid_runtime *runtime = statement->runtime;
     const braid_sql_object kind = statement->syntax->object;
+    if (kind == BRAID_SQL_MAP)
+        return braid_run_show_maps(statement);
     const braid_schema schema = {fields, BRAID_COUNT(fields) - (kind == BRAID_SQL_QUERY)};
     braid_reply out = braid_reply_begin(runtime, runtime->script, schema, statement->error);
     for (size_t i = 0; i < runtime->entries.count && out.status == BRAID_OK; i++) {
@@ -61,7 +63,7 @@ braid_status braid_run_describe(const braid_statement *statement)
     const braid_outlet *outlet = entry ? entry->outlet : NULL;
     if (entry && entry->relation.kind == BRAID_SQL_SINK)
         entry = entry->feeder;
-    else
+    else if (!entry || entry->relation.kind != BRAID_SQL_MAP)
         BRAID_TRY(braid_catalog_require(statement->runtime, statement->syntax->name, &entry, statement->error));
     const braid_schema schema = outlet ? braid_outlet_schema(outlet) : braid_entry_relation(entry)->schema;
     braid_reply out = braid_reply_begin(statement->runtime, statement->runtime->script,

@@ -137,7 +137,7 @@ static braid_status sweep(const rewrite *work, const braid_entry *entry)
                 : BRAID_ERR_NO_MEMORY;
 }
 
-// Count the triples that are added to plans, or those of them whose subject `message` begins with, and give the last.
+// Count the triples that are added to plans, and give the last. A `message` leaves only those of its first word.
 static size_t count_suspects(const rewrite *work, const char *message, braid_graph_change *last)
 {
     const braid_graph *graph = braid_runtime_newest_graph(work->runtime);
@@ -148,7 +148,7 @@ static size_t count_suspects(const rewrite *work, const char *message, braid_gra
             continue;
         const braid_description subject = braid_graph_describe(graph, change->quad.subject);
         const size_t length = strlen(subject.text);
-        if (message && (strncmp(message, subject.text, length) != 0 || message[length] != ':'))
+        if (*message && (strncmp(message, subject.text, length) != 0 || message[length] != ':'))
             continue;
         *last = *change;
         count++;
@@ -169,7 +169,7 @@ static braid_status blame_suspect(const rewrite *work, braid_status status)
         braid_error_drop_subject(work->error);
         return blame(work, suspect, status);
     }
-    const size_t added = count_suspects(work, NULL, &suspect);
+    const size_t added = count_suspects(work, "", &suspect);
     if (touched->count != 1 || added > 1 ||
         (added && strstr(message, braid_graph_describe_triple(graph, suspect.quad).text)))
         return status;
@@ -180,7 +180,7 @@ static braid_status blame_suspect(const rewrite *work, braid_status status)
 static void notify_of_strays(const rewrite *work)
 {
     braid_graph_change stray;
-    if (work->changed.count || work->leaving.count || !count_suspects(work, NULL, &stray))
+    if (work->changed.count || work->leaving.count || !count_suspects(work, "", &stray))
         return;
     const braid_graph *graph = braid_runtime_newest_graph(work->runtime);
     braid_runtime_notify(work->runtime, braid_arena_print(&work->transaction->arena,

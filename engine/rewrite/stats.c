@@ -13,6 +13,12 @@ typedef struct {
     braid_figures figures;
 } survey;
 
+// No rows pass through a map.
+static bool is_listed(const braid_entry *entry)
+{
+    return entry->relation.kind != BRAID_SQL_MAP && !braid_name_is_reserved(entry->relation.name);
+}
+
 static const braid_entry *find_from(const braid_runtime *runtime, uint64_t order)
 {
     size_t low = 0;
@@ -23,7 +29,7 @@ static const braid_entry *find_from(const braid_runtime *runtime, uint64_t order
         else
             high = middle;
     }
-    while (low < runtime->entries.count && braid_name_is_reserved(runtime->entries.items[low]->relation.name))
+    while (low < runtime->entries.count && !is_listed(runtime->entries.items[low]))
         low++;
     return low < runtime->entries.count ? runtime->entries.items[low] : NULL;
 }

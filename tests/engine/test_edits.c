@@ -10,7 +10,8 @@
     "CREATE TABLE t (k BIGINT PRIMARY KEY, name TEXT); INSERT INTO t VALUES (0, 'zero'), (1, 'one');"     \
     "CREATE QUERY c AS SELECT k, max(v) AS v FROM s GROUP BY k HAVING count(*) <> 3 EMIT CHANGES;"
 
-// Every class of node is in one of them. The last few need finite input.
+// Every class of node that needs no map is in one of them. The last few need finite input.
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): the long ones take two lines.
 static const char *const selects[] = {
     "SELECT ts, k, v / k AS v FROM s WHERE v > 1",
     "SELECT a.k, b.v FROM s [RANGE 3 SECONDS] a JOIN u [RANGE 2 SECONDS] b ON a.k = b.k",
@@ -24,11 +25,14 @@ static const char *const selects[] = {
     "SELECT k, sum(v) OVER (PARTITION BY k ORDER BY ts) AS v, lag(v) OVER (ORDER BY ts) AS was FROM s",
     "SELECT k, row_number() OVER (PARTITION BY window_end ORDER BY v DESC) AS place FROM"
     "  (SELECT window_end, k, sum(v) AS v FROM TUMBLE(u, ts, INTERVAL '3s') GROUP BY window_end, k)",
+    "SELECT _source, ?value AS v FROM ?x METADATA { SELECT ?x ?value { VALUES (?k) { SELECT k FROM u }"
+    "  VALUES (?k ?x ?value) { (0 stream:s 'v') (1 stream:u 'v') } } }",
     "SELECT k, v FROM c WHERE v > 1 UNION ALL SELECT k, k FROM u",
     "SELECT DISTINCT k, v FROM s ORDER BY v DESC NULLS LAST LIMIT 5 OFFSET 1",
     "SELECT t.name, count(*) AS v FROM t JOIN u ON t.k < u.k GROUP BY t.name",
     "SELECT a.k, b.name FROM t a JOIN t b ON a.k <= b.k",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 enum { FINITE_SELECTS = 3, EDITS = 30 };
 
 // What no sample says.
@@ -233,13 +237,19 @@ static rig *open_with_sources(braid_runtime_mode mode)
     return r;
 }
 
-// Without their homes, which are wherever this thread happens to be.
+static char *cut_lines_at(char *text, const char *mark)
+{
+    for (char *at = strstr(text, mark); at; at = strstr(at, mark)) {
+        const char *rest = must(strchr(at, '\n'));
+        memmove(at, rest, strlen(rest) + 1);
+    }
+    return text;
+}
+
+// Without what depends on where this thread happens to be, or on the rows so far.
 static const char *operators_of(rig *r)
 {
-    char *text = (char *)describe(r, BRAID_PLANS_TEXT);
-    for (char *home = strstr(text, "(home:"); home; home = strstr(home, "(home:"))
-        memmove(home, strchr(home, '\n'), strlen(strchr(home, '\n')) + 1);
-    return text;
+    return cut_lines_at(cut_lines_at((char *)describe(r, BRAID_PLANS_TEXT), "(home:"), "- reads ");
 }
 
 static void compare_with_a_new_engine(trial *self, braid_runtime_mode mode)
