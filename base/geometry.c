@@ -221,7 +221,7 @@ static bool print_json_position(braid_buffer *out, braid_scan *in)
 
 static bool print_json_list(braid_buffer *out, braid_scan *in, shape kind)
 {
-    const shape part = shapes[kind].part;
+    const shape part = kind == POSITION ? POSITION : shapes[kind].part;
     uint32_t count = 1;
     if (kind != POSITION && !take_count(in, kind, &count))
         return false;

@@ -39,7 +39,7 @@ static int run(braid_arguments *arguments)
     braid_error error;
     const braid_status status = import(arguments, counts, &error);
     if (status == BRAID_OK) {
-        braid_say("imported %zu roads and %zu signals, signs and crossings", counts[BRAID_LAYER_ROAD],
+        braid_say("imported roads: %zu; signals, signs and crossings: %zu", counts[BRAID_LAYER_ROAD],
                   counts[BRAID_LAYER_FURNITURE]);
         return EXIT_DONE;
     }

@@ -203,6 +203,7 @@ int main(void)
         PAGE("docs/cli.md"),
         PAGE("docs/durability.md"),
         PAGE("docs/formats.md"),
+        PAGE("docs/maps.md"),
         PAGE("docs/plans.md"),
         PAGE("docs/recipes.md"),
         PAGE("docs/sparql.md"),

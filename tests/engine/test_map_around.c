@@ -146,7 +146,7 @@ static void create_map(rig *r, const char *nodes)
 }
 
 #define STOP(id, lon, lat) "<node id='" #id "' lon='" #lon "' lat='" #lat "'><tag k='highway' v='stop'/></node>"
-#define AT(second, place) "('2024-01-01 00:00:0" #second "', " place ")"
+#define AT(second, place) "('2023-12-31 00:00:0" #second "', " place ")"
 
 static void test_a_range_reaches_over_the_antimeridian_and_stays_square_far_north(void **state)
 {

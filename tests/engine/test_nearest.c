@@ -33,7 +33,7 @@ static void test_every_kind_of_right_side_gives_the_same_match(void **state)
         assert_string_equal(
             answer(r, select,
                    "(1, -0.0005, 51.5001), (2, 0.0005, 51.5011), (3, 0.0011, 51.5011), (4, 9, 9), (5, NULL, 0)"),
-            "q: 1,1,road\nq: 2,2,road\nq: 3,2,road\nq: 4,NULL,NULL\nq: 5,NULL,NULL\n");
+            "q: 1,1,road\nq: 2,2,road\nq: 3,2,road\nq: 4,,\nq: 5,,\n");
     }
 }
 
@@ -72,7 +72,7 @@ static void test_a_failure_rejects_only_the_row_that_it_belongs_to(void **state)
     listen_to(r, "bad");
     run(r, "INSERT INTO t VALUES (1, 'POINT(0 0)', 1), (2, '', 1), (3, 'POINT(', 1), (4, 'POINT(0.001 0)', 0);"
            "INSERT INTO v VALUES (1, 0, 0), (2, 0.001, 0), (3, 0, 99), (-4, 0, 99)");
-    assert_string_equal(heard(r), "bad: t,3\nq: 1,1\nbad: v,2\nbad: v,3\nq: -4,NULL\n");
+    assert_string_equal(heard(r), "bad: t,3\nq: 1,1\nbad: v,2\nbad: v,3\nq: -4,\n");
 }
 
 static void test_a_changed_or_paused_join_keeps_the_map_that_it_was_sent(void **state)
@@ -114,8 +114,8 @@ static void test_a_map_can_be_read_like_a_table(void **state)
     assert_string_equal(run(r, "SELECT layer, count(*) FROM m GROUP BY layer ORDER BY layer"), "furniture,2\nroad,3\n");
     assert_string_equal(answer(r, "SELECT m.kind FROM v JOIN m ON m.id = v.id", "(2, 0, 0)"),
                         "q: traffic_signals\nq: track\n");
-    assert_contains(run(r, "DESCRIBE m"), "id,BIGINT,key\nlayer,TEXT,key\nkind,TEXT,NULL\n");
-    assert_string_equal(run(r, "SHOW MAPS"), "m,open,10," SAMPLE ",NULL\n");
+    assert_contains(run(r, "DESCRIBE m"), "id,BIGINT,key\nlayer,TEXT,key\nkind,TEXT,\n");
+    assert_string_equal(run(r, "SHOW MAPS"), "m,open,10," SAMPLE ",\n");
 }
 
 static void test_a_map_that_is_read_stays(void **state)

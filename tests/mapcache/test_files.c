@@ -99,9 +99,10 @@ static size_t count_lines(const char *text)
     return count;
 }
 
+// Of its 2,927 ways with a `highway` tag, three have only one node.
 static void test_a_real_extract_has_all_its_roads(BRAID_UNUSED void **state)
 {
-    assert_int_equal(count_lines(rows_of(shared_path("data/maps/monaco.osm.pbf"), 1 << BRAID_LAYER_ROAD)), 2927);
+    assert_int_equal(count_lines(rows_of(shared_path("data/maps/monaco.osm.pbf"), 1 << BRAID_LAYER_ROAD)), 2924);
 }
 
 static void expect_refusal(const char *text, const char *message)
