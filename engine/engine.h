@@ -23,6 +23,8 @@ typedef struct {
     /// May be NULL. Fill in the figures of an entry that runs elsewhere, which come with its kind and name.
     braid_status (*read_figures)(void *user, braid_arena *arena, braid_figures *figures);
     void *user;
+    /// May be NULL. Append what braid_runtime_list_choices() gives in the other engines. It is called with the lock.
+    void (*list_choices)(void *user, braid_buffer *pairs);
 } braid_hosting;
 
 typedef struct {
@@ -105,6 +107,9 @@ typedef enum { BRAID_PLANS_TEXT, BRAID_PLANS_ANALYZED, BRAID_PLANS_TURTLE, BRAID
 
 /// Append the plans of all queries.
 void braid_runtime_describe_plans(braid_runtime *runtime, braid_plans_format format, braid_buffer *out);
+
+/// For each stream that a query which runs here has chosen now, append the IRIs of its Scan and of it, each terminated.
+braid_status braid_runtime_list_choices(braid_runtime *runtime, braid_buffer *pairs, braid_error *error);
 
 /// A way into a stream or table, which cannot be dropped until it is closed.
 typedef struct {

@@ -69,7 +69,7 @@ static braid_status move_to(braid_operator *op, void *runtime, braid_error *erro
 static braid_status hand_over_graph(refresher *r)
 {
     const braid_program *program = r->entry->program;
-    for (size_t i = 0; i < program->compiled.searches.count; i++) {
+    for (size_t i = 0; !program->deputy && i < program->compiled.searches.count; i++) {
         const braid_stream_search *search = program->compiled.searches.items[i];
         if (braid_search_is_behind(search, r->runtime->graph) &&
             braid_unit_call(program->unit, braid_search_part(search), move_to, r->runtime) == BRAID_ERR_LIMIT &&
