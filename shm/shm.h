@@ -66,6 +66,9 @@ void braid_ring_put_end(braid_ring_writer *writer);
 uint64_t braid_ring_rows_written(const braid_ring_writer *writer);
 void braid_ring_number_from(braid_ring_writer *writer, uint64_t next_row);
 
+/// Fails, with the reason, if the ring has been shut or damaged before its reader took all rows. Threads: any.
+braid_status braid_ring_check_delivery(const braid_ring_writer *writer, braid_error *error);
+
 /// For reports. Threads: any.
 typedef struct {
     bool is_waiting, is_passing_over;

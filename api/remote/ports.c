@@ -174,6 +174,7 @@ static void note_losses(ring_port *port)
                          "the worker of \"%s\" has been restarted, and may have lost rows that it had taken",
                          port->base.name);
     port->losses_told = losses;
+    port->shutting_told = port->shutting_told || braid_ring_check_delivery(port->ring, &port->owner->loss) != BRAID_OK;
 }
 
 braid_status braid_remote_close_port(braid_engine *engine, braid_port *port)

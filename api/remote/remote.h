@@ -14,7 +14,7 @@ typedef struct ring_port {
     connection *owner;
     braid_ring_writer *ring;
     _Atomic size_t deferred; ///< While it has pushes in the connection's queue, its ring is the deliverer's.
-    bool has_ended;
+    bool has_ended, shutting_told;
     uint32_t losses_told;
     uint64_t channel;
     braid_arena arena;
@@ -124,5 +124,5 @@ static inline bool braid_has_deferred(const connection *self)
 /// For the deliverer: send what callbacks have pushed so far.
 void braid_ports_send_deferred(connection *self);
 
-/// Fail once for each restart of a worker that was reading one of the ports.
+/// Fail once for each time that a port has lost rows: to a restart of its worker, or in a ring that was shut.
 braid_status braid_ports_check(connection *self, braid_error *error);

@@ -115,11 +115,27 @@ static braid_status send_chunks(publisher *self, braid_reader *reader, braid_chu
     }
 }
 
+// A PATH says where a column is in JSON. In a file of another format, the column is found by its name.
+static braid_status suit_request(publisher *self, const char *path, braid_read_request *out, braid_error *error)
+{
+    braid_arena *arena = &self->visit.arguments->arena;
+    self->request.path = path;
+    *out = self->request;
+    if (braid_read_request_check(out, arena->memory, error) == BRAID_OK)
+        return BRAID_OK;
+    braid_declared_column *by_name = braid_arena_copy(arena, out->columns, out->column_count * sizeof *by_name);
+    for (size_t i = 0; by_name && i < out->column_count; i++)
+        by_name[i].path = NULL;
+    out->columns = by_name;
+    return by_name ? BRAID_OK : braid_fail_memory(error);
+}
+
 static braid_status send_file(publisher *self, const char *path, braid_error *error)
 {
+    braid_read_request request;
     braid_reader *reader;
-    self->request.path = path;
-    BRAID_TRY(braid_reader_open(&self->request, self->visit.arguments->arena.memory, &reader, error));
+    BRAID_TRY(suit_request(self, path, &request, error));
+    BRAID_TRY(braid_reader_open(&request, self->visit.arguments->arena.memory, &reader, error));
     braid_chunk *chunk = braid_chunk_new(reader);
     const braid_status status = chunk ? send_chunks(self, reader, chunk, error) : braid_fail_memory(error);
     braid_chunk_free(chunk);
@@ -143,6 +159,7 @@ static braid_status await_acceptance(publisher *self, uint64_t *rejected, braid_
     BRAID_TRY(
         braid_client_ask(client, (braid_message){.kind = BRAID_ASK_CLOSE, .number = self->channel}, &answer, error));
     *rejected = self->malformed + answer.number;
+    BRAID_TRY(braid_ring_check_delivery(self->ring, error));
     if (braid_ring_writer_look(self->ring).reader_losses)
         return braid_fail(error, BRAID_ERR_DATA,
                           "a worker has been restarted, and may have lost rows that it had taken");

@@ -25,8 +25,8 @@ static const char help[] = "A statement ends with a semicolon, and may take seve
 #define NEXT_ENTRY "\030\016"
 
 #define EACH_LIBEDIT_CALL(call)                                                                               \
-    call(el_init) call(el_end) call(el_set) call(el_gets) call(el_line) call(el_insertstr) call(el_deletestr) \
-        call(el_push) call(history_init) call(history_end) call(history)
+    call(el_init) call(el_set) call(el_gets) call(el_line) call(el_insertstr) call(el_deletestr) \
+        call(el_push) call(history_init) call(history)
 
 // The editor's callbacks have no argument for it.
 static struct {
@@ -163,7 +163,7 @@ static void bind_keys(EditLine *editor)
     static const char *const bindings[][2] = {{"\r", "braid-enter"},
                                               {"\n", "braid-enter"},
                                               {"\t", "braid-complete"},
-                                              {"^P", "braid-up"},
+                                              {"^P", "braid-up"}, {"\033[A", "braid-up"}, {"\033OA", "braid-up"}, {"\033[B", "braid-down"}, {"\033OB", "braid-down"},
                                               {"^N", "braid-down"},
                                               {"^R", "em-inc-search-prev"},
                                               {"^W", "ed-delete-prev-word"},
@@ -178,8 +178,6 @@ static void bind_keys(EditLine *editor)
     shell.el_set(editor, EL_ADDFN, "braid-down", "Go to the line or entry after", on_down);
     for (size_t i = 0; i < BRAID_COUNT(bindings); i++)
         shell.el_set(editor, EL_BIND, bindings[i][0], bindings[i][1], NULL);
-    shell.el_set(editor, EL_BIND, "-k", "up", "braid-up", NULL);
-    shell.el_set(editor, EL_BIND, "-k", "down", "braid-down", NULL);
 }
 
 static const char *find_history(braid_arena *arena)
@@ -292,6 +290,7 @@ static bool take_statement(void)
     return braid_visit_signal() != SIGTERM;
 }
 
+// The editor stays until the program ends, since el_end() leaks the names of added commands.
 int braid_shell_run(braid_visit *visit)
 {
     shell.visit = visit;
@@ -300,10 +299,6 @@ int braid_shell_run(braid_visit *visit)
     (void)fputs("Braid " BRAID_VERSION ". Type \"help\" for help, and Ctrl-D to leave.\n", stderr);
     while (take_statement())
         continue;
-    if (shell.editor)
-        shell.el_end(shell.editor);
-    if (shell.entries)
-        shell.history_end(shell.entries);
     braid_buffer_fini(&shell.statement);
     return EXIT_DONE;
 }

@@ -105,7 +105,7 @@ static void test_publish_reports_the_rejects_of_both_sides(BRAID_UNUSED void **s
     expect_run(
         "braid sql -e 'CREATE QUERY w AS SELECT count(*) FROM TUMBLE(s, ts, INTERVAL '\"'1s'\"') GROUP BY window_end'",
         0, "");
-    assert_contains(expect_run("printf 'ts,id,temp\\n2024-01-01,3,3\\n' | braid publish s", 3, ""),
+    assert_contains(expect_run("printf 'ts,id,temp\\n2024-01-01,3,3\\n' | braid publish s --format csv", 3, ""),
                     "1 row was rejected");
     assert_contains(shell_wait(rejects)->out.text, "s,3,malformed,");
     assert_contains(rejects->out.text, ",late,");
@@ -130,7 +130,7 @@ static void test_a_subscriber_that_stalls_is_told_and_ends_with_status_3(BRAID_U
 {
     shell_job *stalled = start_subscriber("hot >/dev/null");
     kill(stalled->pid, SIGSTOP);
-    expect_run("(echo ts,id,temp; seq -f 2024-01-01,%g,40 50000) | braid publish s", 0, "");
+    expect_run("(echo ts,id,temp; seq -f 2024-01-01,%g,40 50000) | braid publish s --format csv", 0, "");
     kill(stalled->pid, SIGCONT);
     shell_await(stalled, &stalled->err, "rows were missed");
     kill(stalled->pid, SIGTERM);

@@ -77,7 +77,8 @@ static void converse(shell_job *job, const char *typed, const char *answer)
 static void leave(shell_job *job, const char *typed)
 {
     shell_send(job, typed);
-    assert_int_equal(shell_wait(job)->status, 0);
+    if (shell_wait(job)->status != 0)
+        stop_test("status %d after:\n%s", job->status, job->out.text);
 }
 
 static void test_a_statement_runs_at_its_semicolon_and_no_sooner(BRAID_UNUSED void **state)

@@ -225,7 +225,9 @@ static void test_a_shut_ring_gives_its_rows_and_then_the_first_reason(BRAID_UNUS
     braid_ring_shut(ends.ring, "another");
     assert_int_equal(braid_ring_put_mark(ends.writer, 1, &error), BRAID_ERR_STATE);
     assert_string_equal(error.message, "it was dropped");
+    assert_int_equal(braid_ring_check_delivery(ends.writer, &error), BRAID_ERR_STATE);
     assert_int_equal(take(ends.reader).batch.count, 2);
+    assert_ok(braid_ring_check_delivery(ends.writer, &error), error);
     assert_int_equal(braid_ring_take(ends.reader, &record, &error), BRAID_ERR_STATE);
     assert_string_equal(error.message, "it was dropped");
     close_pair(&ends);
