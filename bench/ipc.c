@@ -394,4 +394,5 @@ void bench_ipc(void)
     measure_throughput();
     measure_idling();
     nftw(ipc_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    bench_checkpoint();
 }

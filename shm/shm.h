@@ -73,7 +73,8 @@ braid_status braid_ring_check_delivery(const braid_ring_writer *writer, braid_er
 typedef struct {
     bool is_waiting, is_passing_over;
     uint64_t rows_passed_over;
-    uint32_t reader_losses; ///< How many readers have opened it `after_loss`.
+    uint64_t rows_written, rows_read; ///< As the ring says, so the peer may have set them.
+    uint32_t reader_losses;           ///< How many readers have opened it `after_loss`.
 } braid_ring_writer_state;
 
 braid_ring_writer_state braid_ring_writer_look(const braid_ring_writer *writer);

@@ -310,20 +310,21 @@ void braid_ring_number_from(braid_ring_writer *writer, uint64_t next_row)
 
 braid_status braid_ring_check_delivery(const braid_ring_writer *writer, braid_error *error)
 {
-    ring_header *header = writer->ring.header;
     braid_error cause;
     const braid_status status = braid_ring_check(&writer->ring, &cause);
-    const uint64_t unread = atomic_load_explicit(&header->rows_written, memory_order_relaxed) -
-                            atomic_load_explicit(&header->rows_read, memory_order_relaxed);
-    if (status == BRAID_OK || (status == BRAID_ERR_STATE && !unread))
+    const braid_ring_writer_state state = braid_ring_writer_look(writer);
+    if (status == BRAID_OK || (status == BRAID_ERR_STATE && state.rows_read == state.rows_written))
         return BRAID_OK;
     return braid_fail(error, status, "some rows have not been accepted: %s", cause.message);
 }
 
 braid_ring_writer_state braid_ring_writer_look(const braid_ring_writer *writer)
 {
+    ring_header *header = writer->ring.header;
     return (braid_ring_writer_state){atomic_load_explicit(&writer->is_waiting, memory_order_relaxed),
                                      is_passing_over(writer),
                                      atomic_load_explicit(&writer->rows_passed_over, memory_order_relaxed),
-                                     atomic_load_explicit(&writer->ring.header->reader_losses, memory_order_relaxed)};
+                                     atomic_load_explicit(&header->rows_written, memory_order_relaxed),
+                                     atomic_load_explicit(&header->rows_read, memory_order_relaxed),
+                                     atomic_load_explicit(&header->reader_losses, memory_order_relaxed)};
 }

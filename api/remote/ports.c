@@ -2,7 +2,8 @@
 // so its pushes are deferred to a queue, which the deliverer sends.
 #include "remote.h"
 
-enum { MOST_DEFERRED_BYTES = 256 << 20 };
+// Past the first, pushes from outside callbacks wait until the queue has been worked off.
+enum { OVERFULL_BYTES = 64 * 1024, MOST_DEFERRED_BYTES = 256 << 20 };
 
 // One push: some rows, or else a watermark. In the queue it has at most one row, which follows it, packed.
 typedef struct {
@@ -69,6 +70,8 @@ static BRAID_NOINLINE braid_status defer(const push *what, const braid_value *ro
     bool whole = what->count || enqueue(owner, *what, NULL);
     for (size_t i = 0; whole && i < what->count; i++)
         whole = enqueue(owner, *what, rows + i * what->port->base.schema.count);
+    if (owner->deferred.length > OVERFULL_BYTES)
+        atomic_store(&owner->is_overfull, true);
     pthread_mutex_unlock(&owner->deferring);
     braid_watch_nudge(owner->watch); // The callback may be another connection's.
     return whole ? BRAID_OK : braid_fail_memory(error);
@@ -92,6 +95,9 @@ void braid_ports_send_deferred(connection *self)
         atomic_fetch_add(&self->sent_count, 1);
     }
     self->sending = (braid_buffer){taken.memory, taken.bytes, 0, taken.capacity, false};
+    pthread_mutex_lock(&self->deferring);
+    atomic_store(&self->is_overfull, self->deferred.length > OVERFULL_BYTES);
+    pthread_mutex_unlock(&self->deferring);
 }
 
 // ---- Pushing
@@ -106,7 +112,8 @@ static inline braid_status submit(const push *what, const braid_value *rows, bra
         return braid_port_fail(&port->base, BRAID_ERR_STATE, error);
     if (braid_remote_is_calling)
         return defer(what, rows, error);
-    while (BRAID_UNLIKELY(atomic_load_explicit(&port->deferred, memory_order_acquire)))
+    while (BRAID_UNLIKELY(atomic_load_explicit(&port->deferred, memory_order_acquire) ||
+                          atomic_load_explicit(&owner->is_overfull, memory_order_relaxed)))
         braid_delivery_drain(owner);
     if (BRAID_UNLIKELY(!atomic_load_explicit(&owner->was_fed, memory_order_relaxed)))
         atomic_store_explicit(&owner->was_fed, true, memory_order_relaxed);

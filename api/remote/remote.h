@@ -33,7 +33,7 @@ typedef struct ring_subscription {
 
 struct connection {
     braid_engine base;
-    _Atomic bool is_cut_off, was_fed;
+    _Atomic bool is_cut_off, was_fed, is_overfull;
     _Atomic(const void *) poller; ///< Stands for the last thread that has polled; NULL before the first.
     _Atomic(const ring_port *) last_port;
     _Atomic uint64_t last_mark;

@@ -24,9 +24,9 @@ static const char help[] = "A statement ends with a semicolon, and may take seve
 #define PREVIOUS_ENTRY "\030\020"
 #define NEXT_ENTRY "\030\016"
 
-#define EACH_LIBEDIT_CALL(call)                                                                               \
-    call(el_init) call(el_set) call(el_gets) call(el_line) call(el_insertstr) call(el_deletestr) \
-        call(el_push) call(history_init) call(history)
+#define EACH_LIBEDIT_CALL(call)                                                                                \
+    call(el_init) call(el_set) call(el_gets) call(el_line) call(el_insertstr) call(el_deletestr) call(el_push) \
+        call(el_cursor) call(history_init) call(history)
 
 // The editor's callbacks have no argument for it.
 static struct {
@@ -34,6 +34,7 @@ static struct {
     EditLine *editor;
     History *entries;
     const char *history_path;
+    bool has_recalled;
     braid_buffer statement; // Its earlier lines, if the editor takes one at a time.
 #define DECLARE(name) __typeof__(name) *(name);
     EACH_LIBEDIT_CALL(DECLARE)
@@ -77,19 +78,49 @@ static unsigned char on_enter(EditLine *editor, BRAID_UNUSED int key)
     return shell.el_insertstr(editor, "\n") == 0 ? CC_REFRESH : CC_ERROR;
 }
 
+static const char *line_start(const LineInfo *text)
+{
+    const char *before = memrchr(text->buffer, '\n', (size_t)(text->cursor - text->buffer));
+    return before ? before + 1 : text->buffer;
+}
+
+static const char *line_end(const LineInfo *text)
+{
+    const char *end = memchr(text->cursor, '\n', (size_t)(text->lastchar - text->cursor));
+    return end ? end : text->lastchar;
+}
+
 static unsigned char on_up(EditLine *editor, BRAID_UNUSED int key)
 {
-    const LineInfo *line = shell.el_line(editor);
-    shell.el_push(editor,
-                  memchr(line->buffer, '\n', (size_t)(line->cursor - line->buffer)) ? PREVIOUS_LINE : PREVIOUS_ENTRY);
+    const LineInfo *text = shell.el_line(editor);
+    const bool is_first_line = line_start(text) == text->buffer;
+    shell.has_recalled |= is_first_line;
+    shell.el_push(editor, is_first_line ? PREVIOUS_ENTRY : PREVIOUS_LINE);
     return CC_NORM;
 }
 
+// Before any entry has been recalled, the editor's next one would wipe what has been typed.
 static unsigned char on_down(EditLine *editor, BRAID_UNUSED int key)
 {
-    const LineInfo *line = shell.el_line(editor);
-    shell.el_push(editor, memchr(line->cursor, '\n', (size_t)(line->lastchar - line->cursor)) ? NEXT_LINE : NEXT_ENTRY);
+    const LineInfo *text = shell.el_line(editor);
+    const bool is_last_line = line_end(text) == text->lastchar;
+    if (!is_last_line || shell.has_recalled)
+        shell.el_push(editor, is_last_line ? NEXT_ENTRY : NEXT_LINE);
     return CC_NORM;
+}
+
+static unsigned char on_home(EditLine *editor, BRAID_UNUSED int key)
+{
+    const LineInfo *text = shell.el_line(editor);
+    shell.el_cursor(editor, -(int)braid_utf8_count(line_start(text), (size_t)(text->cursor - line_start(text))));
+    return CC_CURSOR;
+}
+
+static unsigned char on_end(EditLine *editor, BRAID_UNUSED int key)
+{
+    const LineInfo *text = shell.el_line(editor);
+    shell.el_cursor(editor, (int)braid_utf8_count(text->cursor, (size_t)(line_end(text) - text->cursor)));
+    return CC_CURSOR;
 }
 
 static size_t common_length(braid_words words)
@@ -160,24 +191,32 @@ static bool load_libedit(void)
 
 static void bind_keys(EditLine *editor)
 {
-    static const char *const bindings[][2] = {{"\r", "braid-enter"},
-                                              {"\n", "braid-enter"},
-                                              {"\t", "braid-complete"},
-                                              {"^P", "braid-up"}, {"\033[A", "braid-up"}, {"\033OA", "braid-up"}, {"\033[B", "braid-down"}, {"\033OB", "braid-down"},
-                                              {"^N", "braid-down"},
-                                              {"^R", "em-inc-search-prev"},
-                                              {"^W", "ed-delete-prev-word"},
-                                              {ACCEPT, "ed-newline"},
-                                              {PREVIOUS_LINE, "ed-prev-line"},
-                                              {NEXT_LINE, "ed-next-line"},
-                                              {PREVIOUS_ENTRY, "ed-prev-history"},
-                                              {NEXT_ENTRY, "ed-next-history"}};
-    shell.el_set(editor, EL_ADDFN, "braid-enter", "Run the statement, or begin its next line", on_enter);
-    shell.el_set(editor, EL_ADDFN, "braid-complete", "Complete a name or keyword", on_tab);
-    shell.el_set(editor, EL_ADDFN, "braid-up", "Go to the line or entry before", on_up);
-    shell.el_set(editor, EL_ADDFN, "braid-down", "Go to the line or entry after", on_down);
-    for (size_t i = 0; i < BRAID_COUNT(bindings); i++)
-        shell.el_set(editor, EL_BIND, bindings[i][0], bindings[i][1], NULL);
+    static const struct {
+        const char *name;
+        unsigned char (*action)(EditLine *editor, int key); // NULL for one of the editor's own.
+        const char *keys[4];
+    } commands[] = {
+        {"braid-enter", on_enter, {"\r", "\n"}},
+        {"braid-complete", on_tab, {"\t"}},
+        {"braid-up", on_up, {"^P", "\033[A", "\033OA"}},
+        {"braid-down", on_down, {"^N", "\033[B", "\033OB"}},
+        {"braid-home", on_home, {"^A", "\033[H", "\033OH"}},
+        {"braid-end", on_end, {"^E", "\033[F", "\033OF"}},
+        {"ed-delete-next-char", NULL, {"\033[3~"}},
+        {"ed-delete-prev-word", NULL, {"^W"}},
+        {"em-inc-search-prev", NULL, {"^R"}},
+        {"ed-newline", NULL, {ACCEPT}},
+        {"ed-prev-line", NULL, {PREVIOUS_LINE}},
+        {"ed-next-line", NULL, {NEXT_LINE}},
+        {"ed-prev-history", NULL, {PREVIOUS_ENTRY}},
+        {"ed-next-history", NULL, {NEXT_ENTRY}},
+    };
+    for (size_t i = 0; i < BRAID_COUNT(commands); i++) {
+        if (commands[i].action)
+            shell.el_set(editor, EL_ADDFN, commands[i].name, commands[i].name, commands[i].action);
+        for (const char *const *key = commands[i].keys; *key; key++)
+            shell.el_set(editor, EL_BIND, *key, commands[i].name, NULL);
+    }
 }
 
 static const char *find_history(braid_arena *arena)
@@ -224,6 +263,7 @@ static bool read_line(void)
 {
     static char plain[4096];
     int count;
+    shell.has_recalled = false;
     if (!shell.editor) {
         (void)fputs(prompt(NULL), stderr);
         clearerr(stdin);
