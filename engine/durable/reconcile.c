@@ -92,6 +92,18 @@ static braid_status save_what_edits_reach(reconciliation *work)
     return BRAID_OK;
 }
 
+// A reader that stays is compiled again, though its plan is the same: it chooses among streams, or names a map, which
+// keeps no list of its readers.
+static void doubt_readers(const braid_entry *leaving)
+{
+    const braid_runtime *runtime = leaving->runtime;
+    BRAID_RING_EACH(link, &leaving->links.readers) {
+        link->entry->keeping.is_plan_in_doubt |= link->entry->relation.kind == BRAID_SQL_QUERY;
+    }
+    for (size_t i = 0; leaving->relation.kind == BRAID_SQL_MAP && i < runtime->entries.count; i++)
+        runtime->entries.items[i]->keeping.is_plan_in_doubt |= runtime->entries.items[i]->relation.kind == BRAID_SQL_QUERY;
+}
+
 static braid_status set_aside(reconciliation *work)
 {
     const braid_runtime *runtime = work->runtime;
@@ -105,9 +117,8 @@ static braid_status set_aside(reconciliation *work)
         BRAID_TRY(note(work, &work->leaving, entry));
         braid_entry_set_named(entry, false);
     }
-    for (size_t i = 0; i < work->leaving.count; i++) // A query that only chooses among streams has the same plan.
-        BRAID_RING_EACH(link, &work->leaving.items[i]->links.readers)
-    link->entry->keeping.is_plan_in_doubt |= link->entry->relation.kind == BRAID_SQL_QUERY;
+    for (size_t i = 0; i < work->leaving.count; i++)
+        doubt_readers(work->leaving.items[i]);
     return BRAID_OK;
 }
 

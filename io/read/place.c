@@ -115,7 +115,7 @@ static braid_status report_change(braid_reader *reader, braid_error *error)
     if (!layout->options->follow) {
         braid_error_set(error, BRAID_ERR_DATA, (braid_position){0},
                         "%s has been replaced or cut since its reading stopped, so that cannot go on", layout->name);
-        braid_error_hint(error, "Put the file back. To read this one from its start, use a new --dir or a new name for it.");
+        braid_error_hint(error, "Put the file back. To read this one from its start, give it another name, or use a new --dir.");
         return BRAID_ERR_DATA;
     }
     const char *notice = braid_arena_print(&layout->arena,
