@@ -105,8 +105,8 @@ bool braid_checkpoint_is_possible(const braid_home *home)
 bool braid_checkpoint_is_needed(braid_home *home)
 {
     bool has_failure;
-    return home->is_changed || home->graph != home->runtime->graph || atomic_load(&home->has_failed) || !home->activity ||
-           home->activity != measure_activity(home, &has_failure);
+    return home->is_changed || home->graph != home->runtime->graph || atomic_load(&home->has_failed) ||
+           !home->activity || home->activity != measure_activity(home, &has_failure);
 }
 
 typedef struct {
@@ -158,14 +158,18 @@ static braid_status capture(checkpoint *self, braid_arena *arena, braid_error *e
     return self->bytes.failed ? braid_fail_memory(error) : BRAID_OK;
 }
 
-// What the sinks have written must be on disk before a checkpoint says so.
+// What the sinks have written must be on disk, and what was relayed must have arrived, before a checkpoint says so.
 static braid_status write_out(const checkpoint *self, braid_error *error)
 {
     braid_home *home = self->home;
+    const braid_hosting *hosting = &home->runtime->options.hosting;
+    if (hosting->await_delivery)
+        hosting->await_delivery(hosting->user);
     for (size_t i = 0; i < self->files.count; i++)
         if (fdatasync(self->files.items[i]) != 0)
             return braid_fail_system(error, "sync a sink's file for", home->checkpoint_path);
-    BRAID_TRY(braid_store_write(home->checkpoint_path, &checkpoint_format, self->bytes.bytes, self->bytes.length, error));
+    BRAID_TRY(
+        braid_store_write(home->checkpoint_path, &checkpoint_format, self->bytes.bytes, self->bytes.length, error));
     braid_log_trim(home->log, self->log_start);
     return BRAID_OK;
 }
@@ -176,8 +180,8 @@ static void report(const checkpoint *self, braid_status status, braid_error *err
     atomic_store(&home->has_failed, status != BRAID_OK);
     pthread_mutex_lock(&home->keeper_lock);
     if (status == BRAID_OK) {
-        home->report = (braid_checkpoint_report){home->report.count + 1, braid_flow_wall_us(home->runtime->flow),
-                                                 self->bytes.length, self->pause_us, {0}};
+        home->report = (braid_checkpoint_report){
+            home->report.count + 1, braid_flow_wall_us(home->runtime->flow), self->bytes.length, self->pause_us, {0}};
     } else {
         braid_error_prefix(error, "the checkpoint failed");
         braid_error_hint(error, "The last good one stays. What has happened since holds, but a restart would lose it.");
