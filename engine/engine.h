@@ -25,6 +25,9 @@ typedef struct {
     void *user;
     /// May be NULL. Append what braid_runtime_list_choices() gives in the other engines. It is called with the lock.
     void (*list_choices)(void *user, braid_buffer *pairs);
+    /// May be NULL. Before a checkpoint is written: wait until the other engines have the rows that were sent before
+    /// it.
+    void (*await_delivery)(void *user);
 } braid_hosting;
 
 typedef struct {
