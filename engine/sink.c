@@ -30,8 +30,8 @@ typedef struct braid_file_sink {
     bool has_rows, has_failed;
     progress written;
     uint64_t header_hash;
-    braid_schema schema;   // What it writes.
-    size_t *places;        // Of those among the columns that it is given; NULL if they are the same.
+    braid_schema schema; // What it writes.
+    size_t *places;      // Of those among the columns that it is given; NULL if they are the same.
     braid_column *columns;
     braid_runtime *runtime;
     braid_entry *entry; // When the runtime stops, it goes before the sink is closed.
@@ -154,7 +154,7 @@ static braid_status recall(file_sink *sink, bool *goes_on)
     const braid_recipe *recipe = braid_entry_recipe(sink->entry);
     braid_snapshot in = recipe ? recipe->state.sink : (braid_snapshot){0};
     const char *path = braid_load_text(&in);
-    *goes_on = path && strcmp(path, sink->entry->shown_sink_path) == 0;
+    *goes_on = recipe && path && strcmp(path, sink->entry->shown_sink_path) == 0;
     if (!*goes_on)
         return BRAID_OK;
     if (braid_load_word(&in))
@@ -192,9 +192,10 @@ static uint64_t length_to_keep(const file_sink *sink, int descriptor, uint64_t s
     const progress *saved = &sink->written;
     const size_t count = read_before(descriptor, saved->length, saved->tail_length, bytes);
     if (saved->length && (!count || braid_hash_bytes(0, bytes, count) != saved->tail_hash)) {
-        braid_runtime_tell(sink->runtime,
-                           "\"%s\" was removed, cut or replaced since the sink \"%s\" wrote it; the sink goes on at its end",
-                           sink->name, sink->entry->relation.name);
+        braid_runtime_tell(
+            sink->runtime,
+            "\"%s\" was removed, cut or replaced since the sink \"%s\" wrote it; the sink goes on at its end",
+            sink->name, sink->entry->relation.name);
         return size;
     }
     return braid_entry_follows_gap(sink->entry) ? end_of_whole_lines(descriptor, saved->length, size) : saved->length;
@@ -314,7 +315,8 @@ static bool is_same_file(const char *a, const char *b)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-braid_status braid_sink_check_unwritten(const braid_runtime *runtime, const char *path, const char *name, braid_error *error)
+braid_status braid_sink_check_unwritten(const braid_runtime *runtime, const char *path, const char *name,
+                                        braid_error *error)
 {
     for (size_t i = 0; i < runtime->entries.count; i++) {
         const braid_entry *other = runtime->entries.items[i];
@@ -341,8 +343,11 @@ braid_status braid_sink_make(braid_entry *entry, const braid_statement *statemen
     const braid_sql_statement *create = statement->syntax;
     braid_error *error = statement->error;
     braid_runtime *runtime = entry->runtime;
-    file_sink sink = {
-        .options = BRAID_FORMATTER_DEFAULTS, .buffer.memory = &runtime->memory, .descriptor = -1, .runtime = runtime, .entry = entry};
+    file_sink sink = {.options = BRAID_FORMATTER_DEFAULTS,
+                      .buffer.memory = &runtime->memory,
+                      .descriptor = -1,
+                      .runtime = runtime,
+                      .entry = entry};
     for (size_t i = 0; i < create->options.count; i++)
         BRAID_TRY(read_option(entry, &create->options.items[i], &sink, error));
     if (!sink.path) {

@@ -54,6 +54,7 @@ static braid_status resume(braid_home *home, braid_error *error)
 {
     braid_runtime *runtime = home->runtime;
     BRAID_TRY(braid_checkpoint_restore(home, error));
+    home->is_restored = true;
     home->first_new_order = runtime->next_order;
     if (runtime->options.mode == BRAID_EMBEDDED)
         BRAID_TRY(braid_startup_drop_unclaimed(runtime, error));

@@ -17,13 +17,13 @@ struct braid_home {
     const char *checkpoint_path, *log_path;
     int lock;
 
-    braid_buffer found;       ///< The checkpoint that was there, until it has been restored.
-    bool is_resumed;
-    braid_error broken;       ///< Why the runtime is not what the folder holds, and must not be saved there.
-    bool is_changed;          ///< By a statement that is in neither the checkpoint nor the log.
-    bool has_inserted;        ///< Since the last commit.
-    const braid_graph *graph; ///< As it was last saved.
-    uint64_t activity;        ///< A hash of the units' counts then.
+    braid_buffer found;                 ///< The checkpoint that was there, until it has been restored.
+    bool is_resumed, is_restored;       ///< That has been tried; it has succeeded.
+    braid_error broken;                 ///< Why the runtime is not what the folder holds, and must not be saved there.
+    bool is_changed;                    ///< By a statement that is in neither the checkpoint nor the log.
+    bool has_inserted;                  ///< Since the last commit.
+    const braid_graph *graph;           ///< As it was last saved.
+    uint64_t activity;                  ///< A hash of the units' counts then.
     size_t last_bytes, last_used_bytes; ///< Its size, and the runtime's then.
 
     braid_map statements;     ///< The braid_remembered.

@@ -3,7 +3,7 @@
 //
 // An entry that is the same stays, and a query whose plan differs is swapped. One of a new *edition* may have other
 // columns, so it and all that read it are taken down, and made again with the state that they had.
-#include "image.h"
+#include "home.h"
 
 #include <stdlib.h>
 
@@ -97,11 +97,13 @@ static braid_status save_what_edits_reach(reconciliation *work)
 static void doubt_readers(const braid_entry *leaving)
 {
     const braid_runtime *runtime = leaving->runtime;
-    BRAID_RING_EACH(link, &leaving->links.readers) {
+    BRAID_RING_EACH(link, &leaving->links.readers)
+    {
         link->entry->keeping.is_plan_in_doubt |= link->entry->relation.kind == BRAID_SQL_QUERY;
     }
     for (size_t i = 0; leaving->relation.kind == BRAID_SQL_MAP && i < runtime->entries.count; i++)
-        runtime->entries.items[i]->keeping.is_plan_in_doubt |= runtime->entries.items[i]->relation.kind == BRAID_SQL_QUERY;
+        runtime->entries.items[i]->keeping.is_plan_in_doubt |=
+            runtime->entries.items[i]->relation.kind == BRAID_SQL_QUERY;
 }
 
 static braid_status set_aside(reconciliation *work)
@@ -300,7 +302,7 @@ static braid_status bring(reconciliation *work, braid_recipe *recipe)
 
 // ---- The whole
 
-static braid_status take_graph(reconciliation *work)
+static braid_status doubt_plans(reconciliation *work)
 {
     braid_runtime *runtime = work->runtime;
     for (size_t i = 0; i < runtime->entries.count; i++) {
@@ -313,6 +315,35 @@ static braid_status take_graph(reconciliation *work)
             return braid_fail_memory(work->error);
         entry->keeping.is_plan_in_doubt |= before != after;
     }
+    return BRAID_OK;
+}
+
+static bool changes_entries(const reconciliation *work)
+{
+    const braid_runtime *runtime = work->runtime;
+    size_t kept = 0;
+    for (size_t i = 0; i < runtime->entries.count; i++) {
+        const braid_entry *entry = runtime->entries.items[i];
+        if (!braid_entry_is_kept(entry))
+            continue;
+        const braid_recipe *recipe = braid_image_find(work->image, entry->relation.name);
+        if (!is_made_by(entry, recipe) || has_new_edition(entry, recipe) || entry->keeping.is_plan_in_doubt)
+            return true;
+        kept++;
+    }
+    return kept != work->image->recipes.count;
+}
+
+// Rows that wait in the log were accepted before the change, so they run before it, even while input is held.
+static braid_status catch_up(reconciliation *work)
+{
+    braid_home *home = work->runtime->keeping.home;
+    return home && home->is_restored && changes_entries(work) ? braid_journal_replay(home, work->error) : BRAID_OK;
+}
+
+static braid_status take_graph(reconciliation *work)
+{
+    braid_runtime *runtime = work->runtime;
     const braid_status status = braid_history_restore(&runtime->history, &runtime->memory, &work->image->history);
     if (status != BRAID_OK)
         return status == BRAID_ERR_DATA ? braid_fail(work->error, status, "the history is damaged")
@@ -333,6 +364,9 @@ static braid_status follow_pause(const reconciliation *work, const braid_recipe 
 static braid_status reconcile(reconciliation *work)
 {
     braid_image *image = work->image;
+    if (image->graph)
+        BRAID_TRY(doubt_plans(work));
+    BRAID_TRY(catch_up(work));
     BRAID_TRY(set_aside(work));
     if (image->graph)
         BRAID_TRY(take_graph(work));

@@ -122,7 +122,8 @@ static braid_status prepare_edit(const braid_statement *statement, braid_buffer 
     BRAID_TRY(braid_image_load(runtime, &in, image, statement->error));
     braid_graph_release(image->graph);
     image->graph = NULL;
-    if (create->object == BRAID_SQL_STREAM && strcmp(path_option(create), input->shown_path ? input->shown_path : "") != 0)
+    if (create->object == BRAID_SQL_STREAM &&
+        strcmp(path_option(create), input->shown_path ? input->shown_path : "") != 0)
         braid_image_find(image, create->name.text)->order = image->next_order++;
     return revise(runtime, image, create);
 }
@@ -132,11 +133,11 @@ static braid_status edit(const braid_statement *statement, braid_buffer *catalog
     braid_runtime *runtime = statement->runtime;
     braid_home *home = runtime->keeping.home;
     braid_error *error = statement->error;
-    BRAID_TRY(braid_journal_replay(home, error));
     if (prepare_edit(statement, catalog, image) != BRAID_OK)
         return braid_fail_memory(error);
     braid_status status = braid_image_apply(runtime, image, false, error);
-    if (status != BRAID_OK && braid_image_find(image, statement->syntax->name.text)->made && revise_readers(home, image))
+    if (status != BRAID_OK && braid_image_find(image, statement->syntax->name.text)->made &&
+        revise_readers(home, image))
         status = braid_image_apply(runtime, image, false, error);
     if (status != BRAID_OK) {
         braid_error_place(error, statement->syntax->position);
@@ -201,7 +202,8 @@ static braid_status forget(braid_entry *entry, braid_error *error)
     const uint64_t first_order = braid_runtime_begin(runtime, error);
     braid_graph *edit = braid_runtime_edit(runtime);
     const braid_status status =
-        edit ? braid_plan_remove(edit, entry->relation.kind, entry->relation.name, &runtime->memory) : BRAID_ERR_NO_MEMORY;
+        edit ? braid_plan_remove(edit, entry->relation.kind, entry->relation.name, &runtime->memory)
+             : BRAID_ERR_NO_MEMORY;
     BRAID_TRY(braid_runtime_conclude(runtime, status, first_order, error));
     braid_entry_drop(entry);
     return BRAID_OK;

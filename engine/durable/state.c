@@ -21,7 +21,7 @@ void braid_runtime_tell(const braid_runtime *runtime, const char *format, ...)
 
 static bool is_stream_from_file(const braid_entry *entry)
 {
-    return entry->relation.kind == BRAID_SQL_STREAM && entry->input->request.path && !entry->is_remote;
+    return entry->input && entry->relation.kind == BRAID_SQL_STREAM && entry->input->request.path && !entry->is_remote;
 }
 
 static void save_place(const braid_entry *entry, braid_buffer *out)

@@ -7,16 +7,20 @@
 
 enum { ROWS = 150, SPAN_US = 400 * 1000 };
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): the long queries take two lines.
 static const char *const queries[] = {
     "SELECT _row, _time, k, v FROM a",
     "SELECT window_end, k, count(*) AS n, avg(v) AS mean, median(v) AS middle, count(DISTINCT v) AS kinds, first(v) AS "
     "f, stddev_pop(v) AS s FROM TUMBLE(a, ts, INTERVAL '5' SECOND) GROUP BY window_end, k",
     "SELECT window_end, max(v) AS top FROM HOP(a, ts, INTERVAL '2' SECOND, INTERVAL '6' SECOND) GROUP BY window_end",
-    "SELECT window_start, window_end, k, sum(v) AS total FROM SESSION(a PARTITION BY k, ts, INTERVAL '2' SECOND) GROUP BY "
+    "SELECT window_start, window_end, k, sum(v) AS total FROM SESSION(a PARTITION BY k, ts, INTERVAL '2' SECOND) GROUP "
+    "BY "
     "window_start, window_end, k",
-    "SELECT ts, lag(v) OVER (PARTITION BY k ORDER BY ts) AS earlier, held(v > 3) OVER (PARTITION BY k ORDER BY ts) AS h FROM a",
+    "SELECT ts, lag(v) OVER (PARTITION BY k ORDER BY ts) AS earlier, held(v > 3) OVER (PARTITION BY k ORDER BY ts) AS "
+    "h FROM a",
     "SELECT ts, sum(v) OVER (ORDER BY ts RANGE BETWEEN INTERVAL '3' SECOND PRECEDING AND CURRENT ROW) AS recent FROM a",
-    "SELECT window_end, k, row_number() OVER (PARTITION BY window_end ORDER BY n DESC, k) AS place FROM (SELECT window_end, "
+    "SELECT window_end, k, row_number() OVER (PARTITION BY window_end ORDER BY n DESC, k) AS place FROM (SELECT "
+    "window_end, "
     "k, count(*) AS n FROM TUMBLE(a, ts, INTERVAL '5' SECOND) GROUP BY window_end, k) w",
     "SELECT k, count(*) AS n FROM a GROUP BY k EMIT CHANGES",
     "SELECT a.ts, a.v, b.v AS w FROM a FULL JOIN b ON a.k = b.k AND b.ts BETWEEN a.ts - INTERVAL '1' SECOND AND a.ts",
@@ -27,18 +31,20 @@ static const char *const queries[] = {
     "SELECT _source, v FROM ?s METADATA { SELECT ?s WHERE { VALUES (?n) { SELECT v % 2 AS n FROM b } ?s <urn:n> ?n } }",
     "SELECT source, line, reason FROM braid_rejects WHERE source = 'a'",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 static void set_up(gateway *g)
 {
     rig *engine = g->engine;
     braid_buffer sql = {.memory = &engine->memory};
-    for (char name = 'a'; name <= 'b'; name++)
-        braid_buffer_print(&sql,
-                           "CREATE STREAM %c (ts TIMESTAMP, k TEXT, v BIGINT, WATERMARK FOR ts AS ts - INTERVAL '1' SECOND) "
-                           "WITH (durable = true);",
-                           name);
+    for (int name = 'a'; name <= 'b'; name++)
+        braid_buffer_print(
+            &sql,
+            "CREATE STREAM %c (ts TIMESTAMP, k TEXT, v BIGINT, WATERMARK FOR ts AS ts - INTERVAL '1' SECOND) "
+            "WITH (durable = true);",
+            name);
     braid_buffer_add_string(&sql, "SPARQL { INSERT DATA { stream:a <urn:n> 0 . stream:b <urn:n> 1 } };"
-"CREATE TABLE latest (k TEXT PRIMARY KEY, v BIGINT) FROM b;"
+                                  "CREATE TABLE latest (k TEXT PRIMARY KEY, v BIGINT) FROM b;"
                                   "CREATE TABLE names (k TEXT PRIMARY KEY, name TEXT);");
     for (size_t i = 0; i < BRAID_COUNT(queries); i++)
         braid_buffer_print(&sql, "CREATE QUERY q%zu AS %s; CREATE SINK s%zu FROM q%zu WITH (path = '%s.%zu.csv');", i,
@@ -52,7 +58,8 @@ static void add_row(gateway *g, size_t i, uint64_t *seed)
     const int64_t ts_us = START_US + (int64_t)i * SPAN_US - (int64_t)random_below(seed, (size_t)5 * SPAN_US);
     const char key = (char)('p' + random_below(seed, 3));
     const size_t choice = random_below(seed, 20);
-    const braid_value row[] = {braid_integer(ts_us), braid_bytes(&key, 1), braid_integer((int64_t)random_below(seed, 9))};
+    const braid_value row[] = {braid_integer(ts_us), braid_bytes(&key, 1),
+                               braid_integer((int64_t)random_below(seed, 9))};
     g->engine->steady_us += SPAN_US;
     if (choice == 0)
         run(g->engine, "INSERT INTO names VALUES ('%c', 'name %zu')", key, i);
@@ -83,7 +90,8 @@ static void play(const char *name, uint64_t seed, uint64_t disturbance, size_t c
 static void assert_same_files(braid_arena *arena, const char *first, const char *second)
 {
     for (size_t i = 0; i < BRAID_COUNT(queries); i++) {
-        const char *expected = read_whole_file(arena, scratch_path(braid_arena_print(arena, "%s.%zu.csv", first, i)), NULL);
+        const char *expected =
+            read_whole_file(arena, scratch_path(braid_arena_print(arena, "%s.%zu.csv", first, i)), NULL);
         const char *got = read_whole_file(arena, scratch_path(braid_arena_print(arena, "%s.%zu.csv", second, i)), NULL);
         assert_true(strchr(expected, '\n') < strrchr(expected, '\n'));
         if (strcmp(expected, got) != 0)

@@ -75,15 +75,17 @@ static void test_a_lag_a_rewrite_a_pause_and_the_history_span_a_crash(void **sta
     gateway *g = *state;
     run(g->engine, STREAM LAG "; CREATE QUERY big AS SELECT v FROM s WHERE v > 0; CREATE QUERY off AS SELECT v FROM s");
     push(g, 1);
-    run(g->engine, "PAUSE QUERY off; SPARQL { DELETE { ?f braid:predicate ?old } INSERT { ?f braid:predicate \"v > 3\" } "
-                   "WHERE { ?f a braid:Filter ; braid:query query:big ; braid:predicate ?old } };"
-                   "SPARQL { INSERT DATA { GRAPH <urn:g> { stream:s <urn:note> \"eins\"@de } } }");
+    run(g->engine,
+        "PAUSE QUERY off; SPARQL { DELETE { ?f braid:predicate ?old } INSERT { ?f braid:predicate \"v > 3\" } "
+        "WHERE { ?f a braid:Filter ; braid:query query:big ; braid:predicate ?old } };"
+        "SPARQL { INSERT DATA { GRAPH <urn:g> { stream:s <urn:note> \"eins\"@de } } }");
     push(g, 2);
     char *history = strdup(run(g->engine, "SHOW HISTORY"));
     gateway_crash(g);
     assert_string_equal(run(g->engine, "SHOW HISTORY"), history);
     free(history);
-    assert_string_equal(run(g->engine, "SPARQL { SELECT (lang(?n) AS ?l) { GRAPH <urn:g> { ?s <urn:note> ?n } } }"), "de\n");
+    assert_string_equal(run(g->engine, "SPARQL { SELECT (lang(?n) AS ?l) { GRAPH <urn:g> { ?s <urn:note> ?n } } }"),
+                        "de\n");
     listen_to(g->engine, "q");
     listen_to(g->engine, "big");
     listen_to(g->engine, "off");
@@ -96,7 +98,8 @@ static void test_a_gap_is_reported_and_what_was_written_stays(void **state)
 {
     gateway *g = *state;
     const char *out = scratch_path("gap.csv");
-    run(g->engine, "CREATE STREAM s (v BIGINT); CREATE STREAM quiet (v BIGINT); CREATE SINK k FROM s WITH (path = '%s')", out);
+    run(g->engine,
+        "CREATE STREAM s (v BIGINT); CREATE STREAM quiet (v BIGINT); CREATE SINK k FROM s WITH (path = '%s')", out);
     push(g, 1);
     gateway_restart(g);
     push(g, 2);
@@ -104,8 +107,9 @@ static void test_a_gap_is_reported_and_what_was_written_stays(void **state)
     gateway_crash(g);
     file_of("gap.csv", "v\n1\n2\n12345"); // The last line is torn.
     push(g, 3);
-    assert_string_equal(gateway_told(g), "the stream \"s\" has a gap: any rows that it took after the last checkpoint are "
-                                         "lost; WITH (durable = true) would keep them\n");
+    assert_string_equal(gateway_told(g),
+                        "the stream \"s\" has a gap: any rows that it took after the last checkpoint are "
+                        "lost; WITH (durable = true) would keep them\n");
     assert_string_equal(text(g, out), "v\n1\n2\n3\n");
 }
 
@@ -113,8 +117,10 @@ static void test_a_sink_keeps_its_columns_and_notices_another_file(void **state)
 {
     gateway *g = *state;
     const char *out = scratch_path("columns.csv");
-    run(g->engine, STREAM "CREATE QUERY q AS SELECT v FROM s; CREATE SINK k FROM q WITH (path = '%s');"
-                          "CREATE OR REPLACE QUERY q AS SELECT -v AS w, v FROM s", out);
+    run(g->engine,
+        STREAM "CREATE QUERY q AS SELECT v FROM s; CREATE SINK k FROM q WITH (path = '%s');"
+               "CREATE OR REPLACE QUERY q AS SELECT -v AS w, v FROM s",
+        out);
     push(g, 1);
     gateway_restart(g);
     push(g, 2);
@@ -155,13 +161,15 @@ static void test_an_edited_script_keeps_what_state_it_can(void **state)
     (void)snprintf(script, sizeof script,
                    "CREATE STREAM s (v BIGINT) WITH (durable = true, max_future = '2 days');"
                    "CREATE QUERY q AS SELECT v * 10 AS tens, lag(v) OVER (ORDER BY _time) AS earlier FROM s;"
-                   "CREATE SINK k FROM q WITH (path = '%s')", out);
+                   "CREATE SINK k FROM q WITH (path = '%s')",
+                   out);
     start_up(g, script);
     push(g, 2);
     gateway_crash(g);
     start_up(g, script);
     push(g, 3);
-    assert_string_equal(text(g, out), "{\"v\":1,\"earlier\":null}\n{\"tens\":20,\"earlier\":1}\n{\"tens\":30,\"earlier\":2}\n");
+    assert_string_equal(text(g, out),
+                        "{\"v\":1,\"earlier\":null}\n{\"tens\":20,\"earlier\":1}\n{\"tens\":30,\"earlier\":2}\n");
     assert_string_equal(gateway_told(g), "");
 }
 
@@ -170,7 +178,8 @@ static void test_a_column_is_renamed_together_with_its_readers(void **state)
     gateway *g = *state;
     start_up(g, STREAM "CREATE QUERY q AS SELECT v FROM s; CREATE TABLE t (v BIGINT); INSERT INTO t VALUES (7)");
     gateway_restart(g);
-    assert_int_not_equal(gateway_start_up(g, "CREATE STREAM s (w BIGINT); CREATE QUERY q AS SELECT v FROM s"), BRAID_OK);
+    assert_int_not_equal(gateway_start_up(g, "CREATE STREAM s (w BIGINT); CREATE QUERY q AS SELECT v FROM s"),
+                         BRAID_OK);
     gateway_restart(g);
     start_up(g, "CREATE STREAM s (w BIGINT); CREATE QUERY q AS SELECT w + 1 AS n FROM s; CREATE TABLE t (v DOUBLE);"
                 "INSERT INTO t VALUES (7)");
@@ -189,13 +198,15 @@ static void test_the_environment_is_neither_stored_nor_shown(void **state)
     run(g->engine, "CREATE STREAM s WITH (path = '${PLACE}.csv'); CREATE SINK k FROM s WITH (path = '${PLACE}.json')");
     assert_string_equal(heard(g->engine), "");
     assert_contains(refusal(g->engine, BRAID_ERR_IO, "SELECT * FROM '${PLACE}.txt'"), "\"${PLACE}.txt\"");
-    assert_contains(refusal(g->engine, BRAID_ERR_IO, "CREATE SINK j FROM s WITH (path = '${PLACE}/a')"), "\"${PLACE}/a\"");
+    assert_contains(refusal(g->engine, BRAID_ERR_IO, "CREATE SINK j FROM s WITH (path = '${PLACE}/a')"),
+                    "\"${PLACE}/a\"");
     gateway_restart(g);
     const char *bytes = read_whole_file(&g->engine->arena, inside(g, "checkpoint"), &length);
     assert_null(memmem(bytes, length, "secret", strlen("secret")));
     assert_string_equal(heard(g->engine), "");
     assert_string_equal(text(g, scratch_path("secret.json")), "{\"v\":1}\n");
-    assert_string_equal(gateway_told(g), "\"${PLACE}.csv\" was read to its end in an earlier run, and is not read again\n");
+    assert_string_equal(gateway_told(g),
+                        "\"${PLACE}.csv\" was read to its end in an earlier run, and is not read again\n");
 }
 
 static void limit_files(rlim_t bytes)
@@ -208,7 +219,8 @@ static void limit_files(rlim_t bytes)
 
 static braid_status try_run(gateway *g, const char *sql)
 {
-    return braid_runtime_exec(g->engine->runtime, &(braid_script){.text = sql, .length = strlen(sql)}, &g->engine->error);
+    return braid_runtime_exec(g->engine->runtime, &(braid_script){.text = sql, .length = strlen(sql)},
+                              &g->engine->error);
 }
 
 static void test_a_full_disk_is_an_error_and_the_last_checkpoint_stays(void **state)
@@ -216,12 +228,14 @@ static void test_a_full_disk_is_an_error_and_the_last_checkpoint_stays(void **st
     gateway *g = *state;
     run(g->engine, "CREATE TABLE kept (v BIGINT); INSERT INTO kept VALUES (1)");
     limit_files(200);
-    const braid_status outcomes[] = {try_run(g, "CREATE TABLE lost (v BIGINT)"), try_run(g, "INSERT INTO lost VALUES (1)"),
-                                     try_run(g, "CHECKPOINT"), braid_runtime_flush(g->engine->runtime, &g->engine->error)};
+    const braid_status outcomes[] = {try_run(g, "CREATE TABLE lost (v BIGINT)"),
+                                     try_run(g, "INSERT INTO lost VALUES (1)"), try_run(g, "CHECKPOINT"),
+                                     braid_runtime_flush(g->engine->runtime, &g->engine->error)};
     limit_files(RLIM_INFINITY);
     for (size_t i = 0; i < BRAID_COUNT(outcomes); i++)
         assert_int_equal(outcomes[i], BRAID_ERR_IO);
-    assert_contains(braid_runtime_checkpoint_report(g->engine->runtime).error.message, "the checkpoint failed: cannot write");
+    assert_contains(braid_runtime_checkpoint_report(g->engine->runtime).error.message,
+                    "the checkpoint failed: cannot write");
     gateway_crash(g);
     assert_string_equal(run(g->engine, "SELECT v FROM kept"), "1\n");
     refusal(g->engine, BRAID_ERR_NOT_FOUND, "SELECT v FROM lost");
@@ -244,8 +258,8 @@ static void test_a_row_that_cannot_be_logged_is_not_accepted(void **state)
 static braid_status resume(const char *folder, const braid_allocator *allocator, braid_error *error)
 {
     braid_runtime *runtime;
-    BRAID_TRY(braid_runtime_new(&(braid_runtime_options){.directory = folder, .allocator = allocator, .scheduler.cores = 1},
-                                &runtime, error));
+    BRAID_TRY(braid_runtime_new(
+        &(braid_runtime_options){.directory = folder, .allocator = allocator, .scheduler.cores = 1}, &runtime, error));
     const braid_status status = braid_runtime_resume(runtime, error);
     braid_runtime_free(runtime);
     return status;
@@ -324,7 +338,8 @@ static void follow(rig *leader, rig *follower)
     braid_buffer bytes = {.memory = &leader->memory};
     assert_ok(braid_runtime_export(leader->runtime, &bytes, &leader->error), leader->error);
     for (size_t length = 0; length < bytes.length; length += 97)
-        assert_int_equal(braid_runtime_import(follower->runtime, bytes.bytes, length, &follower->error), BRAID_ERR_DATA);
+        assert_int_equal(braid_runtime_import(follower->runtime, bytes.bytes, length, &follower->error),
+                         BRAID_ERR_DATA);
     assert_ok(braid_runtime_import(follower->runtime, bytes.bytes, bytes.length, &follower->error), follower->error);
     braid_buffer_fini(&bytes);
     assert_string_equal(run(follower, "DESCRIBE q; SHOW HISTORY"), run(leader, "DESCRIBE q; SHOW HISTORY"));
@@ -349,6 +364,26 @@ static void test_an_import_changes_only_what_differs(void **state)
     rig_close(leader);
 }
 
+static void test_held_rows_are_replayed_before_an_imported_change(void **state)
+{
+    gateway *g = *state;
+    rig *leader = rig_open((braid_runtime_options){0});
+    const char *out = scratch_path("held.csv");
+    run(leader, STREAM LAG "; CREATE SINK k FROM q WITH (path = '%s')", out);
+    follow(leader, g->engine);
+    push(g, 1);
+    gateway_crash(g);
+    assert_ok(braid_runtime_hold_input(g->engine->runtime, true, &g->engine->error), g->engine->error);
+    follow(leader, g->engine);
+    assert_string_equal(text(g, out), "v,earlier\n");
+    run(leader, "CREATE OR REPLACE QUERY q AS SELECT -v AS v, lag(v) OVER (ORDER BY _time) AS earlier FROM s");
+    follow(leader, g->engine);
+    assert_ok(braid_runtime_hold_input(g->engine->runtime, false, &g->engine->error), g->engine->error);
+    push(g, 2);
+    assert_string_equal(text(g, out), "v,earlier\n1,\n-2,1\n");
+    rig_close(leader);
+}
+
 #define gateway_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -368,6 +403,7 @@ int main(void)
         gateway_test(test_no_failed_allocation_harms_the_folder),
         gateway_test(test_the_committed_sample_opens),
         gateway_test(test_an_import_changes_only_what_differs),
+        gateway_test(test_held_rows_are_replayed_before_an_imported_change),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
