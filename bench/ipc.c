@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <ftw.h>
-#include <glob.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -14,11 +13,13 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { MOST_ROUNDS = 7, MOST_CONTENDERS = 4, NAP_US = 2000, BATCH_ROWS = 1024 };
 
 char ipc_folder[] = "/tmp/braid-bench-XXXXXX";
+static pid_t folders_owner;
 static cpu_set_t client_core, echo_core;
 
 // ---- Processes
@@ -299,24 +300,26 @@ static void measure_throughput(void)
 
 // ---- Idling
 
-// Over the files that match, the sum of the numbers that follow `label` at the start of a line.
-static double sum_of(const char *label, const char *pattern, pid_t process)
+static double busy_ns_of(pid_t process)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        bench_fail("cannot read the CPU time of process %d", process);
+    return (double)used.tv_sec * 1e9 + (double)used.tv_nsec;
+}
+
+static double pss_kibibytes_of(pid_t process)
 {
     char text[256];
-    glob_t found;
-    double sum = 0;
-    (void)snprintf(text, sizeof text, "/proc/%d/%s", process, pattern);
-    if (glob(text, 0, NULL, &found) != 0)
-        bench_fail("cannot read %s", text);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        FILE *file = fopen(found.gl_pathv[i], "r");
-        while (file && fgets(text, sizeof text, file))
-            sum += strncmp(text, label, strlen(label)) == 0 ? strtod(text + strlen(label), NULL) : 0;
-        if (file)
-            (void)fclose(file);
-    }
-    globfree(&found);
-    return sum;
+    (void)snprintf(text, sizeof text, "/proc/%d/smaps_rollup", process);
+    FILE *file = fopen(text, "r");
+    do {
+        if (!file || !fgets(text, sizeof text, file))
+            bench_fail("cannot read the PSS of process %d", process);
+    } while (strncmp(text, "Pss:", strlen("Pss:")) != 0);
+    (void)fclose(file);
+    return strtod(text + strlen("Pss:"), NULL);
 }
 
 static braid_status keep_text(void *out, braid_span text, BRAID_UNUSED braid_error *error)
@@ -363,11 +366,11 @@ static void measure_idling(void)
     BENCH_CHECK(braid_flush(braid.engine, &error));
     const size_t count = find_processes(processes, BRAID_COUNT(processes));
     for (size_t i = 0; i < count; i++)
-        busy_ns -= sum_of("", "task/*/schedstat", processes[i]);
+        busy_ns -= busy_ns_of(processes[i]);
     sleep(seconds);
     for (size_t i = 0; i < count; i++) {
-        busy_ns += sum_of("", "task/*/schedstat", processes[i]);
-        kibibytes += sum_of("Pss:", "smaps_rollup", processes[i]);
+        busy_ns += busy_ns_of(processes[i]);
+        kibibytes += pss_kibibytes_of(processes[i]);
     }
     check_and_stop();
     const double cells[] = {(double)count, busy_ns / seconds / 1e7, kibibytes / 1024};
@@ -383,9 +386,17 @@ static int remove_entry(const char *path, BRAID_UNUSED const struct stat *status
     return remove(path);
 }
 
+// It is called at every exit, those of rounds too.
+static void remove_folder(void)
+{
+    if (getpid() == folders_owner)
+        nftw(ipc_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
 void bench_ipc(void)
 {
-    if (!mkdtemp(ipc_folder))
+    folders_owner = getpid();
+    if (!mkdtemp(ipc_folder) || atexit(remove_folder) != 0)
         bench_fail("cannot make a folder in /tmp");
     choose_cores();
     if (bench.cores > 1)
@@ -393,6 +404,5 @@ void bench_ipc(void)
     compare_sleeping();
     measure_throughput();
     measure_idling();
-    nftw(ipc_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     bench_checkpoint();
 }

@@ -47,17 +47,21 @@ size_t braid_slots_measure(const row_layout *layout, const braid_batch *batch, s
     return layout->fixed_words + words_for(bytes);
 }
 
+// Column by column, so that the inner loop keeps all that it needs in registers.
 static void encode_plain(size_t width, const braid_batch *batch, size_t first, size_t count, uint64_t *restrict out)
 {
-    for (size_t row = first; row < first + count; row++, out += 1 + width) {
-        const size_t at = braid_batch_at(batch, row);
-        uint64_t bits = batch->stamps ? batch->stamps[at].flags & FLAG_MASK : 0;
-        for (size_t i = 0; i < width; i++) {
-            const braid_value value = braid_column_get(&batch->columns[i], at);
-            bits |= (uint64_t)(value.is_null != 0) << (FLAG_BITS + i);
-            out[1 + i] = (uint64_t)value.integer;
+    const braid_batch rows = *batch;
+    for (size_t row = 0; row < count; row++)
+        out[row * (1 + width)] = rows.stamps ? rows.stamps[braid_batch_at(&rows, first + row)].flags & FLAG_MASK : 0;
+    for (size_t i = 0; i < width; i++) {
+        const braid_column column = rows.columns[i];
+        uint64_t *words = out;
+        for (size_t row = first; row < first + count; row++, words += 1 + width) {
+            const braid_value *value = &column.values[braid_batch_at(&rows, row) * column.stride];
+            words[1 + i] = (uint64_t)value->integer;
+            if (BRAID_UNLIKELY(value->is_null))
+                words[0] |= UINT64_C(1) << (FLAG_BITS + i);
         }
-        out[0] = bits;
     }
 }
 
@@ -105,13 +109,14 @@ size_t braid_slots_encode(const row_layout *layout, const braid_batch *batch, si
 static void decode_plain(size_t width, const uint64_t *restrict in, size_t count, braid_value *restrict values,
                          braid_stamp *restrict stamps)
 {
+    const uint64_t columns = (UINT64_C(1) << width) - 1;
     for (size_t row = 0; row < count; row++, in += 1 + width, values += width) {
         stamps[row].time_us = BRAID_NO_TIME;
         stamps[row].flags = in[0] & FLAG_MASK;
-        for (size_t i = 0; i < width; i++) {
-            const uint64_t is_null = in[0] >> (FLAG_BITS + i) & 1;
-            values[i] = (braid_value){.integer = (int64_t)(in[1 + i] & (is_null - 1)), .is_null = (uint32_t)is_null};
-        }
+        for (size_t i = 0; i < width; i++)
+            values[i] = braid_integer((int64_t)in[1 + i]);
+        BRAID_EACH_BIT(i, in[0] >> FLAG_BITS & columns)
+            values[i] = braid_null();
     }
 }
 

@@ -58,6 +58,9 @@ braid_status braid_ring_put_batch(braid_ring_writer *writer, const braid_batch *
 braid_status braid_ring_put_watermark(braid_ring_writer *writer, int64_t watermark_us, braid_error *error);
 braid_status braid_ring_put_mark(braid_ring_writer *writer, uint64_t mark, braid_error *error);
 
+/// Whether a put has had to wake the reader since the last call.
+bool braid_ring_has_woken(braid_ring_writer *writer);
+
 /// No more will come. This never waits, and reaches a reader that has been passed over too.
 void braid_ring_put_end(braid_ring_writer *writer);
 

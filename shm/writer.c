@@ -10,6 +10,7 @@ struct braid_ring_writer {
     uint64_t consumed; // As last seen, so that the reader's line is fetched only when the ring looks full.
     size_t longest_slot;
     uint32_t nap_rung;
+    bool has_woken;
     row_layout layout;
     braid_ring_writer_options options;
     spinner spinner;
@@ -191,6 +192,7 @@ static inline void publish(braid_ring_writer *writer, slot_kind kind, uint64_t n
     const uint32_t naps = atomic_load_explicit(&ring->header->naps, memory_order_seq_cst);
     if (naps % 2 && naps != writer->nap_rung) {
         writer->nap_rung = naps;
+        writer->has_woken = true;
         braid_bell_ring(ring->bell);
     }
     atomic_store_explicit(&ring->header->rows_written, writer->next_row, memory_order_relaxed);
@@ -289,6 +291,13 @@ braid_status braid_ring_put_watermark(braid_ring_writer *writer, int64_t waterma
 braid_status braid_ring_put_mark(braid_ring_writer *writer, uint64_t mark, braid_error *error)
 {
     return put_number(writer, SLOT_MARK, mark, error);
+}
+
+bool braid_ring_has_woken(braid_ring_writer *writer)
+{
+    const bool has_woken = writer->has_woken;
+    writer->has_woken = false;
+    return has_woken;
 }
 
 void braid_ring_put_end(braid_ring_writer *writer)

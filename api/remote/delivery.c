@@ -108,11 +108,17 @@ static void *run_thread(void *user)
             drain(self);
         else if (atomic_load(&self->visitors))
             pthread_cond_wait(&self->changed, &self->delivering);
-        else
-            take_turn(self, -1);
+        else if (take_turn(self, -1))
+            atomic_store_explicit(&self->has_had_rows, true, memory_order_relaxed);
     }
     pthread_mutex_unlock(&self->delivering);
     return NULL;
+}
+
+void braid_delivery_anticipate(connection *self)
+{
+    if (atomic_exchange_explicit(&self->has_had_rows, false, memory_order_relaxed))
+        braid_watch_nudge(self->watch);
 }
 
 // ---- Visitors

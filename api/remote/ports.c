@@ -117,7 +117,10 @@ static inline braid_status submit(const push *what, const braid_value *rows, bra
         braid_delivery_drain(owner);
     if (BRAID_UNLIKELY(!atomic_load_explicit(&owner->was_fed, memory_order_relaxed)))
         atomic_store_explicit(&owner->was_fed, true, memory_order_relaxed);
-    return send_push(what, rows, error);
+    BRAID_TRY(send_push(what, rows, error));
+    if (BRAID_UNLIKELY(braid_ring_has_woken(port->ring)))
+        braid_delivery_anticipate(owner);
+    return BRAID_OK;
 }
 
 braid_status braid_remote_push(braid_port *port, const braid_value *rows, size_t count, braid_error *error)

@@ -46,6 +46,7 @@ struct connection {
     alignas(BRAID_CACHE_LINE) pthread_mutex_t delivering; ///< Guards the rest of this group.
     pthread_cond_t changed;
     _Atomic unsigned visitors; ///< Threads that want the lock. The deliverer makes way for them.
+    _Atomic bool has_had_rows; ///< Since the deliverer was last woken in advance.
     braid_watch *watch;
     ring_subscription *subscriptions;
     uint64_t drains_asked, drains_done;
@@ -97,6 +98,9 @@ void braid_delivery_drain(connection *self);
 
 /// For a thread that waits for the server, which may itself be waiting for us to read: deliver, if it falls to it.
 void braid_delivery_help(connection *self);
+
+/// A push has woken the server. If pushes have had results, wake the deliverer meanwhile rather than afterwards.
+void braid_delivery_anticipate(connection *self);
 
 /// Keep a failure for the next flush or poll; the caller is the deliverer. And take it, from outside.
 void braid_delivery_note(connection *self, const braid_error *failure);
