@@ -79,8 +79,9 @@ braid_status braid_read_file(const char *path, braid_buffer *out, braid_error *e
 /// In any letter case.
 bool braid_name_ends_with(const char *name, const char *ending);
 
-// demo_map.c
+// demo_correlate.c and demo_map.c
 
+int braid_demo_correlate(const braid_arguments *arguments);
 int braid_demo_map(const braid_arguments *arguments);
 
 // messages.c

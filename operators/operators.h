@@ -12,6 +12,7 @@
 #include "retime.h"
 #include "saving.h"
 #include "select/select.h"
+#include "series/series.h"
 #include "table/table.h"
 #include "union.h"
 #include "unnest.h"

@@ -1,5 +1,6 @@
 // FROM: sources, windows and joins.
 #include "map.h"
+#include "series.h"
 
 /// Sources that are joined by inner joins, which become one Join when something else needs their rows.
 typedef struct {
@@ -129,8 +130,12 @@ static braid_status lower_function(braid_lowering *lowering, const braid_sql_sou
         return lower_window(lowering, source, out);
     if (braid_name_equal(source->name.text, "MAP_AROUND"))
         return braid_lower_map_around(lowering, source, out);
-    return braid_refuse(lowering->binder, source->position, "Use TUMBLE, HOP, SESSION, UNNEST or MAP_AROUND.",
-                        "there is no table function \"%s\"", source->name.text);
+    if (!braid_is_series_function(source->name.text))
+        return braid_refuse(lowering->binder, source->position,
+                            "Use TUMBLE, HOP, SESSION, UNNEST, MAP_AROUND, CORRELATE or SUMMARIZE.",
+                            "there is no table function \"%s\"", source->name.text);
+    BRAID_TRY(lower_plain(lowering, source->input, out));
+    return braid_lower_series(lowering->binder, source, out);
 }
 
 // ---- Runs -----------------------------------------------------------------------------------------------------------

@@ -3,10 +3,10 @@
 enum { NODE_WORK = 512 };
 
 const braid_node_class *const braid_node_classes[BRAID_NODE_CLASSES] = {
-    &braid_scan_node,       &braid_filter_node,       &braid_project_node,  &braid_unnest_node, &braid_union_node,
-    &braid_join_node,       &braid_lookup_node,       &braid_tumble_node,   &braid_hop_node,    &braid_session_node,
-    &braid_aggregate_node,  &braid_over_node,         &braid_distinct_node, &braid_sort_node,   &braid_limit_node,
-    &braid_map_around_node, &braid_nearest_join_node,
+    &braid_scan_node,       &braid_filter_node,       &braid_project_node,   &braid_unnest_node,    &braid_union_node,
+    &braid_join_node,       &braid_lookup_node,       &braid_tumble_node,    &braid_hop_node,       &braid_session_node,
+    &braid_aggregate_node,  &braid_over_node,         &braid_distinct_node,  &braid_sort_node,      &braid_limit_node,
+    &braid_map_around_node, &braid_nearest_join_node, &braid_correlate_node, &braid_summarize_node,
 };
 
 const braid_property braid_common_properties[] = {BRAID_OPTIONAL("alias", TEXT, alias, ), {0}};

@@ -117,12 +117,12 @@ typedef struct {
 extern const braid_node_class braid_scan_node, braid_filter_node, braid_project_node, braid_unnest_node,
     braid_union_node, braid_join_node, braid_lookup_node, braid_tumble_node, braid_hop_node, braid_session_node,
     braid_aggregate_node, braid_over_node, braid_distinct_node, braid_sort_node, braid_limit_node,
-    braid_map_around_node, braid_nearest_join_node;
+    braid_map_around_node, braid_nearest_join_node, braid_correlate_node, braid_summarize_node;
 
 /// The Scan that has a braid:metadata.
 extern const braid_node_class braid_chosen_scan_node;
 
-enum { BRAID_NODE_CLASSES = 17 };
+enum { BRAID_NODE_CLASSES = 19 };
 extern const braid_node_class *const braid_node_classes[BRAID_NODE_CLASSES];
 
 struct braid_node {
@@ -138,6 +138,8 @@ struct braid_node {
     braid_reference source;
     const braid_sql_expr *predicate, *argument;
     const braid_sql_expr *longitude, *latitude, *mesh, *span;
+    const braid_sql_expr *series, *value, *step, *points, *every, *max_gap, *threshold;
+    braid_correlation_method method;
     braid_items columns, keys;
     braid_sql_join join;
     braid_join_strategy strategy;

@@ -209,7 +209,7 @@ static BRAID_NOINLINE braid_status find_class(reader *r, braid_quad link, const 
         if (!*out)
             return refuse(r, match.quad, "this is not a class of node",
                           "Use Scan, Filter, Project, Join, Lookup, Unnest, Tumble, Hop, Session, Aggregate, Over, "
-                          "Distinct, Sort, Limit, Union, MapAround or NearestJoin.");
+                          "Distinct, Sort, Limit, Union, MapAround, NearestJoin, Correlate or Summarize.");
     }
     if (*out == &braid_scan_node &&
         braid_graph_count(r->graph, braid_graph_objects(r->graph, link.object, BRAID_NS "metadata")))

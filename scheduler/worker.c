@@ -32,17 +32,21 @@ static braid_worker *worker_near(braid_scheduler *scheduler, size_t seat)
     return worker ? worker : scheduler->workers[0]; // One is changing seats just now.
 }
 
-void braid_task_post(braid_scheduler *scheduler, size_t seat, braid_task *task)
+static void give(braid_worker *worker, braid_task *task)
 {
-    // Pairs with the change in run_task(): a run that is still to come sees all that we did before this call.
-    if (atomic_fetch_or_explicit(&task->state, TASK_WAITING, memory_order_acq_rel) & TASK_WAITING)
-        return;
-    braid_worker *worker = task->worker = worker_near(scheduler, seat);
+    atomic_store_explicit(&task->worker, worker, memory_order_relaxed);
     task->next = atomic_load_explicit(&worker->tasks, memory_order_relaxed);
     while (!atomic_compare_exchange_weak_explicit(&worker->tasks, &task->next, task, memory_order_seq_cst,
                                                   memory_order_relaxed))
         continue;
     braid_worker_wake(worker);
+}
+
+void braid_task_post(braid_scheduler *scheduler, size_t seat, braid_task *task)
+{
+    // Pairs with the change in run_task(): a run that is still to come sees all that we did before this call.
+    if (!(atomic_fetch_or_explicit(&task->state, TASK_WAITING, memory_order_acq_rel) & TASK_WAITING))
+        give(worker_near(scheduler, seat), task);
 }
 
 void braid_task_await(braid_task *task)
@@ -82,31 +86,80 @@ static braid_task *fetch(braid_worker *worker)
     return oldest;
 }
 
+// All the tasks that wait for a worker, oldest first. The caller has its lock.
+static braid_task *fetch_all(braid_worker *worker)
+{
+    braid_task *oldest = atomic_load_explicit(&worker->fetched, memory_order_relaxed), **place = &oldest;
+    while (*place)
+        place = &(*place)->next;
+    *place = fetch(worker);
+    return oldest;
+}
+
+// False if the worker does not have it.
+static bool withdraw(braid_worker *worker, braid_task *task)
+{
+    lock_fetched(worker);
+    braid_task *oldest = fetch_all(worker), **place = &oldest;
+    while (*place && *place != task)
+        place = &(*place)->next;
+    const bool found = *place;
+    if (found) {
+        *place = task->next;
+        atomic_fetch_sub_explicit(&task->state, TASK_WAITING, memory_order_relaxed);
+    }
+    unlock_fetched(worker, oldest);
+    atomic_fetch_or(&worker->mood, 0); // It may have seen neither list meanwhile, and be falling asleep.
+    braid_worker_wake(worker);
+    return found;
+}
+
+// A task that waits and is not found is just being started, or passed on.
 void braid_task_cancel(braid_task *task)
 {
-    braid_worker *worker = task->worker;
-    if (atomic_load_explicit(&task->state, memory_order_relaxed) & TASK_WAITING) {
-        lock_fetched(worker);
-        braid_task *oldest = atomic_load_explicit(&worker->fetched, memory_order_relaxed), **place = &oldest;
-        while (*place)
-            place = &(*place)->next;
-        *place = fetch(worker);
-        for (place = &oldest; *place && *place != task;)
-            place = &(*place)->next;
-        if (*place) {
-            *place = task->next;
-            atomic_fetch_sub_explicit(&task->state, TASK_WAITING, memory_order_relaxed);
-        }
-        unlock_fetched(worker, oldest);
-        atomic_fetch_or(&worker->mood, 0); // It may have seen neither list meanwhile, and be falling asleep.
-        braid_worker_wake(worker);
-    }
+    for (unsigned turn = 0; atomic_load_explicit(&task->state, memory_order_relaxed) & TASK_WAITING &&
+                            !withdraw(atomic_load_explicit(&task->worker, memory_order_relaxed), task);
+         turn++)
+        braid_back_off(turn);
     braid_task_await(task);
 }
 
 static bool has_tasks(const braid_worker *worker, memory_order order)
 {
     return atomic_load_explicit(&worker->tasks, order) || atomic_load_explicit(&worker->fetched, order);
+}
+
+bool braid_worker_is_wanted(const braid_worker *worker)
+{
+    return has_tasks(worker, memory_order_relaxed) ||
+           atomic_load_explicit(&worker->request->number, memory_order_relaxed) != worker->served;
+}
+
+static braid_worker *nearest_other(const braid_worker *worker)
+{
+    const braid_scheduler *scheduler = worker->scheduler;
+    const size_t here = atomic_load_explicit(&worker->seat, memory_order_relaxed);
+    for (size_t rank = 0; rank + 1 < scheduler->seat_count; rank++) {
+        const braid_seat *seat = &scheduler->seats[braid_scheduler_neighbour(scheduler, here, rank)];
+        braid_worker *other = atomic_load_explicit(&seat->worker, memory_order_relaxed);
+        if (other && other != worker)
+            return other;
+    }
+    return NULL;
+}
+
+void braid_worker_pass_tasks_on(braid_worker *worker)
+{
+    braid_worker *other = has_tasks(worker, memory_order_relaxed) ? nearest_other(worker) : NULL;
+    if (!other || atomic_load_explicit(&worker->scheduler->stopping, memory_order_relaxed))
+        return;
+    lock_fetched(worker);
+    braid_task *task = fetch_all(worker);
+    unlock_fetched(worker, NULL);
+    for (braid_task *next; task; task = next) {
+        next = task->next;
+        give(other, task);
+    }
 }
 
 static void run_oldest_task(braid_worker *worker)

@@ -88,6 +88,12 @@ braid_worker *braid_worker_self(void);
 void *braid_worker_main(void *user);
 void braid_worker_wake(braid_worker *worker);
 
+/// Whether a task or a fork is waiting for it. Threads: the worker.
+bool braid_worker_is_wanted(const braid_worker *worker);
+
+/// Give the tasks that are waiting for it to the nearest other worker, if there is one. Threads: the worker.
+void braid_worker_pass_tasks_on(braid_worker *worker);
+
 /// Run the request that is waiting, if nobody has taken it back.
 void braid_worker_serve(braid_worker *worker, uint64_t number);
 

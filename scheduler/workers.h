@@ -47,8 +47,8 @@ braid_status braid_thread_start(pthread_t *thread, const char *name, void *(*run
 typedef struct braid_task {
     void (*run)(struct braid_task *task);
     struct braid_task *next;
-    struct braid_worker *worker; ///< That it was last posted to.
-    _Atomic unsigned state;      ///< Whether it is waiting, and how many runs are under way.
+    _Atomic(struct braid_worker *) worker; ///< That it was last posted or passed on to.
+    _Atomic unsigned state;                ///< Whether it is waiting, and how many runs are under way.
 } braid_task;
 
 /// Have the task run at `seat`, or nearest to it, unless it is waiting to run already. There must be a worker.

@@ -1,0 +1,155 @@
+// Pruning by sketches. Two windows whose |r| reaches t are at most sqrt(2 - 2t) apart, if one is negated where need be.
+//
+// Series are sorted into the cells of a grid over the sizes of their first two features, so that a series and its
+// negative share a cell. They are then cut into panels. Two panels whose boxes are too far apart are passed by, and the
+// others are screened in vectors. Sorting also keeps the series that correlate together in the cache.
+#include "search.h"
+
+enum { FINE_CELLS = 32, MOST_COARSE_CELLS = 64, CELLS = FINE_CELLS * MOST_COARSE_CELLS };
+
+#define PAIR_COST_NS 0.5
+
+/// The box is around the sizes of the first few features, and the length of the rest of the sketch.
+typedef struct {
+    float low[SIDES], high[SIDES];
+    uint32_t slots[PANEL];
+} panel_label;
+
+struct braid_grid {
+    size_t capacity; ///< In panels.
+    float reach;     ///< The square of the greatest distance.
+    braid_sketch_panel *panels;
+    panel_label *labels;
+    uint16_t *cells; ///< Of each entrant.
+    uint32_t starts[CELLS + 1];
+};
+
+void braid_grid_free(braid_grid *self)
+{
+    if (!self)
+        return;
+    braid_free(self->panels);
+    braid_free(self->labels);
+    braid_free(self->cells);
+    braid_free(self);
+}
+
+static bool make_room(braid_search *search, size_t panels)
+{
+    if (search->grid && search->grid->capacity >= panels)
+        return true;
+    braid_memory *memory = search->correlator->memory;
+    braid_grid_free(search->grid);
+    braid_grid *self = search->grid = BRAID_NEW(memory, braid_grid, 1);
+    if (!self)
+        return false;
+    const size_t capacity = panels + panels / 4;
+    self->panels = braid_allocate_lines(memory, capacity * sizeof *self->panels);
+    self->labels = BRAID_NEW(memory, panel_label, capacity);
+    self->cells = BRAID_NEW(memory, uint16_t, capacity * PANEL);
+    self->capacity = self->panels && self->labels && self->cells ? capacity : 0;
+    return self->capacity;
+}
+
+static size_t cell_along(float feature, size_t cells)
+{
+    const float size = fabsf(feature);
+    return size < 1 ? BRAID_MIN((size_t)(int)(size * (float)cells), cells - 1) : cells - 1;
+}
+
+// The crowded cells come first, so that the last items of a sweep are short. The order snakes, to keep boxes small.
+static uint16_t cell_of(const braid_sketch *sketch, size_t coarse_cells)
+{
+    const size_t coarse = coarse_cells - 1 - cell_along(sketch->features[0], coarse_cells);
+    const size_t fine = cell_along(sketch->features[1], FINE_CELLS);
+    return (uint16_t)(coarse * FINE_CELLS + (coarse % 2 ? fine : FINE_CELLS - 1 - fine));
+}
+
+static void sort_into_panels(braid_search *search, size_t panels)
+{
+    braid_grid *self = search->grid;
+    const size_t count = search->entrants.count;
+    const size_t coarse_cells = BRAID_MIN((size_t)sqrt((double)panels) + 1, (size_t)MOST_COARSE_CELLS);
+    memset(self->starts, 0, (coarse_cells * FINE_CELLS + 1) * sizeof *self->starts);
+    for (size_t i = 0; i < count; i++) {
+        self->cells[i] = cell_of(&search->correlator->series.items[search->entrants.items[i]].sketch, coarse_cells);
+        self->starts[self->cells[i] + 1]++;
+    }
+    for (size_t cell = 1; cell < coarse_cells * FINE_CELLS; cell++)
+        self->starts[cell] += self->starts[cell - 1];
+    for (size_t i = 0; i < count; i++) {
+        const size_t at = self->starts[self->cells[i]]++;
+        self->labels[at / PANEL].slots[at % PANEL] = search->entrants.items[i];
+    }
+}
+
+static void fill_lane(braid_grid *self, size_t at, size_t lane, const braid_sketch *sketch)
+{
+    braid_sketch_panel *panel = &self->panels[at];
+    panel_label *label = &self->labels[at];
+    float corner[SIDES], squares = sketch->rest * sketch->rest;
+    for (size_t i = 0; i < FEATURES; i++)
+        panel->features[i].lanes[lane] = sketch->features[i];
+    for (size_t i = SIDES - 1; i < FEATURES; i++)
+        squares += sketch->features[i] * sketch->features[i];
+    corner[SIDES - 1] = sqrtf(squares);
+    for (size_t i = 0; i < SIDES - 1; i++) {
+        corner[i] = fabsf(sketch->features[i]);
+        squares += corner[i] * corner[i];
+    }
+    panel->rest.lanes[lane] = sketch->rest;
+    panel->limit.lanes[lane] = squares / 2 - self->reach / 4;
+    for (size_t i = 0; i < SIDES; i++) {
+        label->low[i] = BRAID_MIN(label->low[i], corner[i]);
+        label->high[i] = BRAID_MAX(label->high[i], corner[i]);
+    }
+}
+
+static void fill_panel(void *job, size_t at, BRAID_UNUSED size_t hand)
+{
+    const braid_search *search = job;
+    braid_grid *self = search->grid;
+    panel_label *label = &self->labels[at];
+    const size_t lanes = BRAID_MIN(search->entrants.count - at * PANEL, (size_t)PANEL);
+    for (size_t i = 0; i < SIDES; i++) {
+        label->low[i] = INFINITY;
+        label->high[i] = 0;
+    }
+    for (size_t lane = 0; lane < lanes; lane++)
+        fill_lane(self, at, lane, &search->correlator->series.items[label->slots[lane]].sketch);
+    for (size_t lane = lanes; lane < PANEL; lane++)
+        self->panels[at].limit.lanes[lane] = NAN; // Nothing reaches it.
+}
+
+static float squared_gap(const panel_label *a, const panel_label *b)
+{
+    float squares[SIDES];
+    for (size_t i = 0; i < SIDES; i++) {
+        const float above = a->low[i] - b->high[i], below = b->low[i] - a->high[i], gap = BRAID_MAX(above, below);
+        squares[i] = gap * (gap + fabsf(gap));
+    }
+    return ((squares[0] + squares[2]) + (squares[1] + squares[3])) / 2;
+}
+
+static void visit(braid_search *search, size_t row, size_t column, size_t hand)
+{
+    const braid_grid *self = search->grid;
+    if (squared_gap(&self->labels[row], &self->labels[column]) > self->reach)
+        return;
+    braid_hits hits;
+    search->correlator->kernel->screen(&self->panels[row], &self->panels[column], &hits);
+    braid_search_judge(search, hand, self->labels[row].slots, self->labels[column].slots, &hits);
+}
+
+braid_status braid_grid_search(braid_search *search)
+{
+    const size_t panels = braid_panels_for(search->entrants.count);
+    const double count = (double)search->entrants.count;
+    if (!make_room(search, panels))
+        return BRAID_ERR_NO_MEMORY;
+    search->grid->reach = (float)(2 - 2 * search->threshold + 6 * search->correlator->doubt);
+    sort_into_panels(search, panels);
+    braid_hands_run(search->hands, fill_panel, search, panels, count * 10);
+    braid_search_sweep(search, panels, visit, count * count / 2 * PAIR_COST_NS);
+    return BRAID_OK;
+}

@@ -1,0 +1,13 @@
+// The kernels for AVX2.
+#include "kernel.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define KERNEL braid_correlation_kernel_256
+#define TARGET __attribute__((target("avx2,fma")))
+#define WIDTH 8
+#define ROWS 4
+#define MULTIPLY_ADD _mm256_fmadd_ps
+#include "kernel_body.h"
+#endif
