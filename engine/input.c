@@ -192,7 +192,7 @@ braid_status braid_input_make(braid_entry *entry, const braid_sql_statement *cre
                          spec->schema.fields[spec->time_column].name);
         return BRAID_ERR_INVALID;
     }
-    return braid_input_make_source(entry);
+    return braid_input_make_source(entry, error);
 }
 
 static braid_status skip_unwanted(braid_entry *entry)

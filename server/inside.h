@@ -118,6 +118,13 @@ typedef struct {
     bool is_stale;   ///< Its reader needs the whole table again.
 } braid_conduit;
 
+/// What the workers have answered to BRAID_ORDER_GLANCE.
+typedef struct {
+    braid_arena arena;
+    braid_map_reports maps;
+    braid_buffer choices;
+} braid_glance;
+
 typedef struct braid_connection braid_connection;
 
 struct braid_server {
@@ -140,10 +147,11 @@ struct braid_server {
     _Atomic uint64_t failures; ///< How many have stopped something in a worker.
     braid_error last_failure;
 
-    /// The next two are changed under both locks, and read under either.
+    /// The next three are changed under both locks, and read under either.
     pthread_mutex_t report_lock;
     braid_placement *placement;
     BRAID_ARRAY(braid_process *) processes;
+    braid_glance glance;
     int64_t reported_ns;          ///< The holder of `report_lock`'s.
     _Atomic bool reports_are_old; ///< Rows have been run since.
 
@@ -300,6 +308,15 @@ braid_status braid_session_select(braid_session *session, braid_message order, b
 /// Open a channel's ends and give it to the client. On failure it is closed.
 braid_status braid_session_hand_over(braid_session *session, braid_conduit *conduit, const braid_heading *heading,
                                      braid_error *error);
+
+// glance.c
+
+/// Have the rows run that have been pushed, and glance at the workers, if that can be done soon. It takes the lock.
+void braid_server_catch_up(braid_server *server);
+void braid_glance_fini(braid_glance *glance);
+
+/// As braid_hosting's.
+void braid_server_list_choices(void *server, braid_buffer *pairs);
 
 // status.c
 

@@ -31,6 +31,10 @@ typedef enum {
     BRAID_ORDER_SELECT,
     BRAID_ORDER_FINISH, ///< Run that SELECT to its end.
     BRAID_ORDER_REJECT, ///< As BRAID_TELL_REJECT.
+    /// What the reporting thread cannot read. Parts: a TEXT for each map, with `name`, its state as `folder`, its
+    /// trouble
+    /// as `text` and what it has fetched as `number`; and one with no name, whose `body` lists the chosen sources.
+    BRAID_ORDER_GLANCE,
     BRAID_ORDER_STOP,
 } braid_order_kind;
 

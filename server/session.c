@@ -32,6 +32,7 @@ static uint64_t close_channel(braid_session *session, braid_conduit *conduit, co
     return rejects;
 }
 
+// The client has the ring before a worker does, which could otherwise fill it and wait for a reader.
 braid_status braid_session_hand_over(braid_session *session, braid_conduit *conduit, const braid_heading *heading,
                                      braid_error *error)
 {
@@ -44,11 +45,13 @@ braid_status braid_session_hand_over(braid_session *session, braid_conduit *cond
     session->channels++;
     braid_status status = braid_server_place(server, conduit->name, error);
     if (status == BRAID_OK)
+        status = braid_audience_say_heading(&session->audience, part, heading, error);
+    if (status == BRAID_OK)
         status = braid_server_settle(server, error);
     if (status == BRAID_OK)
-        status = braid_audience_say_heading(&session->audience, part, heading, error);
-    if (status != BRAID_OK)
-        (void)close_channel(session, conduit, NULL);
+        return BRAID_OK;
+    braid_ring_shut(conduit->ring, error->message);
+    (void)close_channel(session, conduit, NULL);
     return status;
 }
 

@@ -2,24 +2,9 @@
 // then, as a changed catalog, in all the others.
 #include "inside.h"
 
-enum { GLANCE_NS = 500 * 1000 * 1000 };
-
 static int64_t patient_deadline_ns(void)
 {
     return braid_steady_clock_ns() + BRAID_PATIENCE_NS;
-}
-
-// ---- Reading the catalog
-
-// Counters should include the rows that the client has pushed, but it gets its answer even if those are held up.
-static void catch_up(braid_server *server)
-{
-    braid_drain drain = {.deadline_ns = braid_steady_clock_ns() + GLANCE_NS};
-    braid_error ignored;
-    if (braid_server_enter(server, drain.deadline_ns, &ignored) != BRAID_OK)
-        return;
-    (void)braid_server_drain(server, &drain, &ignored);
-    braid_server_leave(server);
 }
 
 // ---- Changing it
@@ -153,7 +138,7 @@ static braid_status run_in_worker(braid_session *session, const braid_referral *
         selects ? braid_session_select(session, order, syntax->analyze, error)
         : syntax->kind == BRAID_SQL_CHECKPOINT
             ? broadcast(session, order, error)
-            : braid_session_forward(session, order, syntax->query ? "" : syntax->name.text, error);
+            : braid_session_forward(session, order, syntax->name.text ? syntax->name.text : "", error);
     if (status != BRAID_OK)
         shift_place(error, syntax->position);
     return status;
@@ -203,7 +188,9 @@ static braid_status route(braid_session *session, const braid_referral *referral
             return run_change(session, referral, error);
         __attribute__((fallthrough));
     case BRAID_SQL_SHOW:
-        catch_up(session->server);
+        if (syntax->kind == BRAID_SQL_SHOW && syntax->object == BRAID_SQL_MAP)
+            return run_in_worker(session, referral, error);
+        braid_server_catch_up(session->server);
         return braid_referral_run_here(referral);
     case BRAID_SQL_SHOW_HISTORY:
     case BRAID_SQL_DESCRIBE:
@@ -277,6 +264,6 @@ braid_status braid_session_sparql(braid_session *session, const braid_message *r
     BRAID_TRY(find_format(request->name, &asked.format, error));
     if (is_update(session->server->memory, request->text))
         return make_change(session, &(change){.run = run_sparql, .user = &asked}, error);
-    catch_up(session->server);
+    braid_server_catch_up(session->server);
     return run_sparql(&asked, error);
 }

@@ -202,8 +202,35 @@ static void add_entries(const braid_server *server, const char *key, unsigned ki
     braid_buffer_add_char(out, ']');
 }
 
+static void add_maps(const braid_server *server, braid_buffer *out)
+{
+    braid_buffer_add_string(out, ",\"maps\":[");
+    for (size_t i = 0; i < server->glance.maps.count; i++) {
+        const braid_map_report *map = &server->glance.maps.items[i];
+        open_object(out, map->name);
+        add_text(out, "state", map->state);
+        add_count(out, "fetched", map->fetched, true);
+        add_text(out, "waiting", map->trouble);
+        braid_buffer_add_char(out, '}');
+    }
+    braid_buffer_add_char(out, ']');
+}
+
+static bool has_maps(braid_server *server)
+{
+    bool is_found = false;
+    pthread_mutex_lock(&server->report_lock);
+    for (size_t i = 0; i < server->placement->outlines.count; i++)
+        is_found |= server->placement->outlines.items[i].kind == BRAID_SQL_MAP;
+    pthread_mutex_unlock(&server->report_lock);
+    return is_found;
+}
+
 void braid_server_describe(braid_server *server, braid_buffer *out)
 {
+    const bool shows_maps = has_maps(server);
+    if (shows_maps)
+        braid_server_catch_up(server);
     pthread_mutex_lock(&server->report_lock);
     atomic_store(&server->reports_are_old, true);
     refresh(server);
@@ -212,6 +239,8 @@ void braid_server_describe(braid_server *server, braid_buffer *out)
     add_entries(server, "sources", 1U << BRAID_SQL_STREAM | 1U << BRAID_SQL_TABLE, out);
     add_entries(server, "queries", 1U << BRAID_SQL_QUERY, out);
     add_entries(server, "sinks", 1U << BRAID_SQL_SINK, out);
+    if (shows_maps)
+        add_maps(server, out);
     braid_buffer_add_string(out, "}\n");
     pthread_mutex_unlock(&server->report_lock);
 }

@@ -23,7 +23,10 @@ static void on_failure(void *server, const braid_error *error)
 static braid_status open_runtime(braid_server *server, braid_error *error)
 {
     const braid_runtime_options options = {.mode = BRAID_EMBEDDED,
-                                           .hosting = {hosts_nothing, braid_server_read_figures, server},
+                                           .hosting = {.hosts = hosts_nothing,
+                                                       .read_figures = braid_server_read_figures,
+                                                       .list_choices = braid_server_list_choices,
+                                                       .user = server},
                                            .scheduler.cores = 1,
                                            .memory_limit_bytes = server->options.memory_bytes,
                                            .directory = server->options.folder,
@@ -177,6 +180,7 @@ braid_status braid_server_close(braid_server *server, braid_error *error)
     braid_placement_free(server->placement);
     braid_runtime_free(server->runtime);
     braid_topology_fini(&server->topology);
+    braid_glance_fini(&server->glance);
     braid_buffer_fini(&server->catalog);
     braid_buffer_fini(&server->saved_placement);
     braid_free(server->conduits.items);

@@ -15,7 +15,7 @@ struct braid_relay {
     braid_circuit circuit;
 };
 
-braid_status braid_entry_describe_mirror(const braid_entry *entry, braid_arena *arena, braid_schema *out)
+static braid_status describe_rows(const braid_entry *entry, braid_arena *arena, braid_schema *out)
 {
     const braid_schema own = braid_entry_relation(entry)->schema;
     const size_t width = own.count + (entry->relation.kind == BRAID_SQL_STREAM ? BRAID_HIDDEN_COLUMNS : 0);
@@ -36,7 +36,7 @@ static braid_status find_crossing(braid_runtime *runtime, const char *name, brai
     if (unit == braid_flow_rejects(runtime->flow))
         return BRAID_OK;
     out->mirror = entry->program ? braid_program_find_mirror(entry->program) : entry->is_remote ? unit : NULL;
-    return braid_entry_describe_mirror(entry, arena, &out->schema) == BRAID_OK ? BRAID_OK : braid_fail_memory(error);
+    return describe_rows(entry, arena, &out->schema) == BRAID_OK ? BRAID_OK : braid_fail_memory(error);
 }
 
 braid_status braid_crossing_find(braid_runtime *runtime, const char *name, braid_arena *arena, braid_crossing *out,
@@ -119,7 +119,7 @@ static braid_status start(braid_relay *relay, const char *name, int64_t grain_us
     braid_entry *entry;
     braid_schema rows;
     BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
-    if (braid_entry_describe_mirror(entry, &relay->circuit.arena, &rows) != BRAID_OK)
+    if (describe_rows(entry, &relay->circuit.arena, &rows) != BRAID_OK)
         return braid_fail_memory(error);
     relay->width = rows.count - BRAID_MIRROR_STAMP_WIDTH;
     if (make_columns(relay) != BRAID_OK)
@@ -174,8 +174,7 @@ void braid_relay_close(braid_relay *relay)
         return;
     braid_runtime *runtime = relay->runtime;
     (void)braid_runtime_enter(runtime, NULL);
-    while (braid_flow_apply(runtime->flow, &(braid_change){.previous = relay->unit}, 1) == BRAID_ERR_STATE)
-        continue;
+    braid_flow_stop(runtime->flow, relay->unit);
     free_relay(relay);
     braid_runtime_leave(runtime);
 }

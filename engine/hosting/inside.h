@@ -13,7 +13,7 @@ typedef struct braid_deputy braid_deputy;
 bool braid_entry_is_hosted(const braid_entry *entry);
 
 /// Give a stream or table whose input is described its source: its own, or a mirror.
-braid_status braid_input_make_source(braid_entry *entry);
+braid_status braid_input_make_source(braid_entry *entry, braid_error *error);
 
 /// Give a compiled program a unit that is fed by a mirror; and free that mirror, after the unit.
 braid_status braid_program_mirror(braid_entry *entry, braid_program *program, braid_error *error);
@@ -23,9 +23,6 @@ braid_unit *braid_program_find_mirror(const braid_program *program); ///< NULL i
 /// Give a statement to the running script's delegate, or if that has none to `run`.
 braid_status braid_statement_dispatch(const braid_statement *statement,
                                       braid_status (*run)(const braid_statement *statement));
-
-/// The columns of the rows that an entry's mirror takes. Fails only for memory.
-braid_status braid_entry_describe_mirror(const braid_entry *entry, braid_arena *arena, braid_schema *out);
 
 /// As in a braid_outline: the hash of an entry's columns; and the grain that suits it and also `grain_us`.
 uint64_t braid_entry_hash_shape(const braid_entry *entry);

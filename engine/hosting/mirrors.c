@@ -17,13 +17,19 @@ bool braid_entry_is_hosted(const braid_entry *entry)
 }
 
 // A file that is read elsewhere counts as started: nothing here opens it, and a SELECT reads a copy.
-braid_status braid_input_make_source(braid_entry *entry)
+braid_status braid_input_make_source(braid_entry *entry, braid_error *error)
 {
     braid_input *input = entry->input;
     const braid_source_spec *spec = &input->spec;
     entry->is_remote = !braid_entry_is_hosted(entry);
     if (!entry->is_remote)
         return braid_source_new(entry->runtime->flow, spec, &input->source);
+    if (input->reader && !braid_input_is_replayed(entry)) {
+        braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0},
+                        "a server cannot infer the columns of \"%s\", which can be read only once", input->shown_path);
+        braid_error_hint(error, "List them, as in (ts TIMESTAMP, v DOUBLE).");
+        return BRAID_ERR_INVALID;
+    }
     input->started = true;
     const braid_mirror_spec mirror = {spec->name, spec->order, spec->schema, spec->schema.count + BRAID_HIDDEN_COLUMNS,
                                       false};
@@ -75,7 +81,7 @@ void braid_program_free_mirror(braid_program *program)
     if (!deputy)
         return;
     if (deputy->mirror && !braid_flow_halted(deputy->flow))
-        (void)braid_flow_apply(deputy->flow, &(braid_change){.previous = deputy->mirror}, 1);
+        braid_flow_stop(deputy->flow, deputy->mirror);
     braid_unit_free(deputy->mirror);
     braid_circuit_fini(&deputy->circuit);
     braid_free(deputy);

@@ -14,6 +14,8 @@ static braid_status list_mirrors(braid_entry *entry, uint64_t search, braid_aren
         return BRAID_OK;
     entry->search = search;
     if (is_mirror(entry)) {
+        out->is_live |=
+            entry->relation.kind != BRAID_SQL_TABLE && braid_entry_relation(entry)->live; // Even with a LIMIT.
         const braid_outline mirror = {.name = entry->relation.name, .shape = braid_entry_hash_shape(entry)};
         return braid_arena_push(arena, &out->mirrors, mirror) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
     }

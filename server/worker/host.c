@@ -92,15 +92,16 @@ static braid_status begin(braid_host *host, const braid_message *order, BRAID_UN
     const char *folder = braid_arena_print(&host->arena, "%s", order->folder.bytes);
     if (!host->name || !folder)
         return braid_fail_memory(error);
-    const braid_runtime_options options = {.mode = BRAID_EMBEDDED,
-                                           .hosting = {.hosts = hosts, .user = host},
-                                           .scheduler = {.cores = posting.cores, .spin = posting.spin},
-                                           .memory_limit_bytes = posting.memory_bytes,
-                                           .directory = *folder ? folder : NULL,
-                                           .on_reject = on_reject,
-                                           .on_failure = on_failure,
-                                           .on_notice = on_notice,
-                                           .user = host};
+    const braid_runtime_options options = {
+        .mode = BRAID_EMBEDDED,
+        .hosting = {.hosts = hosts, .await_delivery = braid_outflows_await_delivery, .user = host},
+        .scheduler = {.cores = posting.cores, .spin = posting.spin},
+        .memory_limit_bytes = posting.memory_bytes,
+        .directory = *folder ? folder : NULL,
+        .on_reject = on_reject,
+        .on_failure = on_failure,
+        .on_notice = on_notice,
+        .user = host};
     braid_runtime *runtime;
     BRAID_TRY(open_runtime(&options, &runtime, error));
     pthread_mutex_lock(&host->lock);
@@ -240,6 +241,36 @@ static braid_status reject(braid_host *host, const braid_message *order, BRAID_U
     return BRAID_OK;
 }
 
+static braid_status say_maps(braid_host *host, braid_arena *arena, braid_error *error)
+{
+    braid_map_reports maps;
+    BRAID_TRY(braid_runtime_report_maps(host->runtime, arena, &maps, error));
+    for (const braid_map_report *map = maps.items; map && map < maps.items + maps.count; map++) {
+        const braid_message part = {.kind = BRAID_SAY_TEXT,
+                                    .number = map->fetched,
+                                    .name = braid_span_of(map->name),
+                                    .folder = braid_span_of(map->state),
+                                    .text = braid_span_of(map->trouble)};
+        BRAID_TRY(say(host, &part, error));
+    }
+    return BRAID_OK;
+}
+
+static braid_status glance(braid_host *host, BRAID_UNUSED const braid_message *order, BRAID_UNUSED uint64_t *number,
+                           braid_error *error)
+{
+    braid_arena arena = {.memory = host->memory};
+    braid_buffer choices = {.memory = host->memory};
+    braid_status status = say_maps(host, &arena, error);
+    if (status == BRAID_OK)
+        status = braid_runtime_list_choices(host->runtime, &choices, error);
+    if (status == BRAID_OK)
+        status = say(host, &(braid_message){.kind = BRAID_SAY_TEXT, .body = braid_span_in(&choices)}, error);
+    braid_buffer_fini(&choices);
+    braid_arena_fini(&arena);
+    return status;
+}
+
 static braid_status stop(braid_host *host, BRAID_UNUSED const braid_message *order, BRAID_UNUSED uint64_t *number,
                          braid_error *error)
 {
@@ -254,7 +285,7 @@ static braid_status stop(braid_host *host, BRAID_UNUSED const braid_message *ord
 static braid_status obey(braid_host *host, braid_error *error)
 {
     static order_runner *const runners[] = {begin, adopt,          drain,         release, open_channel, close_channel,
-                                            exec,  prepare_select, finish_select, reject,  stop};
+                                            exec,  prepare_select, finish_select, reject,  glance,       stop};
     braid_message order;
     braid_error failure;
     uint64_t number = 0;

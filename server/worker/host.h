@@ -74,6 +74,9 @@ void braid_outflow_close(braid_host *host, uint64_t channel);
 
 /// Send a reject to the other workers that read braid_rejects. Threads: any.
 void braid_outflows_share_reject(braid_host *host, const braid_reject *reject);
+
+/// As braid_hosting's. A checkpoint ends the replay of the rows before it, so it waits for other workers to have them.
+void braid_outflows_await_delivery(void *host);
 void braid_outflows_report(const braid_host *host, braid_report *report);
 
 /// Once no more rows come.

@@ -147,10 +147,34 @@ static void refill_table(braid_intake *intake)
     }
 }
 
+static void catch_up(braid_intake *intake);
+
+static bool shares_stream(const braid_intake *intake, const braid_intake *other)
+{
+    return is_writer(other) && other->source == intake->source;
+}
+
+// What other clients have published by now comes before the end. Then every writer learns of it at its next push.
+static void end_stream(braid_intake *intake)
+{
+    const braid_host *host = intake->host;
+    unwatch(intake);
+    for (size_t i = 0; i < host->intakes.count; i++)
+        if (shares_stream(intake, host->intakes.items[i]) && host->intakes.items[i]->terms.peer != intake->terms.peer)
+            catch_up(host->intakes.items[i]);
+    advance(intake, BRAID_END_OF_TIME);
+    for (size_t i = 0; i < host->intakes.count; i++)
+        if (shares_stream(intake, host->intakes.items[i]))
+            refuse_rows(host->intakes.items[i]);
+}
+
 static BRAID_NOINLINE void run_other(braid_intake *intake, const braid_record *record)
 {
     const bool is_mark = record->kind == BRAID_RECORD_MARK;
-    if (record->kind == BRAID_RECORD_WATERMARK)
+    const bool is_watermark = record->kind == BRAID_RECORD_WATERMARK;
+    if (is_watermark && record->watermark_us == BRAID_END_OF_TIME && is_writer(intake) && !intake->inlet.is_table)
+        end_stream(intake);
+    else if (is_watermark)
         advance(intake, record->watermark_us);
     else if (record->kind == BRAID_RECORD_GAP)
         take_gap(intake, record->missed);

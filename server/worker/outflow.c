@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 
+#define DELIVERY_NS INT64_C(2000000000)
 #define STALL_US (5 * BRAID_SECOND_US)
 #define REJECTS_STALL_US (BRAID_SECOND_US / 10) // These rings run against the flow of rows, so waiting could deadlock.
 
@@ -31,7 +32,9 @@ struct braid_outflow {
     braid_outlet *outlet; // Of a subscription.
     braid_relay *relay;   // To a mirror.
     destination *to;
+    _Atomic bool has_relayed; // Until then its reader cannot know from where its rows are numbered.
     uint64_t base;
+    uint64_t awaited; // By a checkpoint, under the lock.
 };
 
 braid_ring_handles braid_ring_handles_copy(braid_ring_handles ring)
@@ -139,6 +142,7 @@ static void relay_rows(void *user, const braid_batch *batch)
     braid_outflow *outflow = user;
     take_turn(outflow);
     put_batch(outflow, batch);
+    atomic_store_explicit(&outflow->has_relayed, true, memory_order_relaxed);
     pthread_mutex_unlock(&outflow->to->lock);
 }
 
@@ -216,6 +220,30 @@ void braid_outflows_share_reject(braid_host *host, const braid_reject *reject)
         if (host->outflows.items[i]->terms.kind == BRAID_CHANNEL_REJECTS)
             (void)braid_ring_put_rows(host->outflows.items[i]->writer, row, 1, &ignored);
     pthread_mutex_unlock(&host->lock);
+}
+
+static bool is_delivered(braid_host *host, bool is_first_look)
+{
+    bool is_all = true;
+    pthread_mutex_lock(&host->lock);
+    for (size_t i = 0; i < host->outflows.count; i++) {
+        braid_outflow *outflow = host->outflows.items[i];
+        if (!outflow->relay || !outflow->terms.is_replayable || outflow->terms.may_pass_over)
+            continue;
+        const braid_ring_writer_state ring = braid_ring_writer_look(outflow->writer);
+        if (is_first_look && atomic_load_explicit(&outflow->has_relayed, memory_order_relaxed))
+            outflow->awaited = ring.rows_written;
+        is_all &= ring.rows_read >= outflow->awaited;
+    }
+    pthread_mutex_unlock(&host->lock);
+    return is_all;
+}
+
+void braid_outflows_await_delivery(void *host)
+{
+    const int64_t deadline_ns = braid_steady_clock_ns() + DELIVERY_NS;
+    for (unsigned turn = 0; !is_delivered(host, !turn) && braid_steady_clock_ns() < deadline_ns; turn++)
+        braid_back_off(turn);
 }
 
 // ---- Opening and closing

@@ -199,6 +199,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         PAGE("README.md"),
         PAGE("docs/admin.md"),
+        PAGE("docs/server.md"),
         PAGE("docs/api.md"),
         PAGE("docs/cli.md"),
         PAGE("docs/durability.md"),

@@ -22,6 +22,12 @@ bool has_text(const char *text, const char *part)
     return text && strstr(text, part);
 }
 
+void freeze(pid_t process)
+{
+    assert_int_equal(kill(process, SIGSTOP), 0);
+    await_true(shell_run(text_of("grep -qv ') T ' /proc/%d/task/*/stat", (int)process))->status == 1);
+}
+
 // ---- Rows as text
 
 static void spell_row(const braid_row *row, void *buffer)

@@ -57,4 +57,7 @@ const char *collected(collector *rows);
     pause_between_looks(began_ns, #condition)
 void pause_between_looks(int64_t began_ns, const char *condition);
 
+/// Send SIGSTOP, and wait until it has acted.
+void freeze(pid_t process);
+
 bool has_text(const char *text, const char *part); ///< False for NULL.

@@ -115,8 +115,7 @@ static void test_a_writer_that_stops_in_mid_row_holds_up_nobody(void **state)
     const pid_t worker = server_pid(s, "main");
     braid_error error;
     memset(large, 'x', sizeof large);
-    kill(worker, SIGSTOP);
-    await_true(has_text(get_file(text_of("/proc/%d/stat", (int)worker)), ") T "));
+    freeze(worker);
     const braid_status status =
         braid_ring_put_rows(writer, (braid_value[]){braid_bytes(large, sizeof large)}, 1, &error);
     kill(worker, SIGCONT);
@@ -194,7 +193,7 @@ static void test_rows_that_a_crash_loses_are_counted(void **state)
     flush(s);
     server_kill_worker(s, "main");
     shell_await(s->job, &s->job->err, "a gap in \"s\": 3 rows were lost");
-    assert_string_equal(server_fact(s, "sources", "s", "missed"), "3");
+    await_true(has_text(server_fact(s, "sources", "s", "missed"), "3"));
 }
 
 int main(void)

@@ -14,10 +14,12 @@
 
 enum { USUAL_KILLS = 30, LONGEST_TEXT = 300000, MOST_ROWS = 400, LONGEST_FUSE_US = 12000 };
 
-#define QUERIES(prefix)                                                                                       \
-    "CREATE QUERY steps AS SELECT n, sum(n) OVER (ORDER BY ts ROWS 3 PRECEDING) AS recent FROM logged;"       \
-    "CREATE QUERY gaps AS SELECT n, lag(n, 5) OVER (PARTITION BY n % 7 ORDER BY ts) AS earlier FROM growing;" \
-    "CREATE SINK a FROM steps WITH (path = '" prefix "steps.csv');"                                           \
+#define QUERIES(prefix)                                                                                        \
+    "CREATE QUERY steps AS SELECT n, sum(n) OVER (ORDER BY ts ROWS 3 PRECEDING) AS recent FROM logged;"        \
+    "CREATE QUERY gaps AS SELECT n, lag(n, 5) OVER (PARTITION BY n % 7 ORDER BY ts) AS earlier FROM growing;"  \
+    "CREATE QUERY far WITH (process = 'other') AS SELECT n, lag(n) OVER (ORDER BY ts) AS earlier FROM logged;" \
+    "CREATE SINK f FROM far WITH (path = '" prefix "far.csv');"                                                \
+    "CREATE SINK a FROM steps WITH (path = '" prefix "steps.csv');"                                            \
     "CREATE SINK b FROM gaps WITH (path = '" prefix "gaps.csv');"
 #define COLUMNS "(n BIGINT, ts AS to_timestamp(n), WATERMARK FOR ts AS ts)"
 
@@ -177,7 +179,9 @@ static void test_kills_change_no_byte_and_leave_nothing_behind(void **state)
 
     put_file("undisturbed.sql", undisturbed);
     expect_run(text_of("(echo n; seq %" PRId64 ") > logged.csv && braid run undisturbed.sql", run.logged), 0, "");
-    expect_run("cmp steps.csv calm-steps.csv && cmp gaps.csv calm-gaps.csv && cat torn.json", 0, "");
+    expect_run(
+        "cmp steps.csv calm-steps.csv && cmp gaps.csv calm-gaps.csv && cmp far.csv calm-far.csv && cat torn.json", 0,
+        "");
     expect_run(text_of("cd %s && find . ! -type d ! -name lock ! -name checkpoint ! -name placement ! -path '*/log/*'",
                        s->folder),
                0, "");

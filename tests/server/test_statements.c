@@ -130,6 +130,9 @@ static void test_sources_are_chosen_in_another_process(void **state)
            "CREATE STREAM c (n BIGINT); SPARQL { INSERT DATA { stream:c <urn:at> 2 } }; INSERT INTO c VALUES (5)");
     flush(s);
     assert_string_equal(collected(rows), "a,1\nb,4\nc,5\n");
+    assert_string_equal(
+        sql(s, "SPARQL { SELECT ?n WHERE { ?scan braid:source ?s . ?s <urn:at> ?k ; braid:name ?n } ORDER BY ?n }"),
+        "b\nc\n");
 }
 
 static void test_the_rejects_of_every_process_are_one_stream(void **state)

@@ -28,8 +28,7 @@ static void test_a_stalled_subscriber_is_passed_over_and_told(void **state)
     server *s = server_start(state, "-e 'CREATE STREAM s (n BIGINT)'");
     shell_job *stalled = shell_start(text_of("exec braid subscribe s --dir %s > /dev/null", s->folder));
     shell_await(stalled, &stalled->err, "subscribed");
-    kill(stalled->pid, SIGSTOP);
-    await_true(has_text(get_file(text_of("/proc/%d/stat", (int)stalled->pid)), ") T "));
+    freeze(stalled->pid);
     braid_writer *writer = open_writer(s, "s");
     braid_error error;
     push_numbers(writer, 1, 100000);
@@ -50,11 +49,11 @@ static void test_a_statement_behind_a_blocked_sink_fails_while_reads_are_answere
     const int unread = open(pipe_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     server *s = server_start(state, "");
     sql(s, text_of("CREATE STREAM s (n BIGINT); CREATE QUERY q AS SELECT repeat('x', 2000000) AS t FROM s;"
-                   "CREATE SINK k FROM q WITH (path = '%s', overflow = 'block')",
+                   "CREATE SINK k FROM q WITH (path = '%s')",
                    pipe_path));
     push_numbers(open_writer(s, "s"), 1, 1);
     shell_job *change = shell_start(text_of("braid sql --dir %s -e 'CREATE QUERY late AS SELECT n FROM s'", s->folder));
-    await_true(has_text(server_fact(s, "queries", "q", "waiting"), "overflow"));
+    await_true(has_text(server_fact(s, "queries", "q", "waiting"), "block"));
     assert_string_equal(sql(s, "SPARQL { SELECT ?n WHERE { ?q a braid:Query ; braid:name ?n } }"), "q\n");
     assert_int_not_equal(shell_finish(change)->status, 0);
     assert_contains(change->err.text, "10 seconds");
