@@ -70,6 +70,10 @@ braid_status braid_thread_start(pthread_t *thread, const char *name, void *(*run
 {
     sigset_t all, before;
     sigfillset(&all);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE,
+                                 SIGTRAP}; // Blocked, they would bypass the host's handlers.
+    for (size_t i = 0; i < BRAID_COUNT(faults); i++)
+        sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     const int failure = pthread_create(thread, NULL, run, user);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

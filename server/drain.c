@@ -90,8 +90,7 @@ static braid_status drain_all(braid_server *server, braid_drain *drain)
 braid_status braid_server_drain(braid_server *server, braid_drain *drain, braid_error *error)
 {
     while (drain_all(server, drain) != BRAID_OK) {
-        const bool has_dead = braid_server_bury_dead(server);
-        if (has_dead || drain->holds)
+        if (braid_server_bury_dead(server))
             braid_server_mend(server);
         if (braid_steady_clock_ns() >= drain->deadline_ns)
             return braid_fail_held_up(error);

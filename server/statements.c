@@ -35,6 +35,12 @@ static void pardon(braid_server *server, const char *query)
     pthread_mutex_unlock(&server->report_lock);
 }
 
+// It is about to have company. Should it die meanwhile, it is started again with the new catalog.
+static braid_status hold_only_worker(braid_server *server, braid_error *error)
+{
+    return braid_server_drain(server, &(braid_drain){.deadline_ns = patient_deadline_ns(), .holds = true}, error);
+}
+
 // The supervisor has made every check that needs only the catalog. A worker refuses what it cannot open or read.
 static braid_status spread(braid_session *session, const change *what, braid_error *error)
 {
@@ -42,6 +48,8 @@ static braid_status spread(braid_session *session, const change *what, braid_err
     braid_buffer before = server->catalog;
     server->catalog = (braid_buffer){.memory = server->memory};
     braid_status status = braid_server_take_catalog(server, error);
+    if (status == BRAID_OK && !what->only_adds && server->placement->home_count > 1 && server->processes.count == 1)
+        status = hold_only_worker(server, error);
     if (status == BRAID_OK && what->pardoned)
         pardon(server, what->pardoned);
     if (status == BRAID_OK)
@@ -59,7 +67,7 @@ static braid_status make_change(braid_session *session, const change *what, brai
     braid_server *server = session->server;
     braid_drain drain = {.deadline_ns = patient_deadline_ns()};
     BRAID_TRY(braid_server_enter(server, drain.deadline_ns, error));
-    drain.holds = !what->only_adds;
+    drain.holds = !what->only_adds && server->processes.count > 1; // One alone changes between two rows by itself.
     braid_status status = braid_server_drain(server, &drain, error);
     if (status == BRAID_OK)
         status = what->run(what->user, error);

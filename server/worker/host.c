@@ -16,7 +16,7 @@ static braid_status say(void *user, const braid_message *part, braid_error *erro
 {
     braid_host *host = user;
     braid_message message = *part;
-    message.id = host->order_id;
+    message.id = host->order.id;
     BRAID_TRY(braid_link_send(host->orders, &message, error));
     return braid_link_backlog(host->orders) > MOST_BACKLOG_BYTES ? braid_link_drain(host->orders, -1, error) : BRAID_OK;
 }
@@ -123,13 +123,14 @@ static braid_status adopt(braid_host *host, const braid_message *order, BRAID_UN
     is_obeying = true;
     const braid_status status = braid_runtime_adopt(host->runtime, order->body.bytes, order->body.length, error);
     is_obeying = false;
-    braid_intakes_refresh(host);
+    if (!host->is_busy)
+        braid_intakes_refresh(host);
     return status;
 }
 
+// Its rings have been drained already.
 static braid_status drain(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error)
 {
-    braid_intakes_drain(host);
     if (order->flags & BRAID_DRAIN_HOLDS)
         BRAID_TRY(hold(host, true, error));
     *number = braid_runtime_is_reading_files(host->runtime);
@@ -282,36 +283,87 @@ static braid_status stop(braid_host *host, BRAID_UNUSED const braid_message *ord
     return braid_runtime_checkpoint(host->runtime, error);
 }
 
-static braid_status obey(braid_host *host, braid_error *error)
+static braid_status carry_out(braid_host *host, braid_error *error)
 {
     static order_runner *const runners[] = {begin, adopt,          drain,         release, open_channel, close_channel,
                                             exec,  prepare_select, finish_select, reject,  glance,       stop};
-    braid_message order;
+    const braid_message *order = &host->order;
     braid_error failure;
     uint64_t number = 0;
-    BRAID_TRY(braid_link_receive(host->orders, 0, &order, error));
-    const size_t index = order.kind - (size_t)BRAID_ORDER_BEGIN;
-    if (index >= BRAID_COUNT(runners))
-        return BRAID_OK;
-    host->order_id = order.id;
-    const braid_status status = host->runtime || order.kind == BRAID_ORDER_BEGIN || order.kind == BRAID_ORDER_STOP
-                                    ? runners[index](host, &order, &number, &failure)
+    const braid_status status = host->runtime || order->kind == BRAID_ORDER_BEGIN || order->kind == BRAID_ORDER_STOP
+                                    ? runners[order->kind - BRAID_ORDER_BEGIN](host, order, &number, &failure)
                                     : braid_fail(&failure, BRAID_ERR_STATE, "the worker has not started");
-    BRAID_TRY(braid_link_send_done(host->orders, order.id, number, status == BRAID_OK ? NULL : &failure, error));
+    BRAID_TRY(braid_link_send_done(host->orders, order->id, number, status == BRAID_OK ? NULL : &failure, error));
     return braid_link_drain(host->orders, -1, error);
 }
 
+// ---- Orders that wait for the disk are carried out on a thread of their own, so that rows do not
+
+// A change to the catalog may replace the mirrors that rows are being run into.
+static bool may_go_aside(const braid_host *host)
+{
+    const braid_message *order = &host->order;
+    if (host->is_held)
+        return false;
+    return order->kind == BRAID_ORDER_EXEC ||
+           (order->kind == BRAID_ORDER_DRAIN && !(order->flags & BRAID_DRAIN_HOLDS)) ||
+           (order->kind == BRAID_ORDER_ADOPT && !braid_intakes_feed_mirrors(host));
+}
+
+static void *carry_out_aside(void *user)
+{
+    braid_host *host = user;
+    braid_error ignored; // The next order will not be received either.
+    (void)carry_out(host, &ignored);
+    atomic_store(&host->is_done_aside, true);
+    braid_watch_nudge(host->watch);
+    return NULL;
+}
+
+static braid_status rejoin(braid_host *host, braid_error *error)
+{
+    if (!host->is_busy)
+        return BRAID_OK;
+    pthread_join(host->aside, NULL);
+    host->is_busy = false;
+    atomic_store(&host->is_done_aside, false);
+    return braid_watch_add_descriptor(host->watch, BRAID_ORDERS_DESCRIPTOR, error);
+}
+
+static braid_status obey(braid_host *host, braid_error *error)
+{
+    BRAID_TRY(braid_link_receive(host->orders, 0, &host->order, error));
+    if (host->order.kind < BRAID_ORDER_BEGIN || host->order.kind > BRAID_ORDER_STOP)
+        return BRAID_OK;
+    if (host->order.kind == BRAID_ORDER_DRAIN)
+        braid_intakes_drain(host);
+    host->is_busy = may_go_aside(host);
+    if (host->is_busy && braid_thread_start(&host->aside, "braid-order", carry_out_aside, host, error) == BRAID_OK) {
+        braid_watch_remove_descriptor(host->watch, BRAID_ORDERS_DESCRIPTOR);
+        return BRAID_OK;
+    }
+    host->is_busy = false;
+    return carry_out(host, error);
+}
+
 // ---- Its life
+
+static BRAID_NOINLINE braid_status attend(braid_host *host, unsigned reasons, braid_error *error)
+{
+    if (atomic_load(&host->is_done_aside) || braid_signals_ask_to_stop())
+        BRAID_TRY(rejoin(host, error));
+    if (braid_signals_ask_to_stop())
+        return stop(host, NULL, NULL, error);
+    return reasons & BRAID_WOKEN_BY_DESCRIPTOR ? obey(host, error) : BRAID_OK;
+}
 
 static braid_status serve(braid_host *host, braid_error *error)
 {
     while (!host->has_stopped) {
         const unsigned reasons = braid_watch_wait(host->watch, host->waiting_intakes ? 0 : -1);
         braid_intakes_turn(host);
-        if (BRAID_UNLIKELY(reasons & BRAID_WOKEN_BY_DESCRIPTOR))
-            BRAID_TRY(obey(host, error));
-        if (BRAID_UNLIKELY(reasons != BRAID_WOKEN_BY_RING) && braid_signals_ask_to_stop())
-            return stop(host, NULL, NULL, error);
+        if (BRAID_UNLIKELY(reasons != BRAID_WOKEN_BY_RING))
+            BRAID_TRY(attend(host, reasons, error));
     }
     return BRAID_OK;
 }

@@ -14,7 +14,10 @@ typedef struct {
     braid_arena arena;
     const char *name;
     braid_link *orders;
-    uint64_t order_id;
+    braid_message order; ///< The last. While it `is_busy` with that, the thread `aside` carries it out.
+    pthread_t aside;
+    bool is_busy;
+    _Atomic bool is_done_aside;
     braid_watch *watch;
     braid_runtime *runtime;
     braid_buffer hosted;       ///< A list of the entries that run here.
@@ -59,6 +62,7 @@ braid_status braid_intakes_hold(braid_host *host, bool is_held, braid_error *err
 
 /// Find the units again after a change to the catalog.
 void braid_intakes_refresh(braid_host *host);
+bool braid_intakes_feed_mirrors(const braid_host *host);
 
 /// Put a reject down to the writer whose rows this thread is running, if it is.
 void braid_intake_note_reject(const braid_reject *reject);

@@ -279,6 +279,14 @@ static braid_status find_mirror(braid_intake *intake, braid_error *error)
     return intake->source ? BRAID_OK : braid_fail(error, BRAID_ERR_STATE, "\"%s\" runs here", intake->name);
 }
 
+bool braid_intakes_feed_mirrors(const braid_host *host)
+{
+    for (size_t i = 0; i < host->intakes.count; i++)
+        if (host->intakes.items[i]->terms.kind == BRAID_CHANNEL_MIRROR)
+            return true;
+    return false;
+}
+
 // A mirror that has taken another's place has not heard its watermark.
 void braid_intakes_refresh(braid_host *host)
 {
