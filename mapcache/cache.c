@@ -15,6 +15,8 @@ braid_mesh_cache *braid_mesh_cache_new(braid_memory *memory, braid_atlas *atlas,
                                 .limit_bytes = braid_atlas_spec_of(atlas)->cache_bytes,
                                 .meshes.memory = &cache->memory,
                                 .epoch = 1,
+                                .output = BRAID_EMPTY_BOX,
+                                .cached = BRAID_EMPTY_BOX,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .has_orders = PTHREAD_COND_INITIALIZER,
                                 .has_news = PTHREAD_COND_INITIALIZER,
@@ -38,6 +40,7 @@ void braid_mesh_cache_free(braid_mesh_cache *cache)
     braid_refill_stop(cache);
     braid_stock_fini(&cache->stock);
     braid_map_fini(&cache->meshes);
+    braid_free(cache->surroundings.items);
     braid_atlas_release(cache->atlas);
     braid_free(cache);
 }
@@ -83,9 +86,9 @@ braid_mesh *braid_mesh_cache_want(braid_mesh_cache *cache, braid_cell cell)
     return mesh;
 }
 
-braid_status braid_mesh_cache_want_box(braid_mesh_cache *cache, braid_grid *grid, braid_box box, braid_error *error)
+braid_status braid_mesh_cache_want_box(braid_mesh_cache *cache, braid_box box, braid_box known, braid_error *error)
 {
-    BRAID_EACH_CELL(cover, grid, box)
+    BRAID_EACH_CELL_BUT(cover, cache->grids, box, known)
         if (!braid_mesh_cache_want(cache, cover.cell))
             return braid_fail_memory(error);
     return BRAID_OK;
@@ -121,7 +124,7 @@ bool braid_mesh_cache_is_full(const braid_mesh_cache *cache)
            !atomic_load_explicit(&cache->is_trimming, memory_order_relaxed);
 }
 
-// The next search sends the orders.
+// The orders go with the next look ahead.
 void braid_mesh_cache_trim(braid_mesh_cache *cache)
 {
     while (cache->meshes.count && !cache->unsent.dropped)
@@ -131,15 +134,31 @@ void braid_mesh_cache_trim(braid_mesh_cache *cache)
 
 // ---- Searching ------------------------------------------------------------------------------------------------------
 
-// Whoever is in this mesh can go on to any neighbour, and search from there, without waiting.
+static braid_status want_surroundings(braid_mesh_cache *cache, braid_error *error)
+{
+    while (cache->surroundings.count)
+        BRAID_TRY(braid_mesh_cache_want_box(cache, cache->surroundings.items[--cache->surroundings.count],
+                                            BRAID_EMPTY_BOX, error));
+    return BRAID_OK;
+}
+
+// Whoever is in this mesh can go on to any neighbour, and search from there, without waiting. They are asked for after
+// the answer; but after a jump at once, so that all come in one batch.
 static BRAID_NOINLINE braid_status surround(braid_mesh_cache *cache, braid_mesh *mesh, const braid_near_search *search,
                                             braid_error *error)
 {
-    const braid_point centre = braid_box_centre(mesh->box);
-    const double metres =
-        BRAID_MAX(search->reach_m, 0) + BRAID_MAX(cache->mesh_m, LEAST_AHEAD_M) + 0.48 * cache->mesh_m;
+    const double ahead_m = BRAID_MAX(search->reach_m, 0) + BRAID_MAX(cache->mesh_m, LEAST_AHEAD_M);
+    const braid_box box = braid_box_around(braid_box_centre(mesh->box), search->cosine, ahead_m + 0.48 * cache->mesh_m);
+    if (!braid_array_push(&cache->memory, &cache->surroundings, box))
+        return braid_fail_memory(error);
     mesh->surrounded = cache->epoch;
-    return braid_mesh_cache_want_box(cache, cache->grids, braid_box_around(centre, search->cosine, metres), error);
+    return braid_mesh_is_filled(mesh) ? BRAID_OK : want_surroundings(cache, error);
+}
+
+braid_status braid_mesh_cache_look_ahead(braid_mesh_cache *cache, braid_error *error)
+{
+    BRAID_TRY(want_surroundings(cache, error));
+    return braid_refill_send(cache, error);
 }
 
 static braid_status scan_cell(braid_mesh_cache *cache, braid_cell cell, braid_near_search *search, braid_error *error)
@@ -179,8 +198,6 @@ braid_status braid_mesh_cache_find(braid_mesh_cache *cache, braid_near_search *s
         braid_near_search_begin_round(search, 2 * grid->mesh_m);
         BRAID_TRY(scan_level(cache, grid++, search, error));
     } while (!braid_near_search_conclude(search, out));
-    if (BRAID_UNLIKELY(cache->unsent.wanted || cache->unsent.dropped))
-        BRAID_TRY(braid_refill_send(cache, error));
     return search->failed ? braid_fail_memory(error) : BRAID_OK;
 }
 

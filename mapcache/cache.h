@@ -55,13 +55,16 @@ struct braid_mesh_cache {
     size_t span, limit_bytes;
 
     // The owner's.
-    bool has_grids, has_centre, has_thread;
+    bool has_grids, has_thread;
     braid_grid grids[BRAID_GRID_LEVELS];
     braid_map meshes;
     braid_orders unsent;
-    uint64_t epoch; ///< Moves on whenever meshes are dropped.
-    size_t hand;    ///< The slot of `meshes` that the next trim starts at.
+    uint64_t epoch;                      ///< Moves on whenever meshes are dropped.
+    size_t hand;                         ///< The slot of `meshes` that the next trim starts at.
+    BRAID_ARRAY(braid_box) surroundings; ///< Of the meshes that searches have come into, and not yet asked for.
     braid_cell centre, heading;
+    braid_box output, cached; ///< Of a range: the meshes that it has given, and those that it has asked for.
+    size_t shift_count;
     uint64_t wanted_count, wait_count;
     int64_t waited_us, longest_wait_us;
     pthread_t thread;
@@ -71,6 +74,7 @@ struct braid_mesh_cache {
     braid_orders sent;
     braid_error failure; ///< After one, no more meshes are filled.
     bool is_stopping;
+    size_t dozes_left;        ///< Unless this is zero, the refiller will soon look for orders by itself.
     _Atomic bool is_trimming; ///< Meshes have been dropped and not yet freed. It orders nothing.
 
     // The refiller's.
@@ -85,7 +89,9 @@ braid_status braid_mesh_cache_prepare(braid_mesh_cache *cache, braid_error *erro
 
 /// The mesh of a cell, which is put on order if it is new. NULL if memory ran out.
 braid_mesh *braid_mesh_cache_want(braid_mesh_cache *cache, braid_cell cell);
-braid_status braid_mesh_cache_want_box(braid_mesh_cache *cache, braid_grid *grid, braid_box box, braid_error *error);
+
+/// The same for the finest meshes that `box` meets, leaving out those that `known` does.
+braid_status braid_mesh_cache_want_box(braid_mesh_cache *cache, braid_box box, braid_box known, braid_error *error);
 
 /// Drop the meshes that have not been used since this last went by them, until it has seen `slot_count` slots.
 void braid_mesh_cache_sweep(braid_mesh_cache *cache, size_t slot_count);

@@ -67,13 +67,32 @@ braid_box braid_grid_box(braid_grid *grid, braid_cell cell)
                        origin.x + (cell.column + 1) * grid->width, origin.y + (cell.row + 1) * grid->height};
 }
 
-braid_cover braid_cover_of(braid_grid *grid, braid_box box)
+// Over the antimeridian, its west is then east of its east.
+static braid_box wrap_box(braid_box box)
 {
     if (BRAID_UNLIKELY(box.east - box.west >= 360))
-        box = (braid_box){-180, box.south, 180, box.north};
-    box.west = braid_longitude_wrap(box.west);
-    box.east = braid_longitude_wrap(box.east);
-    return (braid_cover){grid, box, {row_at(grid, box.south) - 1, 0, grid->level}, row_at(grid, box.north), 0};
+        return (braid_box){-180, box.south, 180, box.north};
+    return (braid_box){braid_longitude_wrap(box.west), box.south, braid_longitude_wrap(box.east), box.north};
+}
+
+braid_cover braid_cover_of(braid_grid *grid, braid_box box)
+{
+    return (braid_cover){.grid = grid,
+                         .box = wrap_box(box),
+                         .cell = {row_at(grid, box.south) - 1, 0, grid->level},
+                         .last_row = row_at(grid, box.north),
+                         .low_hole_row = 1};
+}
+
+braid_cover braid_cover_with_hole(braid_grid *grid, braid_box box, braid_box hole)
+{
+    braid_cover cover = braid_cover_of(grid, box);
+    cover.hole = wrap_box(hole);
+    if (!braid_box_is_empty(cover.box) && !braid_box_is_empty(cover.hole)) {
+        cover.low_hole_row = row_at(grid, hole.south);
+        cover.high_hole_row = row_at(grid, hole.north);
+    }
+    return cover;
 }
 
 static void start_row(braid_cover *cover)
@@ -83,9 +102,12 @@ static void start_row(braid_cover *cover)
     cover->cell.column = column_at(grid, cover->box.west);
     const int32_t more = column_at(grid, cover->box.east) - cover->cell.column;
     cover->columns_left = BRAID_MIN(cover->box.west > cover->box.east ? more + all : more, all - 1);
+    const bool has_hole = cover->cell.row >= cover->low_hole_row && cover->cell.row <= cover->high_hole_row;
+    cover->first_hole_column = has_hole ? column_at(grid, cover->hole.west) : 1;
+    cover->last_hole_column = has_hole ? column_at(grid, cover->hole.east) : 0;
 }
 
-bool braid_cover_next(braid_cover *cover)
+static bool step(braid_cover *cover)
 {
     braid_cell *cell = &cover->cell;
     if (!cover->columns_left && cell->row++ == cover->last_row)
@@ -98,4 +120,16 @@ bool braid_cover_next(braid_cover *cover)
     cover->columns_left--;
     cell->column = cell->column == cover->grid->last_column ? cover->grid->first_column : cell->column + 1;
     return true;
+}
+
+bool braid_cover_next(braid_cover *cover)
+{
+    while (step(cover)) {
+        if (cover->cell.column < cover->first_hole_column || cover->cell.column > cover->last_hole_column)
+            return true;
+        const int32_t passed = BRAID_MIN(cover->last_hole_column - cover->cell.column, cover->columns_left);
+        cover->cell.column += passed;
+        cover->columns_left -= passed;
+    }
+    return false;
 }

@@ -31,16 +31,22 @@ braid_box braid_grid_box(braid_grid *grid, braid_cell cell);
 /// Walks the cells that a box meets. The box may reach past the antimeridian and the poles.
 typedef struct {
     braid_grid *grid;
-    braid_box box;
+    braid_box box, hole;
     braid_cell cell;
     int32_t last_row, columns_left;
+    int32_t low_hole_row, high_hole_row, first_hole_column, last_hole_column;
 } braid_cover;
 
 braid_cover braid_cover_of(braid_grid *grid, braid_box box);
+
+/// The same without the cells that `hole` meets, unless either box lies over the antimeridian.
+braid_cover braid_cover_with_hole(braid_grid *grid, braid_box box, braid_box hole);
 bool braid_cover_next(braid_cover *cover);
 
 #define BRAID_EACH_CELL(cover, grid, box) \
     for (braid_cover cover = braid_cover_of(grid, box); braid_cover_next(&(cover));)
+#define BRAID_EACH_CELL_BUT(cover, grid, box, hole) \
+    for (braid_cover cover = braid_cover_with_hole(grid, box, hole); braid_cover_next(&(cover));)
 
 static inline bool braid_cell_same(braid_cell a, braid_cell b)
 {

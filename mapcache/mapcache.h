@@ -157,13 +157,19 @@ void braid_mesh_cache_free(braid_mesh_cache *cache);
 braid_status braid_mesh_cache_find(braid_mesh_cache *cache, braid_near_search *search, const braid_place **out,
                                    braid_error *error);
 
+/// Ask for the meshes around those that searches have come into. Call it once their answers have been given.
+braid_status braid_mesh_cache_look_ahead(braid_mesh_cache *cache, braid_error *error);
+
 /// Whether it is past the map's `cache_bytes`; and letting go of meshes that have not been used lately.
 bool braid_mesh_cache_is_full(const braid_mesh_cache *cache);
 void braid_mesh_cache_trim(braid_mesh_cache *cache);
 
-/// If the position is in another mesh than the range's centre, set `*moved` and give the row of each feature that
-/// touches the range around it, perhaps several times. The caller then emits what has changed, and shifts the cache.
-braid_status braid_mesh_cache_move(braid_mesh_cache *cache, braid_point position, braid_map_row_taker *take, void *user,
+/// Takes a feature's row once for each of its meshes that has entered the range, with 1, or left it, with -1.
+typedef braid_status braid_range_taker(void *user, const braid_value *row, int change);
+
+/// If the position is in another mesh than the range's centre, set `*moved` and give the changes. A new cache's range
+/// is empty. The caller then emits what has changed, and shifts the cache.
+braid_status braid_mesh_cache_move(braid_mesh_cache *cache, braid_point position, braid_range_taker *take, void *user,
                                    bool *moved, braid_error *error);
 braid_status braid_mesh_cache_shift(braid_mesh_cache *cache, braid_error *error);
 

@@ -26,7 +26,7 @@ braid_places *braid_places_new(braid_memory *memory, double radius_m)
     if (!places)
         return NULL;
     places->buckets.memory = places->pool.arena.memory = memory;
-    braid_grids_init(places->grids, (braid_point){0}, fmin(fmax(2 * radius_m, 32), 512));
+    braid_grids_init(places->grids, (braid_point){0}, fmin(fmax(2 * radius_m, 128), 512));
     return places;
 }
 
@@ -100,30 +100,24 @@ static bool take_pieces(braid_places *places, braid_cell cell, const braid_piece
     return true;
 }
 
-static bool act_on_cells(braid_places *places, braid_piece piece, piece_action *act)
+static bool act_on_cells(braid_places *places, const braid_piece *piece, piece_action *act)
 {
-    const braid_point half = {fabs(piece.half.x), fabs(piece.half.y)};
-    const double cosine = cos(fmin(fabs(piece.centre.y) + half.y, 90) * BRAID_RADIANS_PER_DEGREE);
-    const braid_box core = braid_box_around(piece.centre, cosine, piece.slack_m);
-    const braid_box box = {core.west - half.x, core.south - half.y, core.east + half.x, core.north + half.y};
-    const double degrees = fmax((box.east - box.west) * fmax(cosine, 0.01), box.north - box.south);
+    const braid_box box = braid_piece_box(piece);
+    const double degrees = BRAID_MAX(box.east - box.west, box.north - box.south);
     braid_grid *grid = places->grids;
     while (degrees > 3 * grid->height && grid->level + 1 < BRAID_GRID_LEVELS)
         grid++;
     BRAID_EACH_CELL(cover, grid, box)
-        if (!act(places, cover.cell, &piece))
+        if (!act(places, cover.cell, piece))
             return false;
     return true;
 }
 
 static bool act_on_pieces(braid_places *places, const braid_place *place, piece_action *act)
 {
-    BRAID_EACH_SEGMENT(walk, place->geometry) {
-        if (walk.paths.dimension == 2)
-            return act_on_cells(places, braid_piece_of_area(place), act);
-        if (!act_on_cells(places, braid_piece_of_segment(place, walk.from, walk.to), act))
+    BRAID_EACH_PIECE(walk, place)
+        if (!act_on_cells(places, &walk.piece, act))
             return false;
-    }
     return true;
 }
 

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { CHECK_UP_US = 2000000 };
+enum { DOZE_US = 5000, DOZES = 2000, CHECK_UP_US = 2000000 };
 
 static bool is_inline(const braid_mesh_cache *cache)
 {
@@ -90,16 +90,31 @@ static bool has_orders(const braid_mesh_cache *cache)
 static void check_up(braid_mesh_cache *cache)
 {
     braid_error error;
+    if (!braid_atlas_spec_of(cache->atlas)->is_remote)
+        return;
     pthread_mutex_unlock(&cache->lock);
     (void)braid_atlas_find(cache->atlas, NULL, 0, NULL, NULL, &error);
     pthread_mutex_lock(&cache->lock);
 }
 
+// Waking a thread costs the waker many rows' time. So for a while after its last order the refiller looks for the next
+// by itself, and is woken only for a mesh that a row waits for. False once that while is over.
+static bool doze(braid_mesh_cache *cache)
+{
+    for (; cache->dozes_left && !has_orders(cache); cache->dozes_left--) {
+        wait_for(&cache->has_orders, &cache->lock, DOZE_US);
+        if (cache->dozes_left % (CHECK_UP_US / DOZE_US) == 1)
+            check_up(cache);
+    }
+    return has_orders(cache);
+}
+
 static void rest(braid_mesh_cache *cache, bool is_well)
 {
-    if (has_orders(cache) || (is_well && cache->taken.wanted))
+    if (has_orders(cache) || (is_well && (cache->taken.wanted || doze(cache))))
         return;
     if (cache->failure.status != BRAID_OK || (is_well && !braid_atlas_spec_of(cache->atlas)->is_remote)) {
+        cache->dozes_left = 0;
         pthread_cond_wait(&cache->has_orders, &cache->lock);
         return;
     }
@@ -130,7 +145,7 @@ static void *refill(void *user)
 
 // ---- The owner ------------------------------------------------------------------------------------------------------
 
-static braid_status post_orders(braid_mesh_cache *cache, braid_error *error)
+static braid_status post_orders(braid_mesh_cache *cache, bool is_urgent, braid_error *error)
 {
     if (!cache->has_thread && !is_inline(cache)) {
         BRAID_TRY(braid_atlas_spec_of(cache->atlas)->start_thread(&cache->thread, "braid-map", refill, cache, error));
@@ -138,8 +153,11 @@ static braid_status post_orders(braid_mesh_cache *cache, braid_error *error)
     }
     pthread_mutex_lock(&cache->lock);
     move_orders(&cache->sent, &cache->unsent);
+    const bool is_asleep = !cache->dozes_left;
+    cache->dozes_left = DOZES;
     pthread_mutex_unlock(&cache->lock);
-    pthread_cond_signal(&cache->has_orders);
+    if (is_urgent || is_asleep)
+        pthread_cond_signal(&cache->has_orders);
     return BRAID_OK;
 }
 
@@ -157,7 +175,7 @@ braid_status braid_refill_send(braid_mesh_cache *cache, braid_error *error)
     const bool wants_any = cache->unsent.wanted;
     if (!wants_any && !cache->unsent.dropped)
         return BRAID_OK;
-    BRAID_TRY(post_orders(cache, error));
+    BRAID_TRY(post_orders(cache, false, error));
     if (!is_inline(cache))
         return BRAID_OK;
     const int64_t since_us = braid_map_clock_us();
@@ -195,7 +213,7 @@ braid_status braid_refill_await(braid_mesh_cache *cache, const braid_mesh *mesh,
     if (has_come(cache, mesh))
         return BRAID_OK;
     const int64_t since_us = braid_map_clock_us();
-    BRAID_TRY(post_orders(cache, error));
+    BRAID_TRY(post_orders(cache, true, error));
     pthread_mutex_lock(&cache->lock);
     const braid_status status = wait_locked(cache, mesh, error);
     pthread_mutex_unlock(&cache->lock);

@@ -7,36 +7,85 @@ static const double earth_radius_m = 6371008.8, degree_m = 111195.08, ellipsoid_
 static const double shortest_degree_m = 110500, longest_degree_m = 111700, half_round_m = 20040000;
 static const double rounding_m = 1e-6;
 
+// Measuring a piece costs a search little more than ruling it out, and an index has few of them to keep.
+enum { PIECE_POSITIONS = 9 };
+static const double piece_degrees = 0.0006;
+
 // Leaving out the latitude errs on the safe side.
 static double most_metres(braid_point degrees)
 {
     return sqrt(degrees.x * degrees.x + degrees.y * degrees.y) * longest_degree_m;
 }
 
-// A great circle strays from the straight line by less than a quarter of its length for each radian of longitude.
-braid_piece braid_piece_of_segment(const braid_place *place, braid_point from, braid_point to)
+static braid_point half_of(braid_box box)
 {
-    const double west = braid_longitude_wrap(from.x);
-    const braid_point half = {braid_longitude_wrap(braid_longitude_wrap(to.x) - west) / 2, (to.y - from.y) / 2};
-    return (braid_piece){{braid_longitude_wrap(west + half.x), from.y + half.y},
-                         half,
-                         most_metres(half) * fabs(half.x) * BRAID_RADIANS_PER_DEGREE + rounding_m,
-                         place};
+    return (braid_point){(box.east - box.west) / 2, (box.north - box.south) / 2};
 }
 
-static braid_piece piece_of_whole(braid_value geometry)
+static float rounded_up(double size)
+{
+    return (float)(size * (1 + 1e-6));
+}
+
+static braid_piece piece_of_whole(braid_value geometry, const braid_place *place)
 {
     const braid_box box = braid_geometry_box(geometry);
-    const braid_point half = {(box.east - box.west) / 2, (box.north - box.south) / 2}, centre = braid_box_centre(box);
-    return (braid_piece){.centre = {braid_longitude_wrap(centre.x), centre.y},
-                         .slack_m = most_metres(half) * (1 + half.x * BRAID_RADIANS_PER_DEGREE)};
+    const braid_point half = half_of(box);
+    return (braid_piece){.centre = braid_box_centre(box),
+                         .slack_m = rounded_up(most_metres(half) * (1 + half.x * BRAID_RADIANS_PER_DEGREE)),
+                         .place = place};
 }
 
-braid_piece braid_piece_of_area(const braid_place *place)
+// A piece has at least one segment, unless its path is a point. The next starts where it ends.
+static braid_box take_run(braid_pieces *walk)
 {
-    braid_piece piece = piece_of_whole(place->geometry);
-    piece.place = place;
-    return piece;
+    const uint32_t first = walk->at;
+    const braid_point start = braid_paths_at(&walk->paths, first);
+    braid_box box = braid_box_of_segment(start, start);
+    uint32_t end = first + 1;
+    for (; end < walk->paths.count && end - first < PIECE_POSITIONS; end++) {
+        const braid_point next = braid_paths_at(&walk->paths, end);
+        const braid_box wider = braid_box_join(box, (braid_box){next.x, next.y, next.x, next.y});
+        if (end > first + 1 && BRAID_MAX(wider.east - wider.west, wider.north - wider.south) > piece_degrees)
+            break;
+        box = wider;
+    }
+    walk->piece.positions = walk->paths.positions + first * sizeof start;
+    walk->piece.count = end - first;
+    walk->at = end - 1;
+    return box;
+}
+
+// A great circle strays from the straight line by less than a quarter of its length for each radian of longitude.
+bool braid_pieces_next(braid_pieces *walk)
+{
+    braid_piece *piece = &walk->piece;
+    if (walk->at + 1 >= walk->paths.count) {
+        if (!braid_paths_next(&walk->paths))
+            return false;
+        walk->at = 0;
+    }
+    if (walk->paths.dimension == 2) {
+        *piece = piece_of_whole(piece->place->geometry, piece->place);
+        walk->paths = (braid_paths){0};
+        return true;
+    }
+    const braid_box box = take_run(walk);
+    const braid_point half = half_of(box);
+    piece->centre = braid_box_centre(box);
+    piece->half_width = rounded_up(half.x);
+    piece->half_height = rounded_up(half.y);
+    piece->slack_m = rounded_up(most_metres(half) * half.x * BRAID_RADIANS_PER_DEGREE + rounding_m);
+    return true;
+}
+
+// The cosine of a latitude is at least the share of a right angle that it lacks.
+braid_box braid_piece_box(const braid_piece *piece)
+{
+    const double cosine = 1 - (fabs(piece->centre.y) + piece->half_height) * (1.0 / 90);
+    const braid_box core = braid_box_around(piece->centre, cosine, piece->slack_m);
+    return (braid_box){core.west - piece->half_width, core.south - piece->half_height, core.east + piece->half_width,
+                       core.north + piece->half_height};
 }
 
 braid_box braid_box_around(braid_point centre, double cosine, double metres)
@@ -56,7 +105,7 @@ void braid_near_search_aim(braid_near_search *search, braid_value geometry, doub
 {
     braid_piece whole = {0};
     if (BRAID_UNLIKELY(!braid_geometry_as_point(geometry, &whole.centre)))
-        whole = piece_of_whole(geometry);
+        whole = piece_of_whole(geometry, NULL);
     const bool is_void = isnan(whole.centre.x) || radius_m < 0;
     search->geometry = geometry;
     search->centre = is_void ? (braid_point){0} : (braid_point){braid_longitude_wrap(whole.centre.x), whole.centre.y};
@@ -91,27 +140,50 @@ static void consider(braid_near_search *search, const braid_piece *piece, double
     search->bound_m = BRAID_MIN(search->bound_m, metres * (1 + search->error) + 3 * slack_m);
 }
 
-static inline double squared_degrees(const braid_piece *piece, braid_point centre, double cosine)
+// These are in degrees of latitude, from `origin`.
+static inline braid_point position_from(const braid_piece *piece, size_t i, braid_point origin, double cosine)
 {
-    double x = piece->centre.x - centre.x;
-    if (BRAID_UNLIKELY(fabs(x) > 180))
-        x = braid_longitude_wrap(x);
-    x *= cosine;
-    const double y = piece->centre.y - centre.y, half_x = piece->half.x * cosine, half_y = piece->half.y;
-    const double foot = (x * half_x + y * half_y) / (half_x * half_x + half_y * half_y + 1e-30);
-    const double share = (fabs(foot + 1) - fabs(foot - 1)) / 2; // From -1 to 1, with no branch.
-    return (x - share * half_x) * (x - share * half_x) + (y - share * half_y) * (y - share * half_y);
+    const braid_point at = braid_paths_at(&(braid_paths){.positions = piece->positions}, i);
+    return (braid_point){(at.x - origin.x) * cosine, at.y - origin.y};
+}
+
+static double squared_to_run(const braid_piece *piece, braid_point origin, double cosine)
+{
+    braid_point from = position_from(piece, 0, origin, cosine);
+    double least = from.x * from.x + from.y * from.y;
+    for (size_t i = 1; i < piece->count; i++) {
+        const braid_point to = position_from(piece, i, origin, cosine), way = {to.x - from.x, to.y - from.y};
+        const double foot = -(from.x * way.x + from.y * way.y) / (way.x * way.x + way.y * way.y + 1e-30);
+        const double share = (fabs(foot) - fabs(foot - 1) + 1) / 2; // From 0 to 1, with no branch.
+        const double x = from.x + share * way.x, y = from.y + share * way.y;
+        least = BRAID_MIN(least, x * x + y * y);
+        from = to;
+    }
+    return least;
+}
+
+// How far a coordinate is outside a box's side.
+static inline double beyond(double offset, float half)
+{
+    const double excess = fabs(offset) - half;
+    return (excess + fabs(excess)) / 2;
 }
 
 void braid_near_search_scan(braid_near_search *search, const braid_piece *pieces, size_t count)
 {
-    const braid_point centre = search->centre;
     const double cosine = search->cosine, scale = 1 / ((1 - search->error) * degree_m);
     const braid_place *refused = NULL;
     for (const braid_piece *piece = pieces; piece < pieces + count; piece++) {
-        const double squared = squared_degrees(piece, centre, cosine);
+        braid_point origin = search->centre;
+        if (BRAID_UNLIKELY(fabs(piece->centre.x - origin.x) > 180))
+            origin.x += copysign(360, piece->centre.x - origin.x);
+        const double x = beyond(piece->centre.x - origin.x, piece->half_width) * cosine;
+        const double y = beyond(piece->centre.y - origin.y, piece->half_height);
         const double limit = (search->bound_m + search->spread_m + piece->slack_m) * scale;
-        if (BRAID_UNLIKELY(squared <= limit * limit))
+        if (BRAID_LIKELY(x * x + y * y > limit * limit))
+            continue;
+        const double squared = piece->count ? squared_to_run(piece, origin, cosine) : x * x + y * y;
+        if (squared <= limit * limit)
             consider(search, piece, sqrt(squared) * degree_m, &refused);
     }
 }

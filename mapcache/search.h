@@ -5,17 +5,31 @@
 #include "grid.h"
 #include "mapcache.h"
 
-/// A straight stretch in the plane of longitude and latitude, which is within `slack_m` of what it stands for.
+/// A short run of a place's positions, and their box. Straight lines between them in the plane of longitude and
+/// latitude are within `slack_m` of what they stand for. An area is one piece: no positions, and slack to reach all of
+/// it.
 typedef struct {
-    braid_point centre, half;
-    double slack_m;
+    braid_point centre;
+    float half_width, half_height, slack_m;
+    uint32_t count;
+    const char *positions;
     const braid_place *place;
 } braid_piece;
 
-braid_piece braid_piece_of_segment(const braid_place *place, braid_point from, braid_point to);
+/// Walks the pieces of a place. Start with `{braid_paths_of(place->geometry), .piece.place = place}`.
+typedef struct {
+    braid_paths paths;
+    uint32_t at; ///< The position that the next piece starts with.
+    braid_piece piece;
+} braid_pieces;
 
-/// An area is one piece: a point, with enough slack to reach all of it.
-braid_piece braid_piece_of_area(const braid_place *place);
+bool braid_pieces_next(braid_pieces *walk);
+
+#define BRAID_EACH_PIECE(walk, whole) \
+    for (braid_pieces walk = {braid_paths_of((whole)->geometry), .piece.place = (whole)}; braid_pieces_next(&(walk));)
+
+/// Holds all that the piece stands for.
+braid_box braid_piece_box(const braid_piece *piece);
 
 /// A box that holds all that is within some distance of a point. `cosine` is of the point's latitude.
 braid_box braid_box_around(braid_point centre, double cosine, double metres);

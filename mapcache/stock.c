@@ -62,12 +62,9 @@ static braid_status hold_feature(void *user, const braid_value *row)
 
 static bool add_pieces(braid_stock *stock, const braid_place *place, braid_box box)
 {
-    braid_memory *memory = stock->features.memory;
-    if (braid_paths_of(place->geometry).dimension == 2)
-        return braid_array_push(memory, &stock->pieces, braid_piece_of_area(place));
-    BRAID_EACH_SEGMENT(walk, place->geometry)
-        if (braid_segment_touches_box(walk.from, walk.to, box) &&
-            !braid_array_push(memory, &stock->pieces, braid_piece_of_segment(place, walk.from, walk.to)))
+    BRAID_EACH_PIECE(walk, place)
+        if (braid_boxes_meet(braid_piece_box(&walk.piece), box) &&
+            !braid_array_push(stock->features.memory, &stock->pieces, walk.piece))
             return false;
     return true;
 }

@@ -177,6 +177,7 @@ braid_status braid_map_make(braid_entry *entry, const braid_sql_statement *creat
     entry->relation.key = key_columns;
     entry->relation.key_count = BRAID_COUNT(key_columns);
     const braid_status status = make_atlas(entry, &all, &spec, error);
+    entry->runtime->input_failed |= status == BRAID_ERR_DATA || status == BRAID_ERR_IO;
     if (status != BRAID_OK)
         braid_error_place(error, place.position);
     return status;

@@ -7,7 +7,7 @@ enum { KEY_COLUMNS = 2 };
 typedef BRAID_ARRAY(braid_member *) member_list;
 
 /// `sent` holds copies, so that a delete is the same as its insert whatever has become of the store. A member's extra
-/// is the last shift that found it in range.
+/// counts its meshes in the range of `cache`, so all are zero when that is new.
 typedef struct {
     braid_operator op;
     braid_map_around_spec spec;
@@ -17,15 +17,17 @@ typedef struct {
     braid_mesh_cache *cache;
     braid_roster sent;
     uint64_t shift_count;
+    bool has_counts;
     member_list entered, left;
 } map_around;
 
-static uint64_t *last_seen(braid_member *member)
+static int64_t *mesh_count(braid_member *member)
 {
-    return (uint64_t *)(void *)member->extra;
+    return (int64_t *)(void *)member->extra;
 }
 
-static braid_status note_in_range(void *user, const braid_value *row)
+/// Meshes that enter come before those that leave. One that leaves holds only features that have been sent.
+static braid_status note_change(void *user, const braid_value *row, int change)
 {
     map_around *self = user;
     braid_member *member = braid_roster_find(&self->sent, row);
@@ -34,7 +36,17 @@ static braid_status note_in_range(void *user, const braid_value *row)
         if (!member || !braid_array_push(self->memory, &self->entered, member))
             return BRAID_ERR_NO_MEMORY;
     }
-    *last_seen(member) = self->shift_count + 1;
+    *mesh_count(member) += change;
+    return *mesh_count(member) || braid_array_push(self->memory, &self->left, member) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+}
+
+/// Rows that were taken over have left if the first range of a new cache has not counted them.
+static braid_status note_uncounted(map_around *self)
+{
+    for (braid_member *member = self->sent.first; member; member = member->next)
+        if (!*mesh_count(member) && !braid_array_push(self->memory, &self->left, member))
+            return BRAID_ERR_NO_MEMORY;
+    self->has_counts = true;
     return BRAID_OK;
 }
 
@@ -59,9 +71,8 @@ static braid_status emit_sorted(map_around *self, member_list *members, braid_st
 static braid_status emit_shift(map_around *self, const braid_stamp *cause, braid_step *step)
 {
     self->shift_count++;
-    for (braid_member *member = self->sent.first; member; member = member->next)
-        if (*last_seen(member) != self->shift_count && !braid_array_push(self->memory, &self->left, member))
-            return BRAID_ERR_NO_MEMORY;
+    if (!self->has_counts)
+        BRAID_TRY(note_uncounted(self));
     BRAID_TRY(emit_sorted(self, &self->left, (braid_stamp){cause->sequence, cause->time_us, BRAID_ROW_DELETE}, step));
     BRAID_TRY(emit_sorted(self, &self->entered, (braid_stamp){cause->sequence, cause->time_us, 0}, step));
     BRAID_TRY(braid_outbox_flush(&self->outbox, step));
@@ -91,7 +102,7 @@ static braid_status take_position(braid_operator *op, braid_eval *eval, const br
     if (found.is_null)
         return braid_failed(found) ? braid_step_reject_failed(step, stamp) : BRAID_OK;
     bool moved;
-    const braid_status status = braid_mesh_cache_move(self->cache, position, note_in_range, self, &moved, eval->error);
+    const braid_status status = braid_mesh_cache_move(self->cache, position, note_change, self, &moved, eval->error);
     if (status != BRAID_OK || !moved)
         return braid_step_settle_store(step, stamp, status);
     BRAID_TRY(emit_shift(self, stamp, step));
@@ -129,8 +140,11 @@ static bool around_adopt(braid_operator *op, braid_operator *old_op)
         return false;
     self->shift_count = old->shift_count;
     if (self->spec.atlas == old->spec.atlas && self->spec.mesh_m == old->spec.mesh_m &&
-        self->spec.span == old->spec.span)
-        braid_mesh_cache_swap(&self->cache, &old->cache, self->memory, old->memory);
+        self->spec.span == old->spec.span &&
+        braid_mesh_cache_swap(&self->cache, &old->cache, self->memory, old->memory))
+        self->has_counts = old->has_counts;
+    for (braid_member *member = self->sent.first; member && !self->has_counts; member = member->next)
+        *mesh_count(member) = 0;
     return true;
 }
 

@@ -166,9 +166,11 @@ static braid_status take_row(braid_operator *op, braid_eval *eval, const braid_s
 
 static braid_status nearest_process(braid_operator *op, size_t input, const braid_batch *batch, braid_step *step)
 {
+    nearest_join *self = (nearest_join *)op;
     if (input == RIGHT)
         return braid_rowwise_process(op, batch, step, NULL, take_change);
-    return braid_rowwise_process(op, batch, step, &((nearest_join *)op)->outbox, take_row);
+    BRAID_TRY(braid_rowwise_process(op, batch, step, &self->outbox, take_row));
+    return self->cache ? braid_mesh_cache_look_ahead(self->cache, &step->turn->error) : BRAID_OK;
 }
 
 static braid_status nearest_advance(braid_operator *op BRAID_UNUSED, const int64_t *watermarks, int64_t *passed,

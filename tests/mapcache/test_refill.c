@@ -49,10 +49,15 @@ static braid_status ignore_row(BRAID_UNUSED void *user, BRAID_UNUSED const braid
     return BRAID_OK;
 }
 
+static braid_status ignore_change(BRAID_UNUSED void *user, BRAID_UNUSED const braid_value *row, BRAID_UNUSED int change)
+{
+    return BRAID_OK;
+}
+
 static braid_status move_to(fixture *f, braid_point position)
 {
     bool moved;
-    BRAID_TRY(braid_mesh_cache_move(f->cache, position, ignore_row, NULL, &moved, &f->error));
+    BRAID_TRY(braid_mesh_cache_move(f->cache, position, ignore_change, NULL, &moved, &f->error));
     return moved ? braid_mesh_cache_shift(f->cache, &f->error) : BRAID_OK;
 }
 
@@ -71,7 +76,7 @@ static braid_status search_at(fixture *f, braid_point position)
         braid_mesh_cache_trim(f->cache);
     const braid_status status = braid_mesh_cache_find(f->cache, &search, &found, &f->error);
     braid_near_search_fini(&search);
-    return status;
+    return status == BRAID_OK ? braid_mesh_cache_look_ahead(f->cache, &f->error) : status;
 }
 
 static void test_nothing_is_opened_until_a_row_needs_it(void **state)
@@ -130,13 +135,13 @@ static size_t most_bytes_on_a_tour(fixture *f, braid_status (*go)(fixture *, bra
     return most;
 }
 
-// The meshes of all of it take over a megabyte.
+// The meshes of all of it take over a megabyte. A range keeps those of its last few jumps.
 static void test_memory_follows_the_range(void **state)
 {
     fixture *f = *state;
     f->spec.refills_inline = true;
     make_cache(f, 5);
-    assert_in_range(most_bytes_on_a_tour(f, move_to), 1, 64 << 10);
+    assert_in_range(most_bytes_on_a_tour(f, move_to), 1, 256 << 10);
 }
 
 static void test_a_whole_map_keeps_to_its_cache(void **state)

@@ -126,6 +126,7 @@ static braid_status search_cache(trial *t, braid_mesh_cache *cache, size_t round
             braid_mesh_cache_trim(cache);
         BRAID_TRY(braid_mesh_cache_find(cache, &t->search, &found, &error));
         assert_int_equal(id_of(found), wanted);
+        BRAID_TRY(braid_mesh_cache_look_ahead(cache, &error));
     }
     return BRAID_OK;
 }
