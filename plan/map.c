@@ -1,11 +1,14 @@
 // Reading a map: whole, or as MapAround's stream of what is in range.
 #include "map.h"
 
+#include "arguments.h"
+
 enum { USUAL_SPAN = 5 };
 enum { POSITIONS, LONGITUDE, LATITUDE, MESH, SPAN, ARGUMENTS };
 
 static const char *const argument_names[ARGUMENTS] = {"positions", "lon", "lat", "mesh", "span"};
 static const char usage[] = "Write MAP_AROUND(map, stream, lon, lat, mesh => 50, span => 5).";
+static const braid_signature signature = {"MAP_AROUND", argument_names, ARGUMENTS, usage};
 
 static braid_status place_columns(braid_compiler *compiler, const braid_node *node, braid_flow *flow)
 {
@@ -30,18 +33,7 @@ braid_status braid_map_scan_emit(braid_compiler *compiler, const braid_node *sca
 
 static braid_status sort_arguments(braid_binder *binder, const braid_sql_source *call, const braid_sql_expr **given)
 {
-    for (size_t i = 0; i < call->arguments.count; i++) {
-        const braid_sql_argument *argument = &call->arguments.items[i];
-        const char *name = argument->name.text;
-        size_t at = name ? 0 : i;
-        while (name && at < ARGUMENTS && !braid_name_equal(name, argument_names[at]))
-            at++;
-        if (at >= ARGUMENTS && name)
-            return braid_refuse(binder, argument->name.position, usage, "MAP_AROUND has no argument \"%s\"", name);
-        if (at >= ARGUMENTS || given[at])
-            return braid_refuse(binder, argument->value->position, usage, "MAP_AROUND has an argument too many");
-        given[at] = argument->value;
-    }
+    BRAID_TRY(braid_arguments_sort(binder, &signature, call, given));
     if (!given[POSITIONS] || !given[LONGITUDE] || !given[LATITUDE])
         return braid_refuse(binder, call->position, usage,
                             "MAP_AROUND needs a map, a stream, a longitude and a latitude");
@@ -77,23 +69,12 @@ braid_status braid_lower_map_around(braid_lowering *lowering, const braid_sql_so
 
 // ---- MapAround ------------------------------------------------------------------------------------------------------
 
-// Leaves `*out` alone if the argument was not given. What is not a constant gives zero.
-static braid_status bind_setting(braid_binder *binder, const braid_sql_expr *given, braid_type type, const char *place,
-                                 braid_value *out)
-{
-    if (!given)
-        return BRAID_OK;
-    const braid_expr *bound = braid_bind_as(binder, (braid_scope){0}, given, type, place);
-    BRAID_NEED(binder, bound);
-    *out = bound->kind == BRAID_EXPR_CONSTANT && !bound->constant.is_null ? bound->constant : braid_integer(0);
-    return BRAID_OK;
-}
-
+// A NULL reads as zero, which is refused.
 static braid_status bind_range(braid_binder *binder, const braid_node *node, braid_map_around_spec *spec)
 {
     braid_value mesh = braid_real(braid_atlas_spec_of(spec->atlas)->mesh_m), span = braid_integer(USUAL_SPAN);
-    BRAID_TRY(bind_setting(binder, node->mesh, BRAID_TYPE_DOUBLE, "mesh", &mesh));
-    BRAID_TRY(bind_setting(binder, node->span, BRAID_TYPE_BIGINT, "span", &span));
+    BRAID_TRY(braid_argument_bind_constant(binder, node->mesh, BRAID_TYPE_DOUBLE, "mesh", &mesh));
+    BRAID_TRY(braid_argument_bind_constant(binder, node->span, BRAID_TYPE_BIGINT, "span", &span));
     if (node->mesh && !(mesh.real >= 1 && mesh.real <= BRAID_LARGEST_MESH_M))
         return braid_refuse(binder, node->mesh->position, "Write mesh => 50.",
                             "mesh must be a constant from 1 to %d metres", BRAID_LARGEST_MESH_M);
