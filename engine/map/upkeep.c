@@ -16,10 +16,12 @@ braid_status braid_map_check_unused(const braid_entry *entry, braid_position pos
 {
     braid_runtime *runtime = entry->runtime;
     const braid_graph *graph = runtime->edit ? runtime->edit : runtime->sealed ? runtime->sealed : runtime->graph;
-    const char *iri = braid_plan_iri(&runtime->transaction.arena, BRAID_SQL_MAP, entry->relation.name);
+    braid_arena arena = {.memory = &runtime->memory};
+    const char *iri = braid_plan_iri(&arena, BRAID_SQL_MAP, entry->relation.name);
+    const braid_term_id map = iri ? braid_graph_find_iri(graph, iri) : BRAID_NO_TERM;
+    braid_arena_fini(&arena);
     if (!iri)
         return braid_fail_memory(error);
-    const braid_term_id map = braid_graph_find_iri(graph, iri);
     const char *scanner = find_reader(graph, BRAID_NS "source", map);
     const char *reader = scanner ? scanner : find_reader(graph, BRAID_NS "map", map);
     if (!reader)
