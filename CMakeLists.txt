@@ -64,6 +64,11 @@ braid_folder(engine    FLOOR 5 USES base dataflow expr io mapcache plan rdf sche
 braid_folder(api       FLOOR 6 USES base dataflow engine shm wire)
 braid_folder(server    FLOOR 6 USES base dataflow engine rdf scheduler shm sql store wire)
 
+include(cmake/Embed.cmake)
+braid_embed(braid_server braid_console_page   server/console/*.html)
+braid_embed(braid_server braid_console_style  server/console/*.css)
+braid_embed(braid_server braid_console_script server/console/*.js)
+
 # braid_module(NAME library...) makes connectors/NAME a plug-in that the engine loads on first use.
 file(RELATIVE_PATH modules_from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/braid")
 target_compile_definitions(braid_engine PRIVATE BRAID_MODULES_FROM_PROGRAM="${modules_from_program}")

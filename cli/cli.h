@@ -23,6 +23,7 @@ enum {
     NEEDS_SCRIPT = 1 << 13,
     TAKES_WITH = 1 << 14,
     TAKES_TABLE = 1 << 15,
+    TAKES_HTTP = 1 << 16,
 };
 
 /// A file's name, or the text of a -e.
@@ -36,8 +37,8 @@ typedef struct {
     BRAID_ARRAY(braid_script_argument) scripts;
     BRAID_ARRAY(const char *) settings; ///< KEY=VALUE.
     BRAID_ARRAY(const char *) plugins, files, data;
-    BRAID_ARRAY(const char *) named;                 ///< IRI=FILE.
-    const char *name, *format, *dir, *where, *table; ///< NULL if they were not given.
+    BRAID_ARRAY(const char *) named;                        ///< IRI=FILE.
+    const char *name, *format, *dir, *where, *table, *http; ///< NULL if they were not given.
     size_t cores, memory_bytes, processes;
     uint64_t limit;
     bool has_limit;
@@ -52,7 +53,7 @@ typedef struct {
 
 extern const braid_command braid_sparql_command, braid_run_command, braid_explain_command, braid_topology_command,
     braid_demo_command, braid_map_command;
-extern const braid_command braid_serve_command, braid_worker_command;
+extern const braid_command braid_serve_command, braid_worker_command, braid_http_command;
 
 // arguments.c. Those that return an int give an exit status, and have printed the reason for any but EXIT_DONE.
 

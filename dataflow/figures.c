@@ -60,6 +60,22 @@ static const char *copy(braid_arena *arena, const char *string)
     return braid_arena_string(arena, string, strlen(string));
 }
 
+static const char *list_inputs(const braid_node *node, braid_arena *arena)
+{
+    braid_buffer list = {.memory = arena->memory};
+    BRAID_EACH_INPUT(edge, node) {
+        braid_buffer_add_string(&list, list.length ? "," : "");
+        if (edge->wire->kind == BRAID_WIRE_PART)
+            braid_buffer_print(&list, "%zu", edge->wire->part);
+        else
+            braid_json_quote(&list, edge->wire->source, strlen(edge->wire->source));
+    }
+    const char *array = braid_arena_print(arena, "[%s]", braid_buffer_string(&list));
+    const bool failed = list.failed;
+    braid_buffer_fini(&list);
+    return failed ? NULL : array;
+}
+
 static braid_status read_operators(const braid_unit *unit, braid_arena *arena, braid_figures *out)
 {
     braid_operator_figures *operators = BRAID_ARENA_NEW(arena, braid_operator_figures, unit->node_count);
@@ -67,10 +83,10 @@ static braid_status read_operators(const braid_unit *unit, braid_arena *arena, b
         return BRAID_ERR_NO_MEMORY;
     out->operators = operators;
     BRAID_EACH_NODE(node, unit) {
-        const braid_operator_figures figures = {copy(arena, node->label), braid_node_rows_in(node),
-                                                braid_counter_get(&node->rows_out), count_forks(node),
-                                                watermark_of(node)};
-        if (!figures.label)
+        const braid_operator_figures figures = {
+            copy(arena, node->label), braid_node_rows_in(node), braid_counter_get(&node->rows_out),
+            count_forks(node),        watermark_of(node),       list_inputs(node, arena)};
+        if (!figures.label || !figures.inputs)
             return BRAID_ERR_NO_MEMORY;
         out->forks += figures.forks;
         if (!unit->source)

@@ -24,6 +24,7 @@ typedef struct {
     const char *label;
     uint64_t rows_in, rows_out, forks;
     int64_t watermark_us;
+    const char *inputs; ///< A JSON array: the name of each source that it reads, or the index of an earlier operator.
 } braid_operator_figures;
 
 /// Its own counts go on across swaps and restores; those of its operators start again.

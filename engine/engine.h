@@ -78,6 +78,7 @@ typedef struct {
     bool is_startup; ///< With a folder: it is given at every start, so only what is new in it is run.
     /// May be NULL. It sees to each statement in place of the engine.
     braid_status (*delegate)(void *user, const braid_referral *referral, braid_error *error);
+    const char *dataset; ///< For bare SPARQL, as in braid_sparql_options.
 } braid_script;
 
 /// Run statements up to the first that fails. BRAID_ERR_DATA, _IO and _NO_MEMORY are failures; the rest are refusals.

@@ -1,0 +1,15 @@
+# braid_embed(TARGET SYMBOL pattern) gives the target a `const char SYMBOL[]`: the text of the files that match, one
+# after another in the order of their names, and a terminator.
+function(braid_embed target symbol pattern)
+  file(GLOB files CONFIGURE_DEPENDS "${pattern}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(bytes "")
+  foreach(path IN LISTS files)
+    file(READ "${path}" digits HEX)
+    string(REGEX REPLACE ".." "'\\\\x\\0'," digits "${digits}")
+    string(APPEND bytes "${digits}\n")
+  endforeach()
+  set(source "${PROJECT_BINARY_DIR}/embedded/${symbol}.c")
+  file(CONFIGURE OUTPUT "${source}" CONTENT "const char ${symbol}[] = {\n${bytes}0};\n" @ONLY)
+  target_sources(${target} PRIVATE "${source}")
+endfunction()

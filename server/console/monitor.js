@@ -1,0 +1,158 @@
+// The list of all that runs, and the view of the one that is chosen.
+
+const monitor = {
+  name: "",
+  /** @type {Status | null} */
+  status: null,
+  /** @type {PlanDrawing | null} */
+  plan: null,
+  /** @type {boolean | null} Null until the user has said. */
+  wantsRows: null,
+  /** @type {{rows: Tail, rejects: Tail} | null} */
+  tails: null,
+  catalogShape: "",
+  /** @type {((status: Status) => void)[]} */
+  catalogUpdates: [],
+};
+
+/** @type {[keyof Omit<Status, "operators">, string][]} */
+const CATALOG_LISTS = [["sources", "Sources"], ["queries", "Queries"], ["sinks", "Sinks"], ["processes", "Processes"]];
+
+/** @param {Status} status */
+function entriesOf({ queries, sources, sinks }) {
+  return [...queries, ...sources, ...sinks];
+}
+
+/** @param {Entry} entry */
+function moodOf({ state }) {
+  if (state === "running") return "good";
+  return ["waiting", "paused", "ended"].includes(state) ? "idle" : "bad";
+}
+
+// ---- The catalog
+
+/** @param {keyof Omit<Status, "operators">} list @param {string} name @param {number} index */
+function catalogItem(list, name, index) {
+  const isProcess = list === "processes";
+  const figure = make("span", "quiet");
+  const item = make(isProcess ? "div" : "button", "item", make("span", "dot"), make("span", "name", name), figure);
+  if (!isProcess) item.onclick = () => choose(name);
+  monitor.catalogUpdates.push(({ [list]: { [index]: entry } }) => {
+    item.dataset.mood = moodOf(entry);
+    item.title = entry.waiting ? `${name} waits for ${entry.waiting}` : name;
+    if (!isProcess) item.setAttribute("aria-pressed", String(name === monitor.name));
+    if (entry.state !== "running") setText(figure, entry.state);
+    else setText(figure, isProcess ? spellSize(entry.memory_bytes) : spellRate(rateOf(name)));
+  });
+  return item;
+}
+
+/** @param {Status} status */
+function showCatalog(status) {
+  const shape = JSON.stringify(CATALOG_LISTS.map(([list]) => status[list].map(({ name }) => name)));
+  if (shape !== monitor.catalogShape) {
+    monitor.catalogShape = shape;
+    monitor.catalogUpdates = [];
+    byId("catalog").replaceChildren(...CATALOG_LISTS.filter(([list]) => status[list].length).map(([list, title]) =>
+      make("section", "", make("h3", "", title), ...status[list].map(({ name }, i) => catalogItem(list, name, i)))));
+  }
+  for (const update of monitor.catalogUpdates) update(status);
+}
+
+// ---- The chosen one
+
+/** @param {Entry} entry */
+function showFigures(entry) {
+  const figures = [["Process", entry.process ?? "–"], ["Rows", spellCount(entry.rows)],
+    ["Rejects", spellCount(entry.rejects)], ["Memory", spellSize(entry.memory_bytes)]];
+  setText(byId("subject-name"), entry.name);
+  setText(byId("subject-state"), entry.state);
+  byId("subject-state").dataset.mood = moodOf(entry);
+  byId("subject-figures").replaceChildren(
+    ...figures.map(([name, value]) => make("div", "", make("dt", "", name), make("dd", "", value))));
+  byId("waiting").hidden = !entry.waiting;
+  setText(byId("waiting"), entry.waiting ? `Waiting for ${entry.waiting}` : "");
+}
+
+/** @param {Entry} entry */
+function showCharts(entry) {
+  const samples = samplesByName.get(entry.name) ?? [];
+  byId("latency-panel").hidden = entry.latency_us === undefined;
+  drawChart("rate", samples, [{ key: "rate", name: "now", colour: "first" }], spellCount);
+  drawChart("latency", samples,
+    [{ key: "median", name: "median", colour: "first" }, { key: "tail", name: "99%", colour: "second" }], spellTime);
+}
+
+/**
+ * A new shape may have come with new conditions.
+ * @param {Operator[]} operators @param {number} time
+ */
+function showPlan(operators, time) {
+  if (monitor.plan?.shape !== PlanDrawing.shapeOf(operators)) {
+    monitor.plan = new PlanDrawing(operators);
+    byId("plan").replaceChildren(monitor.plan.element);
+    showConditions(monitor.name, false);
+  }
+  monitor.plan.update(operators, time);
+}
+
+/** A subscriber starts any file that waits for one, so then a look at the rows must be asked for. */
+function isShowingRows() {
+  return monitor.wantsRows ?? !monitor.status?.sources.some(({ state }) => state === "waiting");
+}
+
+/** A subscriber also keeps its query from being dropped, so there is none while nobody looks. */
+function steerTails() {
+  const { status, name } = monitor;
+  const isSeen = Boolean(status && name) && !document.hidden && !byId("monitor").hidden;
+  const isSink = Boolean(status?.sinks.some((sink) => sink.name === name));
+  monitor.tails ??= { rows: new Tail("rows"), rejects: new Tail("rejects") };
+  monitor.tails.rows.follow(name, isSeen && !isSink && isShowingRows());
+  monitor.tails.rejects.follow("braid_rejects", isSeen);
+  byId("rows-panel").hidden = isSink;
+  setText(byId("toggle-rows"), isShowingRows() ? "Stop" : "Watch");
+}
+
+function toggleRows() {
+  monitor.wantsRows = !isShowingRows();
+  steerTails();
+}
+
+/** @param {string} name */
+function setSubject(name) {
+  monitor.name = name;
+  monitor.plan = monitor.wantsRows = null;
+  byId("plan").replaceChildren();
+  byId("conditions").replaceChildren();
+}
+
+/** @param {Status} status */
+function showSubject(status) {
+  const entries = entriesOf(status);
+  const entry = entries.find(({ name }) => name === monitor.name) ?? entries.at(0);
+  if ((entry?.name ?? "") !== monitor.name) setSubject(entry?.name ?? "");
+  byId("nothing").hidden = Boolean(entry);
+  byId("subject").hidden = !entry;
+  showCatalog(status);
+  steerTails();
+  if (!entry) return;
+  byId("plan-panel").hidden = !status.queries.includes(entry);
+  showFigures(entry);
+  showCharts(entry);
+}
+
+/** @param {string} name */
+function choose(name) {
+  if (name !== monitor.name) setSubject(name);
+  showView("monitor");
+  if (monitor.status) showSubject(monitor.status);
+}
+
+async function refreshMonitor() {
+  const asked = monitor.name;
+  const status = (monitor.status = await fetchStatus(asked));
+  const time = performance.now() / 1000;
+  recordSamples(entriesOf(status), time);
+  showSubject(status);
+  if (status.operators && asked === monitor.name && !byId("plan-panel").hidden) showPlan(status.operators, time);
+}
