@@ -233,6 +233,8 @@ static braid_script script_of(braid_session *session, const braid_message *reque
 braid_status braid_session_exec(braid_session *session, const braid_message *request, braid_error *error)
 {
     braid_script script = script_of(session, request);
+    if (!script.length) // Even a script with no statement comes after the rows that were pushed before it.
+        return braid_session_flush(session, false, error);
     script.delegate = delegate;
     script.is_startup = session->caller.is_startup;
     return braid_runtime_exec(session->server->runtime, &script, error);

@@ -8,8 +8,12 @@ enum { WRITERS = 4, LARGE_BYTES = 40 * 1024, INBOX_ROWS = 1024, NAPPING_TURN = 1
 
 #define COLUMNS " (who BIGINT, n BIGINT, pad TEXT);"
 
-static const braid_options manners[] = {
-    {.cores = 1}, {.cores = 2}, {.cores = 1, .queued = true}, {.cores = 6}, {.cores = 3, .queued = true}, {.directory = on_a_server}};
+static const braid_options manners[] = {{.cores = 1},
+                                        {.cores = 2},
+                                        {.cores = 1, .queued = true},
+                                        {.cores = 6},
+                                        {.cores = 3, .queued = true},
+                                        {.directory = on_a_server}};
 
 static char padding[LARGE_BYTES];
 
@@ -331,6 +335,7 @@ static void test_calls_that_would_wait_are_refused_in_a_callback(BRAID_UNUSED vo
         found.writer = writer_of(found.engine, "s");
         found.subscription = subscribe(found.engine, "s", meddle, &found);
         assert_int_equal(push_pair(found.writer, 0, 0), BRAID_OK);
+        flush(found.engine);
         assert_int_equal(braid_exec_with(found.engine, "SHOW STREAMS; SELECT 1", &listener, NULL), BRAID_OK);
         assert_int_equal(found.refused, 3 * 8);
         assert_contains(found.error.message, "inside a callback");
