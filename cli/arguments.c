@@ -1,6 +1,8 @@
 // The command line's flags.
 #include "cli.h"
 
+#include "server/server.h"
+
 typedef struct {
     const char *name;
     unsigned group;
@@ -65,6 +67,12 @@ static bool take_dir(braid_arguments *arguments, const char *value)
     return *value;
 }
 
+static bool take_http(braid_arguments *arguments, const char *value)
+{
+    arguments->http = value;
+    return braid_http_is_address(value);
+}
+
 static bool take_table(braid_arguments *arguments, const char *value)
 {
     arguments->table = value;
@@ -117,6 +125,7 @@ static const flag flags[] = {
     {"--cores", TAKES_CORES, "a number from 1 to 1024", take_cores},
     {"--plugin", TAKES_ENGINE, "a shared library", take_plugin},
     {"--dir", TAKES_DIR, "a directory", take_dir},
+    {"--http", TAKES_HTTP, "PORT or HOST:PORT", take_http},
     {"--processes", TAKES_PROCESSES, "a number from 1 to 1024", take_processes},
     {"--where", TAKES_SELECTION, "a condition", take_where},
     {"--limit", TAKES_SELECTION, "a number of rows", take_limit},

@@ -44,8 +44,10 @@ static int dispatch(char **words)
         puts("braid " BRAID_VERSION);
         return EXIT_DONE;
     }
-    if (strcmp(words[0], braid_worker_command.name) == 0) // It is not for users, and so in no list.
+    if (strcmp(words[0], braid_worker_command.name) == 0) // These two are not for users, and so in no list.
         return run(&braid_worker_command, words + 1);
+    if (strcmp(words[0], braid_http_command.name) == 0)
+        return run(&braid_http_command, words + 1);
     braid_nearest nearest = {.wanted = words[0]};
     for (size_t i = 0; i < BRAID_COUNT(commands); i++) {
         if (strcmp(words[0], commands[i]->name) == 0)

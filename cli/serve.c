@@ -169,14 +169,20 @@ static int supervise(braid_arguments *arguments, const braid_script_text *script
                                           .plugin_count = arguments->plugins.count,
                                           .log = log_line};
     braid_server *server;
+    braid_http *http = NULL;
     braid_error error;
     prepare_process();
     if (braid_server_new(arguments->arena.memory, &options, &server, &error) != BRAID_OK)
         return fail(&error);
     atomic_store(&serving, server);
-    const int status = start_and_serve(server, arguments, scripts, folder);
+    const int status = arguments->http && braid_http_start(arguments->arena.memory, &options, arguments->http, &http,
+                                                           &error) != BRAID_OK
+                           ? fail(&error)
+                           : start_and_serve(server, arguments, scripts, folder);
     atomic_store(&serving, NULL);
-    if (braid_server_close(server, &error) != BRAID_OK && status == EXIT_DONE)
+    const braid_status closed = braid_server_close(server, &error);
+    braid_http_stop(http);
+    if (closed != BRAID_OK && status == EXIT_DONE)
         return fail(&error);
     if (status == EXIT_DONE)
         braid_say("stopped");
@@ -210,6 +216,7 @@ const braid_command braid_serve_command = {
     .summary = "Run the server in the foreground, until SIGINT or SIGTERM",
     .usage = "[FILE.sql | -e SQL]... [FLAG]...",
     .flags_help = "  --dir DIR         Its home; by default $BRAID_DIR, or else $XDG_STATE_HOME/braid\n"
+                  "  --http ADDR       Serve the web console, /metrics and more on PORT of loopback, or on HOST:PORT\n"
                   "  --processes N     How many general workers; by default one for each NUMA node\n"
                   "  --cores N         How many cores to use; by default all that the process may\n"
                   "  --memory SIZE     Past this the largest query is stopped; by default half of the machine's\n"
@@ -217,7 +224,7 @@ const braid_command braid_serve_command = {
                   "  --plugin FILE.so  Load a plug-in into every process\n"
                   "  --spin            Keep the workers awake, for the lowest latency\n\n"
                   "Example: braid serve --dir /var/lib/braid plant.sql\n",
-    .takes = TAKES_SCRIPTS | TAKES_ENGINE | TAKES_CORES | TAKES_SPIN | TAKES_DIR | TAKES_PROCESSES,
+    .takes = TAKES_SCRIPTS | TAKES_ENGINE | TAKES_CORES | TAKES_SPIN | TAKES_DIR | TAKES_PROCESSES | TAKES_HTTP,
     .run = serve,
 };
 

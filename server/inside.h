@@ -322,7 +322,8 @@ void braid_server_list_choices(void *server, braid_buffer *pairs);
 
 /// As braid_hosting's.
 braid_status braid_server_read_figures(void *server, braid_arena *arena, braid_figures *figures);
-void braid_server_describe(braid_server *server, braid_buffer *out);
+/// If `planned` names a query, its operators are listed too.
+void braid_server_describe(braid_server *server, const char *planned, braid_buffer *out);
 
 // connections.c
 

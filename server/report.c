@@ -15,8 +15,10 @@ static void pack_entry(braid_buffer *out, const braid_entry_report *entry)
     pack_text(out, figures->culprit);
     pack_text(out, figures->waiting);
     braid_buffer_add(out, figures->operators, figures->operator_count * sizeof *figures->operators);
-    for (size_t i = 0; i < figures->operator_count; i++)
+    for (size_t i = 0; i < figures->operator_count; i++) {
         pack_text(out, figures->operators[i].label);
+        pack_text(out, figures->operators[i].inputs);
+    }
 }
 
 void braid_report_pack(braid_buffer *out, const braid_report *report)
@@ -54,8 +56,10 @@ static void unpack_figures(unpacking *in, braid_figures *figures)
     figures->culprit = take_text(in);
     figures->waiting = take_text(in);
     braid_operator_figures *operators = take(in, figures->operator_count * sizeof *operators);
-    for (size_t i = 0; !in->failed && i < figures->operator_count; i++)
+    for (size_t i = 0; !in->failed && i < figures->operator_count; i++) {
         operators[i].label = take_text(in);
+        operators[i].inputs = take_text(in);
+    }
     figures->operators = operators;
 }
 

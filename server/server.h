@@ -74,3 +74,5 @@ braid_status braid_session_ask(braid_session *session, const braid_message *requ
 
 /// Be the worker that a supervisor has started, until it says stop or dies. This takes over the process's signals.
 braid_status braid_host_run(braid_memory *memory, braid_logger *log, braid_error *error);
+
+#include "http/http.h"

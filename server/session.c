@@ -185,7 +185,7 @@ static braid_status answer_in_text(braid_session *session, const braid_message *
     braid_buffer text = {.memory = session->server->memory};
     braid_status status = BRAID_OK;
     if (request->kind == BRAID_ASK_STATUS)
-        braid_server_describe(session->server, &text);
+        braid_server_describe(session->server, request->name.bytes, &text);
     else
         status = braid_session_sparql(session, request, &text, error);
     if (status == BRAID_OK && text.failed)

@@ -271,6 +271,7 @@ braid_status braid_session_sparql(braid_session *session, const braid_message *r
                                   braid_error *error)
 {
     sparql_request asked = {session->server->runtime, script_of(session, request), 0, answer};
+    asked.script.dataset = request->body.length ? request->body.bytes : NULL;
     BRAID_TRY(find_format(request->name, &asked.format, error));
     if (is_update(session->server->memory, request->text))
         return make_change(session, &(change){.run = run_sparql, .user = &asked}, error);

@@ -226,7 +226,25 @@ static bool has_maps(braid_server *server)
     return is_found;
 }
 
-void braid_server_describe(braid_server *server, braid_buffer *out)
+static void add_operators(const braid_server *server, const char *name, braid_buffer *out)
+{
+    const size_t at = braid_placement_find(server->placement, name);
+    const braid_entry_report *entry = at < server->placement->outlines.count ? find_report(server, at) : NULL;
+    braid_buffer_add_string(out, ",\"operators\":[");
+    for (size_t i = 0; entry && i < entry->figures.operator_count; i++) {
+        const braid_operator_figures *figures = &entry->figures.operators[i];
+        open_object(out, figures->label);
+        braid_buffer_print(out, ",\"inputs\":%s", figures->inputs);
+        add_count(out, "core", (uint64_t)entry->figures.core, entry->figures.core >= 0);
+        add_count(out, "rows_in", figures->rows_in, true);
+        add_count(out, "rows", figures->rows_out, true);
+        add_count(out, "forks", figures->forks, true);
+        braid_buffer_add_char(out, '}');
+    }
+    braid_buffer_add_char(out, ']');
+}
+
+void braid_server_describe(braid_server *server, const char *planned, braid_buffer *out)
 {
     const bool shows_maps = has_maps(server);
     if (shows_maps)
@@ -241,6 +259,8 @@ void braid_server_describe(braid_server *server, braid_buffer *out)
     add_entries(server, "sinks", 1U << BRAID_SQL_SINK, out);
     if (shows_maps)
         add_maps(server, out);
+    if (planned && *planned)
+        add_operators(server, planned, out);
     braid_buffer_add_string(out, "}\n");
     pthread_mutex_unlock(&server->report_lock);
 }
