@@ -143,10 +143,13 @@ static braid_status want_surroundings(braid_mesh_cache *cache, braid_error *erro
 }
 
 // Whoever is in this mesh can go on to any neighbour, and search from there, without waiting. They are asked for after
-// the answer; but after a jump at once, so that all come in one batch.
+// the answer; but after a jump at once, so that all come in one batch. Once the cache has had to be trimmed, a jump
+// fetches only what it needs, lest scattered rows crowd each other out; the next row there looks ahead.
 static BRAID_NOINLINE braid_status surround(braid_mesh_cache *cache, braid_mesh *mesh, const braid_near_search *search,
                                             braid_error *error)
 {
+    if (cache->epoch > 1 && !braid_mesh_is_filled(mesh))
+        return BRAID_OK;
     const double ahead_m = BRAID_MAX(search->reach_m, 0) + BRAID_MAX(cache->mesh_m, LEAST_AHEAD_M);
     const braid_box box = braid_box_around(braid_box_centre(mesh->box), search->cosine, ahead_m + 0.48 * cache->mesh_m);
     if (!braid_array_push(&cache->memory, &cache->surroundings, box))

@@ -128,8 +128,9 @@ static void consider(braid_near_search *search, const braid_piece *piece, double
 {
     const double slack_m = piece->slack_m + search->spread_m;
     const braid_candidate candidate = {piece->place, metres * (1 - search->error) - slack_m};
-    braid_candidate *last = search->candidates.count ? &search->candidates.items[search->candidates.count - 1] : NULL;
-    if (last && last->place == piece->place) {
+    const size_t count = search->candidates.count;
+    if (count && search->candidates.items[count - 1].place == piece->place) {
+        braid_candidate *last = &search->candidates.items[count - 1];
         last->least_m = BRAID_MIN(last->least_m, candidate.least_m);
     } else if (*refused == piece->place || (search->accepts && !search->accepts(search->user, piece->place))) {
         *refused = piece->place;

@@ -108,7 +108,7 @@ static braid_status fill_meshes(braid_stock *stock, braid_mesh **list)
     const braid_finding *findings = stock->findings.items;
     if (stock->findings.count)
         qsort(stock->findings.items, stock->findings.count, sizeof *findings, by_box);
-    for (size_t box = 0, at = 0; box < stock->boxes.count; box++) {
+    for (size_t box = 0, at = 0; *list && box < stock->boxes.count; box++) {
         braid_mesh *mesh = *list;
         stock->pieces.count = stock->places.count = 0;
         for (; at < stock->findings.count && findings[at].box == box; at++)

@@ -104,8 +104,7 @@ static void test_an_extract(void **state)
     assert_ok(import_map(extract, scratch_path("roads.map"), NULL, &error), error);
     const char *points = make_points(count), *rows = match(points, text_of("path = '%s'", extract));
     compare_with_postgis(rows, count);
-    assert_true(
-        strcmp(rows, match(points, text_of("path = '%s', mesh = 25, cache = '6M'", scratch_path("roads.map")))) == 0);
+    assert_true(strcmp(rows, match(points, text_of("path = '%s', mesh = 25", scratch_path("roads.map")))) == 0);
     assert_true(strcmp(rows, match(points, text_of("url = '%s', mesh = 100", cluster_url()))) == 0);
 }
 
