@@ -195,17 +195,25 @@ static void change_graph(rewiring *work)
 
 // ---- State
 
-static void hand_over_state(braid_change *change, braid_node *node, bool had_snapshots)
+static braid_node *find_kin(const braid_unit *unit, const braid_operator *old)
 {
-    braid_node *heir = braid_unit_find_heir(change->next, node->op->fingerprint);
+    BRAID_EACH_NODE(node, unit)
+        if (node->op && !node->inherited && old->kinship && node->op->kinship == old->kinship)
+            return node;
+    return NULL;
+}
+
+static void hand_over_state(braid_change *change, braid_node *node, braid_node *heir, bool had_snapshots)
+{
     node->was_reset = !heir;
-    change->reset |= !heir;
     if (!heir)
         return;
     heir->inherited = true;
     if (had_snapshots)
         braid_node_forgo_snapshots(heir);
-    const braid_status status = braid_operator_take_over(heir->op, node->op, heir->step.turn);
+    const braid_status status = heir->op->fingerprint == node->op->fingerprint
+                                    ? braid_operator_take_over(heir->op, node->op, heir->step.turn)
+                                    : braid_operator_inherit(heir->op, node->op, heir->step.turn);
     if (status != BRAID_OK)
         braid_unit_fail(change->next, status);
 }
@@ -230,7 +238,12 @@ static void hand_over(braid_change *change)
     const bool had_snapshots = braid_unit_has_had_snapshots(change->previous);
     BRAID_EACH_NODE(node, change->previous)
         if (node->op && node->op->fingerprint)
-            hand_over_state(change, node, had_snapshots);
+            hand_over_state(change, node, braid_unit_find_heir(change->next, node->op->fingerprint), had_snapshots);
+    BRAID_EACH_NODE(node, change->previous) {
+        if (node->was_reset)
+            hand_over_state(change, node, find_kin(change->next, node->op), had_snapshots);
+        change->reset |= node->was_reset;
+    }
     BRAID_EACH_EDGE(edge, change->previous)
         if (edge->wire->kind == BRAID_WIRE_CHANGES && edge->to->op)
             hand_over_copy(change->next, edge);

@@ -253,9 +253,17 @@ static size_t list_changes(const installation *work, braid_change *out)
     return count;
 }
 
-static void report_resets(const installation *work, const braid_entry *entry, const braid_change *change)
+static void report_losses(const installation *work, const braid_entry *entry, const braid_change *change)
 {
     const char *quote = entry->title ? "" : "\"", *name = entry->title ? entry->title : entry->relation.name;
+    const braid_circuit *circuit = &entry->program->compiled.circuit;
+    for (const braid_part *part = circuit->parts.items; part < circuit->parts.items + circuit->parts.count; part++)
+        if (part->op->unfilled)
+            braid_runtime_notify(
+                work->runtime,
+                braid_arena_print(work->arena,
+                                  "rows that %s%s%s already holds have NULL for \"%s\" and any other new column: %s",
+                                  quote, name, quote, part->op->unfilled, part->label));
     for (size_t i = 0; change->reset && braid_change_reset_label(change, i); i++) {
         const char *label = braid_change_reset_label(change, i);
         braid_history_note_reset(&work->runtime->history, name, label);
@@ -275,7 +283,7 @@ static void take_over(const installation *work, braid_entry *entry, const braid_
     entry->awaits_snapshots = true;
     braid_entry_await_start(entry);
     braid_outlets_settle(entry, true);
-    report_resets(work, entry, change);
+    report_losses(work, entry, change);
 }
 
 braid_status braid_runtime_explain_wait(braid_status status, braid_error *error)

@@ -164,14 +164,19 @@ bool braid_expr_same(const braid_expr *a, const braid_expr *b)
     return true;
 }
 
-uint64_t braid_expr_hash(uint64_t seed, const braid_expr *expr)
+uint64_t braid_expr_hash_top(uint64_t seed, const braid_expr *expr)
 {
     const uint64_t words[] = {expr->kind, expr->type, expr->input, expr->index, expr->argument_count};
     for (size_t i = 0; i < BRAID_COUNT(words); i++)
         seed = braid_hash_word(seed, words[i]);
     seed = braid_value_hash(seed, constant_type(expr), expr->constant);
     seed = braid_value_hash(seed, TEXT, braid_string(name_of(expr)));
-    seed = braid_value_hash(seed, TEXT, braid_string(zone_of(expr)));
+    return braid_value_hash(seed, TEXT, braid_string(zone_of(expr)));
+}
+
+uint64_t braid_expr_hash(uint64_t seed, const braid_expr *expr)
+{
+    seed = braid_expr_hash_top(seed, expr);
     for (size_t i = 0; i < expr->argument_count; i++)
         seed = braid_expr_hash(seed, expr->arguments[i]);
     return seed;

@@ -10,6 +10,8 @@
 
 typedef struct braid_operator braid_operator;
 typedef struct braid_step braid_step;
+typedef struct braid_cargo braid_cargo;
+typedef struct braid_transfer braid_transfer;
 
 typedef enum { BRAID_REJECT_MALFORMED, BRAID_REJECT_LATE, BRAID_REJECT_FUTURE, BRAID_REJECT_ERROR } braid_reject_reason;
 
@@ -81,8 +83,13 @@ typedef struct {
     /// two lay it out differently, and it has to be saved and restored.
     bool (*adopt)(braid_operator *self, braid_operator *old);
 
-    /// The same for the copy of a table that `old`, of the same class, has made from the same table. False if this one
-    /// needs a different copy, and so the table's `replay`.
+    /// Take the state of an operator with the same kinship, copying the rows that it holds through their input's
+    /// transfer.
+    braid_status (*inherit)(braid_operator *self, braid_operator *old, const braid_transfer *transfers,
+                            braid_turn *turn);
+
+    /// As `adopt`, for the copy of a table that `old`, of the same class, has made from the same table. False if this
+    /// one needs a different copy, and so the table's `replay`.
     bool (*adopt_copy)(braid_operator *self, braid_operator *old);
 
     /// How many rows it has forked. Threads: any, also after `fini`.
@@ -100,9 +107,16 @@ struct braid_operator {
     const braid_operator_class *class;
     size_t width; ///< Of the rows that it emits.
 
-    /// Equal for two operators exactly when one can carry on with the other's state: a hash of the sources, keys,
-    /// window and aggregates as they were bound. 0 if it has no state.
+    /// Equal for two operators exactly when one can carry on with the other's state as it is: a hash of the sources,
+    /// keys, window, aggregates and held columns as they were bound. 0 if it has no state.
     uint64_t fingerprint;
+
+    /// The same without the held columns, which are its `cargo` from each input. The planner sets these for an operator
+    /// that can `inherit`.
+    uint64_t kinship;
+    const braid_cargo *cargo;
+    size_t cargo_count;
+    const char *unfilled; ///< A column that is NULL in rows that it inherited, since they were held without it.
 
     /// Batches are cut after each row that takes the watermark to or past a multiple of this, so that `advance` comes
     /// between the same two rows however they arrive. 1 for every move; 0 if what it emits does not depend on that.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregate/aggregate.h"
+#include "cargo.h"
 #include "choice/switch.h"
 #include "circuit.h"
 #include "join/join.h"

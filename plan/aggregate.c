@@ -48,10 +48,20 @@ static bool has_key(const braid_node *node, const braid_expr *expr)
     return false;
 }
 
-/// Sessions are formed before anything above them filters their rows, and two of them must never share a group.
+/// What the operator reads. Sessions are formed before their rows are filtered, so one that forms them does the work
+/// of the filters between.
+static const braid_node *direct_input(const braid_node *node)
+{
+    const braid_node *below = node->input, *window = below->window;
+    while (below->class == &braid_filter_node)
+        below = below->input;
+    return below == window && window->class == &braid_session_node ? below : node->input;
+}
+
+/// Two sessions must never share a group.
 static bool can_form_sessions(const braid_node *node, const braid_node *session)
 {
-    if (node->input != session)
+    if (direct_input(node) != session)
         return false;
     for (size_t i = 0; i < session->keys.count; i++)
         if (!has_key(node, session->keys.items[i].bound))
@@ -211,6 +221,29 @@ static braid_status place_columns(braid_binder *binder, const braid_node *node, 
     return BRAID_OK;
 }
 
+/// How many filters the operator does the work of.
+static size_t count_filters(const braid_node *node)
+{
+    const bool sliced = ((const findings *)node->own)->method == SLICED;
+    size_t count = 0;
+    for (const braid_node *below = node->input, *end = direct_input(node); sliced && below != end; below = below->input)
+        count++;
+    return count;
+}
+
+static braid_status specify_conditions(braid_binder *binder, const braid_node *node, const braid_flow *flow,
+                                       braid_session_group_spec *spec)
+{
+    spec->condition_count = count_filters(node);
+    const braid_expr **conditions = BRAID_ARENA_NEW(binder->builder.arena, const braid_expr *, spec->condition_count);
+    BRAID_NEED(binder, conditions);
+    spec->conditions = conditions;
+    const braid_node *filter = node->input;
+    for (size_t i = spec->condition_count; i-- > 0; filter = filter->input)
+        BRAID_TRY(braid_substitute(binder, filter->condition, flow->columns, &conditions[i]));
+    return BRAID_OK;
+}
+
 // The time is the first of the columns that a sliced aggregate wishes for.
 static braid_status new_operator(braid_compiler *compiler, const braid_node *node, const braid_site *site,
                                  const braid_flow *flow, braid_grouping grouping, const braid_expr *having,
@@ -228,6 +261,7 @@ static braid_status new_operator(braid_compiler *compiler, const braid_node *nod
             site, &(braid_window_group_spec){braid_window_spec(compiler->binder, window, 0), grouping}, out);
     braid_session_group_spec spec = {.grouping = grouping};
     BRAID_TRY(braid_session_spec(compiler, window, flow, 0, &spec.sessions));
+    BRAID_TRY(specify_conditions(compiler->binder, node, flow, &spec));
     return braid_session_group_new(site, &spec, out);
 }
 
@@ -235,6 +269,9 @@ static void label_aggregate(braid_compiler *compiler, const braid_node *node, me
 {
     if (how == SLICED)
         braid_window_label(compiler, node->input->window);
+    const braid_node *filter = node->input;
+    for (size_t left = count_filters(node); left; left--, filter = filter->input)
+        braid_label_expr(compiler, "; Filter ", filter->predicate);
     braid_label_text(compiler, how == SLICED ? "; Aggregate" : "Aggregate");
     braid_label_items(compiler, " ", node->columns);
     braid_label_items(compiler, " by ", node->keys);
@@ -258,6 +295,8 @@ static braid_status emit_input(braid_compiler *compiler, const braid_node *node,
     const size_t skipped = found->method == SLICED;
     *site = braid_wish_site(
         compiler, &(braid_wish){.node = below.node, .order = below.order + skipped, .count = below.count - skipped});
+    for (size_t left = count_filters(node); left; left--, below.node = below.node->input)
+        braid_wish_add_reads(&below, below.node->condition);
     return braid_flow_emit(compiler, &below, BRAID_FLOW_ARRANGED, flow);
 }
 

@@ -170,7 +170,10 @@ static braid_status build_table(braid_compiler *compiler, const void *user, brai
     BRAID_TRY(braid_table_new(&site, &(braid_table_spec){table->schema, key, table->key_count}, &op));
     braid_label_text(compiler, "Table ");
     braid_label_text(compiler, table->name);
-    return braid_flow_through(compiler, op, &flow);
+    uint64_t kinship = 0;
+    for (size_t i = 0; i < table->key_count; i++)
+        kinship = braid_hash_word(kinship, project->scope.items[key[i]].facts.origin);
+    return braid_flow_through_holder(compiler, op, &all, kinship, &flow);
 }
 
 braid_status braid_plan_table(const braid_planner *planner, const braid_relation *table, const braid_relation *source,

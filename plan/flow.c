@@ -89,6 +89,39 @@ braid_site braid_wish_site(const braid_compiler *compiler, const braid_wish *wis
     return site;
 }
 
+braid_status braid_wish_cargo(braid_binder *binder, const braid_wish *held, size_t count, braid_operator *op)
+{
+    braid_cargo *cargo = BRAID_ARENA_NEW(binder->builder.arena, braid_cargo, count);
+    BRAID_NEED(binder, cargo);
+    op->cargo = cargo;
+    op->cargo_count = count;
+    for (const braid_wish *wish = held; wish < held + count; wish++, cargo++) {
+        uint64_t *origins = BRAID_ARENA_NEW(binder->builder.arena, uint64_t, wish->count);
+        BRAID_NEED(binder, origins);
+        for (size_t i = 0; i < wish->count; i++)
+            origins[i] = wish->node->scope.items[wish->order[i]].facts.origin;
+        cargo->origins = origins;
+        BRAID_TRY(braid_wish_schema(binder, wish, &cargo->schema));
+    }
+    return BRAID_OK;
+}
+
+static bool puts_nulls_first(const braid_item *item)
+{
+    return item->nulls == BRAID_NULLS_DEFAULT ? item->descending : item->nulls == BRAID_NULLS_FIRST;
+}
+
+uint64_t braid_items_hash(uint64_t hash, braid_scope scope, braid_items items)
+{
+    for (size_t i = 0; i < items.count; i++) {
+        const braid_item *item = &items.items[i];
+        const uint64_t marks[] = {braid_facts_of(scope, item->bound).origin, item->bound->type, item->descending,
+                                  puts_nulls_first(item)};
+        hash = braid_hash_bytes(hash, (const char *)marks, sizeof marks);
+    }
+    return braid_hash_word(hash, items.count);
+}
+
 // ---- Parts ----------------------------------------------------------------------------------------------------------
 
 braid_status braid_flow_merge(braid_compiler *compiler, braid_operator *op, const braid_wire *inputs, size_t count,
@@ -111,6 +144,15 @@ braid_status braid_flow_merge(braid_compiler *compiler, braid_operator *op, cons
 braid_status braid_flow_through(braid_compiler *compiler, braid_operator *op, braid_flow *flow)
 {
     return braid_flow_merge(compiler, op, &flow->wire, 1, flow);
+}
+
+braid_status braid_flow_through_holder(braid_compiler *compiler, braid_operator *op, const braid_wish *held,
+                                       uint64_t kinship, braid_flow *flow)
+{
+    BRAID_TRY(braid_flow_through(compiler, op, flow));
+    op->kinship =
+        braid_hash_word(braid_hash_word(kinship, held->node->traits.lineage), braid_name_hash(op->class->name)) | 1;
+    return braid_wish_cargo(compiler->binder, held, 1, op);
 }
 
 braid_status braid_flow_retime(braid_compiler *compiler, const braid_node *node, size_t column, braid_flow *flow)
@@ -258,7 +300,7 @@ braid_status braid_flow_sort_keys(braid_binder *binder, const braid_flow *flow, 
     for (size_t i = 0; i < items.count; i++) {
         const braid_item *item = &items.items[i];
         keys[i].descending = item->descending;
-        keys[i].nulls_first = item->nulls == BRAID_NULLS_DEFAULT ? item->descending : item->nulls == BRAID_NULLS_FIRST;
+        keys[i].nulls_first = puts_nulls_first(item);
         BRAID_TRY(braid_substitute(binder, item->bound, flow->columns, &keys[i].expr));
     }
     *out = keys;

@@ -58,6 +58,12 @@ braid_status braid_wish_schema(braid_binder *binder, const braid_wish *wish, bra
 /// The compiler's site, for an operator whose state is made of the wished-for columns.
 braid_site braid_wish_site(const braid_compiler *compiler, const braid_wish *wish);
 
+/// Let an operator inherit from one that holds other columns. `held` is its wish on each of its inputs.
+braid_status braid_wish_cargo(braid_binder *binder, const braid_wish *held, size_t count, braid_operator *op);
+
+/// Extend a hash by what the items are made of, and by their directions.
+uint64_t braid_items_hash(uint64_t hash, braid_scope scope, braid_items items);
+
 // ---- Flows ----------------------------------------------------------------------------------------------------------
 
 /// How little may still be owed on a flow. Each includes those before it.
@@ -78,6 +84,11 @@ braid_status braid_flow_pay(braid_compiler *compiler, const braid_wish *wish, br
 braid_status braid_flow_through(braid_compiler *compiler, braid_operator *op, braid_flow *flow);
 braid_status braid_flow_merge(braid_compiler *compiler, braid_operator *op, const braid_wire *inputs, size_t count,
                               braid_flow *flow);
+
+/// braid_flow_through() for an operator that holds the wished-for columns. `kinship` is a hash of all else that its
+/// state depends on.
+braid_status braid_flow_through_holder(braid_compiler *compiler, braid_operator *op, const braid_wish *held,
+                                       uint64_t kinship, braid_flow *flow);
 
 /// Make the flow's columns those of `node`, keeping the first `kept`.
 braid_status braid_flow_widen(braid_binder *binder, braid_flow *flow, const braid_node *node, size_t kept);

@@ -343,6 +343,8 @@ static braid_status emit_join(braid_compiler *compiler, const braid_node *node, 
     label_join(compiler, node);
     flow->grain_us = 0;
     BRAID_TRY(braid_flow_merge(compiler, op, wires, spec.input_count, flow));
+    BRAID_TRY(braid_wish_cargo(binder, held, spec.input_count, op));
+    op->kinship = braid_join_kinship(op, node->traits.lineage);
     BRAID_TRY(braid_flow_widen(binder, flow, node, 0));
     for (size_t i = 0; i < wish->count; i++)
         BRAID_TRY(braid_flow_place(binder, flow, node, wish->order[i], 1, i));

@@ -38,7 +38,10 @@ static braid_status emit_distinct(braid_compiler *compiler, const braid_node *no
     BRAID_TRY(braid_wish_schema(compiler->binder, &held, &spec.input));
     BRAID_TRY(braid_distinct_new(&site, &spec, &op));
     braid_label_text(compiler, spec.windowed ? "Distinct, within each time" : "Distinct");
-    BRAID_TRY(braid_flow_through(compiler, op, flow));
+    uint64_t kinship = spec.windowed; // Its columns are its keys, in any order.
+    for (size_t i = 0; i < node->scope.count; i++)
+        kinship += braid_hash_word(node->scope.items[i].facts.origin, node->scope.items[i].type);
+    BRAID_TRY(braid_flow_through_holder(compiler, op, &held, kinship, flow));
     BRAID_TRY(braid_flow_widen(compiler->binder, flow, node, 0));
     return braid_flow_place(compiler->binder, flow, node, 0, node->scope.count, 0);
 }
@@ -86,7 +89,9 @@ static braid_status emit_sort(braid_compiler *compiler, const braid_node *node, 
     braid_operator *op;
     BRAID_TRY(sorts_by_window(node) ? braid_over_new(&site, &by_window, &op) : braid_sort_new(&site, &spec, &op));
     braid_label_items(compiler, sorts_by_window(node) ? "Sort each window by " : "Sort by ", node->keys);
-    return braid_flow_through(compiler, op, flow);
+    const uint64_t kinship =
+        braid_items_hash(sorts_by_window(node) ? BRAID_NO_LIMIT : spec.limit, node->scope, node->keys);
+    return braid_flow_through_holder(compiler, op, &held, kinship, flow);
 }
 
 static const braid_choices nulls_choices = {{NULL, "first", "last"}, "first or last"};

@@ -6,6 +6,7 @@ typedef struct {
     braid_over_function function; ///< Over the input's scope, and without its aggregate.
     braid_bound_call call;
     braid_type type;
+    uint64_t origin; ///< Of the function, its arguments and its frame.
 } bound_function;
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     bound_function *functions;
     braid_over_form form;
     bool retimes;
+    uint64_t key_origin; ///< Of the partition and the order.
     const braid_canonical *function_order;
 } findings;
 
@@ -38,7 +40,9 @@ static braid_status bind_keys(braid_binder *binder, braid_scope scope, const bra
         BRAID_NEED(binder,
                    braid_arena_push(binder->scratch, &found->order, braid_item_ordered(over->order_by.items[i])));
     BRAID_TRY(braid_items_bind(binder, scope, found->partition, "PARTITION BY"));
-    return braid_items_bind(binder, scope, found->order, "the ORDER BY of OVER");
+    BRAID_TRY(braid_items_bind(binder, scope, found->order, "the ORDER BY of OVER"));
+    found->key_origin = braid_items_hash(braid_items_hash(0, scope, found->partition), scope, found->order);
+    return BRAID_OK;
 }
 
 // ---- Functions ------------------------------------------------------------------------------------------------------
@@ -200,6 +204,14 @@ static braid_status check_ends(braid_binder *binder, const braid_node *node, con
                         "this OVER is not in order of time, so it would never answer on live input");
 }
 
+static uint64_t find_origin(braid_scope scope, const bound_function *bound)
+{
+    const braid_over_function *function = &bound->function;
+    const uint64_t value = function->argument ? braid_facts_of(scope, function->argument).origin : bound->call.origin;
+    const int64_t marks[] = {function->frame.range, function->frame.start, function->frame.end, function->distance};
+    return braid_hash_bytes(braid_hash_word(value, function->kind), (const char *)marks, sizeof marks);
+}
+
 static braid_status make_columns(braid_binder *binder, braid_node *node, const findings *found)
 {
     const braid_scope input = node->input->scope;
@@ -209,21 +221,18 @@ static braid_status make_columns(braid_binder *binder, braid_node *node, const f
                                                           .origin = input.items[i].facts.origin};
     for (size_t i = 0; i < node->columns.count; i++) {
         const bound_function *bound = &found->functions[i];
-        const braid_expr *argument = bound->function.argument;
+        const braid_expr *fallback = bound->function.fallback;
         braid_attribute *column = &node->scope.items[input.count + i];
         *column = braid_attribute_of(node->columns.items[i].name, bound->type);
-        column->facts.origin = braid_hash_word(argument ? braid_facts_of(input, argument).origin : bound->call.origin,
-                                               bound->function.kind);
+        column->facts.origin = braid_hash_word(braid_hash_word(found->key_origin, bound->origin),
+                                               fallback ? braid_facts_of(input, fallback).origin : 0);
     }
     return braid_items_name(binder, node, input.count, node->columns);
 }
 
 static uint64_t function_origin(const braid_node *node, size_t i)
 {
-    const braid_over_function *function = &((const findings *)node->own)->functions[i].function;
-    const int64_t marks[] = {function->frame.range, function->frame.start, function->frame.end, function->distance};
-    return braid_hash_bytes(node->scope.items[node->input->scope.count + i].facts.origin, (const char *)marks,
-                            sizeof marks);
+    return ((const findings *)node->own)->functions[i].origin;
 }
 
 static braid_status bind_over(braid_binder *binder, braid_node *node)
@@ -241,6 +250,7 @@ static braid_status bind_over(braid_binder *binder, braid_node *node)
         if (i == 0)
             BRAID_TRY(bind_keys(binder, node->input->scope, over, found));
         BRAID_TRY(bind_function(binder, node->input->scope, found, item->expr, &found->functions[i]));
+        found->functions[i].origin = find_origin(node->input->scope, &found->functions[i]);
     }
     found->form = choose_form(node, found);
     node->traits.watermarked &= found->form != BRAID_OVER_SORTED;
@@ -281,6 +291,18 @@ static braid_status specify(braid_binder *binder, const braid_node *node, const 
     return braid_flow_sort_keys(binder, flow, found->order, &spec->order);
 }
 
+static uint64_t kinship_of(const braid_node *node)
+{
+    const findings *found = node->own;
+    const braid_attribute *columns = node->scope.items + node->input->scope.count;
+    uint64_t hash = found->form;
+    for (size_t i = 0; i < node->columns.count; i++) {
+        const braid_attribute *column = &columns[found->function_order[i].listed];
+        hash = braid_hash_word(braid_hash_word(hash, column->facts.origin), column->type);
+    }
+    return hash;
+}
+
 static braid_status emit_over(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
                               braid_flow *flow)
 {
@@ -307,7 +329,7 @@ static braid_status emit_over(braid_compiler *compiler, const braid_node *node, 
     BRAID_TRY(braid_wish_schema(binder, &held, &spec.input));
     BRAID_TRY(braid_over_new(&site, &spec, &op));
     braid_label_items(compiler, "Over ", node->columns);
-    BRAID_TRY(braid_flow_through(compiler, op, flow));
+    BRAID_TRY(braid_flow_through_holder(compiler, op, &held, kinship_of(node), flow));
     const size_t kept = node->input->scope.count;
     BRAID_TRY(braid_flow_widen(binder, flow, node, kept));
     for (size_t i = 0; i < node->columns.count; i++)

@@ -247,9 +247,7 @@ static uint64_t origin_of(braid_scope scope, const braid_expr *expr)
 {
     if (expr->kind == BRAID_EXPR_COLUMN)
         return scope.items[expr->index].facts.origin;
-    if (!expr->argument_count)
-        return braid_expr_hash(0, expr);
-    uint64_t hash = braid_hash_word(expr->name ? braid_name_hash(expr->name) : expr->kind, expr->type);
+    uint64_t hash = braid_expr_hash_top(0, expr);
     for (size_t i = 0; i < expr->argument_count; i++)
         hash = braid_hash_word(hash, origin_of(scope, expr->arguments[i]));
     return hash;

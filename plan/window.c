@@ -154,7 +154,9 @@ static braid_status emit_window(braid_compiler *compiler, const braid_node *node
     BRAID_TRY(new_assigner(compiler, node, &below, flow, &op));
     braid_window_label(compiler, node);
     flow->grain_us = op->grain_us;
-    BRAID_TRY(braid_flow_through(compiler, op, flow));
+    const uint64_t kinship = braid_items_hash(node->traits.lineage, node->input->scope, node->keys);
+    BRAID_TRY(holds ? braid_flow_through_holder(compiler, op, &below, kinship, flow)
+                    : braid_flow_through(compiler, op, flow));
     return braid_flow_append(compiler->binder, flow, node, below.count);
 }
 

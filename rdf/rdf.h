@@ -206,8 +206,16 @@ braid_description braid_graph_describe_triple(const braid_graph *graph, braid_qu
 /// then hold some of the triples, and should be released.
 braid_status braid_turtle_read(braid_graph *edit, braid_term_id into, const char *text, size_t length,
                                const char *base_iri, braid_error *error);
-braid_status braid_turtle_read_file(braid_graph *edit, braid_term_id into, const char *path, const char *base_iri,
-                                    braid_error *error);
+
+/// The same for a file. It gives up with BRAID_ERR_LIMIT once the steady clock is past the deadline.
+braid_status braid_turtle_read_file_until(braid_graph *edit, braid_term_id into, const char *path, const char *base_iri,
+                                          int64_t deadline_ns, braid_error *error);
+
+static inline braid_status braid_turtle_read_file(braid_graph *edit, braid_term_id into, const char *path,
+                                                  const char *base_iri, braid_error *error)
+{
+    return braid_turtle_read_file_until(edit, into, path, base_iri, INT64_MAX, error);
+}
 
 /// Append one graph as Turtle: the prefixes that it uses, then a paragraph for each subject, with its type first. All
 /// is sorted by its text, so the same triples give the same bytes. Running out of memory sets `out->failed`.

@@ -22,6 +22,7 @@ typedef struct {
     const char *text, *base;
     size_t length, fed;
     bool ended;
+    int64_t deadline_ns;
     braid_arena arena;
     braid_map prefixes, labels;
     braid_buffer iri;
@@ -248,7 +249,11 @@ static SerdStatus on_statement(void *handle, SerdStatementFlags flags, BRAID_UNU
 
 static size_t feed_byte(void *byte, BRAID_UNUSED size_t size, BRAID_UNUSED size_t count, void *handle)
 {
+    enum { BYTES_BETWEEN_CLOCKS = 64 * 1024 };
     reader *self = handle;
+    if (self->fed % BYTES_BETWEEN_CLOCKS == 0 && self->status == BRAID_OK &&
+        braid_steady_clock_ns() > self->deadline_ns)
+        self->status = braid_fail_at(self->error, BRAID_ERR_LIMIT, current_position(self), "the time ran out here");
     self->ended = self->fed == self->length || self->status != BRAID_OK;
     if (!self->ended)
         *(char *)byte = self->text[self->fed++];
@@ -297,8 +302,8 @@ static braid_status read_document(reader *self)
     return self->status;
 }
 
-braid_status braid_turtle_read(braid_graph *edit, braid_term_id into, const char *text, size_t length,
-                               const char *base_iri, braid_error *error)
+static braid_status read_text(braid_graph *edit, braid_term_id into, const char *text, size_t length,
+                              const char *base_iri, int64_t deadline_ns, braid_error *error)
 {
     braid_memory *memory = edit->memory;
     reader self = {
@@ -307,6 +312,7 @@ braid_status braid_turtle_read(braid_graph *edit, braid_term_id into, const char
         .text = length ? text : "",
         .length = length,
         .base = base_iri,
+        .deadline_ns = deadline_ns,
         .arena.memory = memory,
         .prefixes.memory = memory,
         .labels.memory = memory,
@@ -319,6 +325,12 @@ braid_status braid_turtle_read(braid_graph *edit, braid_term_id into, const char
     braid_map_fini(&self.prefixes);
     braid_arena_fini(&self.arena);
     return status;
+}
+
+braid_status braid_turtle_read(braid_graph *edit, braid_term_id into, const char *text, size_t length,
+                               const char *base_iri, braid_error *error)
+{
+    return read_text(edit, into, text, length, base_iri, INT64_MAX, error);
 }
 
 // Stops early at a zero byte, which is refused anyway, so that an endless device is not read for ever.
@@ -339,8 +351,8 @@ static braid_status load(const char *path, braid_buffer *out, braid_error *error
     return status;
 }
 
-braid_status braid_turtle_read_file(braid_graph *edit, braid_term_id into, const char *path, const char *base_iri,
-                                    braid_error *error)
+braid_status braid_turtle_read_file_until(braid_graph *edit, braid_term_id into, const char *path, const char *base_iri,
+                                          int64_t deadline_ns, braid_error *error)
 {
     braid_buffer text = {.memory = edit->memory}, file_iri = {.memory = edit->memory};
     char absolute[PATH_MAX];
@@ -352,7 +364,7 @@ braid_status braid_turtle_read_file(braid_graph *edit, braid_term_id into, const
     if (status == BRAID_OK && (text.failed || file_iri.failed))
         status = braid_fail_memory(error);
     if (status == BRAID_OK)
-        status = braid_turtle_read(edit, into, text.bytes, text.length, base_iri, error);
+        status = read_text(edit, into, text.bytes, text.length, base_iri, deadline_ns, error);
     braid_buffer_fini(&text);
     braid_buffer_fini(&file_iri);
     return status;

@@ -99,7 +99,7 @@ static braid_status run_bare(const request *self, const braid_script *script, br
 braid_status braid_runtime_sparql(braid_runtime *runtime, const braid_script *script, braid_sparql_format format,
                                   braid_buffer *out, braid_error *error)
 {
-    const braid_sparql_options options = {.folder = script->folder};
+    const braid_sparql_options options = {.folder = script->folder, .dataset = script->dataset};
     request self = {.runtime = runtime, .error = error};
     const braid_status status = open_request(&self, script->text, script->length, &options);
     return close_request(&self, status == BRAID_OK ? run_bare(&self, script, format, out) : status);

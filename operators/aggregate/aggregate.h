@@ -116,7 +116,9 @@ typedef struct {
 
 typedef struct {
     braid_sessions sessions;
-    braid_grouping grouping; ///< Its keys divide each session further. They may repeat the partition's.
+    braid_grouping grouping;             ///< Its keys divide each session further. They may repeat the partition's.
+    const braid_expr *const *conditions; ///< A row that fails one of these, in order, counts only towards the session.
+    size_t condition_count;
 } braid_session_group_spec;
 
 /// Emits the grouping's keys, `window_start`, `window_end`, `window_time`, then the aggregates, for each group of each

@@ -85,7 +85,7 @@ braid_group *braid_groups_find(braid_groups *groups, int64_t tag, const braid_va
     return group && braid_groups_list(groups, group) == BRAID_OK ? group : NULL;
 }
 
-void braid_groups_release(braid_groups *groups, braid_group *group)
+void braid_groups_release(const braid_groups *groups, braid_group *group)
 {
     braid_states_clear(groups->states, braid_group_states(groups, group));
     braid_pool_give(groups->states->pool, group, record_size(groups, braid_group_keys(groups, group)));

@@ -66,7 +66,7 @@ static inline void braid_groups_unlist(braid_groups *groups, braid_group *group)
 }
 
 /// Free a group that is not listed.
-void braid_groups_release(braid_groups *groups, braid_group *group);
+void braid_groups_release(const braid_groups *groups, braid_group *group);
 
 /// Merge a group that is not listed into `survivor`, and free it.
 braid_status braid_groups_absorb(braid_groups *groups, braid_group *survivor, braid_group *group);

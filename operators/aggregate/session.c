@@ -3,6 +3,7 @@
 // Each session has one appointment in `endings`, no later than its end, which is put off when it comes too early.
 // So a row that lengthens a session does not touch the agenda.
 #include "../agenda.h"
+#include "../cargo.h"
 #include "placer.h"
 #include "timeline.h"
 
@@ -12,10 +13,10 @@ typedef struct {
 } partition;
 
 typedef struct {
-    braid_stretch stretch;   ///< From its first row to its last.
-    partition *owner;        ///< NULL once it has merged into another, and only waits for its appointment.
-    int64_t serial;          ///< The tag of its groups, and its place among sessions that end together.
-    braid_group_list groups; ///< At least one.
+    braid_stretch stretch; ///< From its first row to its last.
+    partition *owner;      ///< NULL once it has merged into another, and only waits for its appointment.
+    int64_t serial;        ///< The tag of its groups, and its place among sessions that end together.
+    braid_group_list groups;
 } session;
 
 typedef struct {
@@ -27,6 +28,8 @@ typedef struct {
 typedef struct {
     braid_grouper grouper;
     braid_sessions sessions;
+    const braid_expr *const *conditions;
+    size_t condition_count;
     bool holds_rows;
     braid_states no_states;
     braid_groups partitions;
@@ -121,19 +124,43 @@ static braid_group *group_in(session_operator *self, session *home, const braid_
     return group;
 }
 
+/// The session at this time of the partition whose keys are in the grouper's. NULL if memory ran out.
+static session *enter_session(session_operator *self, int64_t time_us)
+{
+    bool added;
+    partition *owner = (partition *)braid_groups_find(&self->partitions, 0, self->grouper.keys, &added);
+    return owner ? session_at(self, owner, time_us) : NULL;
+}
+
 // A later row may merge this one's group away, so rows cannot wait to be added together.
 static braid_status add_row(session_operator *self, const braid_batch *batch, size_t at, int64_t time_us)
 {
     braid_grouper *grouper = &self->grouper;
     const size_t leading_count = self->partitions.key_count;
     braid_columns_gather(grouper->intake.columns, leading_count + grouper->groups.key_count, at, grouper->keys);
-    bool added;
-    partition *owner = (partition *)braid_groups_find(&self->partitions, 0, grouper->keys, &added);
-    session *home = owner ? session_at(self, owner, time_us) : NULL;
+    session *home = enter_session(self, time_us);
     braid_group *group = home ? group_in(self, home, grouper->keys + leading_count) : NULL;
     if (!group)
         return BRAID_ERR_NO_MEMORY;
     return braid_intake_add_row(&grouper->intake, braid_group_states(&grouper->groups, group), batch->stamps, at);
+}
+
+/// Count a row towards its session, and towards no group.
+static braid_status pass_by(session_operator *self, const braid_stamp *stamp, int64_t time_us, braid_eval *eval,
+                            braid_step *step)
+{
+    for (size_t i = 0; i < self->partitions.key_count; i++)
+        if (braid_failed(self->grouper.keys[i] = braid_expr_evaluate(self->sessions.partition[i], eval)))
+            return braid_step_reject_failed(step, stamp);
+    return enter_session(self, time_us) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+}
+
+static braid_value judge(const session_operator *self, braid_eval *eval)
+{
+    braid_value verdict = braid_integer(true);
+    for (size_t i = 0; i < self->condition_count && braid_is_true(verdict); i++)
+        verdict = braid_expr_evaluate(self->conditions[i], eval);
+    return verdict;
 }
 
 static bool fits_calendar(const session_operator *self, int64_t time_us)
@@ -152,6 +179,13 @@ static braid_status take_row(session_operator *self, const braid_batch *batch, s
         return braid_step_reject_late(step, stamp);
     if (!fits_calendar(self, time.integer))
         return braid_window_reject_out_of_range(step, stamp);
+    eval->at = at;
+    const braid_value verdict = judge(self, eval);
+    if (!braid_is_true(verdict)) {
+        if (braid_failed(verdict))
+            BRAID_TRY(braid_step_reject_failed(step, stamp));
+        return pass_by(self, stamp, time.integer, eval, step);
+    }
     if (!braid_intake_prepare(&self->grouper.intake, eval, at))
         return braid_step_reject_failed(step, stamp);
     return add_row(self, batch, at, time.integer);
@@ -319,6 +353,38 @@ static bool adopt(braid_operator *op, braid_operator *old_op)
     return true;
 }
 
+static braid_status inherit_rows(session_operator *self, const braid_groups *before, session *home,
+                                 const braid_transfer *transfer)
+{
+    braid_group_list rows = home->groups;
+    home->groups = (braid_group_list){0};
+    self->state.group_count -= rows.count;
+    while (rows.count) {
+        braid_group *row = braid_group_list_pop(&rows);
+        braid_transfer_row(transfer, braid_group_keys(before, row), self->grouper.keys);
+        if (!group_in(self, home, self->grouper.keys))
+            return BRAID_ERR_NO_MEMORY;
+        braid_groups_release(before, row);
+    }
+    return BRAID_OK;
+}
+
+static braid_status inherit(braid_operator *op, braid_operator *old, const braid_transfer *transfer,
+                            BRAID_UNUSED braid_turn *turn)
+{
+    session_operator *self = (session_operator *)op;
+    if (!adopt(op, old))
+        return BRAID_ERR_STATE;
+    braid_groups before = ((session_operator *)old)->grouper.groups;
+    before.states = &self->no_states; // The old rows lie in this one's pool now.
+    for (size_t i = 0; i < braid_agenda_count(&self->state.endings); i++) {
+        session *one = braid_agenda_at(&self->state.endings, i)->item;
+        if (one->owner)
+            BRAID_TRY(inherit_rows(self, &before, one, transfer));
+    }
+    return BRAID_OK;
+}
+
 static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
 {
     const session_operator *self = (const session_operator *)op;
@@ -342,7 +408,7 @@ static void fini(braid_operator *op)
     braid_grouper_fini(&self->grouper);
 }
 
-static const braid_operator_class session_class = BRAID_GROUPER_CLASS("session");
+static const braid_operator_class session_class = BRAID_GROUPER_CLASS("session", .inherit = inherit);
 
 static braid_status make(const braid_site *site, const braid_sessions *sessions, const braid_grouping *grouping,
                          bool holds_rows, braid_operator **out)
@@ -373,7 +439,13 @@ static braid_status make(const braid_site *site, const braid_sessions *sessions,
 
 braid_status braid_session_group_new(const braid_site *site, const braid_session_group_spec *spec, braid_operator **out)
 {
-    return make(site, &spec->sessions, &spec->grouping, false, out);
+    BRAID_TRY(make(site, &spec->sessions, &spec->grouping, false, out));
+    session_operator *self = (session_operator *)*out;
+    self->conditions = spec->conditions;
+    self->condition_count = spec->condition_count;
+    for (size_t i = 0; i < spec->condition_count; i++)
+        self->grouper.op.reads_clock |= (spec->conditions[i]->traits & BRAID_EXPR_READS_CLOCK) != 0;
+    return BRAID_OK;
 }
 
 braid_status braid_session_assign_new(const braid_site *site, const braid_session_assign_spec *spec,

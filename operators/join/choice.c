@@ -17,6 +17,7 @@ enum {
     MJOIN_ONE_IN = 16,           // The rows that MJoin answers while there are trees, to keep its figure fresh.
     MOST_PATIENCE = 1024,        // In epochs.
     MOST_TRIED_ROWS = 1 << 14,
+    MOST_REFILLED_ROWS = 64, // Trees take this many in between two rows without a pause that shows.
 };
 
 static bool repeats_work(const braid_join_plan *plan)
@@ -39,6 +40,13 @@ void braid_choice_init(braid_join *join)
     join->has_choice = join->wants_trees || join->choice.is_open;
 }
 
+// Whoever asks for trees waits for them once. Later changes of the plan must hold no row up.
+void braid_choice_follow(braid_join *join, const braid_join *before)
+{
+    join->starts_empty = join->wants_trees && before->plan->spec.strategy == BRAID_JOIN_TREES &&
+                         (!before->wants_trees || before->starts_empty) && join->store.row_count > MOST_REFILLED_ROWS;
+}
+
 static void drop_trees(braid_join *join)
 {
     braid_choice *choice = &join->choice;
@@ -55,10 +63,14 @@ static void drop_trees(braid_join *join)
 static braid_status build_trees(braid_join *join)
 {
     braid_eval eval = braid_step_eval(join->step, NULL);
-    BRAID_TRY(braid_store_revise(&join->store, join->plan, &eval));
+    const bool is_trial = join->choice.is_open;
+    const braid_race_filling filling = is_trial             ? BRAID_FILL_IN_BACKGROUND
+                                       : join->starts_empty ? BRAID_FILL_NEVER
+                                                            : BRAID_FILL_NOW;
+    if (filling != BRAID_FILL_NEVER)
+        BRAID_TRY(braid_store_revise(&join->store, join->plan, &eval));
     join->wants_trees = false;
-    if (!braid_race_start(join, join->choice.is_open ? 16 * join->store.row_count + 4096 : SIZE_MAX,
-                          join->choice.is_open))
+    if (!braid_race_start(join, is_trial ? 16 * join->store.row_count + 4096 : SIZE_MAX, filling))
         drop_trees(join);
     return BRAID_OK;
 }
@@ -118,7 +130,7 @@ BRAID_NOINLINE braid_status braid_choice_answer(braid_join *join, braid_stored *
     if (join->wants_trees)
         BRAID_TRY(build_trees(join));
     if (!choice->is_open)
-        return answer(join, row, join->race);
+        return answer(join, row, join->race && braid_race_is_warm(join));
     if (!--choice->rows_left)
         end_epoch(join);
     const bool is_sample = braid_hash_word(0, row->arrival) % MJOIN_ONE_IN == 0;

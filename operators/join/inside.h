@@ -53,11 +53,13 @@ typedef struct {
     braid_fork fork;
     braid_route_record *routes;
     size_t rows_since_eviction;
+    int64_t watermarks[2]; ///< Of the first two inputs, which are all that an outer join has.
     bool emits_bytes, always_forks;
 
     bool has_choice;      ///< Otherwise MJoin answers every row.
     braid_race *race;     ///< The trees, while there are any.
     bool wants_trees;     ///< They are to be built before the next row.
+    bool starts_empty;    ///< Then without the rows that it has, which are too many to take in between two rows.
     const char *no_trees; ///< Why the trees that were asked for are not used.
     braid_choice choice;
     int64_t answered_ns; ///< When the trees delivered this row's results, if the choice is timing them.
@@ -70,6 +72,7 @@ typedef struct {
     braid_route_record *record;
     braid_group **groups;
     bool doubt;
+    bool starved; ///< Memory ran out in a look-up.
     const braid_value *rows[BRAID_MAX_JOIN_INPUTS];
     braid_candidates found[BRAID_MAX_JOIN_INPUTS]; ///< By probe.
     braid_value *arriving;
@@ -111,22 +114,29 @@ braid_status braid_mjoin_scan(braid_join *join, const braid_join_wave *wave, boo
 
 // race.c. Where one of these says false, the trees have outgrown their room and must be stopped.
 
-/// Build the trees from the store, with room for that many entries each.
-bool braid_race_start(braid_join *join, size_t most_entries, bool in_background);
+/// How trees come by the rows that the store has when they start.
+typedef enum { BRAID_FILL_NOW, BRAID_FILL_IN_BACKGROUND, BRAID_FILL_NEVER } braid_race_filling;
 
-/// Whether the trees can answer. Those built in the background cannot until they have caught up.
+/// Start the trees, with room for that many entries each.
+bool braid_race_start(braid_join *join, size_t most_entries, braid_race_filling filling);
+
+/// Whether the trees can answer: they have caught up, or every row that they never got has left the windows.
 bool braid_race_is_warm(braid_join *join);
+
+/// Have the trees let go of the store, which takes no longer for large ones; and do that and free them.
+void braid_race_halt(braid_join *join);
 void braid_race_stop(braid_join *join);
 
 /// Give the trees a row, and if `answer` is set emit its results. `*answered` says whether that was done.
 bool braid_race_add(braid_join *join, braid_stored *row, bool answer, bool *answered, braid_status *status);
 
 /// Take an unindexed row out of the trees. It is released when they have all let go of it.
-void braid_race_remove(braid_join *join, braid_stored *row);
+braid_status braid_race_remove(braid_join *join, braid_stored *row);
 void braid_race_describe(const braid_join *join, bool analyze, braid_buffer *out);
 
 /// choice.c: answer a row by the strategy that suits, and keep the trees up to date if there are any.
 void braid_choice_init(braid_join *join);
+void braid_choice_follow(braid_join *join, const braid_join *before);
 braid_status braid_choice_answer(braid_join *join, braid_stored *row);
 
 /// explain.c

@@ -18,10 +18,7 @@ static void recycle(braid_join *join)
 static braid_status evict(braid_join *join, braid_stored *row)
 {
     BRAID_TRY(braid_store_unindex(&join->store, join->plan, row));
-    if (BRAID_LIKELY(!join->race || row->listing != BRAID_INDEXED))
-        return braid_store_release(&join->store, row);
-    braid_race_remove(join, row);
-    return BRAID_OK;
+    return BRAID_LIKELY(!join->race) ? braid_store_release(&join->store, row) : braid_race_remove(join, row);
 }
 
 // A row is answered before it is added, since it does not meet its own input: keeping it is then no part of its
@@ -121,6 +118,7 @@ static braid_status advance(braid_operator *self, const int64_t *watermarks, int
 {
     braid_join *join = (braid_join *)self;
     const braid_join_plan *plan = join->plan;
+    memcpy(join->watermarks, watermarks, sizeof join->watermarks);
     if (!plan->is_outer && join->rows_since_eviction < 4 * plan->count)
         return BRAID_OK;
     join->rows_since_eviction = 0;
@@ -150,28 +148,48 @@ static void quieten(braid_join *join)
     braid_fork_settle(&join->fork);
     join->outbox.count = 0;
     recycle(join);
-    braid_race_stop(join);
+    braid_race_halt(join);
 }
 
 static bool adopt(braid_operator *self, braid_operator *old)
 {
     braid_join *join = (braid_join *)self, *before = (braid_join *)old;
     const bool sorts_alike = braid_join_sorting(join->plan) == braid_join_sorting(before->plan);
-    if (braid_join_layout(join->plan) != braid_join_layout(before->plan) ||
-        !(sorts_alike || braid_join_has_shelves(join->plan)))
+    if (braid_join_layout(join->plan) != braid_join_layout(before->plan))
         return false;
     quieten(before);
     const braid_store empty = join->store;
     join->store = before->store;
     join->store.edition += !sorts_alike;
     before->store = empty;
+    braid_choice_follow(join, before);
     return true;
+}
+
+// An inner join keeps some rows past their time, which an outer one must not report as unmatched.
+static braid_status inherit(braid_operator *self, braid_operator *old, const braid_transfer *transfers,
+                            braid_turn *turn)
+{
+    braid_join *join = (braid_join *)self, *before = (braid_join *)old;
+    braid_eval eval = braid_step_eval(&(braid_step){.turn = turn}, NULL);
+    quieten(before);
+    braid_race_stop(before);
+    int64_t passed = BRAID_END_OF_TIME;
+    for (size_t input = 0; join->plan->is_outer && !before->plan->is_outer && input < 2; input++)
+        BRAID_TRY(expire(before, input, horizon(before->plan, input, before->watermarks), &passed, NULL));
+    return braid_store_inherit(&join->store, join->plan, &before->store, transfers, &eval);
+}
+
+uint64_t braid_join_kinship(const braid_operator *op, uint64_t lineage)
+{
+    return braid_join_meaning(((const braid_join *)op)->plan, op->cargo, lineage);
 }
 
 static void fini(braid_operator *self)
 {
     braid_join *join = (braid_join *)self;
     quieten(join);
+    braid_race_stop(join);
     braid_store_fini(&join->store, join->plan);
 }
 
@@ -186,6 +204,7 @@ static const braid_operator_class join_class = {.name = "Join",
                                                 .save = save,
                                                 .restore = restore,
                                                 .adopt = adopt,
+                                                .inherit = inherit,
                                                 .count_forks = count_forks,
                                                 .describe = braid_join_describe,
                                                 .fini = fini};
@@ -220,6 +239,7 @@ static braid_status prepare(braid_join *join, const braid_site *site)
         join->emits_bytes |=
             braid_type_has_bytes(spec->inputs[spec->columns[i].input].schema.fields[spec->columns[i].index].type);
     join->eval.rows = join->rows;
+    join->watermarks[0] = join->watermarks[1] = BRAID_NO_TIME;
     join->arriving = braid_arena_lines(site->arena, widest * sizeof *join->arriving);
     if (!join->arriving || !make_records(join, site->arena))
         return BRAID_ERR_NO_MEMORY;
@@ -239,7 +259,7 @@ braid_status braid_join_new(const braid_site *site, const braid_join_spec *spec,
     join->plan = plan;
     join->base = (braid_operator){.class = &join_class,
                                   .width = spec->column_count,
-                                  .fingerprint = braid_join_fingerprint(plan, site->lineage),
+                                  .fingerprint = braid_join_meaning(plan, NULL, site->lineage),
                                   .grain_us = plan->is_outer,
                                   .reads_clock = spec->condition && spec->condition->traits & BRAID_EXPR_READS_CLOCK};
     const braid_status status = prepare(join, site);

@@ -48,5 +48,8 @@ typedef struct {
 /// bounded for every other input j that has not ended, and those have watermarks.
 void braid_join_find_bounds(const braid_join_spec *spec, braid_join_bounds *out);
 
+/// The kinship of a join whose cargo has been set. An inner join and the outer ones are kin.
+uint64_t braid_join_kinship(const braid_operator *op, uint64_t lineage);
+
 /// A result's time is that of its newest row. Late rows are rejected, and no input may carry deletes.
 braid_status braid_join_new(const braid_site *site, const braid_join_spec *spec, braid_operator **out);

@@ -35,7 +35,7 @@ braid_status braid_join_deliver(braid_join *join)
         BRAID_TRY(settle_doubts(join, &holds));
     if (!holds)
         return BRAID_OK;
-    if (plan->is_outer)
+    if (plan->count == 2) // It is an outer join, or may become one.
         braid_stored_of(join->rows[0])->matched = braid_stored_of(join->rows[1])->matched = true;
     braid_stamp stamp = {.sequence = join->stamp.sequence, .time_us = BRAID_NO_TIME};
     for (size_t i = 0; i < plan->count; i++)
@@ -86,8 +86,15 @@ static size_t gather_key(const braid_join *join, const braid_join_probe *probe, 
     return width;
 }
 
+static BRAID_NOINLINE bool revise(braid_join *join, size_t index, braid_group *group)
+{
+    const braid_eval eval = braid_step_eval(join->step, NULL);
+    join->starved |= braid_store_revise_group(&join->store, join->plan, index, group, &eval) != BRAID_OK;
+    return !join->starved;
+}
+
 // Each pass asks for the memory that the next one reads, so that the misses of all the probes overlap.
-static BRAID_NOINLINE bool look_up_buckets(const braid_join *join, const braid_join_wave *wave, braid_bucket **buckets)
+static BRAID_NOINLINE bool look_up_buckets(braid_join *join, const braid_join_wave *wave, braid_bucket **buckets)
 {
     const braid_join_probe *probes = join->route->probes;
     braid_value key[BRAID_MAX_JOIN_KEYS];
@@ -101,6 +108,8 @@ static BRAID_NOINLINE bool look_up_buckets(const braid_join *join, const braid_j
         const braid_join_probe *probe = &probes[at];
         gather_key(join, probe, key);
         braid_group *group = braid_store_find(&join->store, join->plan, probe->index, hashes[at], key);
+        if (group && BRAID_UNLIKELY(group->edition != join->store.edition) && !revise(join, probe->index, group))
+            return false;
         if (!group || !(group->present & 1U << probe->input))
             return false;
         buckets[at] = *braid_group_bucket(group, probe->slot);
@@ -110,7 +119,7 @@ static BRAID_NOINLINE bool look_up_buckets(const braid_join *join, const braid_j
 }
 
 // In a star the arriving row's own group has every bucket.
-static inline bool find_buckets(const braid_join *join, const braid_join_wave *wave, braid_bucket **buckets)
+static inline bool find_buckets(braid_join *join, const braid_join_wave *wave, braid_bucket **buckets)
 {
     if (wave->home < 0)
         return look_up_buckets(join, wave, buckets);
@@ -211,7 +220,7 @@ static braid_status run_wave(braid_join *join, const braid_join_wave *wave)
 {
     braid_bucket *buckets[BRAID_MAX_JOIN_INPUTS];
     if (!find_buckets(join, wave, buckets))
-        return BRAID_OK;
+        return join->starved ? BRAID_ERR_NO_MEMORY : BRAID_OK;
     if (wave->has_tests || wave->has_tests_across || join->always_forks || !bind_only_candidates(join, wave, buckets))
         return run_candidates(join, wave, buckets);
     for (size_t at = wave->first; wave->has_bounds && at < wave->end; at++) {

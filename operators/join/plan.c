@@ -185,23 +185,34 @@ const braid_join_plan *braid_join_plan_new(braid_arena *arena, const braid_join_
     return whole && braid_join_plan_routes(plan, arena) ? plan : NULL;
 }
 
+static uint64_t hash_of_input(uint64_t hash, const braid_expr *expr, const braid_cargo *cargo, size_t input)
+{
+    return cargo ? braid_cargo_hash(&cargo[input], braid_hash_word(hash, input), expr) : braid_expr_hash(hash, expr);
+}
+
+static uint64_t hash_held(uint64_t hash, const braid_join_input *spec)
+{
+    hash = braid_hash_word(hash, spec->preserved);
+    for (size_t column = 0; column < spec->schema.count; column++)
+        hash = braid_hash_word(hash, spec->schema.fields[column].type);
+    return hash;
+}
+
 // Keys are summed, so that neither the order nor the direction in which equalities are written counts.
-uint64_t braid_join_fingerprint(const braid_join_plan *plan, uint64_t lineage)
+uint64_t braid_join_meaning(const braid_join_plan *plan, const braid_cargo *cargo, uint64_t lineage)
 {
     uint64_t hash = braid_hash_bytes(lineage, (const char *)plan->after, plan->count * plan->count * sizeof(int64_t));
     for (size_t i = 0; i < plan->count; i++) {
         const braid_join_input *spec = plan->sides[i].spec;
-        hash =
-            braid_hash_word(braid_hash_word(hash, spec->keep == BRAID_KEEP_ROWS ? spec->rows + 1 : 0), spec->preserved);
-        for (size_t column = 0; column < spec->schema.count; column++)
-            hash = braid_hash_word(hash, spec->schema.fields[column].type);
+        hash = braid_hash_word(hash, spec->keep == BRAID_KEEP_ROWS ? spec->rows + 1 : 0);
+        hash = cargo ? hash : hash_held(hash, spec);
         for (size_t k = 0; k < spec->partition_count; k++)
-            hash = braid_expr_hash(hash, spec->partition[k]);
+            hash = hash_of_input(hash, spec->partition[k], cargo, i);
     }
     for (size_t k = 0; k < plan->keys.count; k++) {
         uint64_t key_hash = 0;
         BRAID_EACH_BIT(input, plan->keys.items[k].inputs)
-            key_hash = braid_expr_hash(key_hash, plan->keys.items[k].of[input]);
+            key_hash = hash_of_input(key_hash, plan->keys.items[k].of[input], cargo, input);
         hash += key_hash;
     }
     return hash | 1;

@@ -2,6 +2,7 @@
 /// It is immutable, so workers read it freely. A set of inputs or of keys is a mask.
 #pragma once
 
+#include "../cargo.h"
 #include "join.h"
 
 enum { BRAID_MAX_JOIN_KEYS = 64, BRAID_MAX_JOIN_LANES = 16 };
@@ -126,13 +127,9 @@ size_t braid_join_conjuncts(const braid_join_spec *spec, const braid_expr *const
 /// If a conjunct says no more than the bounds do, once two columns are known not to be NULL: those columns.
 bool braid_join_is_only_a_bound(const braid_join_spec *spec, const braid_expr *conjunct, braid_join_column columns[2]);
 
-/// Hashes of what a join's state means, of how it is laid out, and of the tests and lanes that its rows are sorted by.
-uint64_t braid_join_fingerprint(const braid_join_plan *plan, uint64_t lineage);
+/// A hash of what a join's state means: its fingerprint, or with each input's `cargo` its kinship.
+uint64_t braid_join_meaning(const braid_join_plan *plan, const braid_cargo *cargo, uint64_t lineage);
+
+/// Hashes of how the state is laid out, and of the tests and lanes that its rows are sorted by.
 uint64_t braid_join_layout(const braid_join_plan *plan);
 uint64_t braid_join_sorting(const braid_join_plan *plan);
-
-/// With one index a row has one home, and finds all its candidates there.
-static inline bool braid_join_has_shelves(const braid_join_plan *plan)
-{
-    return plan->indexes.count == 1;
-}

@@ -4,7 +4,8 @@
 // a ring of events. Only the holder delivers, so a result comes out once. The ring bounds how far a rival can fall
 // behind: the holder helps one that lags, and waits for it when the ring is full.
 //
-// Trees can be *warming*: workers fill them all from the store and catch up, while the holder answers by MJoin.
+// Trees can be *warming*: workers fill them all from the store and catch up, while the holder answers by MJoin. Or
+// they start empty, and MJoin answers until the rows that they never got have left the windows.
 #include "inside.h"
 #include "tree.h"
 
@@ -40,6 +41,8 @@ struct braid_race {
     alignas(BRAID_CACHE_LINE) braid_join *join;
     size_t first_rival; // 0 while the trees are warming, and then 1.
     uint64_t reclaimed;
+    uint64_t first_arrival; // Earlier rows are strangers to the trees.
+    size_t stranger_count;
     braid_status delivered;
     uint64_t wins[MOST_TREES];
     size_t count;
@@ -209,7 +212,7 @@ bool braid_race_is_warm(braid_join *join)
 {
     braid_race *race = join->race;
     if (race->first_rival)
-        return true;
+        return !race->stranger_count;
     reclaim(race);
     if (!race->reclaimed || backlog_of(race) || atomic_load_explicit(&race->abandoned, memory_order_relaxed))
         return false;
@@ -236,13 +239,18 @@ bool braid_race_add(braid_join *join, braid_stored *row, bool answer, bool *answ
     return has_room(race);
 }
 
-BRAID_NOINLINE void braid_race_remove(braid_join *join, braid_stored *row)
+BRAID_NOINLINE braid_status braid_race_remove(braid_join *join, braid_stored *row)
 {
     braid_race *race = join->race;
+    const bool is_stranger = row->arrival < race->first_arrival;
+    race->stranger_count -= is_stranger;
+    if (is_stranger || row->listing != BRAID_INDEXED)
+        return braid_store_release(&join->store, row);
     publish(race, (event){row, true}, false);
     if (race->first_rival)
         braid_join_tree_remove(&race->runners[0].tree, row);
     make_room(race);
+    return BRAID_OK;
 }
 
 static size_t tree_count(const braid_join *join)
@@ -258,8 +266,23 @@ static bool init_tree(braid_join_tree *tree, const braid_join_plan *plan, braid_
     return braid_join_tree_init(tree, plan, memory, firsts[number], number % 2 == 0);
 }
 
-bool braid_race_start(braid_join *join, size_t most_entries, bool in_background)
+// The row that is being answered has the latest arrival, and is not in the store yet.
+static bool find_first_rows(braid_race *race, braid_race_filling filling)
 {
+    const braid_store *store = &race->join->store;
+    if (filling == BRAID_FILL_NEVER) {
+        race->first_arrival = store->arrivals - 1;
+        race->stranger_count = store->row_count;
+        return true;
+    }
+    race->stored = braid_store_list(store, race->join->plan);
+    race->stored_count = store->row_count;
+    return race->stored;
+}
+
+bool braid_race_start(braid_join *join, size_t most_entries, braid_race_filling filling)
+{
+    const bool in_background = filling == BRAID_FILL_IN_BACKGROUND;
     braid_memory *memory = join->store.pool.arena.memory;
     braid_race *race = join->race = braid_allocate_lines(memory, sizeof *race);
     bool whole = race;
@@ -272,16 +295,23 @@ bool braid_race_start(braid_join *join, size_t most_entries, bool in_background)
         next->tree.watch = race->count++ ? is_still_open : watch_rivals;
         next->tree.most_entries = BRAID_MIN(most_entries, MOST_ENTRIES);
     }
-    if (whole) {
-        race->stored = braid_store_list(&join->store, join->plan);
-        race->stored_count = join->store.row_count;
-        race->first_rival = !in_background;
-    }
-    if (!whole || !race->stored)
+    if (!whole || !find_first_rows(race, filling))
         return false;
+    race->first_rival = !in_background;
     for (size_t i = 0; i < race->count && !in_background; i++)
         fill(&race->runners[i]);
     return in_background || has_room(race);
+}
+
+void braid_race_halt(braid_join *join)
+{
+    braid_race *race = join->race;
+    if (!race)
+        return;
+    atomic_store(&race->abandoned, true);
+    for (size_t i = 0; i < race->count; i++)
+        braid_task_cancel(&race->runners[i].task);
+    release_up_to(race, atomic_load_explicit(&race->published, memory_order_relaxed));
 }
 
 void braid_race_stop(braid_join *join)
@@ -289,12 +319,9 @@ void braid_race_stop(braid_join *join)
     braid_race *race = join->race;
     if (!race)
         return;
-    atomic_store(&race->abandoned, true);
-    for (size_t i = 0; i < race->count; i++) {
-        braid_task_cancel(&race->runners[i].task);
+    braid_race_halt(join);
+    for (size_t i = 0; i < race->count; i++)
         braid_join_tree_fini(&race->runners[i].tree);
-    }
-    release_up_to(race, atomic_load_explicit(&race->published, memory_order_relaxed));
     braid_free(race->stored);
     braid_free(race);
     join->race = NULL;
@@ -302,6 +329,9 @@ void braid_race_stop(braid_join *join)
 
 void braid_race_describe(const braid_join *join, bool analyze, braid_buffer *out)
 {
+    if (analyze && join->race && join->race->stranger_count)
+        braid_buffer_print(out, "MJoin answers until %zu rows from before the last change have left\n",
+                           join->race->stranger_count);
     for (size_t t = 0; t < tree_count(join); t++) {
         braid_join_tree tree;
         out->failed |= !init_tree(&tree, join->plan, out->memory, t);

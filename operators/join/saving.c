@@ -4,6 +4,8 @@
 #include "../saving.h"
 #include "store.h"
 
+#include <stdlib.h>
+
 braid_stored **braid_store_list(const braid_store *store, const braid_join_plan *plan)
 {
     braid_stored **rows = BRAID_NEW(store->pool.arena.memory, braid_stored *, store->row_count);
@@ -20,9 +22,14 @@ braid_stored **braid_store_list(const braid_store *store, const braid_join_plan 
     return rows;
 }
 
+static inline uint64_t marks_of(const braid_stored *row)
+{
+    return (uint64_t)row->input << 1 | row->matched;
+}
+
 static inline void save_row(const braid_join_side *side, const braid_stored *row, braid_buffer *out)
 {
-    const uint64_t head[] = {row->arrival, (uint64_t)row->input << 1 | row->matched, (uint64_t)row->time_us};
+    const uint64_t head[] = {row->arrival, marks_of(row), (uint64_t)row->time_us};
     braid_save_record(out, head, BRAID_COUNT(head), side->types, row->values, side->spec->schema.count);
 }
 
@@ -93,4 +100,36 @@ static braid_status load_row(void *user, braid_snapshot *in, bool keeps)
 braid_status braid_store_restore(braid_store *store, const braid_join_plan *plan, braid_snapshot *in, braid_eval *eval)
 {
     return braid_load_in_order(in, store->pool.arena.memory, load_row, &(restoration){store, plan, eval});
+}
+
+static int by_arrival(const void *left, const void *right)
+{
+    const braid_stored *a = *(braid_stored *const *)left, *b = *(braid_stored *const *)right;
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+}
+
+static braid_status inherit_row(const restoration *work, const braid_stored *row, const braid_transfer *transfer)
+{
+    const braid_arena_mark mark = braid_arena_here(work->eval->scratch);
+    braid_value *values = braid_arena_take(work->eval->scratch, work->plan->sides[row->input].width * sizeof *values);
+    if (!values)
+        return BRAID_ERR_NO_MEMORY;
+    braid_transfer_row(transfer, row->values, values);
+    const braid_status status = add_row(work, marks_of(row), row->time_us, values);
+    braid_arena_rewind(work->eval->scratch, mark);
+    return status;
+}
+
+braid_status braid_store_inherit(braid_store *store, const braid_join_plan *plan, const braid_store *old,
+                                 const braid_transfer *transfers, braid_eval *eval)
+{
+    braid_stored **rows = braid_store_list(old, plan);
+    if (!rows)
+        return BRAID_ERR_NO_MEMORY;
+    qsort(rows, old->row_count, sizeof *rows, by_arrival);
+    braid_status status = BRAID_OK;
+    for (size_t i = 0; status == BRAID_OK && i < old->row_count; i++)
+        status = inherit_row(&(restoration){store, plan, eval}, rows[i], &transfers[rows[i]->input]);
+    braid_free(rows);
+    return status;
 }

@@ -176,20 +176,21 @@ static inline braid_status add_to_group(braid_store *store, const braid_join_sid
 }
 
 // NULL if memory ran out.
-static BRAID_NOINLINE braid_group *shelf_of(braid_store *store, const braid_join_plan *plan, braid_group *group)
+static BRAID_NOINLINE braid_group *shelf_of(braid_store *store, const braid_join_index *index, braid_group *group)
 {
-    if (!group->twin)
-        group->twin = new_group(store, plan->indexes.items, 0);
     if (group->twin)
-        group->twin->twin = group;
+        return group->twin;
+    group->twin = new_group(store, index, 0);
+    if (group->twin)
+        *group->twin = (braid_group){.size = group->twin->size, .twin = group, .edition = BRAID_SHELF};
     return group->twin;
 }
 
-static BRAID_NOINLINE braid_group *drop_shelf(braid_store *store, const braid_join_plan *plan, braid_group *shelf)
+static BRAID_NOINLINE braid_group *drop_shelf(braid_store *store, const braid_join_index *index, braid_group *shelf)
 {
     braid_group *owner = shelf->twin;
     owner->twin = NULL;
-    free_group(store, plan->indexes.items, shelf);
+    free_group(store, index, shelf);
     return owner;
 }
 
@@ -208,8 +209,8 @@ braid_status braid_store_unindex(braid_store *store, const braid_join_plan *plan
             group->present &= ~(1U << row->input);
             BRAID_TRY(retire_bucket(store, bucket));
         }
-        if (!group->present && row->listing == BRAID_SHELVED)
-            group = drop_shelf(store, plan, group);
+        if (!group->present && group->edition == BRAID_SHELF)
+            group = drop_shelf(store, &plan->indexes.items[home.index], group);
         if (!group->present && !group->twin) {
             braid_map_remove(&store->indexes[home.index], group->hash, group);
             free_group(store, &plan->indexes.items[home.index], group);
@@ -240,10 +241,17 @@ static standing judge(const braid_join_side *side, braid_eval *eval)
     return found;
 }
 
-static braid_status sort_again(braid_store *store, const braid_join_plan *plan, braid_group *group, braid_stored *row,
-                               braid_eval eval)
+// One input's part of a group that is being sorted.
+typedef struct {
+    const braid_join_side *side;
+    const braid_join_index *index;
+    braid_group *group;
+    size_t home; // Which of the input's homes the index is.
+} revision;
+
+static braid_status sort_again(braid_store *store, const revision *work, braid_stored *row, braid_eval eval)
 {
-    const braid_join_side *side = &plan->sides[row->input];
+    const braid_join_side *side = work->side;
     const braid_arena_mark mark = braid_arena_here(eval.scratch);
     const braid_value *rows[BRAID_MAX_JOIN_INPUTS];
     rows[row->input] = row->values;
@@ -253,8 +261,9 @@ static braid_status sort_again(braid_store *store, const braid_join_plan *plan, 
     store->doubtful_count = store->doubtful_count - row->doubtful + found.doubtful;
     row->doubtful = found.doubtful;
     row->listing = found.passes ? BRAID_INDEXED : BRAID_SHELVED;
-    braid_group *home = *braid_stored_groups(row, side) = found.passes ? group : shelf_of(store, plan, group);
-    return home ? add_to_group(store, side, home, side->homes.items->slot, row) : BRAID_ERR_NO_MEMORY;
+    braid_group *group = found.passes ? work->group : shelf_of(store, work->index, work->group);
+    braid_stored_groups(row, side)[work->home] = group;
+    return group ? add_to_group(store, side, group, side->homes.items[work->home].slot, row) : BRAID_ERR_NO_MEMORY;
 }
 
 // The rows of a bucket that has been taken from its group.
@@ -272,36 +281,41 @@ static taken_rows take_bucket(braid_group *group, size_t input, size_t slot)
     return (taken_rows){bucket, bucket->rows + bucket->begin, bucket->rows + bucket->end};
 }
 
-static braid_status revise_input(braid_store *store, const braid_join_plan *plan, braid_group *group, size_t input,
-                                 const braid_eval *eval)
+static braid_status revise_input(braid_store *store, const revision *work, size_t input, const braid_eval *eval)
 {
-    const size_t slot = plan->sides[input].homes.items->slot;
-    taken_rows a = take_bucket(group, input, slot), b = take_bucket(group->twin, input, slot);
+    const size_t slot = work->side->homes.items[work->home].slot;
+    taken_rows a = take_bucket(work->group, input, slot), b = take_bucket(work->group->twin, input, slot);
     while (a.next != a.end || b.next != b.end) {
         const bool from_a = b.next == b.end || (a.next != a.end && (*a.next)->arrival < (*b.next)->arrival);
-        BRAID_TRY(sort_again(store, plan, group, from_a ? *a.next++ : *b.next++, *eval));
+        BRAID_TRY(sort_again(store, work, from_a ? *a.next++ : *b.next++, *eval));
     }
     if (a.bucket)
         BRAID_TRY(retire_bucket(store, a.bucket));
     return b.bucket ? retire_bucket(store, b.bucket) : BRAID_OK;
 }
 
-static BRAID_NOINLINE braid_status revise_group(braid_store *store, const braid_join_plan *plan, braid_group *group,
-                                                const braid_eval *eval)
+BRAID_NOINLINE braid_status braid_store_revise_group(braid_store *store, const braid_join_plan *plan, size_t index,
+                                                     braid_group *group, const braid_eval *eval)
 {
+    const braid_join_index *keys = &plan->indexes.items[index];
     group->edition = store->edition;
-    for (size_t input = 0; input < plan->count; input++)
-        BRAID_TRY(revise_input(store, plan, group, input, eval));
+    BRAID_EACH_BIT(input, keys->inputs) {
+        revision work = {&plan->sides[input], keys, group, 0};
+        while (work.side->homes.items[work.home].index != index)
+            work.home++;
+        BRAID_TRY(revise_input(store, &work, input, eval));
+    }
     if (group->twin && !group->twin->present)
-        drop_shelf(store, plan, group->twin);
+        drop_shelf(store, keys, group->twin);
     return BRAID_OK;
 }
 
 braid_status braid_store_revise(braid_store *store, const braid_join_plan *plan, braid_eval *eval)
 {
-    BRAID_MAP_EACH(slot, store->indexes)
-        if (((braid_group *)slot->item)->edition != store->edition)
-            BRAID_TRY(revise_group(store, plan, slot->item, eval));
+    for (size_t index = 0; index < plan->indexes.count; index++)
+        BRAID_MAP_EACH(slot, &store->indexes[index])
+            if (((braid_group *)slot->item)->edition != store->edition)
+                BRAID_TRY(braid_store_revise_group(store, plan, index, slot->item, eval));
     return BRAID_OK;
 }
 
@@ -350,7 +364,7 @@ static BRAID_NOINLINE braid_status examine(const braid_join_plan *plan, size_t i
     const standing found = *listing == BRAID_INDEXED ? judge(side, &eval) : (standing){.passes = true};
     *doubtful = found.doubtful;
     if (!found.passes)
-        *listing = braid_join_has_shelves(plan) ? BRAID_SHELVED : BRAID_UNLISTED;
+        *listing = BRAID_SHELVED;
     braid_value *keys = values + side->spec->schema.count;
     for (size_t i = 0; i < side->computed_keys.count; i++) {
         keys[i] = *listing != BRAID_UNLISTED ? braid_expr_evaluate(side->computed_keys.items[i], &eval) : braid_null();
@@ -367,16 +381,16 @@ static inline braid_status find_groups(braid_store *store, const braid_join_plan
     const braid_join_side *side = &plan->sides[row->input];
     braid_group **groups = braid_stored_groups(row, side);
     for (size_t i = 0; i < side->homes.count; i++) {
-        groups[i] = find_or_add_group(store, plan, side, side->homes.items[i].index, values);
+        const size_t index = side->homes.items[i].index;
+        groups[i] = find_or_add_group(store, plan, side, index, values);
+        if (groups[i] && BRAID_UNLIKELY(groups[i]->edition != store->edition))
+            BRAID_TRY(braid_store_revise_group(store, plan, index, groups[i], eval));
+        if (groups[i] && BRAID_UNLIKELY(row->listing == BRAID_SHELVED))
+            groups[i] = shelf_of(store, &plan->indexes.items[index], groups[i]);
         if (!groups[i])
             return BRAID_ERR_NO_MEMORY;
-        if (BRAID_UNLIKELY(groups[i]->edition != store->edition))
-            BRAID_TRY(revise_group(store, plan, groups[i], eval));
     }
-    if (BRAID_LIKELY(row->listing != BRAID_SHELVED))
-        return BRAID_OK;
-    *groups = shelf_of(store, plan, *groups);
-    return *groups ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    return BRAID_OK;
 }
 
 braid_status braid_store_prepare(braid_store *store, const braid_join_plan *plan, size_t input, braid_value *values,

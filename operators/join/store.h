@@ -3,9 +3,9 @@
 /// An index maps a key to a group, which has a bucket for each input that has rows with that key. A bucket keeps its
 /// candidates side by side in order of arrival, with their times and tested columns in lanes for sieves.
 ///
-/// If there is just one index, rows that fail a test on their own input lie on their group's *shelf*. So a plan with
-/// other tests or lanes can take the store as it is: it starts a new *edition*, and sorts each group again when a row
-/// first comes to it.
+/// Rows that fail a test on their own input lie on their groups' *shelves*. So a plan with other tests or lanes can
+/// take the store as it is: it starts a new *edition*, and sorts each group again when a row or a probe first comes to
+/// it. Until all its groups are sorted, a row can be on one's shelf and in another's bucket.
 ///
 /// A straggler may still be scanning a bucket, and rows that have been emitted point into stored ones. So while
 /// `shared` is set nothing that they can see is changed, and pieces that are let go wait in `retired`.
@@ -48,13 +48,15 @@ static inline int64_t *braid_bucket_cells(braid_bucket *bucket)
     return (int64_t *)(void *)(bucket->rows + bucket->capacity);
 }
 
+#define BRAID_SHELF UINT64_MAX
+
 /// After `key` come its bytes, and before the group its buckets, last slot first.
 typedef struct braid_join_group {
     uint64_t hash;
     uint32_t present; ///< The inputs whose buckets exist. A bucket is never empty.
     uint32_t size;
     struct braid_join_group *twin; ///< Its shelf, which is a group with no key, or NULL. A shelf's is its owner.
-    uint64_t edition;
+    uint64_t edition;              ///< BRAID_SHELF for a shelf.
     braid_value key[];
 } braid_group;
 
@@ -120,7 +122,9 @@ braid_status braid_store_prepare(braid_store *store, const braid_join_plan *plan
 braid_status braid_store_add(braid_store *store, const braid_join_plan *plan, braid_stored *row,
                              braid_stored **pushed_out);
 
-/// Sort every group that is of an earlier edition.
+/// Sort a group of an earlier edition, or every such group.
+braid_status braid_store_revise_group(braid_store *store, const braid_join_plan *plan, size_t index, braid_group *group,
+                                      const braid_eval *eval);
 braid_status braid_store_revise(braid_store *store, const braid_join_plan *plan, braid_eval *eval);
 
 /// Take a row that has left its window out of its buckets.
@@ -137,3 +141,7 @@ braid_stored **braid_store_list(const braid_store *store, const braid_join_plan 
 
 braid_status braid_store_save(const braid_store *store, const braid_join_plan *plan, braid_buffer *out);
 braid_status braid_store_restore(braid_store *store, const braid_join_plan *plan, braid_snapshot *in, braid_eval *eval);
+
+/// Copy into an empty store the rows of one with the same windows, each through its input's transfer.
+braid_status braid_store_inherit(braid_store *store, const braid_join_plan *plan, const braid_store *old,
+                                 const braid_transfer *transfers, braid_eval *eval);

@@ -1,4 +1,5 @@
 #include "../agenda.h"
+#include "../cargo.h"
 #include "../roster.h"
 #include "../rowwise.h"
 #include "../shape.h"
@@ -95,6 +96,18 @@ static bool distinct_adopt(braid_operator *op, braid_operator *old_op)
     return true;
 }
 
+static braid_status distinct_inherit(braid_operator *op, braid_operator *old_op, const braid_transfer *transfer,
+                                     braid_turn *turn BRAID_UNUSED)
+{
+    distinct *self = (distinct *)op, *old = (distinct *)old_op;
+    self->watermark_us = old->watermark_us;
+    for (braid_member *member = old->seen.first; member; member = member->next) {
+        braid_transfer_row(transfer, member->values, self->shape.values);
+        BRAID_TRY(remember(self, self->shape.values, self->windowed ? *time_of(member) : 0));
+    }
+    return BRAID_OK;
+}
+
 static void distinct_describe(const braid_operator *op, bool analyze, braid_buffer *out)
 {
     const distinct *self = (const distinct *)op;
@@ -116,6 +129,7 @@ static const braid_operator_class distinct_class = {.name = "Distinct",
                                                     .save = distinct_save,
                                                     .restore = distinct_restore,
                                                     .adopt = distinct_adopt,
+                                                    .inherit = distinct_inherit,
                                                     .describe = distinct_describe,
                                                     .fini = distinct_fini};
 

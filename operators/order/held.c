@@ -15,6 +15,15 @@ void braid_held_free(braid_pool *pool, const braid_row_shape *shape, braid_held 
     braid_pool_give(pool, row, sizeof *row + braid_row_size(row->values, shape->width));
 }
 
+braid_held *braid_held_inherit(braid_pool *pool, braid_row_shape *shape, const braid_row_shape *old_shape,
+                               const braid_held *row, const braid_transfer *transfer)
+{
+    braid_transfer_row(transfer, row->values, shape->values);
+    memcpy(shape->values + shape->input_width, row->values + old_shape->input_width,
+           (shape->width - shape->input_width) * sizeof *row->values);
+    return braid_held_new(pool, shape, row->stamp);
+}
+
 void braid_held_save(braid_buffer *out, const braid_row_shape *shape, const braid_held *row)
 {
     braid_save_stamp(out, &row->stamp);

@@ -1,6 +1,7 @@
 /// Rows that are held back until their turn, and putting them in order.
 #pragma once
 
+#include "../cargo.h"
 #include "../shape.h"
 #include "order.h"
 
@@ -13,6 +14,10 @@ typedef struct {
 /// A copy of the shape's `values`. NULL if memory ran out.
 braid_held *braid_held_new(braid_pool *pool, const braid_row_shape *shape, braid_stamp stamp);
 void braid_held_free(braid_pool *pool, const braid_row_shape *shape, braid_held *row);
+
+/// A copy of a row of `old_shape`, which computes the same values after other columns. NULL if memory ran out.
+braid_held *braid_held_inherit(braid_pool *pool, braid_row_shape *shape, const braid_row_shape *old_shape,
+                               const braid_held *row, const braid_transfer *transfer);
 
 void braid_held_save(braid_buffer *out, const braid_row_shape *shape, const braid_held *row);
 

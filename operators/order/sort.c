@@ -122,6 +122,20 @@ static bool sort_adopt(braid_operator *op, braid_operator *old)
     return true;
 }
 
+static braid_status sort_inherit(braid_operator *op, braid_operator *old_op, const braid_transfer *transfer,
+                                 braid_turn *turn BRAID_UNUSED)
+{
+    sort *self = (sort *)op, *old = (sort *)old_op;
+    sort_state *state = &self->state;
+    for (size_t i = 0; i < old->state.rows.count; i++) {
+        braid_held *row =
+            braid_held_inherit(&state->pool, &self->shape, &old->shape, old->state.rows.items[i], transfer);
+        if (!row || !braid_array_push(state->pool.arena.memory, &state->rows, row))
+            return BRAID_ERR_NO_MEMORY;
+    }
+    return BRAID_OK;
+}
+
 static void sort_describe(const braid_operator *op, bool analyze, braid_buffer *out)
 {
     const sort *self = (const sort *)op;
@@ -138,6 +152,7 @@ static const braid_operator_class sort_class = {.name = "Sort",
                                                 .save = sort_save,
                                                 .restore = sort_restore,
                                                 .adopt = sort_adopt,
+                                                .inherit = sort_inherit,
                                                 .describe = sort_describe,
                                                 .fini = sort_fini};
 

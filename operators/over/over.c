@@ -223,6 +223,24 @@ static bool over_adopt(braid_operator *op, braid_operator *old_op)
     return true;
 }
 
+// The partitions hold only keys and arguments, so just the waiting rows need another form.
+static braid_status over_inherit(braid_operator *op, braid_operator *old_op, const braid_transfer *transfer,
+                                 braid_turn *turn BRAID_UNUSED)
+{
+    over *self = (over *)op, *old = (over *)old_op;
+    if (!braid_roster_adopt(&self->partitions.roster, &old->partitions.roster))
+        return BRAID_ERR_STATE;
+    self->watermark_us = old->watermark_us;
+    while (braid_agenda_count(&old->waiting)) {
+        braid_held *before = braid_agenda_pop(&old->waiting);
+        braid_held *row = braid_held_inherit(pool_of(self), &self->shape, &old->shape, before, transfer);
+        if (!row || !braid_agenda_add(&self->waiting, turn_of(self, &row->stamp), row))
+            return BRAID_ERR_NO_MEMORY;
+        braid_held_free(pool_of(self), &old->shape, before);
+    }
+    return BRAID_OK;
+}
+
 static const char *when_answered(const over *self)
 {
     if (self->form == BRAID_OVER_BY_ARRIVAL)
@@ -256,6 +274,7 @@ static const braid_operator_class over_class = {.name = "Over",
                                                 .save = over_save,
                                                 .restore = over_restore,
                                                 .adopt = over_adopt,
+                                                .inherit = over_inherit,
                                                 .describe = over_describe,
                                                 .fini = over_fini};
 

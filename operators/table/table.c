@@ -118,6 +118,13 @@ static bool table_adopt(braid_operator *op, braid_operator *old)
     return braid_roster_adopt(&((table *)op)->rows, &((table *)old)->rows);
 }
 
+// A table's columns never change: only the way in which its source computes them has.
+static braid_status table_inherit(braid_operator *op, braid_operator *old, const braid_transfer *transfer BRAID_UNUSED,
+                                  braid_turn *turn)
+{
+    return braid_operator_take_over(op, old, turn);
+}
+
 static void table_describe(const braid_operator *op, bool analyze, braid_buffer *out)
 {
     const table *self = (const table *)op;
@@ -137,6 +144,7 @@ static const braid_operator_class table_class = {.name = "Table",
                                                  .save = table_save,
                                                  .restore = table_restore,
                                                  .adopt = table_adopt,
+                                                 .inherit = table_inherit,
                                                  .describe = table_describe,
                                                  .fini = table_fini};
 

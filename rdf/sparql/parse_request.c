@@ -28,12 +28,30 @@ static void prologue(parser *self)
     }
 }
 
+static void impose_dataset(parser *self, const char *start, operation *out)
+{
+    if (out->kind == OPERATION_MODIFY && (out->dataset.is_given || out->dataset.defaults.count))
+        braid_syntax_fail(self, start, NULL, "an update with USING or WITH cannot be given a dataset as well");
+    out->dataset = (dataset){.is_given = true};
+    for (const char *line = self->options->dataset, *end; (end = strchr(line, '\n')); line = end + 1) {
+        const bool is_named = *line == '+';
+        const char *iri =
+            checked(self, braid_arena_string(&self->request->arena, line + is_named, (size_t)(end - line) - is_named));
+        place_list *graphs = is_named ? &out->dataset.named : &out->dataset.defaults;
+        const place name = braid_syntax_constant(self, braid_term_iri(iri));
+        APPEND(self, graphs, name);
+    }
+}
+
 static void add_operation(parser *self, void (*read)(parser *self, operation *out))
 {
     operation *made = MAKE(self, operation);
-    made->position = braid_syntax_position(self, self->token.start);
+    const char *start = self->token.start;
+    made->position = braid_syntax_position(self, start);
     made->first_constant = self->request->constants.count;
     read(self, made);
+    if (self->options->dataset && made->query)
+        impose_dataset(self, start, made);
     made->end_constant = self->request->constants.count;
     if (made->query)
         braid_syntax_analyse(self, made->query);

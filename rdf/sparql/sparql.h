@@ -20,7 +20,9 @@ typedef struct {
     const char *base_iri; ///< What relative IRIs resolve against. If NULL, `folder` as a file: IRI.
     const char *folder;   ///< Where `LOAD <file>` looks. NULL for the working directory.
     braid_position start; ///< Where the text begins in a larger one, for every position given out. Zero for 1:1.
-    bool has_parameters;  ///< Read `VALUES (?a ?b) { SELECT ... }` as a parameter. Otherwise it is refused.
+    /// The protocol's dataset, which replaces FROM; or NULL. Each line is a graph's IRI, after `+` for a named one.
+    const char *dataset;
+    bool has_parameters; ///< Read `VALUES (?a ?b) { SELECT ... }` as a parameter. Otherwise it is refused.
 } braid_sparql_options;
 
 typedef enum {

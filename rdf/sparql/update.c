@@ -105,7 +105,7 @@ static const char *path_of(runner *self, const char *iri)
 
 static braid_status read_into(runner *self, braid_graph *edit, braid_term_id graph, const char *file)
 {
-    const braid_status status = braid_turtle_read_file(edit, graph, file, NULL, self->error);
+    const braid_status status = braid_turtle_read_file_until(edit, graph, file, NULL, self->deadline_ns, self->error);
     if (status != BRAID_OK && self->error && self->error->line) {
         braid_error_prefix(self->error, "%s:%u:%u", file, self->error->line, self->error->column);
         self->error->line = 0;
@@ -135,11 +135,11 @@ static braid_status load(runner *self, braid_graph *edit, atom *target)
     }
     if (stat(file, &facts) == 0 && !S_ISREG(facts.st_mode)) // Reading a pipe could outlast any time limit.
         return braid_fail(self->error, BRAID_ERR_IO, "cannot load \"%s\": it is not a regular file", file);
-    if (self->operation->is_silent)
-        BRAID_TRY(try_reading(self, file));
-    BRAID_TRY(read_into(self, edit, target ? braid_graph_intern(edit, target->term) : BRAID_DEFAULT_GRAPH, file));
-    braid_runner_check_time(self);
-    return BRAID_OK;
+    braid_status status = self->operation->is_silent ? try_reading(self, file) : BRAID_OK;
+    if (status == BRAID_OK)
+        status = read_into(self, edit, target ? braid_graph_intern(edit, target->term) : BRAID_DEFAULT_GRAPH, file);
+    braid_runner_check_time(self); // SILENT does not pass that over.
+    return status;
 }
 
 static braid_status apply(runner *self, braid_graph *edit)

@@ -4,31 +4,34 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define ANY_SIZE INT64_MIN, INT64_MAX
+
 // The first of each type is the one that computed values get.
 static const struct {
     const char *iri;
     value_type type;
+    int64_t least, most; // Of an integer.
 } datatypes[] = {
-    {BRAID_NS_XSD "integer", VALUE_INTEGER},
-    {BRAID_NS_XSD "decimal", VALUE_DECIMAL},
-    {BRAID_NS_XSD "double", VALUE_DOUBLE},
-    {BRAID_NS_XSD "float", VALUE_FLOAT},
-    {BRAID_NS_XSD "boolean", VALUE_BOOLEAN},
-    {BRAID_NS_XSD "dateTime", VALUE_DATE_TIME},
-    {BRAID_NS_XSD "date", VALUE_DATE},
-    {BRAID_NS_XSD "dateTimeStamp", VALUE_DATE_TIME},
-    {BRAID_NS_XSD "long", VALUE_INTEGER},
-    {BRAID_NS_XSD "int", VALUE_INTEGER},
-    {BRAID_NS_XSD "short", VALUE_INTEGER},
-    {BRAID_NS_XSD "byte", VALUE_INTEGER},
-    {BRAID_NS_XSD "unsignedLong", VALUE_INTEGER},
-    {BRAID_NS_XSD "unsignedInt", VALUE_INTEGER},
-    {BRAID_NS_XSD "unsignedShort", VALUE_INTEGER},
-    {BRAID_NS_XSD "unsignedByte", VALUE_INTEGER},
-    {BRAID_NS_XSD "positiveInteger", VALUE_INTEGER},
-    {BRAID_NS_XSD "negativeInteger", VALUE_INTEGER},
-    {BRAID_NS_XSD "nonPositiveInteger", VALUE_INTEGER},
-    {BRAID_NS_XSD "nonNegativeInteger", VALUE_INTEGER},
+    {BRAID_NS_XSD "integer", VALUE_INTEGER, ANY_SIZE},
+    {BRAID_NS_XSD "decimal", VALUE_DECIMAL, ANY_SIZE},
+    {BRAID_NS_XSD "double", VALUE_DOUBLE, ANY_SIZE},
+    {BRAID_NS_XSD "float", VALUE_FLOAT, ANY_SIZE},
+    {BRAID_NS_XSD "boolean", VALUE_BOOLEAN, ANY_SIZE},
+    {BRAID_NS_XSD "dateTime", VALUE_DATE_TIME, ANY_SIZE},
+    {BRAID_NS_XSD "date", VALUE_DATE, ANY_SIZE},
+    {BRAID_NS_XSD "dateTimeStamp", VALUE_DATE_TIME, ANY_SIZE},
+    {BRAID_NS_XSD "long", VALUE_INTEGER, ANY_SIZE},
+    {BRAID_NS_XSD "int", VALUE_INTEGER, INT32_MIN, INT32_MAX},
+    {BRAID_NS_XSD "short", VALUE_INTEGER, INT16_MIN, INT16_MAX},
+    {BRAID_NS_XSD "byte", VALUE_INTEGER, INT8_MIN, INT8_MAX},
+    {BRAID_NS_XSD "unsignedLong", VALUE_INTEGER, 0, INT64_MAX},
+    {BRAID_NS_XSD "unsignedInt", VALUE_INTEGER, 0, UINT32_MAX},
+    {BRAID_NS_XSD "unsignedShort", VALUE_INTEGER, 0, UINT16_MAX},
+    {BRAID_NS_XSD "unsignedByte", VALUE_INTEGER, 0, UINT8_MAX},
+    {BRAID_NS_XSD "positiveInteger", VALUE_INTEGER, 1, INT64_MAX},
+    {BRAID_NS_XSD "negativeInteger", VALUE_INTEGER, INT64_MIN, -1},
+    {BRAID_NS_XSD "nonPositiveInteger", VALUE_INTEGER, INT64_MIN, 0},
+    {BRAID_NS_XSD "nonNegativeInteger", VALUE_INTEGER, 0, INT64_MAX},
 };
 
 // ---- Reading --------------------------------------------------------------------------------------------------------
@@ -97,6 +100,8 @@ static value decode_typed(const braid_term *term)
         if (strcmp(term->datatype, datatypes[i].iri) != 0)
             continue;
         const value read = braid_literal_read(datatypes[i].type, term->text, term->length);
+        if (read.type == VALUE_INTEGER && (read.digits < datatypes[i].least || read.digits > datatypes[i].most))
+            return (value){.type = VALUE_MALFORMED};
         return read.type ? read : (value){.type = datatypes[i].type <= VALUE_BOOLEAN ? VALUE_MALFORMED : VALUE_OTHER};
     }
     return (value){.type = VALUE_OTHER};

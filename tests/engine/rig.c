@@ -111,7 +111,8 @@ static BRAID_PRINTF(2, 0) braid_status execute(rig *self, const char *format, va
     char *sql;
     assert_true(vasprintf(&sql, format, arguments) >= 0);
     scribe *by = must(braid_arena_copy(&self->arena, &(scribe){.owner = self}, sizeof *by));
-    const braid_script script = {sql, strlen(sql), NULL, open_rows, write_notice, by, false, NULL};
+    const braid_script script = {
+        .text = sql, .length = strlen(sql), .open_rows = open_rows, .on_notice = write_notice, .user = by};
     const braid_status status = braid_runtime_exec(self->runtime, &script, &self->error);
     free(sql);
     return status;

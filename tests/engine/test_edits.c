@@ -4,13 +4,14 @@
 
 #include <stdlib.h>
 
-#define SOURCES                                                                                           \
-    "CREATE STREAM s (ts TIMESTAMP, k BIGINT, v DOUBLE, j JSON, WATERMARK FOR ts AS ts - INTERVAL '1s');" \
-    "CREATE STREAM u (ts TIMESTAMP, k BIGINT, v DOUBLE, j JSON, WATERMARK FOR ts AS ts);"                 \
-    "CREATE TABLE t (k BIGINT PRIMARY KEY, name TEXT); INSERT INTO t VALUES (0, 'zero'), (1, 'one');"     \
+#define SOURCES                                                                                                 \
+    "CREATE STREAM s (ts TIMESTAMP, k BIGINT, v DOUBLE, j JSON, WATERMARK FOR ts AS ts - INTERVAL '1s');"       \
+    "CREATE STREAM u (ts TIMESTAMP, k BIGINT, v DOUBLE, j JSON, WATERMARK FOR ts AS ts);"                       \
+    "CREATE TABLE t (k BIGINT PRIMARY KEY, name TEXT); INSERT INTO t VALUES (0, 'zero'), (1, 'one');"           \
+    "CREATE MAP m WITH (path = '" BRAID_SOURCE_DIR "/tests/samples/map-1.map', refill = 'inline', mesh = 500);" \
     "CREATE QUERY c AS SELECT k, max(v) AS v FROM s GROUP BY k HAVING count(*) <> 3 EMIT CHANGES;"
 
-// Every class of node that needs no map is in one of them. The last few need finite input.
+// Every class of node is in one of them. The last few need finite input.
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): the long ones take two lines.
 static const char *const selects[] = {
     "SELECT ts, k, v / k AS v FROM s WHERE v > 1",
@@ -27,6 +28,13 @@ static const char *const selects[] = {
     "  (SELECT window_end, k, sum(v) AS v FROM TUMBLE(u, ts, INTERVAL '3s') GROUP BY window_end, k)",
     "SELECT _source, ?value AS v FROM ?x METADATA { SELECT ?x ?value { VALUES (?k) { SELECT k FROM u }"
     "  VALUES (?k ?x ?value) { (0 stream:s 'v') (1 stream:u 'v') } } }",
+    "SELECT id AS k, name FROM MAP_AROUND(m, s, k * 0.01, 51.5, span => 1)",
+    "SELECT a.k, r.id AS v FROM s a LEFT NEAREST JOIN m r ON ST_DWithin(r.geom, ST_Point(a.v / 1000, 51.5), 90)",
+    "SELECT a.k, r.id AS v FROM s a NEAREST JOIN MAP_AROUND(m, u, k * 0.01, 51.5) r"
+    "  ON ST_DWithin(r.geom, ST_Point(0, 51.5), 90)",
+    "SELECT window_end, a, r AS v FROM CORRELATE(s, series => k, value => v, step => INTERVAL '1s', points => 4,"
+    "  every => 1, threshold => 0.5, max_gap => 3)",
+    "SELECT series, mean AS v FROM SUMMARIZE(u, points => 4, every => 2)",
     "SELECT k, v FROM c WHERE v > 1 UNION ALL SELECT k, k FROM u",
     "SELECT DISTINCT k, v FROM s ORDER BY v DESC NULLS LAST LIMIT 5 OFFSET 1",
     "SELECT t.name, count(*) AS v FROM t JOIN u ON t.k < u.k GROUP BY t.name",
@@ -71,6 +79,17 @@ static const char *const oddities[][2] = {
     {"braid:condition", "'NULL'"},
     {"braid:predicate", "'1 / 0 > 1'"},
     {"braid:emitChanges", "true"},
+    {"braid:map", "stream:s"},
+    {"braid:span", "'2'"},
+    {"braid:mesh", "'0'"},
+    {"braid:latitude", "'v * 100'"},
+    {"braid:points", "'1'"},
+    {"braid:points", "'9223372036854775807'"},
+    {"braid:every", "'0'"},
+    {"braid:step", "\"INTERVAL '0s'\""},
+    {"braid:threshold", "'NULL'"},
+    {"braid:method", "'dft'"},
+    {"braid:method", "'hierarchy'"},
 };
 
 typedef struct {

@@ -1,16 +1,16 @@
 // Rewrites while other threads push and read. Runs under ThreadSanitizer.
 #include "rig.h"
 
-#include <sched.h>
+#include <semaphore.h>
 
-enum { PUSHERS = 2, REWRITES = 10000, ROWS_PER_REWRITE = 3, ROWS = REWRITES * ROWS_PER_REWRITE };
+enum { PUSHERS = 2, REWRITES = 10000, ROWS_PER_REWRITE = 3, ROWS = REWRITES * ROWS_PER_REWRITE, LEAD = 8 };
 
 // Plan v passes every row, and marks it with v.
 typedef struct {
     rig *rig;
     braid_inlet inlet;
-    _Atomic int64_t begun, done; // Rewrites.
-    _Atomic int64_t pushed;      // By all pushers.
+    _Atomic int64_t begun, done;         // Rewrites.
+    sem_t may_push[PUSHERS], has_pushed; // Each counts turns of ROWS_PER_REWRITE rows.
     _Atomic int64_t next_pusher;
     int64_t heard[PUSHERS], newest_plan, faults; // The subscriber's.
 } trial;
@@ -23,12 +23,12 @@ static void *push_rows(void *user)
     trial *self = user;
     const int64_t pusher = self->next_pusher++;
     for (int64_t number = 0; number < ROWS; number++) {
-        while (number > (self->begun + 8) * ROWS_PER_REWRITE)
-            sched_yield();
+        if (number % ROWS_PER_REWRITE == 0)
+            sem_wait(&self->may_push[pusher]);
         const braid_value row[] = {braid_integer(pusher), braid_integer(number), braid_integer(self->done)};
-        if (braid_source_push(self->inlet.source, row, 1) != BRAID_OK)
-            break;
-        self->pushed++;
+        (void)braid_source_push(self->inlet.source, row, 1); // A row that fails is missed by the subscriber.
+        if ((number + 1) % ROWS_PER_REWRITE == 0)
+            sem_post(&self->has_pushed);
     }
     return NULL;
 }
@@ -84,11 +84,16 @@ static void test_every_row_meets_exactly_one_plan(BRAID_UNUSED void **state)
     listen_to(r, "sums");
     assert_ok(braid_outlet_open(r->runtime, "marked", open_checker, &self, &outlet, &r->error), r->error);
     assert_ok(braid_inlet_open(r->runtime, "s", &self.inlet, &r->error), r->error);
+    assert_int_equal(sem_init(&self.has_pushed, 0, LEAD * PUSHERS), 0);
+    for (size_t i = 0; i < PUSHERS; i++)
+        assert_int_equal(sem_init(&self.may_push[i], 0, 0), 0);
     for (size_t i = 0; i < PUSHERS; i++)
         assert_int_equal(pthread_create(&pushers[i], NULL, push_rows, &self), 0);
     for (int plan = 1; plan <= REWRITES; plan++) {
-        while (self.pushed < (int64_t)(plan - 8) * ROWS_PER_REWRITE * PUSHERS)
-            sched_yield();
+        for (size_t i = 0; i < PUSHERS; i++) {
+            sem_post(&self.may_push[i]);
+            sem_wait(&self.has_pushed);
+        }
         rewrite(&self, plan);
         if (plan == REWRITES / 5) // The history is full by now.
             settled_bytes = braid_runtime_memory(r->runtime)->used_bytes;

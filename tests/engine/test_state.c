@@ -2,11 +2,14 @@
 #include "engine/inside.h"
 #include "rig.h"
 
+#include <stdio.h>
+
 #define STREAMS                                                                             \
     "CREATE STREAM s (ts TIMESTAMP, k BIGINT, j BIGINT, v BIGINT, WATERMARK FOR ts AS ts);" \
     "CREATE STREAM u (ts TIMESTAMP, k BIGINT, j BIGINT, v BIGINT, WATERMARK FOR ts AS ts);" \
     "CREATE TABLE t (k BIGINT PRIMARY KEY, w BIGINT) FROM latest;"
 #define WINDOW "TUMBLE(s, ts, INTERVAL '10' SECOND)"
+#define SESSIONS "SESSION(s PARTITION BY k, ts, INTERVAL '3' SECOND)"
 #define PAIRS "s [RANGE 20 SECONDS] JOIN u [RANGE 20 SECONDS] ON s.k = u.k"
 
 static rig *open_streams(void)
@@ -39,14 +42,19 @@ static void feed(rig *r, int first, int end)
 }
 
 // The two queries hold the same state until the change. So the second must then go on as if it had run all along.
-static void assert_keeps_state(const char *before, const char *after)
+static void assert_goes_on(const char *before, const char *after, const char *note)
 {
     rig *changed = open_streams(), *steady = open_streams();
     run(changed, "CREATE QUERY q AS %s", before);
     run(steady, "CREATE QUERY q AS %s", after);
     feed(changed, 0, 7);
     feed(steady, 0, 7);
-    assert_string_equal(run(changed, "CREATE OR REPLACE QUERY q AS %s", after), "");
+    const char *answer = run(changed, "CREATE OR REPLACE QUERY q AS %s", after);
+    assert_null(strstr(answer, "reset"));
+    if (note)
+        assert_contains(answer, note);
+    else
+        assert_string_equal(answer, "");
     listen_to(changed, "q");
     listen_to(steady, "q");
     feed(changed, 7, 14);
@@ -56,6 +64,11 @@ static void assert_keeps_state(const char *before, const char *after)
     assert_string_equal(heard(changed), wanted);
     rig_close(changed);
     rig_close(steady);
+}
+
+static void assert_keeps_state(const char *before, const char *after)
+{
+    assert_goes_on(before, after, NULL);
 }
 
 static void test_state_is_kept_whatever_changes_around_it(void **state BRAID_UNUSED)
@@ -80,6 +93,160 @@ static void test_state_is_kept_whatever_changes_around_it(void **state BRAID_UNU
     };
     for (size_t i = 0; i < BRAID_COUNT(pairs); i++)
         assert_keeps_state(pairs[i][0], pairs[i][1]);
+}
+
+static void test_sessions_are_kept_when_a_filter_comes_or_goes(void **state BRAID_UNUSED)
+{
+    static const char *const filters[] = {"", "WHERE v >= 0", "WHERE _row > 0 AND j < 9"};
+    char texts[2][200];
+    for (size_t pair = 0; pair < BRAID_COUNT(filters) * BRAID_COUNT(filters); pair++) {
+        for (size_t i = 0; i < 2; i++)
+            (void)snprintf(texts[i], sizeof texts[i], "SELECT k, sum(v) a FROM " SESSIONS " %s GROUP BY k, window_end",
+                           filters[i ? pair / BRAID_COUNT(filters) : pair % BRAID_COUNT(filters)]);
+        assert_keeps_state(texts[0], texts[1]);
+    }
+}
+
+static void test_a_filtered_row_lengthens_its_session_and_is_judged_once(void **state BRAID_UNUSED)
+{
+    rig *r = open_streams();
+    run(r, "CREATE QUERY q AS SELECT window_end, sum(60 / v) FROM " SESSIONS " WHERE v > 0 GROUP BY k, window_end");
+    listen_to(r, "q");
+    insert(r, "s", 100, 0, 2);
+    insert(r, "s", 102, 0, 0);
+    insert(r, "s", 102, 1, 0);
+    run(r, "CREATE OR REPLACE QUERY q AS SELECT window_end, sum(60 / v) FROM " SESSIONS
+           " WHERE v > 5 GROUP BY k, window_end");
+    insert(r, "s", 104, 0, 6);
+    insert(r, "s", 106, 0, 3);
+    insert(r, "s", 150, 0, 0);
+    assert_string_equal(heard(r), "q: -91,40\n");
+    rig_close(r);
+}
+
+// Each operator that holds rows, between the two texts that stand before and after its input.
+static const char *const holders[][2] = {
+    {"SELECT a.v, u.v w FROM ", " [RANGE 20 SECONDS] a JOIN u [RANGE 20 SECONDS] ON a.k + 1 = u.k + 1"},
+    {"SELECT a.v, u.v w FROM u [ROWS 4] JOIN ", " [PARTITION BY k ROWS 2] a ON a.v < u.v"},
+    {"SELECT a.v, u.v w FROM ", " a FULL JOIN u ON a.k = u.k AND u.ts BETWEEN a.ts AND a.ts + INTERVAL '1' SECOND"},
+    {"SELECT v, sum(v) OVER (PARTITION BY k ORDER BY ts) a, lag(v) OVER (PARTITION BY k ORDER BY ts) b FROM ", ""},
+    {"SELECT v, window_start FROM SESSION(", " PARTITION BY k, ts, INTERVAL '3' SECOND)"},
+    {"SELECT v, k FROM (SELECT * FROM TUMBLE(", ", ts, INTERVAL '10' SECOND) ORDER BY window_end, v DESC)"},
+};
+
+static void test_held_rows_are_kept_when_columns_come_go_or_move(void **state BRAID_UNUSED)
+{
+    static const char *const inputs[] = {"(SELECT ts, k, v FROM s)", "(SELECT 'x' || j AS x, v, j, k, ts FROM s)",
+                                         "(SELECT v, ts, k FROM s)"};
+    char texts[2][300];
+    for (size_t holder = 0; holder < BRAID_COUNT(holders); holder++) {
+        for (size_t from = 0; from < BRAID_COUNT(inputs); from++) {
+            for (size_t i = 0; i < 2; i++)
+                (void)snprintf(texts[i], sizeof texts[i], "%s%s%s", holders[holder][0],
+                               inputs[(from + i) % BRAID_COUNT(inputs)], holders[holder][1]);
+            assert_goes_on(texts[0], texts[1], from == 0 ? "have NULL for \"x\"" : NULL);
+        }
+    }
+    assert_keeps_state("SELECT DISTINCT window_end, k, j FROM " WINDOW,
+                       "SELECT DISTINCT j, window_end, k FROM " WINDOW);
+}
+
+static void test_held_rows_keep_their_values_and_lack_new_columns(void **state BRAID_UNUSED)
+{
+    rig *r = open_streams();
+    run(r, "CREATE QUERY up AS SELECT k, v * 2 AS x FROM s;"
+           "CREATE QUERY q AS SELECT x FROM up [ROWS 5] JOIN u [ROWS 5] ON up.k = u.k");
+    insert(r, "s", 1, 1, 10);
+    assert_contains(run(r, "CREATE OR REPLACE QUERY up AS SELECT j, v * 3 AS x, k FROM s"), "have NULL for \"j\"");
+    assert_string_equal(
+        run(r, "CREATE OR REPLACE QUERY q AS SELECT x, up.j FROM up [ROWS 5] JOIN u [ROWS 5] ON up.k = u.k"), "");
+    listen_to(r, "q");
+    insert(r, "s", 2, 1, 10);
+    insert(r, "u", 3, 1, 0);
+    assert_string_equal(heard(r), "q: 20,\nq: 30,1\n");
+    rig_close(r);
+}
+
+static void test_a_table_keeps_its_rows_unless_its_key_is_computed_differently(void **state BRAID_UNUSED)
+{
+    rig *r = open_streams();
+    run(r, "CREATE QUERY up AS SELECT k, v FROM s; CREATE TABLE kept (k BIGINT PRIMARY KEY, v BIGINT) FROM up");
+    insert(r, "s", 1, 1, 10);
+    assert_string_equal(run(r, "CREATE OR REPLACE QUERY up AS SELECT ts, v * 2 AS v, k FROM s"), "");
+    insert(r, "s", 2, 2, 10);
+    assert_string_equal(run(r, "SELECT * FROM kept"), "1,10\n2,20\n");
+    assert_contains(run(r, "CREATE OR REPLACE QUERY up AS SELECT j AS k, v FROM s"), "\"kept\" was reset");
+    rig_close(r);
+}
+
+static void test_a_join_keeps_its_rows_when_it_becomes_outer_or_inner(void **state BRAID_UNUSED)
+{
+#define NEAR(kind)                                                                                                   \
+    "SELECT s.v, u.v w FROM s " kind " JOIN u ON s.k = u.k AND s.v < u.v AND u.ts BETWEEN s.ts AND s.ts + INTERVAL " \
+                                     "'2s'"
+    assert_keeps_state(NEAR(""), NEAR("LEFT"));
+    assert_keeps_state(NEAR(""), NEAR("FULL"));
+    assert_keeps_state(NEAR("LEFT"), NEAR("FULL"));
+    assert_keeps_state(NEAR("FULL"), NEAR(""));
+}
+
+static void test_state_is_reset_when_what_it_means_changes(void **state BRAID_UNUSED)
+{
+#define SUM_OF(value) \
+    "SELECT sum(x) a FROM TUMBLE((SELECT ts, " value " AS x FROM s), ts, INTERVAL '10s') GROUP BY window_end"
+    static const char *const pairs[][2] = {
+        {SUM_OF("v"), SUM_OF("v + 1")},
+        {SUM_OF("v"), SUM_OF("v::DOUBLE")},
+        {SUM_OF("lag(v) OVER (ORDER BY ts)"), SUM_OF("lag(v, 2) OVER (ORDER BY ts)")},
+        {SUM_OF("lag(v) OVER (ORDER BY ts)"), SUM_OF("lag(v) OVER (PARTITION BY k ORDER BY ts)")},
+        {SUM_OF("lag(v, 1, 0) OVER (ORDER BY ts)"), SUM_OF("lag(v, 1, 7) OVER (ORDER BY ts)")},
+        {"SELECT s.v FROM " PAIRS, "SELECT s.v FROM " PAIRS " AND s.j = u.j"},
+        {"SELECT s.v FROM " PAIRS, "SELECT s.v FROM s [RANGE 9 SECONDS] JOIN u [RANGE 20 SECONDS] ON s.k = u.k"},
+        {"SELECT s.v FROM " PAIRS,
+         "SELECT s.v FROM (SELECT ts, j AS k, v FROM s) [RANGE 20 SECONDS] s JOIN u [RANGE 20 SECONDS] ON s.k = u.k"},
+        {"SELECT lag(v) OVER (PARTITION BY k ORDER BY ts) FROM s",
+         "SELECT lag(v) OVER (PARTITION BY j ORDER BY ts) FROM s"},
+        {"SELECT lag(v) OVER (ORDER BY ts) FROM s", "SELECT lag(v) OVER (ORDER BY ts) FROM u"},
+        {"SELECT v FROM " SESSIONS, "SELECT v FROM SESSION(s PARTITION BY j, ts, INTERVAL '3' SECOND)"},
+        {"SELECT v FROM " WINDOW " ORDER BY window_end, v", "SELECT v FROM " WINDOW " ORDER BY window_end, v DESC"},
+        {"SELECT DISTINCT window_end, k FROM " WINDOW, "SELECT DISTINCT window_end, j AS k FROM " WINDOW},
+    };
+    for (size_t i = 0; i < BRAID_COUNT(pairs); i++) {
+        rig *r = open_streams();
+        run(r, "CREATE QUERY q AS %s", pairs[i][0]);
+        feed(r, 0, 3);
+        const char *answer = run(r, "CREATE OR REPLACE QUERY q AS %s", pairs[i][1]);
+        assert_contains(answer, "was reset");
+        if (strstr(pairs[i][0], "sum(x)"))
+            assert_contains(answer, "Aggregate sum(x)");
+        rig_close(r);
+    }
+}
+
+static void test_trees_hold_no_row_up_at_a_change_and_answer_again_later(void **state BRAID_UNUSED)
+{
+#define CHAIN                                                                                                       \
+    "QUERY q WITH (join_strategy = '%s') AS SELECT a.v, u.v w, c.v x FROM s [ROWS 30] a JOIN u [ROWS 30] ON a.v = " \
+    "u.v JOIN s [ROWS 30] c ON c.k = u.k WHERE c.v > %d"
+    rig *rigs[] = {open_streams(), open_streams()};
+    for (size_t i = 0; i < 2; i++) {
+        const char *strategy = i ? "mjoin" : "trees";
+        run(rigs[i], "CREATE " CHAIN, strategy, 40);
+        listen_to(rigs[i], "q");
+        feed(rigs[i], 0, 40);
+        assert_string_equal(run(rigs[i], "CREATE OR REPLACE " CHAIN, strategy, 20), "");
+        feed(rigs[i], 40, 50);
+    }
+    assert_contains(run(rigs[0], "EXPLAIN ANALYZE q"), "MJoin answers until 60 rows");
+    feed(rigs[0], 50, 80);
+    feed(rigs[1], 50, 80);
+    const char *explained = run(rigs[0], "EXPLAIN ANALYZE q");
+    assert_contains(explained, "first for ");
+    assert_null(strstr(explained, "first for 0 rows"));
+    assert_null(strstr(explained, "MJoin"));
+    assert_string_equal(heard(rigs[0]), heard(rigs[1]));
+    rig_close(rigs[0]);
+    rig_close(rigs[1]);
 }
 
 static void test_a_paused_query_skips_rows_across_a_swap_and_closes_its_windows(void **state BRAID_UNUSED)
@@ -250,6 +417,14 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_state_is_kept_whatever_changes_around_it),
+        cmocka_unit_test(test_sessions_are_kept_when_a_filter_comes_or_goes),
+        cmocka_unit_test(test_a_filtered_row_lengthens_its_session_and_is_judged_once),
+        cmocka_unit_test(test_held_rows_are_kept_when_columns_come_go_or_move),
+        cmocka_unit_test(test_held_rows_keep_their_values_and_lack_new_columns),
+        cmocka_unit_test(test_a_join_keeps_its_rows_when_it_becomes_outer_or_inner),
+        cmocka_unit_test(test_state_is_reset_when_what_it_means_changes),
+        cmocka_unit_test(test_trees_hold_no_row_up_at_a_change_and_answer_again_later),
+        cmocka_unit_test(test_a_table_keeps_its_rows_unless_its_key_is_computed_differently),
         cmocka_unit_test(test_a_paused_query_skips_rows_across_a_swap_and_closes_its_windows),
         cmocka_unit_test(test_restored_units_go_on_as_the_saved_ones_do),
         cmocka_unit_test(test_state_that_finds_no_taker_is_reported),

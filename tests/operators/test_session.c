@@ -7,7 +7,8 @@ static const braid_sessions *sessions_of(const trial *t)
 
 static braid_status make_group(const trial *t, const braid_site *site, braid_operator **out)
 {
-    return braid_session_group_new(site, &(braid_session_group_spec){*sessions_of(t), t->grouping}, out);
+    return braid_session_group_new(
+        site, &(braid_session_group_spec){.sessions = *sessions_of(t), .grouping = t->grouping}, out);
 }
 
 static braid_status make_assign(const trial *t, const braid_site *site, braid_operator **out)

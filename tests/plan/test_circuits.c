@@ -136,7 +136,7 @@ static void test_windows_are_sliced_unless_something_reads_them(void **state)
 #define SESSIONS "SELECT count(*) FROM SESSION(readings PARTITION BY sensor, ts, INTERVAL '1' MINUTE) "
     assert_true(is_sliced(w, SESSIONS "GROUP BY window_start, sensor"));
     assert_false(is_sliced(w, SESSIONS "GROUP BY window_end"));
-    assert_false(is_sliced(w, SESSIONS "WHERE temp > 0 GROUP BY window_end, sensor"));
+    assert_true(is_sliced(w, SESSIONS "WHERE temp > 0 GROUP BY window_end, sensor"));
 }
 
 static void test_time_is_followed_through_queries_and_joins(void **state)

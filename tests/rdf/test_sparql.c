@@ -113,6 +113,9 @@ static void test_functions_follow_the_standard(void **state)
         {"125e0 * 2", "2.5E2"},
         {"ROUND(-2.5)", "-2.0"},
         {"CEIL(1.1)", "2.0"},
+        {"isNumeric('1200'^^xsd:byte) || isNumeric('0'^^xsd:positiveInteger) || isNumeric('-1'^^xsd:unsignedInt)",
+         "false"},
+        {"'-128'^^xsd:byte + '255'^^xsd:unsignedByte + '0'^^xsd:nonPositiveInteger", "127"},
         {"FLOOR(-1.1e0)", "-2.0E0"},
         {"ABS(-3)", "3"},
         {"xsd:integer(-2.9e0)", "-2"},
@@ -163,6 +166,20 @@ static void test_load_reads_turtle_whole_or_not_at_all(void **state)
     braid_arena_fini(&arena);
     assert_string_equal(answer_to(*state, "DESCRIBE braid:a"),
                         "subject,predicate,object\nurn:braid:a,urn:braid:p,urn:braid:b\n");
+}
+
+// The fault at the end shows whether it was read that far.
+static void test_load_stops_at_the_time_limit(void **state)
+{
+    static const char text[] = "braid:a braid:p braid:c . oops";
+    const char *path = scratch_file("slow.ttl", text, strlen(text));
+    braid_graph *edit = must(braid_graph_edit(&memory, NULL));
+    assert_int_equal(braid_turtle_read_file_until(edit, BRAID_DEFAULT_GRAPH, path, NULL, 0, &error), BRAID_ERR_LIMIT);
+    braid_graph_release(edit);
+    braid_arena arena = {.memory = &memory};
+    ((world *)*state)->time_limit_us = -1;
+    assert_int_equal(run(*state, braid_arena_print(&arena, "LOAD SILENT <%s>", path)), BRAID_ERR_LIMIT);
+    braid_arena_fini(&arena);
 }
 
 static void test_refusals_give_a_place_and_a_hint(void **state)
@@ -329,6 +346,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(test_functions_follow_the_standard),
         TEST(test_load_reads_turtle_whole_or_not_at_all),
+        TEST(test_load_stops_at_the_time_limit),
         TEST(test_refusals_give_a_place_and_a_hint),
         TEST(test_a_view_is_filled_when_read_and_cannot_be_changed),
         TEST(test_limits_are_named),
