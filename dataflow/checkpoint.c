@@ -44,12 +44,23 @@ braid_status braid_flow_hold(braid_flow *flow, braid_status (*act)(void *user), 
 {
     braid_lockset locks;
     BRAID_TRY(braid_lockset_open(&locks, flow));
+    for (braid_strand *strand = flow->strands; strand; strand = strand->next_in_flow) {
+        braid_lockset_add(&locks, strand->in_use ? strand : NULL); // A blocked one is waited for with no other held.
+        braid_lockset_release(&locks);
+    }
     braid_lockset_add_all(&locks);
     if (locks.status == BRAID_OK)
         drain_all(&locks);
     const braid_status status = locks.status == BRAID_OK ? act(user) : locks.status;
     braid_lockset_close(&locks);
     return status;
+}
+
+void braid_unit_hold(braid_unit *unit, void (*act)(void *user), void *user)
+{
+    braid_strand *strand = braid_unit_enter(unit);
+    act(user);
+    braid_strand_leave(strand, false);
 }
 
 // Tells whether a unit is the very one that was saved, and not just one that can use its state.

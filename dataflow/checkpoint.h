@@ -8,6 +8,9 @@
 /// braid_unit_save() and those that read figures. Threads: any outside a strand.
 braid_status braid_flow_hold(braid_flow *flow, braid_status (*act)(void *user), void *user);
 
+/// Call a function between two rows of one unit, however long that takes.
+void braid_unit_hold(braid_unit *unit, void (*act)(void *user), void *user);
+
 /// Append all that a unit needs to carry on: its operators' state, pause and counters, and for a source its watermark
 /// and row number. A sink's own `save` is called if it has a fingerprint. Only while the flow is held. A buffer that is
 /// used again is already mapped, which makes this several times faster.

@@ -64,6 +64,25 @@ static const braid_node *find_blocked_sink(const braid_strand *strand, int64_t n
     return now_us - node->seen_in.moved_us >= BLOCKED_US ? node : NULL;
 }
 
+bool braid_flow_is_held_up(braid_flow *flow, const char *name)
+{
+    const int64_t now_us = braid_flow_steady_us(flow);
+    bool is_held_up = false;
+    pthread_mutex_lock(&flow->roster);
+    for (size_t i = 0; i < flow->units.count && !is_held_up; i++) {
+        const braid_unit *unit = flow->units.items[i];
+        is_held_up =
+            find_blocked_sink(atomic_load(&unit->strand), now_us) && (!name || braid_name_equal(name, unit->spec.name));
+    }
+    pthread_mutex_unlock(&flow->roster);
+    return is_held_up;
+}
+
+bool braid_unit_runs_with(const braid_unit *unit, const braid_unit *other)
+{
+    return atomic_load(&unit->strand) == atomic_load(&other->strand);
+}
+
 static finding blame_time(braid_node *node)
 {
     const braid_node *source = braid_node_find_slowest(node, false);

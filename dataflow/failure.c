@@ -107,12 +107,13 @@ static braid_unit *find_largest(const braid_flow *flow)
     return largest;
 }
 
-void braid_flow_shed_largest(braid_flow *flow)
+void braid_flow_shed_largest(braid_flow *flow, size_t bytes_elsewhere)
 {
     pthread_mutex_lock(&flow->roster);
     braid_unit *largest = find_largest(flow);
     // Another thread may have made room by now.
-    braid_strand *strand = largest && !braid_flow_has_room(flow, 0) ? atomic_load(&largest->strand) : NULL;
+    braid_strand *strand =
+        largest && !braid_flow_has_room(flow, bytes_elsewhere) ? atomic_load(&largest->strand) : NULL;
     if (strand) {
         atomic_store(&largest->condemned, true);
         atomic_store(&strand->has_casualties, true);

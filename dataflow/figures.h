@@ -58,5 +58,11 @@ const char *braid_unit_state_name(braid_unit_state state);
 /// The figures of a unit that has been applied. All that they point to is in `arena`. Threads: any.
 braid_status braid_unit_read_figures(braid_unit *unit, braid_arena *arena, braid_figures *out);
 
+/// Whether a blocked sink holds up a unit of that name, or with NULL any unit. Threads: any.
+bool braid_flow_is_held_up(braid_flow *flow, const char *name);
+
+/// Whether two units are in one strand, so that what holds up the one holds up the other. Threads: any.
+bool braid_unit_runs_with(const braid_unit *unit, const braid_unit *other);
+
 /// Those of every unit, by `order`. A table's input is a source with the table's name. Threads: any.
 braid_status braid_flow_read_figures(braid_flow *flow, braid_arena *arena, braid_figures_list *out);

@@ -1,5 +1,7 @@
 #include "inside.h"
 
+enum { TICK_PATIENCE_NS = 1000 * 1000 };
+
 braid_flow *braid_flow_new(const braid_flow_options *options)
 {
     braid_flow *flow = braid_allocate_lines(options->memory, sizeof *flow);
@@ -91,6 +93,16 @@ braid_unit *braid_flow_rejects(braid_flow *flow)
     return flow->rejects;
 }
 
+static void tick_unless_held_up(braid_unit *source)
+{
+    braid_strand *strand = atomic_load(&source->strand);
+    while (!braid_strand_lock(strand, braid_steady_clock_ns() + TICK_PATIENCE_NS))
+        if (braid_flow_is_held_up(source->flow, source->spec.name))
+            return;
+    braid_admit_tick(source);
+    braid_strand_unlock(strand);
+}
+
 // The units change only under `control`.
 static bool visit_ticking(braid_flow *flow, bool tick)
 {
@@ -103,12 +115,8 @@ static bool visit_ticking(braid_flow *flow, bool tick)
         if (!unit->source || !atomic_load(&unit->source->ticks) || atomic_load(&unit->source->closed))
             continue;
         any = true;
-        if (tick) {
-            braid_strand *strand = atomic_load(&unit->strand);
-            (void)braid_strand_lock(strand, INT64_MAX);
-            braid_admit_tick(unit);
-            braid_strand_unlock(strand);
-        }
+        if (tick)
+            tick_unless_held_up(unit);
     }
     pthread_mutex_unlock(&flow->control);
     return any;

@@ -59,6 +59,9 @@ const char *braid_flow_culprit(void);
 /// Wait until all that follows from the rows pushed so far has been delivered.
 void braid_flow_flush(braid_flow *flow);
 
+/// Have the largest query stopped, if the memory limit is passed with what other flows hold under it. Threads: any.
+void braid_flow_shed_largest(braid_flow *flow, size_t bytes_elsewhere);
+
 int64_t braid_flow_wall_us(const braid_flow *flow);
 uint64_t braid_flow_reject_count(const braid_flow *flow);
 

@@ -50,7 +50,6 @@ void braid_unit_mark_failed(braid_unit *unit);
 /// Say that a table is of no use because it has been stopped.
 braid_status braid_fail_for_table(const braid_unit *table, braid_error *error);
 void braid_strand_bury(braid_strand *strand);
-void braid_flow_shed_largest(braid_flow *flow);
 
 // diagnosis.c. The caller holds the roster lock.
 

@@ -204,7 +204,7 @@ void braid_strand_settle(braid_strand *strand)
     if (BRAID_UNLIKELY(strand->waiting || strand->sinks.edges || strand->rejects.count))
         settle_slowly(strand);
     if (BRAID_UNLIKELY(!braid_flow_has_room(strand->flow, 0)))
-        braid_flow_shed_largest(strand->flow);
+        braid_flow_shed_largest(strand->flow, 0);
     if (BRAID_UNLIKELY(atomic_load_explicit(&strand->has_casualties, memory_order_relaxed)))
         braid_strand_bury(strand);
 }

@@ -100,6 +100,7 @@ struct braid_runtime {
     pthread_t pump_thread;
     bool has_pump_thread;
     _Atomic bool interrupted;
+    _Atomic uint64_t leaving_sink; ///< The hash of its name, or 0: see braid_runtime_expect_to_lose().
 
     pthread_mutex_t failure_lock;
     braid_error failure; ///< The first since the last flush.

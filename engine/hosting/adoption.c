@@ -46,6 +46,11 @@ braid_status braid_runtime_adopt(braid_runtime *runtime, const char *bytes, size
     return rebuild_moved_queries(runtime, error);
 }
 
+void braid_runtime_expect_to_lose(braid_runtime *runtime, const char *sink)
+{
+    atomic_store(&runtime->leaving_sink, sink ? braid_name_hash(sink) : 0);
+}
+
 // ---- Files that are wanted
 
 static braid_status mark_wanted(braid_entry *entry, void *is_news)

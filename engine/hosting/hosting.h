@@ -52,6 +52,10 @@ braid_status braid_runtime_adopt(braid_runtime *runtime, const char *bytes, size
 braid_status braid_runtime_start_wanted(braid_runtime *runtime, bool (*is_wanted)(void *user, const char *name),
                                         void *user, braid_error *error);
 
+/// Say that a sink is about to be dropped or replaced, or with NULL that none is. The statement must get past it even
+/// if it is blocked: so until then sinks overfill their queues, and that one gives up on a pipe. Threads: any.
+void braid_runtime_expect_to_lose(braid_runtime *runtime, const char *sink);
+
 size_t braid_runtime_memory_limit(const braid_runtime *runtime);
 
 /// How a client should read files for an inlet: each column's PATH or NULL, and the zone of times, which may be NULL.
