@@ -124,6 +124,11 @@ add_dependencies(braid modules)
 add_executable(threshold examples/threshold.c)
 target_link_libraries(threshold PRIVATE braid_shared)
 
+add_library(example_plugin MODULE examples/plugin.c)
+set_target_properties(example_plugin PROPERTIES PREFIX "")
+target_include_directories(example_plugin PRIVATE include)
+target_link_libraries(example_plugin PRIVATE m)
+
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
 pkg_check_modules(geos QUIET IMPORTED_TARGET geos)
 if(geos_FOUND AND libpq_FOUND) # The peers of the map benchmark.

@@ -19,10 +19,11 @@ const braid_command braid_run_command = {
                   "  --memory SIZE    Past this the largest query is stopped; by default half of the machine's\n"
                   "  --dir DIR        Save checkpoints there, and go on from the last\n"
                   "  --set KEY=VALUE  As SET: parallel, join_strategy or timezone\n"
-                  "  --plugin FILE    Load functions and connectors from a shared library\n"
+                  "  --plugin FILE    Load functions, aggregates and connectors from a shared library\n"
                   "  --strict         Stop at the first rejected row, with status 1\n"
                   "  --spin           Keep idle workers awake\n\n"
                   "Example: braid run -e \"SELECT * FROM 'readings.csv' WHERE temp > 30\"\n",
-    .takes = TAKES_SCRIPTS | TAKES_DIR | NEEDS_SCRIPT | TAKES_ENGINE | TAKES_CORES | TAKES_FORMAT | TAKES_STRICT | TAKES_SPIN,
+    .takes = TAKES_SCRIPTS | TAKES_DIR | NEEDS_SCRIPT | TAKES_ENGINE | TAKES_CORES | TAKES_FORMAT | TAKES_STRICT |
+             TAKES_SPIN,
     .run = run,
 };

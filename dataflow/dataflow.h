@@ -5,6 +5,7 @@
 #pragma once
 
 #include "checkpoint.h"
+#include "delivery.h"
 #include "figures.h"
 #include "flow.h"
 #include "mirror.h"

@@ -150,7 +150,9 @@ static const char *put_in_words(finding found, const char *name, braid_arena *ar
     case BRAID_WAITS_FOR_END:
         return braid_arena_print(arena, "the end of \"%s\"", name);
     case BRAID_WAITS_FOR_SINK:
-        return braid_arena_print(arena, "the sink \"%s\", which is blocked", name);
+        return braid_arena_print(
+            arena, "the sink \"%s\", which is blocked%s", name,
+            strcmp(unit->spec.kind, "sink") ? "" : " (with a url, overflow = 'spill' or 'drop' lets rows go on)");
     default:
         return braid_arena_print(arena, "the %s \"%s\", which %s", unit->spec.kind, name,
                                  unit->failed ? "has been stopped" : "is paused");

@@ -115,7 +115,20 @@ static braid_status read_unit(braid_unit *unit, braid_arena *arena, braid_figure
     read_latency(&unit->record, out);
     BRAID_TRY(read_operators(unit, arena, out));
     BRAID_TRY(braid_unit_diagnose(unit, arena, out));
-    return out->kind && out->name ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    if (!out->kind || !out->name)
+        return BRAID_ERR_NO_MEMORY;
+    if (unit->flow->options.annotate)
+        unit->flow->options.annotate(unit->flow->options.user, out);
+    return BRAID_OK;
+}
+
+const char *braid_figures_state_name(const braid_figures *figures)
+{
+    static const char *const names[] = {"none", "idle", "connecting", "connected", "retrying"};
+    const bool is_at_work =
+        figures->state == BRAID_UNIT_RUNNING || (figures->state == BRAID_UNIT_ENDED && figures->connection.queued);
+    return figures->connection.state && is_at_work ? names[figures->connection.state]
+                                                   : braid_unit_state_name(figures->state);
 }
 
 braid_status braid_unit_read_figures(braid_unit *unit, braid_arena *arena, braid_figures *out)

@@ -27,8 +27,25 @@ typedef struct {
     const char *inputs; ///< A JSON array: the name of each source that it reads, or the index of an earlier operator.
 } braid_operator_figures;
 
-/// Its own counts go on across swaps and restores; those of its operators start again.
+typedef enum {
+    BRAID_CONNECTION_NONE, ///< It has no url.
+    BRAID_CONNECTION_IDLE, ///< It is not connected, since nothing needs that.
+    BRAID_CONNECTION_STARTING,
+    BRAID_CONNECTION_UP,
+    BRAID_CONNECTION_RETRYING,
+} braid_connection_state;
+
+/// Of a source or sink with a url. It holds no pointer.
 typedef struct {
+    braid_connection_state state;
+    uint64_t connections;                     ///< How often it has connected.
+    uint64_t sent, rejected, dropped, queued; ///< Each row that a sink has taken is in one of these.
+    uint64_t spilled_bytes;
+    char error[200]; ///< Why it last failed, if it has, also when it has connected since.
+} braid_connection_figures;
+
+/// Its own counts go on across swaps and restores; those of its operators start again.
+typedef struct braid_figures {
     const char *kind, *name;
     uint64_t order;
     bool is_source, is_sink;
@@ -48,12 +65,17 @@ typedef struct {
 
     const braid_operator_figures *operators; ///< In the circuit's order, so the root is last. None for a source.
     size_t operator_count;
+
+    braid_connection_figures connection;
 } braid_figures;
 
 typedef BRAID_ARRAY(braid_figures) braid_figures_list;
 
 /// As in "running".
 const char *braid_unit_state_name(braid_unit_state state);
+
+/// That, or the state of its connection while that matters: "idle", "connecting", "connected" or "retrying".
+const char *braid_figures_state_name(const braid_figures *figures);
 
 /// The figures of a unit that has been applied. All that they point to is in `arena`. Threads: any.
 braid_status braid_unit_read_figures(braid_unit *unit, braid_arena *arena, braid_figures *out);

@@ -5,6 +5,7 @@
 
 typedef struct braid_flow braid_flow;
 typedef struct braid_unit braid_unit;
+typedef struct braid_figures braid_figures;
 
 /// The clocks that a flow reads, from any thread. Zero is the system's.
 typedef struct {
@@ -37,6 +38,8 @@ typedef struct {
     /// These may be NULL. They come from inside a strand, one at a time.
     void (*on_reject)(void *user, const braid_reject *reject);
     void (*on_failure)(void *user, const braid_error *error);
+    /// May be NULL. Adds what is known outside the flow to a unit's figures, on the thread that reads them.
+    void (*annotate)(void *user, braid_figures *figures);
     void *user;
 } braid_flow_options;
 

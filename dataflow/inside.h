@@ -38,6 +38,7 @@ void braid_strand_settle(braid_strand *strand);
 braid_status braid_rejects_add(braid_strand *strand, uint64_t sequence, braid_reject_reason reason, const char *detail,
                                braid_value raw);
 void braid_rejects_report(braid_strand *strand);
+void braid_flow_count_reject(braid_flow *flow, const braid_reject *reject); ///< And tell of it. It needs no token.
 
 // failure.c
 

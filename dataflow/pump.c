@@ -232,16 +232,21 @@ static bool is_needed(braid_node *node, uint64_t search)
     return !node->readers.count;
 }
 
+bool braid_source_is_needed(braid_unit *source, bool more_to_come)
+{
+    braid_strand *strand = braid_unit_enter(source);
+    const bool rejects_are_read = atomic_load(&source->flow->rejects->strand) == strand;
+    const bool needed = is_needed(source->nodes, ++source->flow->searches) || (rejects_are_read && !source->failed);
+    braid_strand_leave(strand, needed && more_to_come);
+    return needed;
+}
+
 // Let sinks write what they have if the pump is about to wait, and stop reading what nobody needs.
 static void look_at_sources(braid_pump *pump, bool will_wait)
 {
     for (size_t i = pump->feeds.count; i-- > 0;) {
         braid_unit *source = pump->feeds.items[i]->spec.source;
-        braid_strand *strand = braid_unit_enter(source);
-        const bool rejects_are_read = atomic_load(&pump->flow->rejects->strand) == strand;
-        const bool needed = is_needed(source->nodes, ++pump->flow->searches) || (rejects_are_read && !source->failed);
-        braid_strand_leave(strand, needed && !will_wait);
-        if (!needed)
+        if (!braid_source_is_needed(source, !will_wait))
             braid_pump_remove(pump, source);
     }
 }
@@ -267,7 +272,8 @@ braid_status braid_pump_turn(braid_pump *pump, braid_pump_outlook *outlook, brai
 void braid_pump_wait(braid_pump *pump, braid_pump_outlook outlook)
 {
     eventfd_t wakes;
-    if (outlook.timeout_ms && poll(pump->polled, outlook.is_held ? 1 : pump->polled_count, outlook.timeout_ms) > 0 && pump->polled[0].revents)
+    if (outlook.timeout_ms && poll(pump->polled, outlook.is_held ? 1 : pump->polled_count, outlook.timeout_ms) > 0 &&
+        pump->polled[0].revents)
         eventfd_read(pump->polled[0].fd, &wakes);
 }
 

@@ -40,6 +40,9 @@ void braid_pump_wait(braid_pump *pump, braid_pump_outlook outlook);
 /// End that sleep. Threads: any, and signal handlers.
 void braid_pump_wake(braid_pump *pump);
 
+/// Whether a source's rows can still be of use. Unless there is `more_to_come`, its sinks rest. Threads: as for a turn.
+bool braid_source_is_needed(braid_unit *source, bool more_to_come);
+
 /// Whether it has a feed that will end.
 bool braid_pump_has_finite_feeds(const braid_pump *pump);
 

@@ -105,17 +105,22 @@ static void emit(braid_strand *strand, const braid_reject *reject, uint64_t sequ
     braid_node_emit(&stream->nodes->step, &(braid_batch){1, NULL, columns, &(braid_stamp){sequence, now_us, 0}});
 }
 
+void braid_flow_count_reject(braid_flow *flow, const braid_reject *reject)
+{
+    atomic_fetch_add_explicit(&flow->reject_count, 1, memory_order_relaxed);
+    if (flow->options.on_reject) {
+        pthread_mutex_lock(&flow->roster);
+        flow->options.on_reject(flow->options.user, reject);
+        pthread_mutex_unlock(&flow->roster);
+    }
+}
+
 static void report(braid_strand *strand, const braid_pending_reject *pending, braid_buffer *raw)
 {
     braid_flow *flow = strand->flow;
     const braid_admission *admission = &strand->admission;
     braid_reject reject = describe(strand, pending);
-    atomic_fetch_add_explicit(&flow->reject_count, 1, memory_order_relaxed);
-    if (flow->options.on_reject) {
-        pthread_mutex_lock(&flow->roster);
-        flow->options.on_reject(flow->options.user, &reject);
-        pthread_mutex_unlock(&flow->roster);
-    }
+    braid_flow_count_reject(flow, &reject);
     if (flow->options.strict) {
         strand->halted_from = pending->sequence;
         atomic_store(&flow->halted, true);

@@ -1,4 +1,5 @@
 // Steps that start from the rows that a table holds.
+#include "delivery.h"
 #include "inside.h"
 
 // A step that takes a table's replay somewhere other than to its readers.
@@ -6,6 +7,8 @@ typedef struct {
     braid_step step;
     braid_edge *edge;
     const braid_expr *condition;
+    braid_row_test *spares;
+    void *user;
     size_t width, count;
     BRAID_ARRAY(braid_value) found;
     braid_arena arena;
@@ -91,7 +94,7 @@ static braid_status find_matches(braid_step *step, const braid_batch *batch)
         braid_arena_rewind(eval.scratch, mark);
         if (braid_failed(verdict))
             return eval.error->status;
-        if (braid_is_true(verdict))
+        if (braid_is_true(verdict) && !(search->spares && search->spares(search->user, batch->columns, eval.at)))
             BRAID_TRY(keep_row(search, batch, eval.at));
     }
     return BRAID_OK;
@@ -109,12 +112,13 @@ static braid_status delete_found(braid_node *table, const diversion *search, bra
     return BRAID_OK;
 }
 
-braid_status braid_unit_delete_where(braid_unit *table, const braid_expr *condition, braid_error *error)
+static braid_status delete_rows(braid_unit *table, diversion search, braid_error *error)
 {
-    braid_strand *strand = braid_unit_enter(table);
+    braid_strand *strand = braid_unit_strand(table);
     braid_node *root = braid_unit_root(table);
-    diversion search = {
-        .step.emit = find_matches, .condition = condition, .width = root->width, .arena.memory = &strand->memory};
+    search.step.emit = find_matches;
+    search.width = root->width;
+    search.arena.memory = &strand->memory;
     braid_step_begin_empty(strand, table);
     braid_status status = root->op ? replay(root, &search) : BRAID_ERR_NO_MEMORY; // Nothing else stops a table.
     if (status == BRAID_OK)
@@ -126,6 +130,19 @@ braid_status braid_unit_delete_where(braid_unit *table, const braid_expr *condit
     braid_strand_settle(strand);
     braid_free(search.found.items);
     braid_arena_fini(&search.arena);
+    return status;
+}
+
+braid_status braid_unit_delete_where(braid_unit *table, const braid_expr *condition, braid_error *error)
+{
+    braid_strand *strand = braid_unit_enter(table);
+    const braid_status status = delete_rows(table, (diversion){.condition = condition}, error);
     braid_strand_leave(strand, false);
     return status;
+}
+
+// A table is its source's one reader.
+braid_status braid_source_prune(braid_unit *source, braid_row_test *spares, void *user, braid_error *error)
+{
+    return delete_rows(source->nodes->readers.items[0]->to->unit, (diversion){.spares = spares, .user = user}, error);
 }

@@ -104,6 +104,7 @@ static void stop(braid_runtime *runtime, braid_unit *unit)
 
 void braid_entry_drop(braid_entry *entry)
 {
+    braid_endpoint_release(entry->endpoint);
     if (entry->outlet)
         braid_outlet_detach(entry->outlet);
     if (entry->program)
@@ -124,6 +125,7 @@ void braid_entry_free(braid_entry *entry)
     memmove(runtime->entries.items + at, runtime->entries.items + at + 1,
             (--runtime->entries.count - at) * sizeof entry);
     braid_entry_set_named(entry, false);
+    braid_endpoint_free(entry->endpoint);
     while (entry->outlets)
         braid_outlet_free(entry->outlets);
     braid_program_free(entry->program);

@@ -15,6 +15,8 @@ static braid_status make_stream(braid_entry *entry, const braid_sql_statement *c
 {
     BRAID_TRY(braid_input_make(entry, create, error));
     BRAID_TRY(braid_journal_watch(entry, error));
+    if (entry->endpoint)
+        BRAID_TRY(braid_inflow_install(entry, error));
     braid_catalog_find(entry->runtime, "braid_rejects")->relation.live |= entry->relation.live;
     return describe(entry, create);
 }
@@ -84,6 +86,8 @@ static braid_status make_table(braid_entry *entry, const braid_sql_statement *cr
     BRAID_TRY(find_key(entry, &create->primary_key, error));
     BRAID_TRY(describe(entry, create));
     BRAID_TRY(braid_runtime_install(runtime, &entry, 1, error));
+    if (entry->endpoint)
+        return braid_inflow_install(entry, error);
     if (!entry->input || !entry->input->request.path || runtime->options.mode == BRAID_PLANNING ||
         braid_table_awaits_saved_rows(entry))
         return BRAID_OK;
@@ -94,7 +98,7 @@ static braid_status make_sink(braid_entry *entry, const braid_statement *stateme
 {
     BRAID_TRY(find_feeder(entry, statement->syntax->from, statement->error));
     BRAID_TRY(describe(entry, statement->syntax));
-    return braid_sink_make(entry, statement);
+    return (braid_statement_has_url(statement->syntax) ? braid_sender_make : braid_sink_make)(entry, statement);
 }
 
 static braid_status define_query(braid_entry *entry, const braid_statement *statement)

@@ -51,18 +51,26 @@ static braid_status read_option(braid_entry *entry, const braid_sql_option *opti
     return status;
 }
 
+static braid_status read_option_beside_url(void *entry, const braid_sql_option *option, braid_error *error)
+{
+    const braid_sql_option *for_decoder;
+    return read_option(entry, option, &for_decoder, error);
+}
+
 static braid_status read_options(braid_entry *entry, const braid_sql_statement *create, braid_error *error)
 {
     const braid_sql_option *needs_file = NULL;
     entry->input->request.options.zone = entry->runtime->zone;
     entry->input->spec.max_future_us = BRAID_DAY_US;
+    if (braid_statement_has_url(create))
+        return braid_inflow_read_options(entry, create, read_option_beside_url, error);
     for (size_t i = 0; i < create->options.count; i++)
         BRAID_TRY(read_option(entry, &create->options.items[i], &needs_file, error));
     if (entry->input->request.path || !needs_file)
         return BRAID_OK;
     braid_error_set(error, BRAID_ERR_INVALID, needs_file->key.position, "the option \"%s\" is for reading a file",
                     needs_file->key.text);
-    braid_error_hint(error, "Add path = '...', or leave the option out.");
+    braid_error_hint(error, "Add path = '...' or url = '...', or leave the option out.");
     return BRAID_ERR_INVALID;
 }
 
@@ -75,7 +83,7 @@ static braid_status declare_columns(braid_entry *entry, const braid_sql_statemen
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < create->columns.count; i++) {
         const braid_sql_column *column = &create->columns.items[i];
-        if (column->metadata.text) {
+        if (column->metadata.text && !entry->endpoint) {
             braid_error_set(error, BRAID_ERR_INVALID, column->metadata.position,
                             "the column \"%s\" is METADATA, which files and writers do not have", column->name.text);
             braid_error_hint(error, "Leave the column out, or drop METADATA to have it read like the others.");
@@ -141,7 +149,7 @@ static braid_status find_columns(braid_entry *entry, const braid_sql_statement *
     if (input->request.path)
         BRAID_TRY(check_file(entry, error));
     if (input->read.count)
-        return BRAID_OK;
+        return entry->endpoint ? braid_inflow_bind(entry, create, error) : BRAID_OK;
     if (!input->request.path) {
         braid_error_set(error, BRAID_ERR_INVALID, create->name.position, "\"%s\" has no columns", create->name.text);
         braid_error_hint(error, "List them, as in (ts TIMESTAMP, v DOUBLE), or give a path to infer them from.");
@@ -183,7 +191,9 @@ braid_status braid_input_make(braid_entry *entry, const braid_sql_statement *cre
     spec->has_watermark = create->watermark.text;
     spec->delay_us = input->shape.delay_us;
     spec->live = entry->relation.live =
-        input->request.path ? input->request.options.follow : runtime->options.mode == BRAID_EMBEDDED;
+        input->request.path
+            ? input->request.options.follow
+            : runtime->options.mode == BRAID_EMBEDDED || (entry->endpoint && entry->relation.kind == BRAID_SQL_STREAM);
     entry->relation.watermarked = spec->has_watermark || spec->time_column >= spec->schema.count;
     if (spec->idle_timeout_us && !entry->relation.watermarked) {
         braid_error_set(error, BRAID_ERR_INVALID, create->name.position,
@@ -233,12 +243,15 @@ braid_status braid_input_require(braid_runtime *runtime, braid_sql_name name, br
     BRAID_TRY(braid_catalog_require(runtime, name, out, error));
     const braid_entry *entry = *out;
     if (entry->input && !braid_name_is_reserved(entry->relation.name) &&
-        (!entry->input->request.path || entry->relation.kind == BRAID_SQL_TABLE))
+        ((!entry->input->request.path && !entry->endpoint) || entry->relation.kind == BRAID_SQL_TABLE))
         return BRAID_OK;
-    braid_error_set(
-        error, BRAID_ERR_INVALID, name.position, "rows cannot be added to the %s \"%s\", which gets them from %s",
-        braid_sql_object_name(entry->relation.kind), entry->relation.name, entry->input ? "its file" : "other streams");
-    braid_error_hint(error, "Add them to a stream that has no path.");
+    braid_error_set(error, BRAID_ERR_INVALID, name.position,
+                    "rows cannot be added to the %s \"%s\", which gets them from %s",
+                    braid_sql_object_name(entry->relation.kind), entry->relation.name,
+                    entry->endpoint ? "its url"
+                    : entry->input  ? "its file"
+                                    : "other streams");
+    braid_error_hint(error, "Add them to a stream that has no path or url.");
     return BRAID_ERR_INVALID;
 }
 

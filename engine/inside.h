@@ -7,6 +7,7 @@
 #include "hosting/inside.h"
 #include "map/inside.h"
 #include "plan/plan.h"
+#include "plugin/inside.h"
 #include "rewrite/inside.h"
 
 /// How rows get into a stream, or into a table that no stream feeds.
@@ -45,9 +46,10 @@ struct braid_entry {
     bool is_file_name; ///< It was declared for a FROM 'path'.
 
     braid_input *input;
-    braid_entry *feeder;     ///< What a table or a sink is FROM.
-    braid_settings settings; ///< Of a table.
-    braid_memory memory;     ///< What the programs of a query or table are charged to.
+    braid_endpoint *endpoint; ///< If it has a url.
+    braid_entry *feeder;      ///< What a table or a sink is FROM.
+    braid_settings settings;  ///< Of a table.
+    braid_memory memory;      ///< What the programs of a query or table are charged to.
     braid_program *program;
     braid_outlet *outlet;  ///< Of a sink, or a bare SELECT.
     braid_outlet *outlets; ///< Those that read it.
@@ -89,6 +91,7 @@ struct braid_runtime {
     braid_transaction transaction;
     braid_history history;
     braid_choosing choosing;
+    braid_connections connections;
     braid_runtime_keeping keeping;
     const braid_script *script;
     bool script_is_whole; ///< Its last statement has run.

@@ -58,8 +58,8 @@ braid_status braid_option_refuse(const braid_sql_option *option, const char *own
         braid_nearest_offer(&nearest, braid_read_option_key(i));
     braid_error_set(error, BRAID_ERR_NOT_FOUND, option->key.position, "a %s has no option \"%s\"", owner,
                     option->key.text);
-    if (braid_name_equal(option->key.text, "url") || braid_name_equal(option->key.text, "connector"))
-        braid_error_hint(error, "This version reads and writes files: give a path, or '-' for a pipe.");
+    if (braid_name_equal(option->key.text, "connector") || braid_name_equal(option->key.text, "topic"))
+        braid_error_hint(error, "Give a url, whose scheme picks the connector, as in url = 'mqtt://localhost'.");
     else if (nearest.best)
         braid_error_hint(error, "Try the option \"%s\".", nearest.best);
     else

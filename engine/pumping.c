@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <time.h>
 
-enum { PUMP_PATIENCE_US = 10 * 1000 * 1000 };
+enum { PUMP_PATIENCE_US = 10 * 1000 * 1000, CONNECTION_CHECK_MS = 50 };
 
 braid_status braid_entry_visit_upstream(braid_entry *entry, uint64_t search, braid_entry_visitor *visit, void *user)
 {
@@ -92,7 +92,8 @@ struct timespec braid_deadline_after(clockid_t clock, int64_t wait_us)
     struct timespec now;
     clock_gettime(clock, &now);
     const int64_t nanoseconds = now.tv_nsec + wait_us % BRAID_SECOND_US * 1000;
-    return (struct timespec){now.tv_sec + wait_us / BRAID_SECOND_US + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    return (struct timespec){now.tv_sec + wait_us / BRAID_SECOND_US + nanoseconds / 1000000000,
+                             nanoseconds % 1000000000};
 }
 
 bool braid_runtime_try_lock_pump(braid_runtime *runtime)
@@ -120,6 +121,7 @@ static braid_status pump_until_idle(braid_runtime *runtime, braid_pump *pump,
                                     void (*on_progress)(void *user, braid_read_progress progress), void *user,
                                     braid_error *error)
 {
+    int check_ms = 0;
     for (braid_pump_outlook outlook = {0}; !outlook.idle && !atomic_load(&runtime->interrupted);) {
         braid_pump_wait(pump, outlook);
         if (pump == runtime->pump)
@@ -128,6 +130,10 @@ static braid_status pump_until_idle(braid_runtime *runtime, braid_pump *pump,
         if (pump == runtime->pump)
             braid_runtime_unlock_pump(runtime);
         BRAID_TRY(status);
+        if (outlook.idle && pump == runtime->pump && braid_connections_are_busy(runtime)) {
+            check_ms = BRAID_MIN(check_ms + 1, CONNECTION_CHECK_MS);
+            outlook = (braid_pump_outlook){.timeout_ms = outlook.timeout_ms < 0 ? check_ms : outlook.timeout_ms};
+        }
         if (on_progress)
             on_progress(user, braid_pump_progress(pump));
     }
@@ -167,6 +173,21 @@ static bool reads_table_from_file(const braid_entry *entry)
     return false;
 }
 
+static braid_status pump_unlocked(braid_runtime *runtime, void (*on_progress)(void *user, braid_read_progress progress),
+                                  void *user, braid_error *error)
+{
+    braid_runtime_leave(runtime); // Checkpoints are taken between the pump's turns.
+    const braid_status status = pump_until_idle(runtime, runtime->pump, on_progress, user, error);
+    pthread_mutex_lock(&runtime->lock);
+    return status;
+}
+
+// A sink with a url delivers later, and may then reject a row.
+static braid_status await_sinks(braid_runtime *runtime, braid_error *error)
+{
+    return braid_connections_are_busy(runtime) ? pump_unlocked(runtime, NULL, NULL, error) : BRAID_OK;
+}
+
 static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void *user, braid_read_progress progress),
                                void *user, braid_error *error)
 {
@@ -182,19 +203,18 @@ static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void 
     }
     for (size_t i = 0; i < runtime->entries.count; i++) {
         const braid_input *input = runtime->entries.items[i]->input;
-        if (input && !input->request.path)
+        if (input && !input->request.path && !runtime->entries.items[i]->endpoint)
             braid_source_end(input->source);
     }
-    braid_runtime_leave(runtime); // Checkpoints are taken between the pump's turns.
-    const braid_status status = pump_until_idle(runtime, runtime->pump, on_progress, user, error);
-    pthread_mutex_lock(&runtime->lock);
-    BRAID_TRY(status);
+    BRAID_TRY(pump_unlocked(runtime, on_progress, user, error));
     if (atomic_load(&runtime->interrupted))
         return BRAID_OK;
     for (size_t i = 0; i < runtime->entries.count; i++) // Of the tables that files have been filling.
         braid_entry_take_snapshots(runtime->entries.items[i]);
-    braid_source_end(braid_flow_rejects(runtime->flow));
-    return BRAID_OK;
+    BRAID_TRY(await_sinks(runtime, error));
+    if (!atomic_load(&runtime->interrupted))
+        braid_source_end(braid_flow_rejects(runtime->flow));
+    return await_sinks(runtime, error);
 }
 
 braid_status braid_runtime_run(braid_runtime *runtime, void (*on_progress)(void *user, braid_read_progress progress),

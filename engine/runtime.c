@@ -55,6 +55,7 @@ static braid_status start(braid_runtime *runtime, braid_error *error)
                                                          .clock = options->clock,
                                                          .on_reject = options->on_reject ? forward_reject : NULL,
                                                          .on_failure = braid_runtime_note_failure,
+                                                         .annotate = braid_connections_annotate,
                                                          .user = runtime});
     if (runtime->flow && options->mode != BRAID_EMBEDDED)
         runtime->pump = braid_pump_new(runtime->flow);
@@ -78,6 +79,7 @@ static void init_locks(braid_runtime *runtime)
     pthread_mutexattr_destroy(&checking);
     pthread_mutex_init(&runtime->pump_lock, NULL);
     pthread_mutex_init(&runtime->failure_lock, NULL);
+    braid_connections_init(&runtime->connections);
 }
 
 // The runtime holds the account that all else is charged to, so it is charged to one that lives as long as the process.
@@ -120,6 +122,7 @@ braid_status braid_runtime_stop(braid_runtime *runtime)
 {
     BRAID_TRY(braid_runtime_lock(runtime, NULL));
     braid_runtime_stop_pumping(runtime);
+    braid_connections_stop(runtime);
     braid_flow_flush(runtime->flow);
     braid_choosing_refresh(runtime); // For what the last rows have picked in vain.
     braid_home_finish(runtime);
@@ -140,6 +143,7 @@ void braid_runtime_free(braid_runtime *runtime)
     if (runtime->flow)
         (void)braid_runtime_stop(runtime);
     braid_scheduler_free(runtime->scheduler);
+    braid_connections_fini(&runtime->connections);
     braid_choosing_fini(&runtime->choosing);
     braid_graph_release(runtime->graph);
     braid_history_fini(&runtime->history);
@@ -183,6 +187,7 @@ braid_status braid_runtime_enter(braid_runtime *runtime, braid_error *error)
 
 void braid_runtime_leave(braid_runtime *runtime)
 {
+    braid_connections_review(runtime);
     pthread_mutex_unlock(&runtime->lock);
 }
 

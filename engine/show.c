@@ -1,17 +1,17 @@
 // SHOW, DESCRIBE, and plans as rows.
 #include "inside.h"
 
-static const char *state_of(const braid_entry *entry, braid_unit_state state)
+static const char *state_of(const braid_entry *entry, const braid_figures *figures)
 {
-    if (state == BRAID_UNIT_RUNNING && entry->input && entry->input->request.path && !entry->input->started)
+    if (figures->state == BRAID_UNIT_RUNNING && entry->input && entry->input->request.path && !entry->input->started)
         return "waiting";
-    return state == BRAID_UNIT_FAILED ? "stopped" : braid_unit_state_name(state);
+    return figures->state == BRAID_UNIT_FAILED ? "stopped" : braid_figures_state_name(figures);
 }
 
 braid_status braid_entry_look(const braid_entry *entry, braid_arena *arena, braid_figures *figures, const char **state)
 {
     BRAID_TRY(braid_entry_read_figures(entry, arena, figures));
-    *state = state_of(entry, figures->state);
+    *state = state_of(entry, figures);
     return BRAID_OK;
 }
 

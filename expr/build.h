@@ -64,6 +64,10 @@ void braid_cast_hint(braid_error *error, braid_type from, braid_type to);
 
 bool braid_builtin_exists(const char *name);
 
+/// What a plug-in's call has given, as the value of `expr`: checked and copied, or failed with its `error`.
+braid_value braid_accept_answer(const braid_expr *expr, braid_eval *eval, braid_status status, braid_value result,
+                                const braid_error *error);
+
 /// A call of a registered function, over checked `arguments` in the arena.
 const braid_expr *braid_build_registered(const braid_builder *builder, const braid_function *function,
                                          const braid_expr *const *arguments);

@@ -78,7 +78,7 @@ const braid_expr *braid_build_call(const braid_builder *builder, const char *nam
     if (taken)
         return choice.signature.is_registered ? braid_build_registered(builder, choice.best, taken)
                                               : apply(builder, choice.best, taken, count);
-    if (choice.is_unknown && braid_aggregate_exists(name))
+    if (choice.is_unknown && braid_aggregate_exists(builder->registry, name))
         return braid_build_fail(builder, BRAID_ERR_INVALID, "the aggregate %s is not allowed here", name);
     return NULL;
 }

@@ -6,6 +6,8 @@
 
 #include "base/base.h"
 
+#include <braid/plugin.h>
+
 typedef struct braid_expr braid_expr;
 typedef struct braid_eval braid_eval;
 
@@ -182,12 +184,18 @@ struct braid_aggregate {
 typedef struct {
     braid_arena arena;
     BRAID_ARRAY(braid_function) functions;
+    BRAID_ARRAY(braid_aggregate_function) aggregates;
 } braid_registry;
 
 void braid_registry_fini(braid_registry *registry);
 
 /// Check and copy a function. Several may share a name if their argument types differ; none may have a built-in's.
 braid_status braid_registry_add(braid_registry *registry, const braid_function *function, braid_error *error);
+braid_status braid_registry_add_aggregate(braid_registry *registry, const braid_aggregate_function *aggregate,
+                                          braid_error *error);
+
+/// Put a value that a plug-in has made into the form that ours have. Gives NULL, or what it is instead of a value.
+const char *braid_foreign_value_check(braid_type type, braid_value *value);
 
 /// What trees are built with.
 ///
@@ -277,8 +285,8 @@ const braid_expr *braid_build_settled(const braid_builder *builder, const braid_
 braid_type braid_build_common_type(const braid_builder *builder, const braid_expr *const *operands, size_t count,
                                    const char *place);
 
-/// Whether the name, in any letter case, is an aggregate's.
-bool braid_aggregate_exists(const char *name);
+/// Whether the name, in any letter case, is an aggregate's. `registry` may be NULL.
+bool braid_aggregate_exists(const braid_registry *registry, const char *name);
 
 /// count(*) has no arguments. percentile_cont has two, the value and then a constant fraction, and keeps the first.
 const braid_aggregate *braid_build_aggregate(const braid_builder *builder, const char *name,

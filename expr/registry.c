@@ -1,7 +1,7 @@
-// Functions registered from C. Nothing that one gives back is trusted.
+// Functions and aggregates registered from C. Nothing that one gives back is trusted.
 #include "build.h"
 
-enum { MOST_ARGUMENTS = 32 };
+enum { MOST_ARGUMENTS = 32, MOST_AGGREGATED = 2, MOST_STATE_BYTES = 64 << 10 };
 
 void braid_registry_fini(braid_registry *registry)
 {
@@ -26,6 +26,62 @@ static bool has_known_types(const braid_function *function)
     return function->result_type >= BOOLEAN && function->result_type <= GEOMETRY;
 }
 
+// What functions and aggregates have in common.
+static braid_function signature_of(const braid_aggregate_function *aggregate)
+{
+    return (braid_function){.name = aggregate->name,
+                            .argument_types = aggregate->argument_types,
+                            .argument_count = aggregate->argument_count,
+                            .result_type = aggregate->result_type};
+}
+
+static bool same_signature(const braid_function *a, const braid_function *b)
+{
+    return a->argument_count == b->argument_count &&
+           (!a->argument_count ||
+            memcmp(a->argument_types, b->argument_types, a->argument_count * sizeof *a->argument_types) == 0);
+}
+
+static braid_status check_unique(const braid_registry *registry, const braid_function *function, braid_error *error)
+{
+    const size_t functions = registry->functions.count;
+    for (size_t i = 0; i < functions + registry->aggregates.count; i++) {
+        const braid_function other =
+            i < functions ? registry->functions.items[i] : signature_of(&registry->aggregates.items[i - functions]);
+        if (!braid_name_equal(other.name, function->name))
+            continue;
+        if (!other.call != !function->call)
+            return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" cannot be both a function and an aggregate",
+                              function->name);
+        if (same_signature(&other, function))
+            return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" is already registered for these types",
+                              function->name);
+    }
+    return BRAID_OK;
+}
+
+static braid_status check_name(const char *name, braid_error *error)
+{
+    if (!is_plain_name(name))
+        return braid_fail(error, BRAID_ERR_INVALID,
+                          "\"%s\" cannot name a function: use letters, digits and _, and start with no digit",
+                          name ? name : "");
+    if (braid_builtin_exists(name) || braid_aggregate_exists(NULL, name))
+        return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" is the name of a built-in function", name);
+    return BRAID_OK;
+}
+
+static braid_status check_types(const braid_function *function, size_t most, braid_error *error)
+{
+    if (function->argument_count > most)
+        return braid_fail(error, BRAID_ERR_LIMIT, "function \"%s\" has more than the limit of %zu arguments",
+                          function->name, most);
+    if (!has_known_types(function))
+        return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" needs a type for each argument and its result",
+                          function->name);
+    return BRAID_OK;
+}
+
 // A caller that was compiled with a longer struct is served as long as it leaves the new fields zero.
 static bool sets_unknown_fields(const braid_function *function)
 {
@@ -34,37 +90,6 @@ static bool sets_unknown_fields(const braid_function *function)
         if (bytes[at])
             return true;
     return false;
-}
-
-static braid_status check_function(const braid_function *function, braid_error *error)
-{
-    if (!function || function->size < sizeof *function)
-        return braid_fail(error, BRAID_ERR_INVALID, "a function's size must be sizeof(braid_function)");
-    const char *name = function->name;
-    if (!is_plain_name(name))
-        return braid_fail(error, BRAID_ERR_INVALID,
-                          "\"%s\" cannot name a function: use letters, digits and _, and start with no digit",
-                          name ? name : "");
-    if (sets_unknown_fields(function))
-        return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" sets a field that this version lacks", name);
-    if (!function->call)
-        return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" has nothing to call", name);
-    if (function->argument_count > MOST_ARGUMENTS)
-        return braid_fail(error, BRAID_ERR_LIMIT, "function \"%s\" has more than the limit of %d arguments", name,
-                          MOST_ARGUMENTS);
-    if (!has_known_types(function))
-        return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" needs a type for each argument and its result",
-                          name);
-    if (braid_builtin_exists(name) || braid_aggregate_exists(name))
-        return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" is the name of a built-in function", name);
-    return BRAID_OK;
-}
-
-static bool same_signature(const braid_function *a, const braid_function *b)
-{
-    return braid_name_equal(a->name, b->name) && a->argument_count == b->argument_count &&
-           (!a->argument_count ||
-            memcmp(a->argument_types, b->argument_types, a->argument_count * sizeof *a->argument_types) == 0);
 }
 
 static bool copy_function(braid_arena *arena, const braid_function *function, braid_function *copy)
@@ -78,11 +103,16 @@ static bool copy_function(braid_arena *arena, const braid_function *function, br
 
 braid_status braid_registry_add(braid_registry *registry, const braid_function *function, braid_error *error)
 {
-    BRAID_TRY(check_function(function, error));
-    for (size_t i = 0; i < registry->functions.count; i++)
-        if (same_signature(&registry->functions.items[i], function))
-            return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" is already registered for these types",
-                              function->name);
+    if (!function || function->size < sizeof *function)
+        return braid_fail(error, BRAID_ERR_INVALID, "a function's size must be sizeof(braid_function)");
+    BRAID_TRY(check_name(function->name, error));
+    if (sets_unknown_fields(function))
+        return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" sets a field that this version lacks",
+                          function->name);
+    if (!function->call)
+        return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" has nothing to call", function->name);
+    BRAID_TRY(check_types(function, MOST_ARGUMENTS, error));
+    BRAID_TRY(check_unique(registry, function, error));
     braid_function copy;
     if (!copy_function(&registry->arena, function, &copy) ||
         !braid_arena_push(&registry->arena, &registry->functions, copy))
@@ -90,32 +120,55 @@ braid_status braid_registry_add(braid_registry *registry, const braid_function *
     return BRAID_OK;
 }
 
-// ---- Calling --------------------------------------------------------------------------------------------------------
-
-static braid_value accept_bytes(const braid_expr *expr, braid_eval *eval, braid_value result)
+braid_status braid_registry_add_aggregate(braid_registry *registry, const braid_aggregate_function *aggregate,
+                                          braid_error *error)
 {
-    if (result.length && !result.bytes)
-        return braid_eval_fail(eval, "function %s gave a length but no bytes", expr->name);
-    result = braid_result_copy(expr, eval, result.bytes, result.length);
-    if (result.is_null)
-        return result;
-    if ((expr->type == TEXT || expr->type == JSON) && !braid_utf8_valid(result.bytes, result.length))
-        return braid_eval_fail(eval, "function %s gave text that is not UTF-8", expr->name);
-    const char *fault = "";
-    if (expr->type == JSON && !braid_json_valid(result.bytes, result.length, &fault))
-        return braid_eval_fail(eval, "function %s gave text that is not JSON: %s", expr->name, fault);
-    return result;
+    braid_aggregate_function ours;
+    BRAID_TRY(braid_sized_read(&ours, sizeof ours, aggregate, "braid_aggregate_function", error));
+    BRAID_TRY(check_name(ours.name, error));
+    if (!ours.add || !ours.merge || !ours.result || !ours.argument_count || !ours.state_size || ours.reserved)
+        return braid_fail(error, BRAID_ERR_INVALID,
+                          "aggregate \"%s\" needs an argument, a state, add, merge and result, and no reserved field",
+                          ours.name);
+    if (ours.state_size > MOST_STATE_BYTES)
+        return braid_fail(error, BRAID_ERR_LIMIT, "aggregate \"%s\" has more state than the limit of 64 KiB",
+                          ours.name);
+    const braid_function signature = signature_of(&ours);
+    BRAID_TRY(check_types(&signature, MOST_AGGREGATED, error));
+    BRAID_TRY(check_unique(registry, &signature, error));
+    return braid_arena_push(&registry->arena, &registry->aggregates, ours) ? BRAID_OK : braid_fail_memory(error);
 }
 
-static braid_value accept_result(const braid_expr *expr, braid_eval *eval, braid_value result)
+// ---- Calling --------------------------------------------------------------------------------------------------------
+
+const char *braid_foreign_value_check(braid_type type, braid_value *value)
 {
-    if (result.is_null)
-        return braid_null();
-    if (braid_type_has_bytes(expr->type))
-        return accept_bytes(expr, eval, result);
-    if (expr->type == TIMESTAMP && !braid_time_in_range(result.integer))
-        return braid_eval_fail(eval, "function %s gave a time outside the years 1 to 9999", expr->name);
-    return braid_integer(expr->type == BOOLEAN ? result.integer != 0 : result.integer);
+    if (value->is_null || !braid_type_has_bytes(type)) {
+        *value = value->is_null ? braid_null() : braid_integer(type == BOOLEAN ? value->integer != 0 : value->integer);
+        const bool is_out = type == TIMESTAMP && !value->is_null && !braid_time_in_range(value->integer);
+        return is_out ? "a time outside the years 1 to 9999" : NULL;
+    }
+    if (value->length && !value->bytes)
+        return "a length but no bytes";
+    value->bytes = value->length ? value->bytes : "";
+    if ((type == TEXT || type == JSON) && !braid_utf8_valid(value->bytes, value->length))
+        return "text that is not UTF-8";
+    const char *fault;
+    return type == JSON && !braid_json_valid(value->bytes, value->length, &fault) ? "text that is not JSON" : NULL;
+}
+
+braid_value braid_accept_answer(const braid_expr *expr, braid_eval *eval, braid_status status, braid_value result,
+                                const braid_error *error)
+{
+    if (status != BRAID_OK)
+        return braid_eval_fail(eval, "function %s failed%s%.400s", expr->name, error->message[0] ? ": " : "",
+                               error->message);
+    const bool has_bytes = !result.is_null && braid_type_has_bytes(expr->type);
+    const bool is_too_long = has_bytes && result.bytes && result.length > BRAID_MAX_ROW_BYTES; // Copying refuses it.
+    const char *fault = is_too_long ? NULL : braid_foreign_value_check(expr->type, &result);
+    if (fault)
+        return braid_eval_fail(eval, "function %s gave %s", expr->name, fault);
+    return has_bytes ? braid_result_copy(expr, eval, result.bytes, result.length) : result;
 }
 
 static braid_value call_registered(const braid_expr *expr, braid_eval *eval)
@@ -133,9 +186,7 @@ static braid_value call_registered(const braid_expr *expr, braid_eval *eval)
         return result;
     braid_error error;
     error.message[0] = '\0';
-    if (function->call(arguments, &result, function->user, &error) == BRAID_OK)
-        return accept_result(expr, eval, result);
-    return braid_eval_fail(eval, "function %s failed%s%.400s", expr->name, error.message[0] ? ": " : "", error.message);
+    return braid_accept_answer(expr, eval, function->call(arguments, &result, function->user, &error), result, &error);
 }
 
 const braid_expr *braid_build_registered(const braid_builder *builder, const braid_function *function,

@@ -154,7 +154,7 @@ static braid_status bind_aggregate(braid_binder *binder, braid_node *node)
     BRAID_TRY(braid_items_bind(binder, node->input->scope, node->keys, "GROUP BY"));
     for (size_t i = 0; i < node->columns.count; i++) {
         const braid_item *item = &node->columns.items[i];
-        if (!braid_is_aggregate(item->expr))
+        if (!braid_is_aggregate(binder, item->expr))
             return braid_refuse(binder, item->expr->position, "Compute the rest in a Project above.",
                                 "\"%s\" must be one call of an aggregate, such as sum(x)", item->name);
         BRAID_TRY(braid_bind_aggregate(binder, node->input->scope, item->expr, &found->calls[i]));

@@ -152,7 +152,7 @@ braid_sql_expr *braid_name_column(braid_binder *binder, const char *qualifier, c
                                   braid_position position);
 
 /// Whether it is the call of an aggregate with no OVER.
-bool braid_is_aggregate(const braid_sql_expr *expr);
+bool braid_is_aggregate(const braid_binder *binder, const braid_sql_expr *expr);
 
 /// The window function of that name; BRAID_OVER_AGGREGATE if there is none.
 braid_over_kind braid_over_kind_named(const char *name);

@@ -90,7 +90,8 @@ static braid_status check_values(braid_binder *binder, const braid_node *node, c
     for (size_t i = 0; i < request->parameter_count; i++)
         if (!is_stand_in(request->parameters[i].sql))
             return braid_refuse(binder, node->position,
-                                "Write { " BRAID_VALUES_STAND_IN " } there, dots and all. Its rows come from the plan in "
+                                "Write { " BRAID_VALUES_STAND_IN
+                                " } there, dots and all. Its rows come from the plan in "
                                 "braid:values.",
                                 "a VALUES block of its braid:metadata holds SQL");
     if (request->parameter_count != node->operands.count)
@@ -254,6 +255,21 @@ static braid_status wire_control(wiring *w, const braid_node *input, braid_contr
     return BRAID_OK;
 }
 
+// `*out` stays NULL if no candidate has to connect.
+static braid_status list_readiness(const wiring *w, braid_readiness ***out)
+{
+    braid_binder *binder = w->compiler->binder;
+    for (size_t i = 0; i < w->candidates.count; i++) {
+        if (!w->candidates.items[i]->readiness)
+            continue;
+        if (!*out)
+            *out = BRAID_ARENA_NEW(binder->builder.arena, braid_readiness *, w->candidates.count);
+        BRAID_NEED(binder, *out);
+        (*out)[i] = w->candidates.items[i]->readiness;
+    }
+    return BRAID_OK;
+}
+
 static braid_status make_switch(wiring *w, size_t width, braid_operator **out)
 {
     const braid_node *node = w->node;
@@ -266,7 +282,10 @@ static braid_status make_switch(wiring *w, size_t width, braid_operator **out)
                                       .controls = w->controls,
                                       .is_open = ((findings *)node->own)->is_open,
                                       .is_watermarked = node->watermarked};
+    braid_readiness **readiness = NULL;
+    BRAID_TRY(list_readiness(w, &readiness));
     braid_switch_spec spec = {.names = w->names.items,
+                              .readiness = readiness,
                               .candidate_count = w->names.count,
                               .controls = w->controls,
                               .control_count = node->operands.count,

@@ -13,9 +13,9 @@ braid_sql_expr *braid_name_column(braid_binder *binder, const char *qualifier, c
     return braid_arena_copy(binder->scratch, &column, sizeof column);
 }
 
-bool braid_is_aggregate(const braid_sql_expr *expr)
+bool braid_is_aggregate(const braid_binder *binder, const braid_sql_expr *expr)
 {
-    return expr->kind == BRAID_SQL_CALL && !expr->over && braid_aggregate_exists(expr->name);
+    return expr->kind == BRAID_SQL_CALL && !expr->over && braid_aggregate_exists(binder->builder.registry, expr->name);
 }
 
 static const braid_expr *build_literal(const braid_builder *builder, const braid_sql_expr *literal)
@@ -59,7 +59,7 @@ static braid_status check_call(braid_binder *binder, const braid_sql_expr *call,
     if (call->over)
         return braid_refuse(binder, call->position, "Compute it in the SELECT list of a subquery, and use its name.",
                             "%s() with OVER cannot be used in %s", call->name, place);
-    if (braid_aggregate_exists(call->name))
+    if (braid_aggregate_exists(binder->builder.registry, call->name))
         return braid_refuse(binder, call->position, "Use HAVING, or compute it in a subquery.",
                             "the aggregate %s() cannot be used in %s", call->name, place);
     if (call->distinct || call->filter || call->within_group)

@@ -83,7 +83,7 @@ static braid_status bind_bound(braid_binder *binder, const findings *found, bool
 static braid_status bind_framed(braid_binder *binder, braid_scope scope, const findings *found,
                                 const braid_sql_expr *call, bound_function *out)
 {
-    if (!braid_aggregate_exists(call->name))
+    if (!braid_aggregate_exists(binder->builder.registry, call->name))
         return braid_refuse(
             binder, call->position,
             "OVER goes with an aggregate (first and last among them), lag, lead, row_number, rank, dense_rank or held.",

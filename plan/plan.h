@@ -35,7 +35,8 @@ typedef struct {
     bool streamed, snapshot;         ///< Of a query: it has rows from a stream; from a table, read once.
     const size_t *key;               ///< Of a table: the columns of its primary key.
     size_t key_count;
-    braid_atlas *atlas; ///< Of a map.
+    braid_atlas *atlas;         ///< Of a map.
+    braid_readiness *readiness; ///< Of a stream that is connected only while it is read; else NULL.
 } braid_relation;
 
 /// Whether a reader's plan would be the same for two relations of a query.

@@ -195,7 +195,7 @@ static braid_status search(searcher self, const braid_sql_expr *expr, bool *foun
 
 static const braid_sql_expr *note_aggregate(rewriter *base, const braid_sql_expr *expr)
 {
-    ((searcher *)base)->found |= braid_is_aggregate(expr);
+    ((searcher *)base)->found |= braid_is_aggregate(base->binder, expr);
     return expr;
 }
 
@@ -246,7 +246,7 @@ static const braid_sql_expr *read_group(rewriter *base, const braid_sql_expr *ex
 {
     mover *self = (mover *)base;
     braid_node *node = self->node;
-    if (braid_is_aggregate(expr))
+    if (braid_is_aggregate(base->binder, expr))
         return move(self, &node->columns, expr);
     if (braid_binder_spend(base->binder, node->keys.count / 64) != BRAID_OK)
         return NULL;

@@ -54,11 +54,12 @@ add_library(braid_as_built INTERFACE)
 target_link_libraries(braid_as_built INTERFACE braid_rdf)
 target_compile_definitions(braid_as_built INTERFACE BRAID_BINARY_DIR="${PROJECT_BINARY_DIR}"
                            BRAID_COMPILER="${compiler}")
-add_dependencies(braid_as_built braid braid_shared braid_static threshold)
+add_dependencies(braid_as_built braid braid_shared braid_static threshold example_plugin)
 braid_tests(cli braid_as_built)
 add_library(braid_beside_server INTERFACE)
 target_link_libraries(braid_beside_server INTERFACE braid_api cli_helpers)
 braid_tests(server braid_beside_server)
+braid_tests(connectors braid_beside_server)
 
 # These compare Braid with a PostgreSQL server, which they start themselves.
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)

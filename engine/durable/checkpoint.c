@@ -163,6 +163,7 @@ static braid_status write_out(const checkpoint *self, braid_error *error)
 {
     braid_home *home = self->home;
     const braid_hosting *hosting = &home->runtime->options.hosting;
+    BRAID_TRY(braid_connections_sync(home->runtime, error));
     if (hosting->await_delivery)
         hosting->await_delivery(hosting->user);
     for (size_t i = 0; i < self->files.count; i++)

@@ -16,11 +16,12 @@ braid_status braid_journal_open(braid_home *home, braid_error *error)
     return braid_log_open(&home->memory, home->log_path, &log_format, SEGMENT_BYTES, &home->log, error);
 }
 
-// A script that runs from start to end is its own log.
+// A script that runs from start to end is its own log, but for what comes from a url.
 static braid_home *logging_home(const braid_entry *entry)
 {
     const braid_runtime *runtime = entry->runtime;
-    return runtime->options.mode == BRAID_EMBEDDED ? runtime->keeping.home : NULL;
+    const bool has_url = entry->endpoint && entry->relation.kind == BRAID_SQL_STREAM;
+    return runtime->options.mode == BRAID_EMBEDDED || has_url ? runtime->keeping.home : NULL;
 }
 
 // Another engine's durable stream is logged here too, as its mirror's rows, so that what it leads to here is exact.

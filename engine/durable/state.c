@@ -59,6 +59,8 @@ static braid_status save_sink(const braid_entry *entry, const braid_capture *cap
     braid_buffer *out = capture->out;
     const size_t section = braid_section_begin(out);
     const int descriptor = entry->keeping.sink && entry->outlet ? braid_sink_save(entry->keeping.sink, out) : -1;
+    if (entry->endpoint && entry->outlet)
+        braid_sender_save(entry, out);
     braid_section_end(out, section);
     return descriptor >= 0 && capture->files ? keep_file(capture->files, out->memory, descriptor) : BRAID_OK;
 }

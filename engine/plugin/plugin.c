@@ -10,7 +10,34 @@
 
 static const struct {
     const char *scheme, *module;
-} own_modules[] = {{"postgresql", "postgres"}, {"postgres", "postgres"}};
+} own_modules[] = {
+    {"mqtt", "mqtt"}, {"mqtts", "mqtt"}, {"nats", "nats"}, {"postgresql", "postgres"}, {"postgres", "postgres"}};
+
+static bool is_zero(const bool *flags, size_t count)
+{
+    return !memchr(flags, true, count);
+}
+
+// These two put a copy of our own size in the place of what the plug-in gave.
+static braid_status take_source(braid_arena *arena, const braid_connector_source **source, braid_error *error)
+{
+    braid_connector_source ours;
+    BRAID_TRY(braid_sized_read(&ours, sizeof ours, *source, "braid_connector_source", error));
+    if (!ours.open || !ours.read || !ours.close || !(ours.for_streams || ours.for_tables) ||
+        !is_zero(ours.reserved, sizeof ours.reserved))
+        return braid_fail(error, BRAID_ERR_INVALID,
+                          "a source needs open, read, close, for_streams or for_tables, and no reserved field");
+    return (*source = braid_arena_copy(arena, &ours, sizeof ours)) ? BRAID_OK : braid_fail_memory(error);
+}
+
+static braid_status take_sink(braid_arena *arena, const braid_connector_sink **sink, braid_error *error)
+{
+    braid_connector_sink ours;
+    BRAID_TRY(braid_sized_read(&ours, sizeof ours, *sink, "braid_connector_sink", error));
+    if (!ours.open || !ours.write || !ours.close || !is_zero(ours.reserved, sizeof ours.reserved))
+        return braid_fail(error, BRAID_ERR_INVALID, "a sink needs open, write, close, and no reserved field");
+    return (*sink = braid_arena_copy(arena, &ours, sizeof ours)) ? BRAID_OK : braid_fail_memory(error);
+}
 
 static braid_status add_connector(braid_runtime *runtime, const braid_connector *theirs, braid_error *error)
 {
@@ -18,6 +45,10 @@ static braid_status add_connector(braid_runtime *runtime, const braid_connector 
     BRAID_TRY(braid_sized_read(&connector, sizeof connector, theirs, "braid_connector", error));
     if (!connector.schemes || !*connector.schemes)
         return braid_fail(error, BRAID_ERR_INVALID, "a connector needs a scheme");
+    if (connector.source)
+        BRAID_TRY(take_source(&runtime->arena, &connector.source, error));
+    if (connector.sink)
+        BRAID_TRY(take_sink(&runtime->arena, &connector.sink, error));
     return braid_arena_push(&runtime->arena, &runtime->connectors, connector) ? BRAID_OK : braid_fail_memory(error);
 }
 
@@ -25,6 +56,8 @@ static braid_status add_parts(braid_runtime *runtime, const braid_plugin *plugin
 {
     for (const braid_function *const *function = plugin->functions; function && *function; function++)
         BRAID_TRY(braid_registry_add(&runtime->registry, *function, error));
+    for (const braid_aggregate_function *const *aggregate = plugin->aggregates; aggregate && *aggregate; aggregate++)
+        BRAID_TRY(braid_registry_add_aggregate(&runtime->registry, *aggregate, error));
     for (const braid_connector *const *connector = plugin->connectors; connector && *connector; connector++)
         BRAID_TRY(add_connector(runtime, *connector, error));
     return BRAID_OK;
@@ -32,7 +65,8 @@ static braid_status add_parts(braid_runtime *runtime, const braid_plugin *plugin
 
 static braid_status add(braid_runtime *runtime, const braid_plugin *theirs, braid_error *error)
 {
-    const size_t functions = runtime->registry.functions.count, connectors = runtime->connectors.count;
+    const size_t functions = runtime->registry.functions.count, aggregates = runtime->registry.aggregates.count;
+    const size_t connectors = runtime->connectors.count;
     braid_plugin plugin;
     if (theirs->size < offsetof(braid_plugin, name) || theirs->abi != BRAID_PLUGIN_ABI) {
         braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0},
@@ -44,6 +78,7 @@ static braid_status add(braid_runtime *runtime, const braid_plugin *theirs, brai
     const braid_status status = add_parts(runtime, &plugin, error);
     if (status != BRAID_OK) {
         runtime->registry.functions.count = functions;
+        runtime->registry.aggregates.count = aggregates;
         runtime->connectors.count = connectors;
     }
     return status;

@@ -66,18 +66,24 @@ static braid_status restore_words(const braid_aggregate *self, void *state, brai
     return braid_aggregate_restored(in);
 }
 
-bool braid_aggregate_exists(const char *name)
+bool braid_aggregate_exists(const braid_registry *registry, const char *name)
 {
     braid_choice choice = {.name = name};
-    braid_aggregates_offer(&choice, NULL);
+    braid_aggregates_offer(&choice, &(braid_builder){.registry = registry});
     return choice.best != NULL;
 }
 
-void braid_aggregates_offer(braid_choice *choice, BRAID_UNUSED const braid_builder *builder)
+void braid_aggregates_offer(braid_choice *choice, const braid_builder *builder)
 {
     for (size_t i = 0; i < BRAID_COUNT(families); i++)
         for (const braid_aggregate_form *form = families[i]; form->name; form++)
             braid_choice_offer(choice, braid_signature_of(form->name, form->parameters), form);
+    for (size_t i = 0; builder->registry && i < builder->registry->aggregates.count; i++) {
+        const braid_aggregate_function *function = &builder->registry->aggregates.items[i];
+        const braid_signature signature = {function->name, function->argument_types, .count = function->argument_count,
+                                           .is_registered = true};
+        braid_choice_offer(choice, signature, function);
+    }
 }
 
 static braid_aggregate instance_of(const braid_aggregate_form *form, const braid_expr *const *arguments, size_t count)
@@ -89,16 +95,30 @@ static braid_aggregate instance_of(const braid_aggregate_form *form, const braid
     made.arguments = arguments;
     made.argument_count = count - form->takes_fraction;
     made.result = form->read;
-    made.data = form->takes_fraction ? &arguments[count - 1]->constant.real : &half;
+    if (!made.data)
+        made.data = form->takes_fraction ? &arguments[count - 1]->constant.real : &half;
     if (!made.clear) {
         made.clear = clear_words;
         made.save = save_words;
         made.restore = restore_words;
     }
-    made.fingerprint = braid_name_hash(form->name);
+    made.fingerprint ^= braid_name_hash(form->name);
     for (size_t i = 0; i < count; i++)
         made.fingerprint = braid_expr_hash(made.fingerprint, arguments[i]);
     return made;
+}
+
+// NULL if memory ran out.
+static const braid_aggregate_form *form_of_registered(braid_arena *arena, const braid_aggregate_function *registered)
+{
+    const braid_aggregate_function *function = braid_arena_copy(arena, registered, sizeof *registered);
+    braid_aggregate *methods = BRAID_ARENA_NEW(arena, braid_aggregate, 1);
+    if (!function || !methods)
+        return NULL;
+    *methods = braid_aggregate_methods_of(function);
+    const braid_aggregate_form form = {function->name, function->result_type, .methods = methods,
+                                       .read = methods->result};
+    return braid_arena_copy(arena, &form, sizeof form);
 }
 
 static bool is_fraction(const braid_expr *expr)
@@ -114,7 +134,10 @@ const braid_aggregate *braid_build_aggregate(const braid_builder *builder, const
     arguments = braid_choice_make(&choice, builder, braid_aggregates_offer);
     if (!arguments)
         return NULL;
-    const braid_aggregate_form *form = choice.best;
+    const braid_aggregate_form *form =
+        choice.signature.is_registered ? form_of_registered(builder->arena, choice.best) : choice.best;
+    if (!form)
+        return braid_build_check(builder, NULL);
     if (form->takes_fraction && !is_fraction(arguments[count - 1]))
         return braid_build_fail(builder, BRAID_ERR_INVALID, "the fraction of %s must be a constant from 0 to 1",
                                 form->name);

@@ -20,6 +20,9 @@ typedef struct {
 extern const braid_aggregate_form braid_sum_forms[], braid_extreme_forms[], braid_moment_forms[],
     braid_percentile_forms[];
 
+/// The methods of a plug-in's aggregate, which must outlast them, with its part of the fingerprint.
+braid_aggregate braid_aggregate_methods_of(const braid_aggregate_function *function);
+
 /// Make `aggregate` take each combination of arguments once. False if memory ran out.
 bool braid_aggregate_make_distinct(braid_arena *arena, braid_aggregate *aggregate);
 

@@ -50,6 +50,12 @@ static bool grow(const braid_aggregate *self, seen_set *set, braid_pool *pool)
     return true;
 }
 
+static void disown(braid_pool *pool, const braid_value *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        braid_pool_disown(pool, values[i]);
+}
+
 static braid_status add(const braid_aggregate *self, void *state, const braid_value *arguments,
                         const braid_stamp *stamp, braid_pool *pool)
 {
@@ -62,16 +68,17 @@ static braid_status add(const braid_aggregate *self, void *state, const braid_va
     uint32_t *slot = find_slot(self, set, arguments);
     if (*slot)
         return BRAID_OK;
-    // Only an aggregate of one argument takes bytes.
     braid_value *entry =
         memcpy(set->entries + set->count * self->argument_count, arguments, self->argument_count * sizeof *arguments);
-    if (!braid_pool_own(pool, entry))
-        return BRAID_ERR_NO_MEMORY;
-    const braid_status status = inner->add(inner, set->inner, arguments, stamp, pool);
+    size_t owned = 0;
+    while (owned < self->argument_count && braid_pool_own(pool, &entry[owned]))
+        owned++;
+    const braid_status status =
+        owned < self->argument_count ? BRAID_ERR_NO_MEMORY : inner->add(inner, set->inner, arguments, stamp, pool);
     if (status == BRAID_OK)
         *slot = (uint32_t)++set->count;
     else
-        braid_pool_disown(pool, *entry);
+        disown(pool, entry, owned);
     return status;
 }
 
@@ -94,8 +101,7 @@ static void clear(const braid_aggregate *self, void *state, braid_pool *pool)
     const braid_aggregate *inner = self->data;
     seen_set *set = state;
     inner->clear(inner, set->inner, pool);
-    for (size_t i = 0; i < set->count; i++)
-        braid_pool_disown(pool, *entry_at(self, set, i));
+    disown(pool, set->entries, set->count * self->argument_count);
     if (set->capacity)
         braid_pool_give(pool, set->entries, piece_size(self, set->capacity));
     memset(set, 0, sizeof *set);

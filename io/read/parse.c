@@ -1,10 +1,10 @@
 /// Turning a chunk's records into rows, good and bad.
+#include "../decoder.h"
 #include "chunk.h"
 
-enum { BAD_ROWS_AT_ONCE = 256, RAW_BYTES = 64 << 10, QUOTED_BYTES = 60 };
+enum { BAD_ROWS_AT_ONCE = 256, QUOTED_BYTES = 60 };
 
-/// The start of the text as valid UTF-8. NULL if memory ran out.
-static braid_value excerpt(braid_arena *arena, const char *at, const char *end, size_t most_bytes)
+braid_value braid_text_excerpt(braid_arena *arena, const char *at, const char *end, size_t most_bytes)
 {
     const char *last = at + BRAID_MIN((size_t)(end - at), most_bytes);
     if (braid_utf8_valid(at, (size_t)(last - at)))
@@ -32,7 +32,7 @@ static const char *describe_cell(braid_chunk *chunk, const braid_file_column *co
         fault = braid_arena_print(arena, "does not match time_format '%s'", options->time_format);
     else
         fault = braid_arena_print(arena, "is not a valid %s", braid_type_name(column->type));
-    const braid_value shown = excerpt(arena, text.bytes, text.bytes + text.length, QUOTED_BYTES);
+    const braid_value shown = braid_text_excerpt(arena, text.bytes, text.bytes + text.length, QUOTED_BYTES);
     if (!fault || shown.is_null)
         return NULL;
     return braid_arena_print(arena, "\"%.*s%s\" in column \"%s\" %s", (int)shown.length, shown.bytes,
@@ -53,7 +53,7 @@ static const char *describe_record(braid_chunk *chunk, const braid_record *recor
 static braid_conversion reject(braid_chunk *chunk, const braid_record *record, const char *cause)
 {
     const braid_bad_row row = {chunk->rows, braid_chunk_line_of(chunk, record), cause,
-                               excerpt(&chunk->arena, record->start, record->stop, RAW_BYTES)};
+                               braid_text_excerpt(&chunk->arena, record->start, record->stop, BRAID_RAW_BYTES)};
     const bool is_kept = cause && !row.raw.is_null && braid_array_push(chunk->text.memory, &chunk->bad_rows, row);
     return is_kept ? BRAID_NOT_OF_TYPE : BRAID_OUT_OF_MEMORY;
 }

@@ -18,6 +18,13 @@ typedef struct {
     _Atomic bool *muted;
     int64_t watermark_us;
     uint64_t choices;
+    braid_picks latest_picks; // As the chooser gave them.
+
+    // If candidates have to connect: a copy of the last choice that was ready, and whether it is still being read.
+    braid_arena former_arena;
+    braid_picks former;
+    bool lingers;
+    bool *is_told_read; // For each candidate.
 
     // Other threads read these. `edition` is odd while they change.
     _Atomic uint64_t edition;
@@ -61,9 +68,17 @@ static bool add_pick(switcher *self, braid_pick *pick)
     return end == &self->picks[pick->input];
 }
 
+static bool is_among_first(const switcher *self, size_t count, size_t input)
+{
+    for (size_t i = 0; i < count; i++)
+        if (chosen_input(self, i) == input)
+            return true;
+    return false;
+}
+
 // The stores are releases that pair with the acquires in read_chosen(): whoever sees one of them also sees
 // that the edition has moved.
-static void set_picks(switcher *self, braid_picks picks)
+static void set_picks(switcher *self, braid_picks picks, braid_picks former)
 {
     const uint64_t edition = atomic_load_explicit(&self->edition, memory_order_relaxed);
     size_t count = 0;
@@ -77,16 +92,77 @@ static void set_picks(switcher *self, braid_picks picks)
         if (add_pick(self, pick))
             atomic_store_explicit(&self->chosen[count++], pick->input, memory_order_release);
     }
+    const size_t newly_chosen = count;
+    for (braid_pick *pick = former.items; pick && pick < former.items + former.count; pick++) {
+        if (is_among_first(self, newly_chosen, pick->input))
+            continue;
+        set_muted(self, pick->input, false);
+        if (add_pick(self, pick))
+            atomic_store_explicit(&self->chosen[count++], pick->input, memory_order_release);
+    }
     atomic_store_explicit(&self->chosen_count, count, memory_order_release);
     atomic_store_explicit(&self->edition, edition + 2, memory_order_release);
+}
+
+static bool is_ready(const switcher *self, size_t input)
+{
+    const braid_readiness *readiness = self->spec.readiness[input];
+    return !readiness || atomic_load(&readiness->is_connected);
+}
+
+static bool are_ready(const switcher *self, braid_picks picks)
+{
+    for (size_t i = 0; i < picks.count; i++)
+        if (!is_ready(self, picks.items[i].input))
+            return false;
+    return true;
+}
+
+// The chooser takes its picks back at its next call.
+static braid_status keep_as_former(switcher *self)
+{
+    braid_arena_rewind(&self->former_arena, (braid_arena_mark){0});
+    self->former = (braid_picks){0};
+    for (size_t i = 0; i < self->latest_picks.count; i++) {
+        braid_pick copy = self->latest_picks.items[i];
+        copy.columns = braid_arena_copy(&self->former_arena, copy.columns, self->op.width * sizeof *copy.columns);
+        if (!copy.columns || !braid_arena_push(&self->former_arena, &self->former, copy))
+            return BRAID_ERR_NO_MEMORY;
+    }
+    return BRAID_OK;
+}
+
+// Streams are told of after all have changed, so one that stays chosen never looks unread.
+static void tell_of_choice(switcher *self)
+{
+    for (size_t i = 0; i < self->spec.candidate_count; i++) {
+        const bool is_read = self->picks[i];
+        if (self->spec.readiness[i] && self->is_told_read[i] != is_read)
+            self->spec.readiness[i]->on_choice(self->spec.readiness[i]);
+        self->is_told_read[i] = is_read;
+    }
+}
+
+static void hand_over(switcher *self)
+{
+    self->lingers = !are_ready(self, self->latest_picks);
+    set_picks(self, self->latest_picks, self->lingers ? self->former : (braid_picks){0});
+    tell_of_choice(self);
 }
 
 braid_status braid_switch_choose(braid_operator *op, braid_error *error)
 {
     switcher *self = (switcher *)op;
     braid_picks picks = {0};
-    const braid_status status = self->spec.chooser->choose(self->spec.chooser, self->rows, &picks, error);
-    set_picks(self, status == BRAID_OK ? picks : (braid_picks){0});
+    const bool was_ready = self->spec.readiness && (!self->lingers || are_ready(self, self->latest_picks));
+    const braid_status status = was_ready && keep_as_former(self) != BRAID_OK
+                                    ? braid_fail_memory(error)
+                                    : self->spec.chooser->choose(self->spec.chooser, self->rows, &picks, error);
+    self->latest_picks = status == BRAID_OK ? picks : (braid_picks){0};
+    if (self->spec.readiness)
+        hand_over(self);
+    else
+        set_picks(self, self->latest_picks, (braid_picks){0});
     self->choices++;
     return status;
 }
@@ -233,6 +309,8 @@ static braid_status pass_each(const switcher *self, const braid_pick *picks, con
 static braid_status process(braid_operator *op, size_t input, const braid_batch *batch, braid_step *step)
 {
     switcher *self = (switcher *)op;
+    if (BRAID_UNLIKELY(self->lingers) && are_ready(self, self->latest_picks))
+        hand_over(self);
     if (input < self->spec.candidate_count)
         return self->picks[input] ? pass_each(self, self->picks[input], batch, step) : BRAID_OK;
     const braid_arena_mark mark = braid_arena_here(&step->turn->scratch);
@@ -350,7 +428,8 @@ static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
 static void fini(braid_operator *op)
 {
     switcher *self = (switcher *)op;
-    set_picks(self, (braid_picks){0});
+    set_picks(self, (braid_picks){0}, (braid_picks){0});
+    braid_arena_fini(&self->former_arena);
     for (size_t i = 0; i < self->spec.control_count; i++)
         braid_free(self->latest[i].block);
     self->spec.chooser->fini(self->spec.chooser);
@@ -384,14 +463,15 @@ braid_status braid_switch_new(const braid_site *site, const braid_switch_spec *s
     if (!self)
         return BRAID_ERR_NO_MEMORY;
     self->spec = *spec;
-    self->memory = site->memory;
+    self->memory = self->former_arena.memory = site->memory;
     self->watermark_us = BRAID_NO_TIME;
     self->latest = BRAID_ARENA_NEW(site->arena, latest_row, spec->control_count);
     self->rows = BRAID_ARENA_NEW(site->arena, const braid_value *, spec->control_count);
     self->picks = BRAID_ARENA_NEW(site->arena, braid_pick *, spec->candidate_count);
     self->chosen = BRAID_ARENA_NEW(site->arena, _Atomic size_t, spec->candidate_count);
     self->muted = BRAID_ARENA_NEW(site->arena, _Atomic bool, spec->candidate_count + spec->control_count);
-    if (!self->latest || !self->rows || !self->picks || !self->chosen || !self->muted)
+    self->is_told_read = BRAID_ARENA_NEW(site->arena, bool, spec->candidate_count);
+    if (!self->is_told_read || !self->latest || !self->rows || !self->picks || !self->chosen || !self->muted)
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < spec->candidate_count; i++)
         set_muted(self, i, true);
@@ -401,7 +481,7 @@ braid_status braid_switch_new(const braid_site *site, const braid_switch_spec *s
                                 .fingerprint = fingerprint(site, spec),
                                 .grain_us = spec->watermarked,
                                 .muted = self->muted,
-.relays_time = true};
+                                .relays_time = true};
     *out = &self->op;
     return BRAID_OK;
 }

@@ -6,6 +6,8 @@
 /// Its watermark is the least of the chosen streams' and never steps back, so after a change of choice it may be ahead
 /// of the new stream, whose rows are then marked late. While nothing above it waits for time, the watermark stands
 /// still. It ends when every candidate has.
+///
+/// While a chosen stream has yet to connect, the streams of the choice before are still read.
 #pragma once
 
 #include "../operator.h"
@@ -29,6 +31,12 @@ typedef struct braid_pick {
 
 typedef BRAID_ARRAY(braid_pick) braid_picks;
 
+/// What a stream that has to connect shares with the switches that may choose it.
+typedef struct braid_readiness {
+    _Atomic bool is_connected;
+    void (*on_choice)(struct braid_readiness *self); ///< A switch has begun or ceased to read it.
+} braid_readiness;
+
 typedef struct braid_chooser braid_chooser;
 struct braid_chooser {
     /// `rows` has the latest row of each control, or NULL. The picks are the switch's until the next call.
@@ -45,6 +53,7 @@ typedef struct {
 typedef struct {
     /// A candidate whose name is NULL is never chosen, and is there only to keep the switch from ending before it.
     const char *const *names;
+    braid_readiness *const *readiness; ///< For each candidate, and NULL for one that is always ready; or NULL for all.
     size_t candidate_count;
     const braid_control *controls;
     size_t control_count;

@@ -206,6 +206,7 @@ int main(void)
         PAGE("docs/formats.md"),
         PAGE("docs/maps.md"),
         PAGE("docs/plans.md"),
+        PAGE("docs/plugins.md"),
         PAGE("docs/recipes.md"),
         PAGE("docs/sparql.md"),
         PAGE("docs/rewriting.md"),
