@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <endian.h>
 
-enum { SERIES_PER_ITEM = 64, SERIES_COST_NS = 100, WORTH_SHARING_NS = 30 * 1000 };
+enum { SERIES_PER_ITEM = 64, AHEAD = 1, SERIES_COST_NS = 200, WORTH_SHARING_NS = 30 * 1000 };
 
 void braid_hands_run(braid_hands hands, braid_item_runner *run, void *job, size_t count, double cost_ns)
 {
@@ -205,6 +205,8 @@ static void absorb_some(void *job, size_t item, BRAID_UNUSED size_t hand)
          slot++) {
         braid_series *series = &self->series.items[slot];
         alignas(BRAID_CACHE_LINE) double values[BLOCK];
+        if (self->class->prefetch && slot + AHEAD < self->series.count && series[AHEAD].state)
+            self->class->prefetch(self, series[AHEAD].state);
         if (!series->state || !fetch_values(self, slot, values))
             continue;
         self->class->absorb(self, series->state, values);

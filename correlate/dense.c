@@ -39,7 +39,7 @@ struct braid_dense {
     braid_lanes *points;       ///< For each panel: the scaled rings that the matrix stands for.
     braid_lanes *left, *right; ///< For each panel: DEPTH rows, whose product this pass adds.
     braid_scale_panel *scales;
-    braid_tile *tiles; ///< The upper triangle, row by row.
+    braid_tile *tiles; ///< The upper triangle, column by column.
 };
 
 void braid_dense_free(braid_dense *self)
@@ -97,15 +97,16 @@ static braid_dense *new_dense(const braid_correlator *correlator, size_t panels)
 static double sample_survivors(const braid_search *search)
 {
     const braid_correlator *correlator = search->correlator;
-    const braid_series *series = correlator->series.items;
     const uint32_t *slots = search->entrants.items;
     const size_t count = search->entrants.count;
     size_t survivors = 0;
     for (size_t i = 0; i < SAMPLES; i++) {
         const uint64_t bits = braid_hash_word(correlator->absorbed, i);
         const size_t x = (bits >> 32) * count >> 32, y = (bits & UINT32_MAX) * (count - 1) >> 32;
-        survivors += braid_exact_may_reach(correlator, series[slots[x]].state, series[slots[y + (y >= x)]].state,
-                                           search->threshold);
+        const void *other = braid_profile_of(correlator, slots[y + (y >= x)]);
+        braid_trial trial = {braid_profile_of(correlator, slots[x]), &other, (uint16_t[]){0}, 1, search->threshold};
+        braid_exact_sift(correlator, &trial);
+        survivors += trial.count;
     }
     return (double)survivors / SAMPLES;
 }
@@ -135,21 +136,20 @@ void braid_dense_decide(braid_search *search)
 
 // ---- Bringing it up to date -----------------------------------------------------------------------------------------
 
-static const braid_series *entrant_at(const braid_correlator *correlator, size_t slot)
+// Its ring is NULL unless the slot has a series that takes part.
+static braid_exact_window window_at(const braid_correlator *correlator, size_t slot)
 {
-    return slot < correlator->series.count && correlator->series.items[slot].takes_part
-               ? &correlator->series.items[slot]
-               : NULL;
+    if (slot >= correlator->series.count || !correlator->series.items[slot].takes_part)
+        return (braid_exact_window){0};
+    return braid_exact_window_of(correlator, braid_profile_of(correlator, slot));
 }
 
 static void start_afresh(braid_search *search)
 {
     braid_dense *self = search->dense;
     for (size_t slot = 0; slot < self->panels * PANEL; slot++) {
-        const braid_series *series = entrant_at(search->correlator, slot);
-        const braid_exact_window window =
-            series ? braid_exact_window_of(search->correlator, series->state) : (braid_exact_window){0};
-        self->members[slot] = (member){series != NULL, window.origin, window.mean, window.length, 0, 0};
+        const braid_exact_window window = window_at(search->correlator, slot);
+        self->members[slot] = (member){window.ring != NULL, window.origin, window.mean, window.length, 0, 0};
     }
     memset(self->tiles, 0, count_tiles(self->panels) * sizeof *self->tiles);
     self->is_built = true;
@@ -187,14 +187,13 @@ static void scale_points(const braid_correlator *correlator, pass now, size_t sl
 static void set_scale(const braid_search *search, size_t slot, braid_scale_panel *scale)
 {
     const braid_correlator *correlator = search->correlator;
-    const braid_series *series = entrant_at(correlator, slot);
+    const braid_exact_window window = window_at(correlator, slot);
     const member *own = &search->dense->members[slot];
     const size_t lane = slot % PANEL;
     scale->gain.lanes[lane] = scale->shift.lanes[lane] = 0;
-    scale->limit.lanes[lane] = series ? -2 : NAN; // Everything reaches the one, and nothing the other.
-    if (!series || !own->trusted)
+    scale->limit.lanes[lane] = window.ring ? -2 : NAN; // Everything reaches the one, and nothing the other.
+    if (!window.ring || !own->trusted)
         return;
-    const braid_exact_window window = braid_exact_window_of(correlator, series->state);
     const double gain = own->length / window.length, moved = (window.origin - own->origin) + (window.mean - own->mean);
     const double shift = sqrt((double)correlator->spec.points) * moved / window.length;
     const double error = own->error * gain * gain + 32 * FLOAT_ROUNDING * (1 + shift * shift);
@@ -226,30 +225,28 @@ static void pack_panel(void *job, size_t panel, BRAID_UNUSED size_t hand)
     memcpy(ring + now.first, right, now.count * sizeof *ring);
 }
 
-static void visit(braid_search *search, size_t row, size_t column, size_t hand)
+static bool visit(const braid_search *search, size_t row, size_t column, braid_hits *hits)
 {
     const braid_dense *self = search->dense;
     const braid_correlation_kernel *kernel = search->correlator->kernel;
     const size_t depth = depth_of(self->now);
-    braid_tile *tile = &self->tiles[count_tiles(self->panels) - count_tiles(self->panels - row) + column - row];
+    braid_tile *tile = &self->tiles[count_tiles(column) + row];
     kernel->update(tile, self->left + row * depth, self->right + column * depth, depth);
-    if (!self->now.is_last)
-        return;
-    braid_hits hits;
-    kernel->scan(tile, &self->scales[row], &self->scales[column], &hits);
-    braid_search_judge(search, hand, self->slots + row * PANEL, self->slots + column * PANEL, &hits);
+    if (self->now.is_last)
+        kernel->scan(tile, &self->scales[row], &self->scales[column], hits);
+    return self->now.is_last;
 }
 
 static void take_points(braid_search *search, size_t first, size_t count, bool replaces)
 {
     braid_dense *self = search->dense;
-    const size_t points = search->correlator->spec.points, series = self->panels * PANEL;
+    const size_t points = search->correlator->spec.points, series = search->correlator->series.count;
     while (count) {
         const size_t some = BRAID_MIN(BRAID_MIN(count, points - first), (size_t)(replaces ? DEPTH / 2 : DEPTH));
         self->now = (pass){first, some, replaces, some == count};
         braid_hands_run(search->hands, pack_panel, search, self->panels, (double)(series * some * 3));
-        braid_search_sweep(search, self->panels, visit,
-                           (double)(series * series / 2 * depth_of(self->now)) * MULTIPLICATION_NS);
+        braid_search_sweep(search,
+                           (braid_sweep){self->slots, series, visit, (double)depth_of(self->now) * MULTIPLICATION_NS});
         first = (first + some) % points;
         count -= some;
     }
@@ -267,5 +264,5 @@ void braid_dense_search(braid_search *search)
     take_points(search, keeps ? self->steps % points : 0, keeps ? passed : points, keeps);
     self->steps = steps;
     for (size_t hand = 0; hand < search->catch_count; hand++)
-        self->waste += search->catches[hand].candidates - search->catches[hand].pairs.count;
+        self->waste += search->catches[hand].candidates - search->catches[hand].pairs;
 }

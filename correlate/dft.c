@@ -25,7 +25,7 @@ static braid_method_sizes measure(const braid_correlation *spec)
 {
     const size_t saved = count_basics(spec) * sizeof(basic_window);
     return (braid_method_sizes){sizeof(shared) + count_basics(spec) * sizeof(braid_spectrum),
-                                saved + sizeof(braid_spectrum), saved};
+                                saved + sizeof(braid_spectrum), saved, saved};
 }
 
 static void init(braid_correlator *self)

@@ -1,29 +1,35 @@
 // The `exact` method. A series keeps its window in a ring, whose order does not matter to r.
 //
-// The ring is cut into blocks. When one changes, it is taken apart afresh into a mean, a spread and a shape of
-// length 1. So nothing is a running sum, all is a function of the ring, and single precision loses nothing to an offset
-// or a spike. Pairs are pruned by the blocks' means and spreads, and the shapes give the r of the others.
+// The ring is cut into blocks. When one changes, it is taken apart afresh into a mean, a ramp and a shape. So nothing
+// is a running sum, all is a function of the ring, and short numbers lose nothing to an offset or a spike. A pair is
+// pruned by the means and ramps; else its r comes from the shapes, if their rounding is known to be small enough; else
+// from the rings.
 #include "inside.h"
 
-enum { LANES = 8 };
+enum { LANES = 8, MOST_PREFETCHED = 4096 };
 
-/// An r from the shapes that is this near to the threshold, or to 1, is worked out again in double precision.
-#define NEAR (32 * FLOAT_ROUNDING)
+/// The most by which an r from the shapes may be off.
+#define TOLERANCE 0.99e-6
 
-/// What is known of PANEL blocks. A block's mean is taken from its origin, which is its first value.
+/// What is known of PANEL blocks. A block's mean is taken from its origin, which is its first value. Its spread is the
+/// length of its deviations, and the others are shares of that: as in braid_outline, and the length of its shape's
+/// error.
 typedef struct {
     double origins[PANEL], means[PANEL], spreads[PANEL];
+    float ramps[PANEL], weights[PANEL], units[PANEL], errors[PANEL];
 } digest;
 
+/// It lies just before the profile.
 typedef struct {
-    alignas(BRAID_CACHE_LINE) double origin;
-    double mean, length;
+    double origin, mean, length;
+    double weight, error; ///< Of all the blocks together.
+    double rounding;      ///< Its half of the most that the kernel's rounding can do.
 } totals;
 
 /// Where the parts of a series' state are. The ring comes first.
 typedef struct {
     size_t blocks, runs; ///< A run is PANEL blocks.
-    size_t totals, digests, outlines, shapes, end;
+    size_t digests, outlines, shapes, end;
 } layout;
 
 typedef struct {
@@ -31,7 +37,13 @@ typedef struct {
     braid_lanes waves[FEATURES];        ///< Orthonormal cosines over the blocks, from the oldest.
 } run_table;
 
+/// For a block of some length: 1 for each of its points, and a ramp of length 1.
 typedef struct {
+    double ones[BLOCK], ramp[BLOCK];
+} block_table;
+
+typedef struct {
+    block_table full, last;
     layout at;
     size_t next, oldest_block; ///< In the ring: where the staged steps go, and where the waves start.
     run_table runs[];
@@ -43,9 +55,8 @@ static layout lay_out(const braid_correlation *spec)
 {
     layout at = {.blocks = (spec->points + BLOCK - 1) / BLOCK};
     at.runs = (at.blocks + PANEL - 1) / PANEL;
-    at.totals = at.blocks * BLOCK * sizeof(double);
-    at.digests = at.totals + sizeof(totals);
-    at.outlines = at.digests + at.runs * sizeof(digest);
+    at.digests = at.blocks * BLOCK * sizeof(double);
+    at.outlines = braid_round_up(at.digests + at.runs * sizeof(digest) + sizeof(totals), BRAID_CACHE_LINE);
     at.shapes = at.outlines + at.runs * sizeof(braid_outline);
     at.end = at.shapes + braid_round_up(at.blocks, SHAPES_AT_ONCE) * sizeof(braid_shape);
     return at;
@@ -56,8 +67,19 @@ static braid_method_sizes measure(const braid_correlation *spec)
     const layout at = lay_out(spec);
     const size_t ring = spec->points * sizeof(double);
     if (spec->summarizes)
-        return (braid_method_sizes){sizeof(shared), ring, ring};
-    return (braid_method_sizes){sizeof(shared) + at.runs * sizeof(run_table), at.end, ring};
+        return (braid_method_sizes){sizeof(shared), ring, ring, ring};
+    return (braid_method_sizes){sizeof(shared) + at.runs * sizeof(run_table), at.end, ring, at.outlines};
+}
+
+static block_table draw_block(size_t count)
+{
+    block_table table = {0};
+    const double length = sqrt(braid_moments_time_ssd((braid_moments){.count = (double)count}));
+    for (size_t i = 0; i < count; i++) {
+        table.ones[i] = 1;
+        table.ramp[i] = count > 1 ? ((double)i - (double)(count - 1) / 2) / length : 0;
+    }
+    return table;
 }
 
 static void init(braid_correlator *self)
@@ -65,6 +87,8 @@ static void init(braid_correlator *self)
     shared *known = self->shared;
     known->at = lay_out(&self->spec);
     known->oldest_block = SIZE_MAX;
+    known->full = draw_block(BLOCK);
+    known->last = draw_block((self->spec.points - 1) % BLOCK + 1);
     for (size_t block = 0; !self->spec.summarizes && block < known->at.blocks; block++) {
         const double count = (double)BRAID_MIN(self->spec.points - block * BLOCK, (size_t)BLOCK);
         known->runs[block / PANEL].counts[block % PANEL] = count;
@@ -117,6 +141,14 @@ BRAID_INLINE double total(tally sum)
     return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
 }
 
+BRAID_INLINE float total_of_floats(const float *panel)
+{
+    float s[4];
+    for (size_t i = 0; i < 4; i++)
+        s[i] = (panel[i] + panel[i + 8]) + (panel[i + 4] + panel[i + 12]);
+    return (s[0] + s[2]) + (s[1] + s[3]);
+}
+
 // Squares have overflowed, or underflow may have taken something from them.
 BRAID_INLINE bool needs_scaling(double squares)
 {
@@ -128,49 +160,94 @@ BRAID_INLINE double scale_for(double squares)
     return squares > 1 ? 0x1p-600 : 0x1p600;
 }
 
-BRAID_INLINE double block_squares(const double *deviations, double scale)
+BRAID_INLINE double block_product(const double *x, const double *y)
 {
-    tally squares = {0};
-    for (size_t first = 0; first < BLOCK; first += LANES)
-        EACH_LANE(i)
-            squares.lanes[i] += (deviations[first + i] * scale) * (deviations[first + i] * scale);
-    return total(squares);
+    tally sum;
+    EACH_LANE(i)
+        sum.lanes[i] = (x[i] * y[i] + x[i + 8] * y[i + 8]) + (x[i + 16] * y[i + 16] + x[i + 24] * y[i + 24]);
+    return total(sum);
+}
+
+BRAID_INLINE double larger(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+BRAID_INLINE double block_peak(const double *x)
+{
+    double s[LANES];
+    EACH_LANE(i)
+        s[i] = larger(larger(fabs(x[i]), fabs(x[i + 8])), larger(fabs(x[i + 16]), fabs(x[i + 24])));
+    return larger(larger(larger(s[0], s[4]), larger(s[2], s[6])), larger(larger(s[1], s[5]), larger(s[3], s[7])));
 }
 
 // ---- Blocks ---------------------------------------------------------------------------------------------------------
 
+#define EACH_POINT(i) for (size_t i = 0; (i) < BLOCK; (i)++)
+
+// Scale a block to length 1, unless it is all zeros, and give the length that it had.
+BRAID_INLINE double normalize(double *points)
+{
+    double scale = 1, squares = block_product(points, points);
+    if (BRAID_UNLIKELY(needs_scaling(squares))) {
+        scale = scale_for(squares);
+        EACH_POINT(i)
+            points[i] *= scale;
+        squares = block_product(points, points);
+    }
+    const double length = sqrt(squares), inverse = length > 0 ? 1 / length : 0;
+    EACH_POINT(i)
+        points[i] *= inverse;
+    return length / scale;
+}
+
+// Leaves the errors in `points`, and gives the unit. Adding and taking off a large number rounds to the nearest.
+BRAID_INLINE double round_to_shape(double *restrict points, braid_shape *restrict shape)
+{
+    const double unit = larger(block_peak(points), 0x1p-40) * (1.0 / INT16_MAX), inverse = 1 / unit;
+    EACH_POINT(i) {
+        const double rounded = (points[i] * inverse + 0x1.8p52) - 0x1.8p52;
+        shape->points[i] = (int16_t)(int32_t)rounded;
+        points[i] -= rounded * unit;
+    }
+    return unit;
+}
+
 BRAID_VECTOR_CLONES
 static void seal(const shared *known, void *state, size_t block)
 {
+    const block_table *table = block + 1 < known->at.blocks ? &known->full : &known->last;
     const double *values = PART(const double, state, block *BLOCK * sizeof(double));
-    const double count = known->runs[block / PANEL].counts[block % PANEL];
-    alignas(BRAID_CACHE_LINE) double deviations[BLOCK];
-    tally sum = {0};
-    for (size_t i = 0; i < BLOCK; i++)
-        deviations[i] = values[i] - values[0];
-    for (size_t i = (size_t)count; i < BLOCK; i++)
-        deviations[i] = 0;
-    for (size_t first = 0; first < BLOCK; first += LANES)
-        EACH_LANE(i)
-            sum.lanes[i] += deviations[first + i];
-    const double mean = total(sum) / count;
-    for (size_t i = 0; i < BLOCK; i++)
-        deviations[i] -= mean;
-    for (size_t i = (size_t)count; i < BLOCK; i++)
-        deviations[i] = 0;
-
-    double scale = 1, squares = block_squares(deviations, 1);
-    if (BRAID_UNLIKELY(needs_scaling(squares)))
-        squares = block_squares(deviations, scale = scale_for(squares));
-    const double spread = sqrt(squares), inverse = spread > 0 ? 1 / spread : 0;
-    braid_shape *shape = PART(braid_shape, state, known->at.shapes) + block;
-    for (size_t half = 0; half < BLOCK / PANEL; half++)
-        for (size_t i = 0; i < PANEL; i++)
-            shape->halves[half].lanes[i] = (float)(deviations[half * PANEL + i] * scale * inverse);
     digest *run = PART(digest, state, known->at.digests) + block / PANEL;
-    run->origins[block % PANEL] = values[0];
-    run->means[block % PANEL] = mean;
-    run->spreads[block % PANEL] = spread / scale;
+    const size_t lane = block % PANEL;
+    alignas(BRAID_CACHE_LINE) double points[BLOCK];
+    EACH_POINT(i)
+        points[i] = values[i] - values[0];
+    const double mean = block_product(points, table->ones) / known->runs[block / PANEL].counts[lane];
+    EACH_POINT(i)
+        points[i] = (points[i] - mean) * table->ones[i];
+    const double spread = normalize(points), ramp = block_product(points, table->ramp);
+    EACH_POINT(i)
+        points[i] -= ramp * table->ramp[i];
+    run->origins[lane] = values[0];
+    run->means[lane] = mean;
+    run->spreads[lane] = spread;
+    run->ramps[lane] = (float)ramp;
+    run->weights[lane] = sqrtf((float)block_product(points, points));
+    run->units[lane] = (float)round_to_shape(points, PART(braid_shape, state, known->at.shapes) + block);
+    run->errors[lane] = sqrtf((float)block_product(points, points));
+}
+
+static void prefetch(const braid_correlator *self, const void *state)
+{
+    const shared *known = self->shared;
+    const char *bytes = state;
+    braid_prefetch_bytes(bytes + known->next * sizeof(double), self->staged * sizeof(double));
+    if (self->spec.summarizes)
+        return;
+    braid_prefetch_bytes(bytes + known->at.digests,
+                         BRAID_MIN(known->at.shapes - known->at.digests, (size_t)MOST_PREFETCHED));
+    braid_prefetch_bytes(bytes + known->at.shapes + known->next / BLOCK * sizeof(braid_shape), sizeof(braid_shape));
 }
 
 static void absorb(const braid_correlator *self, void *state, const double *values)
@@ -223,6 +300,29 @@ BRAID_INLINE double window_squares(const shared *known, const digest *runs, tota
     return total(squares);
 }
 
+BRAID_INLINE void fill_outlines(const shared *known, const digest *restrict runs, totals *window,
+                                braid_outline *restrict outlines)
+{
+    const double inverse = 1 / window->length, origin = window->origin, mean = window->mean;
+    float spreads[PANEL] = {0}, weights[PANEL] = {0}, errors[PANEL] = {0};
+    for (size_t run = 0; run < known->at.runs; run++)
+        for (size_t i = 0; i < PANEL; i++) {
+            const float spread = (float)(runs[run].spreads[i] * inverse);
+            const float weight = spread * runs[run].weights[i], error = spread * runs[run].errors[i];
+            outlines[run].levels.lanes[i] =
+                (float)((block_mean(&runs[run], i, origin) - mean) * known->runs[run].roots[i] * inverse);
+            outlines[run].ramps.lanes[i] = spread * runs[run].ramps[i];
+            outlines[run].weights.lanes[i] = weight;
+            outlines[run].units.lanes[i] = spread * runs[run].units[i];
+            spreads[i] += spread * spread;
+            weights[i] += weight * weight;
+            errors[i] += error * error;
+        }
+    window->weight = sqrtf(total_of_floats(weights));
+    window->error = sqrtf(total_of_floats(errors));
+    window->rounding = (6 + 10 * total_of_floats(spreads)) / 2 * FLOAT_ROUNDING;
+}
+
 // False if the window has no variance.
 BRAID_INLINE bool outline(const braid_correlator *self, void *state)
 {
@@ -239,28 +339,22 @@ BRAID_INLINE bool outline(const braid_correlator *self, void *state)
     double scale = 1, squares = window_squares(known, runs, window, 1);
     if (BRAID_UNLIKELY(needs_scaling(squares)))
         squares = window_squares(known, runs, window, scale = scale_for(squares));
-    const double length = sqrt(squares), inverse = 1 / length;
-    window.length = length / scale;
-    *PART(totals, state, known->at.totals) = window;
+    window.length = sqrt(squares) / scale;
+    if (!isfinite(1 / window.length))
+        return false;
     braid_outline *outlines = PART(braid_outline, state, known->at.outlines);
-    for (size_t run = 0; run < known->at.runs; run++)
-        for (size_t i = 0; i < PANEL; i++) {
-            const double rise = block_mean(&runs[run], i, window.origin) - window.mean;
-            outlines[run].levels.lanes[i] = (float)(rise * known->runs[run].roots[i] * scale * inverse);
-            outlines[run].weights.lanes[i] = (float)(runs[run].spreads[i] * scale * inverse);
-        }
-    return window.length > 0;
+    fill_outlines(known, runs, &window, outlines);
+    ((totals *)outlines)[-1] = window;
+    return true;
 }
 
 BRAID_INLINE float project(const shared *known, const braid_outline *outlines, size_t feature)
 {
-    float s[LANES] = {0};
-    for (size_t run = 0; run < known->at.runs; run++) {
-        const float *levels = outlines[run].levels.lanes, *wave = known->runs[run].waves[feature].lanes;
-        EACH_LANE(i)
-            s[i] += levels[i] * wave[i] + levels[LANES + i] * wave[LANES + i];
-    }
-    return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+    float sums[PANEL] = {0};
+    for (size_t run = 0; run < known->at.runs; run++)
+        for (size_t i = 0; i < PANEL; i++)
+            sums[i] += outlines[run].levels.lanes[i] * known->runs[run].waves[feature].lanes[i];
+    return total_of_floats(sums);
 }
 
 BRAID_VECTOR_CLONES
@@ -283,49 +377,69 @@ const double *braid_exact_ring(const void *state)
     return state;
 }
 
-braid_exact_window braid_exact_window_of(const braid_correlator *self, const void *state)
+static const totals *totals_of(const void *profile)
 {
-    const totals *window = PART(const totals, state, ((const shared *)self->shared)->at.totals);
-    return (braid_exact_window){state, window->origin, window->mean, window->length};
+    return (const totals *)profile - 1;
+}
+
+braid_exact_window braid_exact_window_of(const braid_correlator *self, const void *profile)
+{
+    const totals *window = totals_of(profile);
+    return (braid_exact_window){braid_exact_ring((const char *)profile - self->sizes.profile_at), window->origin,
+                                window->mean, window->length};
 }
 
 // ---- Pairs ----------------------------------------------------------------------------------------------------------
 
-bool braid_exact_may_reach(const braid_correlator *self, const void *x, const void *y, double threshold)
+void braid_exact_sift(const braid_correlator *self, braid_trial *trial)
 {
-    const layout *at = &((const shared *)self->shared)->at;
-    return self->kernel->bound(PART(const braid_outline, x, at->outlines), PART(const braid_outline, y, at->outlines),
-                               at->blocks) >= threshold - self->doubt;
+    trial->count =
+        self->kernel->sift(trial->profile, trial->others, trial->picks, trial->count,
+                           ((const shared *)self->shared)->at.blocks, (float)(trial->threshold - self->doubt));
 }
 
 // By the distance between the two, which leaves no rounding in the r of series that are the same but for scale.
-static double correlate_precisely(const braid_correlator *self, braid_exact_window x, braid_exact_window y, double sign)
+BRAID_VECTOR_CLONES
+static double correlate_rings(const braid_correlator *self, braid_exact_window x, braid_exact_window y, double sign)
 {
+    const shared *known = self->shared;
+    const double x_gain = 1 / x.length, y_gain = sign / y.length;
     double squares = 0;
-    for (size_t i = 0; i < self->spec.points; i++) {
-        const double gap =
-            (x.ring[i] - x.origin - x.mean) / x.length - sign * (y.ring[i] - y.origin - y.mean) / y.length;
-        squares += gap * gap;
+    for (size_t block = 0; block < known->at.blocks; block++, x.ring += BLOCK, y.ring += BLOCK) {
+        const block_table *table = block + 1 < known->at.blocks ? &known->full : &known->last;
+        alignas(BRAID_CACHE_LINE) double gaps[BLOCK];
+        EACH_POINT(i)
+            gaps[i] = (x.ring[i] - x.origin - x.mean) * table->ones[i] * x_gain -
+                      (y.ring[i] - y.origin - y.mean) * table->ones[i] * y_gain;
+        squares += block_product(gaps, gaps);
     }
     return sign * (1 - squares / 2);
 }
 
-static double judge(const braid_correlator *self, const void *x, const void *y, double threshold)
+// The rings decide wherever the error could take r across the threshold or past 1.
+static double correlate(const braid_correlator *self, const void *x, const void *y, double threshold)
 {
-    if (!braid_exact_may_reach(self, x, y, threshold))
-        return 0;
-    const layout *at = &((const shared *)self->shared)->at;
-    const double r = self->kernel->correlate(
-        PART(const braid_outline, x, at->outlines), PART(const braid_outline, y, at->outlines),
-        PART(const braid_shape, x, at->shapes), PART(const braid_shape, y, at->shapes), at->blocks);
-    if (fabs(fabs(r) - threshold) > NEAR && fabs(r) < 1 - NEAR)
+    const double r = self->kernel->correlate(x, y, ((const shared *)self->shared)->at.blocks), size = fabs(r);
+    const totals *a = totals_of(x), *b = totals_of(y);
+    const double error =
+        (a->rounding + b->rounding) + (a->error * b->weight + b->error * a->weight) + a->error * b->error;
+    const bool misses = size + error < threshold;
+    if (misses | ((size - error > threshold) & (size + error < 1) & (error < TOLERANCE)))
         return r;
-    return correlate_precisely(self, braid_exact_window_of(self, x), braid_exact_window_of(self, y), copysign(1, r));
+    return correlate_rings(self, braid_exact_window_of(self, x), braid_exact_window_of(self, y), copysign(1, r));
+}
+
+static void judge(const braid_correlator *self, braid_trial *trial, double *r)
+{
+    braid_exact_sift(self, trial);
+    for (size_t i = 0; i < trial->count; i++)
+        r[i] = correlate(self, trial->profile, trial->others[trial->picks[i]], trial->threshold);
 }
 
 const braid_correlation_class braid_exact_class = {.measure = measure,
                                                    .init = init,
                                                    .prepare = prepare,
+                                                   .prefetch = prefetch,
                                                    .absorb = absorb,
                                                    .mend = mend,
                                                    .summarize = summarize,

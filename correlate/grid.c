@@ -7,19 +7,19 @@
 
 enum { FINE_CELLS = 32, MOST_COARSE_CELLS = 64, CELLS = FINE_CELLS * MOST_COARSE_CELLS };
 
-#define PAIR_COST_NS 0.5
+enum { PAIR_COST_NS = 2, PANEL_COST_NS = 300 };
 
 /// The box is around the sizes of the first few features, and the length of the rest of the sketch.
 typedef struct {
     float low[SIDES], high[SIDES];
-    uint32_t slots[PANEL];
-} panel_label;
+} panel_box;
 
 struct braid_grid {
     size_t capacity; ///< In panels.
     float reach;     ///< The square of the greatest distance.
     braid_sketch_panel *panels;
-    panel_label *labels;
+    panel_box *boxes;
+    uint32_t *slots;
     uint16_t *cells; ///< Of each entrant.
     uint32_t starts[CELLS + 1];
 };
@@ -29,7 +29,8 @@ void braid_grid_free(braid_grid *self)
     if (!self)
         return;
     braid_free(self->panels);
-    braid_free(self->labels);
+    braid_free(self->boxes);
+    braid_free(self->slots);
     braid_free(self->cells);
     braid_free(self);
 }
@@ -45,9 +46,10 @@ static bool make_room(braid_search *search, size_t panels)
         return false;
     const size_t capacity = panels + panels / 4;
     self->panels = braid_allocate_lines(memory, capacity * sizeof *self->panels);
-    self->labels = BRAID_NEW(memory, panel_label, capacity);
+    self->boxes = BRAID_NEW(memory, panel_box, capacity);
+    self->slots = BRAID_NEW(memory, uint32_t, capacity * PANEL);
     self->cells = BRAID_NEW(memory, uint16_t, capacity * PANEL);
-    self->capacity = self->panels && self->labels && self->cells ? capacity : 0;
+    self->capacity = self->panels && self->boxes && self->slots && self->cells ? capacity : 0;
     return self->capacity;
 }
 
@@ -77,16 +79,14 @@ static void sort_into_panels(braid_search *search, size_t panels)
     }
     for (size_t cell = 1; cell < coarse_cells * FINE_CELLS; cell++)
         self->starts[cell] += self->starts[cell - 1];
-    for (size_t i = 0; i < count; i++) {
-        const size_t at = self->starts[self->cells[i]]++;
-        self->labels[at / PANEL].slots[at % PANEL] = search->entrants.items[i];
-    }
+    for (size_t i = 0; i < count; i++)
+        self->slots[self->starts[self->cells[i]]++] = search->entrants.items[i];
 }
 
 static void fill_lane(braid_grid *self, size_t at, size_t lane, const braid_sketch *sketch)
 {
     braid_sketch_panel *panel = &self->panels[at];
-    panel_label *label = &self->labels[at];
+    panel_box *box = &self->boxes[at];
     float corner[SIDES], squares = sketch->rest * sketch->rest;
     for (size_t i = 0; i < FEATURES; i++)
         panel->features[i].lanes[lane] = sketch->features[i];
@@ -100,8 +100,8 @@ static void fill_lane(braid_grid *self, size_t at, size_t lane, const braid_sket
     panel->rest.lanes[lane] = sketch->rest;
     panel->limit.lanes[lane] = squares / 2 - self->reach / 4;
     for (size_t i = 0; i < SIDES; i++) {
-        label->low[i] = BRAID_MIN(label->low[i], corner[i]);
-        label->high[i] = BRAID_MAX(label->high[i], corner[i]);
+        box->low[i] = BRAID_MIN(box->low[i], corner[i]);
+        box->high[i] = BRAID_MAX(box->high[i], corner[i]);
     }
 }
 
@@ -109,19 +109,19 @@ static void fill_panel(void *job, size_t at, BRAID_UNUSED size_t hand)
 {
     const braid_search *search = job;
     braid_grid *self = search->grid;
-    panel_label *label = &self->labels[at];
+    panel_box *box = &self->boxes[at];
     const size_t lanes = BRAID_MIN(search->entrants.count - at * PANEL, (size_t)PANEL);
     for (size_t i = 0; i < SIDES; i++) {
-        label->low[i] = INFINITY;
-        label->high[i] = 0;
+        box->low[i] = INFINITY;
+        box->high[i] = 0;
     }
     for (size_t lane = 0; lane < lanes; lane++)
-        fill_lane(self, at, lane, &search->correlator->series.items[label->slots[lane]].sketch);
+        fill_lane(self, at, lane, &search->correlator->series.items[self->slots[at * PANEL + lane]].sketch);
     for (size_t lane = lanes; lane < PANEL; lane++)
         self->panels[at].limit.lanes[lane] = NAN; // Nothing reaches it.
 }
 
-static float squared_gap(const panel_label *a, const panel_label *b)
+static float squared_gap(const panel_box *a, const panel_box *b)
 {
     float squares[SIDES];
     for (size_t i = 0; i < SIDES; i++) {
@@ -131,25 +131,23 @@ static float squared_gap(const panel_label *a, const panel_label *b)
     return ((squares[0] + squares[2]) + (squares[1] + squares[3])) / 2;
 }
 
-static void visit(braid_search *search, size_t row, size_t column, size_t hand)
+static bool visit(const braid_search *search, size_t row, size_t column, braid_hits *hits)
 {
     const braid_grid *self = search->grid;
-    if (squared_gap(&self->labels[row], &self->labels[column]) > self->reach)
-        return;
-    braid_hits hits;
-    search->correlator->kernel->screen(&self->panels[row], &self->panels[column], &hits);
-    braid_search_judge(search, hand, self->labels[row].slots, self->labels[column].slots, &hits);
+    if (squared_gap(&self->boxes[row], &self->boxes[column]) > self->reach)
+        return false;
+    search->correlator->kernel->screen(&self->panels[row], &self->panels[column], hits);
+    return true;
 }
 
 braid_status braid_grid_search(braid_search *search)
 {
     const size_t panels = braid_panels_for(search->entrants.count);
-    const double count = (double)search->entrants.count;
     if (!make_room(search, panels))
         return BRAID_ERR_NO_MEMORY;
     search->grid->reach = (float)(2 - 2 * search->threshold + 6 * search->correlator->doubt);
     sort_into_panels(search, panels);
-    braid_hands_run(search->hands, fill_panel, search, panels, count * 10);
-    braid_search_sweep(search, panels, visit, count * count / 2 * PAIR_COST_NS);
+    braid_hands_run(search->hands, fill_panel, search, panels, (double)panels * PANEL_COST_NS);
+    braid_search_sweep(search, (braid_sweep){search->grid->slots, search->entrants.count, visit, PAIR_COST_NS});
     return BRAID_OK;
 }

@@ -51,7 +51,7 @@ static braid_method_sizes measure(const braid_correlation *spec)
 {
     const size_t nodes = count_levels(spec) * NODES_PER_LEVEL, saved = sizeof(ladder) + nodes * sizeof(node);
     return (braid_method_sizes){sizeof(shared) + nodes * NODE_STEPS * sizeof(piece), saved + sizeof(braid_spectrum),
-                                saved};
+                                saved, saved};
 }
 
 static void init(braid_correlator *self)

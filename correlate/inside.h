@@ -23,13 +23,23 @@ typedef struct {
     };
 } braid_series;
 
-/// Sizes in bytes. A series' state starts with its `saved` bytes, which are doubles.
+/// In bytes. A series' state starts with its `saved` bytes, which are doubles, and ends with its profile: what a pair
+/// is judged by.
 typedef struct {
     size_t shared, state, saved;
+    size_t profile_at;
 } braid_method_sizes;
 
+/// One series and those that it may correlate with.
+typedef struct {
+    const void *profile, *const *others;
+    uint16_t *picks; ///< Of the others.
+    size_t count;
+    double threshold;
+} braid_trial;
+
 /// A series' state and what the series share start as zeros. Those that take a state run on any hand. `init`, `start`,
-/// `prepare` and `mend` may be NULL.
+/// `prefetch` and `mend` may be NULL.
 typedef struct {
     braid_method_sizes (*measure)(const braid_correlation *correlation);
     void (*init)(braid_correlator *self);
@@ -37,6 +47,8 @@ typedef struct {
     void (*prepare)(braid_correlator *self, bool ends_window);
     /// Make the state that of a series which has always had this value.
     void (*start)(const braid_correlator *self, void *state, double value);
+    /// Ask for the memory that absorbing and sketching will touch.
+    void (*prefetch)(const braid_correlator *self, const void *state);
     /// Take the values of the staged steps, which follow the `absorbed` ones.
     void (*absorb)(const braid_correlator *self, void *state, const double *values);
     /// Work the rest of a state out from what was saved.
@@ -44,8 +56,8 @@ typedef struct {
     braid_summary (*summarize)(const braid_correlator *self, const void *state);
     /// False if it finds no variance.
     bool (*sketch)(const braid_correlator *self, void *state, braid_sketch *out);
-    /// The r of two series that have been sketched, or 0 once it is plain that they miss the threshold.
-    double (*judge)(const braid_correlator *self, const void *x, const void *y, double threshold);
+    /// Give an `r` for each pick, after dropping any that plainly miss the threshold.
+    void (*judge)(const braid_correlator *self, braid_trial *trial, double *r);
 } braid_correlation_class;
 
 extern const braid_correlation_class braid_exact_class, braid_dft_class, braid_hierarchy_class;
@@ -70,6 +82,17 @@ struct braid_correlator {
     double *stage;
     braid_search *search;
 };
+
+static inline const void *braid_profile_of(const braid_correlator *self, size_t slot)
+{
+    return (const char *)self->series.items[slot].state + self->sizes.profile_at;
+}
+
+BRAID_INLINE void braid_prefetch_bytes(const void *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += BRAID_CACHE_LINE)
+        __builtin_prefetch((const char *)bytes + at, 0, 2);
+}
 
 /// Run a job that takes about `cost_ns` on one core: on all hands, if that is worth waking them for.
 void braid_hands_run(braid_hands hands, braid_item_runner *run, void *job, size_t count, double cost_ns);
@@ -117,8 +140,8 @@ BRAID_INLINE void braid_spectrum_add(braid_spectrum *restrict sum, const braid_s
 /// Scale a window's spectrum as if the window had length 1, and sketch it. False if it has no variance.
 bool braid_spectrum_sketch(braid_spectrum *spectrum, double ssd, braid_sketch *out);
 
-/// A class's `judge`, for states in which such a spectrum follows the saved bytes.
-double braid_spectrum_judge(const braid_correlator *self, const void *x, const void *y, double threshold);
+/// A class's `judge`, where the profile is such a spectrum.
+void braid_spectrum_judge(const braid_correlator *self, braid_trial *trial, double *r);
 
 // ---- exact.c
 
@@ -130,8 +153,8 @@ typedef struct {
 } braid_exact_window;
 
 /// Of a series that takes part.
-braid_exact_window braid_exact_window_of(const braid_correlator *self, const void *state);
+braid_exact_window braid_exact_window_of(const braid_correlator *self, const void *profile);
 const double *braid_exact_ring(const void *state);
 
-/// Whether a pair would have to be worked out point by point.
-bool braid_exact_may_reach(const braid_correlator *self, const void *x, const void *y, double threshold);
+/// Drop the picks that need not be worked out point by point.
+void braid_exact_sift(const braid_correlator *self, braid_trial *trial);

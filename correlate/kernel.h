@@ -18,9 +18,8 @@ typedef struct {
 } braid_lanes;
 
 /// The pairs of two panels that are still in question: for each column, a bit for each row.
-typedef union {
+typedef struct {
     uint16_t rows[PANEL];
-    uint64_t words[PANEL / 4];
 } braid_hits;
 
 /// Sketches. A pair is a hit if |features . features| + rest * rest >= limit + limit.
@@ -38,14 +37,15 @@ typedef struct {
     braid_lanes rows[PANEL];
 } braid_tile;
 
-/// A window of mean 0 and length 1 is a run of these. Each block of it is a level plus a weight times a shape, where
-/// the shape has mean 0 and length 1 too.
+/// A window of mean 0 and length 1 is a run of these. Each block of it has three parts at right angles: a level, a
+/// ramp, and a rest whose length is its weight. That rest is nearly its shape times its unit.
 typedef struct {
-    braid_lanes levels, weights;
+    braid_lanes levels, ramps, weights, units;
 } braid_outline;
 
+/// None is INT16_MIN.
 typedef struct {
-    braid_lanes halves[BLOCK / PANEL];
+    alignas(BRAID_CACHE_LINE) int16_t points[BLOCK];
 } braid_shape;
 
 /// Shapes are multiplied this many at a time, so those past the last are zeros.
@@ -57,11 +57,12 @@ typedef struct {
     void (*update)(braid_tile *tile, const braid_lanes *rows, const braid_lanes *columns, size_t depth);
     void (*scan)(const braid_tile *tile, const braid_scale_panel *rows, const braid_scale_panel *columns,
                  braid_hits *hits);
-    /// The most that |r| can be, whatever the shapes are.
-    float (*bound)(const braid_outline *x, const braid_outline *y, size_t blocks);
-    /// r, to within 14 roundings. It is the same for `y` and `x`, and in every kernel.
-    double (*correlate)(const braid_outline *x, const braid_outline *y, const braid_shape *x_shapes,
-                        const braid_shape *y_shapes, size_t blocks);
+    /// Keep those `picks` of the `others` whose |r| with `x` could reach `least`, whatever their shapes; say how many.
+    size_t (*sift)(const braid_outline *x, const void *const *others, uint16_t *picks, size_t count, size_t blocks,
+                   float least);
+    /// The r of two outlines, each of which is followed by its shapes. It is within 5 roundings of the levels' share
+    /// and 15 of the others', and the same for `y` and `x`, and in every kernel.
+    double (*correlate)(const braid_outline *x, const braid_outline *y, size_t blocks);
 } braid_correlation_kernel;
 
 extern const braid_correlation_kernel braid_correlation_kernel_512, braid_correlation_kernel_256,

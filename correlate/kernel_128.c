@@ -4,4 +4,12 @@
 #define WIDTH 4
 #define ROWS 2
 #define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+#ifdef __x86_64__
+#include <emmintrin.h>
+#define PAIR_PRODUCTS(a, b) _mm_madd_epi16((__m128i)(a), (__m128i)(b))
+#else
+typedef unsigned words __attribute__((vector_size(16)));
+#define LOW_HALVES(a) ((masks)((words)(a) << 16) >> 16)
+#define PAIR_PRODUCTS(a, b) (LOW_HALVES(a) * LOW_HALVES(b) + ((a) >> 16) * ((b) >> 16))
+#endif
 #include "kernel_body.h"

@@ -9,5 +9,6 @@
 #define WIDTH 8
 #define ROWS 4
 #define MULTIPLY_ADD _mm256_fmadd_ps
+#define PAIR_PRODUCTS(a, b) _mm256_madd_epi16((__m256i)(a), (__m256i)(b))
 #include "kernel_body.h"
 #endif

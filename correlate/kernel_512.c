@@ -9,5 +9,6 @@
 #define WIDTH 16
 #define ROWS 16
 #define MULTIPLY_ADD _mm512_fmadd_ps
+#define PAIR_PRODUCTS(a, b) _mm512_madd_epi16((__m512i)(a), (__m512i)(b))
 #include "kernel_body.h"
 #endif

@@ -5,6 +5,7 @@
 ///     WIDTH         the floats in a register
 ///     ROWS          how many rows of a tile fit in the registers
 ///     MULTIPLY_ADD  a * b + c, fused or not
+///     PAIR_PRODUCTS the sums of neighbouring products of two registers of 16-bit integers
 #pragma once
 
 #include "kernel.h"
@@ -12,10 +13,10 @@
 enum { PARTS = PANEL / WIDTH };
 
 typedef float floats __attribute__((vector_size(WIDTH * sizeof(float)), may_alias));
-typedef int32_t masks __attribute__((vector_size(WIDTH * sizeof(int32_t))));
+typedef int32_t masks __attribute__((vector_size(WIDTH * sizeof(int32_t)), may_alias));
 typedef uint16_t short_masks __attribute__((vector_size(WIDTH * sizeof(uint16_t))));
 typedef float quartet __attribute__((vector_size(4 * sizeof(float))));
-typedef float half_floats __attribute__((vector_size(WIDTH / 2 * sizeof(float))));
+typedef double wide_doubles __attribute__((vector_size(WIDTH * sizeof(double))));
 typedef double doubles __attribute__((vector_size(WIDTH / 2 * sizeof(double))));
 
 #define EACH(index, count) _Pragma("GCC unroll 16") for (size_t index = 0; (index) < (count); (index)++)
@@ -112,49 +113,63 @@ TARGET static void scan(const braid_tile *tile, const braid_scale_panel *rows, c
     }
 }
 
-TARGET static float bound(const braid_outline *x, const braid_outline *y, size_t blocks)
+TARGET static size_t sift(const braid_outline *x, const void *const *others, uint16_t *picks, size_t count,
+                          size_t blocks, float least)
 {
-    floats levels = {0}, weights = {0};
-    for (size_t i = 0; i * PANEL < blocks; i++)
-        EACH(part, PARTS) {
-            levels = MULTIPLY_ADD(part_of(&x[i].levels, part), part_of(&y[i].levels, part), levels);
-            weights = MULTIPLY_ADD(part_of(&x[i].weights, part), part_of(&y[i].weights, part), weights);
-        }
-    return fabsf(total(levels)) + total(weights);
+    size_t kept = 0;
+    for (size_t at = 0; at < count; at++) {
+        const uint16_t pick = picks[kept] = picks[at];
+        const braid_outline *y = others[pick];
+        floats known = {0}, weights = {0};
+        for (size_t i = 0; i * PANEL < blocks; i++)
+            EACH(part, PARTS) {
+                known = MULTIPLY_ADD(part_of(&x[i].levels, part), part_of(&y[i].levels, part), known);
+                known = MULTIPLY_ADD(part_of(&x[i].ramps, part), part_of(&y[i].ramps, part), known);
+                weights = MULTIPLY_ADD(part_of(&x[i].weights, part), part_of(&y[i].weights, part), weights);
+            }
+        kept += fabsf(total(known)) + total(weights) >= least;
+    }
+    return kept;
 }
 
 // One outline's share of r, in each lane.
 HELPER floats correlate_outline(const braid_outline *x, const braid_outline *y, const braid_shape *x_shapes,
                                 const braid_shape *y_shapes, size_t blocks, size_t part)
 {
+    braid_lanes units;
+    EACH(i, PARTS)
+        ((floats *)units.lanes)[i] = part_of(&x->units, i) * part_of(&y->units, i);
     floats sums[SHAPES_AT_ONCE] = {0};
     for (size_t first = 0; first < blocks; first += SHAPES_AT_ONCE)
         EACH(i, SHAPES_AT_ONCE) {
-            const braid_lanes *a = x_shapes[first + i].halves, *b = y_shapes[first + i].halves;
-            const floats product =
-                part_of(&a[0], part) * part_of(&b[0], part) + part_of(&a[1], part) * part_of(&b[1], part);
-            sums[i] += product * (x->weights.lanes[first + i] * y->weights.lanes[first + i]);
+            const masks a = ((const masks *)x_shapes[first + i].points)[part],
+                        b = ((const masks *)y_shapes[first + i].points)[part];
+            sums[i] += __builtin_convertvector((masks)PAIR_PRODUCTS(a, b), floats) * units.lanes[first + i];
         }
-    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + part_of(&x->levels, part) * part_of(&y->levels, part);
+    const floats known =
+        part_of(&x->levels, part) * part_of(&y->levels, part) + part_of(&x->ramps, part) * part_of(&y->ramps, part);
+    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + known;
 }
 
 // Each of the PANEL lanes is summed by itself and they are folded in halves, so the width of a register cannot show.
-TARGET static double correlate(const braid_outline *x, const braid_outline *y, const braid_shape *x_shapes,
-                               const braid_shape *y_shapes, size_t blocks)
+TARGET static double correlate(const braid_outline *x, const braid_outline *y, size_t blocks)
 {
+    const size_t runs = (blocks + PANEL - 1) / PANEL;
+    const braid_shape *x_shapes = (const void *)(x + runs), *y_shapes = (const void *)(y + runs);
     union {
         doubles vectors[2 * PARTS];
         double lanes[PANEL];
     } sums = {0};
     for (size_t first = 0; first < blocks; first += PANEL, x++, y++)
         EACH(part, PARTS) {
+            const floats share = correlate_outline(x, y, x_shapes + first, y_shapes + first,
+                                                   BRAID_MIN(blocks - first, (size_t)PANEL), part);
             const union {
-                floats whole;
-                half_floats halves[2];
-            } share = {correlate_outline(x, y, x_shapes + first, y_shapes + first,
-                                         BRAID_MIN(blocks - first, (size_t)PANEL), part)};
+                wide_doubles whole;
+                doubles halves[2];
+            } wide = {__builtin_convertvector(share, wide_doubles)};
             EACH(half, 2)
-                sums.vectors[2 * part + half] += __builtin_convertvector(share.halves[half], doubles);
+                sums.vectors[2 * part + half] += wide.halves[half];
         }
     EACH(part, PARTS)
         sums.vectors[part] += sums.vectors[PARTS + part];
@@ -162,4 +177,4 @@ TARGET static double correlate(const braid_outline *x, const braid_outline *y, c
     return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
 }
 
-const braid_correlation_kernel KERNEL = {screen, update, scan, bound, correlate};
+const braid_correlation_kernel KERNEL = {screen, update, scan, sift, correlate};

@@ -1,11 +1,16 @@
 #include "search.h"
 
-enum { ITEMS_WANTED = 32, MOST_ROWS_PER_ITEM = 4 };
+enum { LEAST_BIN_SHIFT = 8, SORTING_NS = 10 };
 
 static void free_catches(braid_search *self)
 {
-    for (size_t hand = 0; hand < self->catch_count; hand++)
-        braid_free(self->catches[hand].pairs.items);
+    for (size_t hand = 0; hand < self->catch_count; hand++) {
+        braid_catch *caught = &self->catches[hand];
+        for (size_t bin = 0; bin < MOST_BINS; bin++)
+            braid_free(caught->bins[bin].items);
+        braid_free(caught->half_sorted.items);
+        braid_free(caught->starts.items);
+    }
     braid_free(self->catches);
 }
 
@@ -18,8 +23,6 @@ void braid_search_free(braid_search *self)
     braid_dense_free(self->dense);
     braid_free(self->entrants.items);
     braid_free(self->sorted.items);
-    braid_free(self->half_sorted.items);
-    braid_free(self->starts.items);
     braid_free(self);
 }
 
@@ -28,58 +31,7 @@ braid_correlator_figures braid_correlator_figures_of(const braid_correlator *sel
     return self->search->figures;
 }
 
-// ---- Sweeping -------------------------------------------------------------------------------------------------------
-
-static void judge_pair(braid_search *self, braid_catch *caught, uint32_t row, uint32_t column)
-{
-    const braid_correlator *correlator = self->correlator;
-    const braid_series *x = &correlator->series.items[row], *y = &correlator->series.items[column];
-    const double r = correlator->class->judge(correlator, x->state, y->state, self->threshold);
-    caught->candidates++;
-    if (fabs(r) >= self->threshold && !caught->failed)
-        caught->failed =
-            !braid_array_push(correlator->memory, &caught->pairs,
-                              (braid_pair){BRAID_MIN(x->place, y->place), BRAID_MAX(x->place, y->place), r});
-}
-
-void braid_search_judge(braid_search *self, size_t hand, const uint32_t *rows, const uint32_t *columns,
-                        const braid_hits *hits)
-{
-    for (size_t word = 0; word < BRAID_COUNT(hits->words); word++)
-        BRAID_EACH_BIT(bit, hits->words[word]) {
-            const size_t row = bit % PANEL, column = word * 4 + bit / PANEL;
-            if (rows != columns || row < column)
-                judge_pair(self, &self->catches[hand], rows[row], columns[column]);
-        }
-}
-
-typedef struct {
-    braid_search *search;
-    braid_panel_visitor *visit;
-    size_t panels, rows_per_item;
-} sweep;
-
-static void sweep_rows(void *job, size_t item, size_t hand)
-{
-    const sweep *self = job;
-    const size_t first = item * self->rows_per_item;
-    for (size_t column = first; column < self->panels; column++)
-        for (size_t row = first; row < BRAID_MIN(first + self->rows_per_item, column + 1); row++)
-            self->visit(self->search, row, column, hand);
-}
-
-void braid_search_sweep(braid_search *self, size_t panels, braid_panel_visitor *visit, double cost_ns)
-{
-    const size_t rows = BRAID_MIN(panels / ITEMS_WANTED + 1, (size_t)MOST_ROWS_PER_ITEM);
-    braid_hands_run(self->hands, sweep_rows, &(sweep){self, visit, panels, rows}, (panels + rows - 1) / rows, cost_ns);
-}
-
-// ---- Before and after -----------------------------------------------------------------------------------------------
-
-static size_t count_series(const braid_correlator *correlator)
-{
-    return correlator->series.count - correlator->free_slots.count;
-}
+// ---- Before the sweep -----------------------------------------------------------------------------------------------
 
 static bool empty_catches(braid_search *self)
 {
@@ -91,7 +43,9 @@ static bool empty_catches(braid_search *self)
     }
     for (size_t hand = 0; hand < self->catch_count; hand++) {
         braid_catch *caught = &self->catches[hand];
-        caught->pairs.count = caught->candidates = 0;
+        for (size_t bin = 0; bin < MOST_BINS; bin++)
+            caught->bins[bin].count = 0;
+        caught->pairs = caught->candidates = 0;
         caught->failed = false;
     }
     return self->catches;
@@ -100,10 +54,13 @@ static bool empty_catches(braid_search *self)
 static bool enter_series(braid_search *self, const uint32_t *order)
 {
     const braid_correlator *correlator = self->correlator;
-    if (!braid_array_reserve(correlator->memory, &self->entrants, count_series(correlator)))
+    self->places = correlator->series.count - correlator->free_slots.count;
+    for (self->bin_shift = LEAST_BIN_SHIFT; self->places >> self->bin_shift >= MOST_BINS;)
+        self->bin_shift++;
+    if (!braid_array_reserve(correlator->memory, &self->entrants, self->places))
         return false;
     self->entrants.count = 0;
-    for (uint32_t place = 0; place < count_series(correlator); place++) {
+    for (uint32_t place = 0; place < self->places; place++) {
         braid_series *series = &correlator->series.items[order[place]];
         series->place = place;
         if (series->takes_part)
@@ -112,53 +69,63 @@ static bool enter_series(braid_search *self, const uint32_t *order)
     return true;
 }
 
+// ---- After it -------------------------------------------------------------------------------------------------------
+
 // Turn counts into the sums of those before them.
-static void accumulate(size_t *counts, size_t places)
+static void accumulate(uint32_t *counts, size_t places)
 {
-    for (size_t place = 0, sum = 0; place < places; place++) {
+    for (uint32_t place = 0, sum = 0; place < places; place++) {
         sum += counts[place];
         counts[place] = sum - counts[place];
     }
 }
 
-#define EACH_CAUGHT(pair, search)                                                                                     \
+#define EACH_CAUGHT(pair, search, bin)                                                                                \
     for (const braid_catch *caught = (search)->catches; caught < (search)->catches + (search)->catch_count; caught++) \
-        for (size_t at = 0; at < caught->pairs.count && ((pair) = caught->pairs.items[at], true); at++)
+        for (size_t at = 0; at < caught->bins[bin].count && ((pair) = caught->bins[bin].items[at], true); at++)
 
-// By counting: by `b`, and then by `a` without disturbing that.
-static braid_status sort_pairs(braid_search *self, size_t count)
+// By counting: by `b`, and then by `a` without disturbing that. Neither is before the bin's first place.
+static void sort_bin(void *job, size_t bin, size_t hand)
 {
+    braid_search *self = job;
     braid_memory *memory = self->correlator->memory;
-    const size_t places = count_series(self->correlator);
-    if (!braid_array_reserve(memory, &self->sorted, count) || !braid_array_reserve(memory, &self->half_sorted, count) ||
-        !braid_array_reserve(memory, &self->starts, 2 * places))
-        return BRAID_ERR_NO_MEMORY;
-    size_t *by_a = memset(self->starts.items, 0, 2 * places * sizeof *by_a), *by_b = by_a + places;
-    braid_pair pair;
-    EACH_CAUGHT(pair, self) {
-        by_a[pair.a]++;
-        by_b[pair.b]++;
+    braid_catch *own = &self->catches[hand];
+    const size_t count = self->bin_starts[bin + 1] - self->bin_starts[bin];
+    const size_t first = bin << self->bin_shift, a_places = (size_t)1 << self->bin_shift,
+                 b_places = self->places - first;
+    own->failed = own->failed || count > UINT32_MAX || !braid_array_reserve(memory, &own->half_sorted, count) ||
+                  !braid_array_reserve(memory, &own->starts, a_places + b_places);
+    if (own->failed || !count)
+        return;
+    uint32_t *by_a = memset(own->starts.items, 0, (a_places + b_places) * sizeof *by_a), *by_b = by_a + a_places;
+    braid_pair pair, *half_sorted = own->half_sorted.items, *sorted = self->sorted.items + self->bin_starts[bin];
+    EACH_CAUGHT(pair, self, bin) {
+        by_a[pair.a - first]++;
+        by_b[pair.b - first]++;
     }
-    accumulate(by_a, places);
-    accumulate(by_b, places);
-    EACH_CAUGHT(pair, self)
-        self->half_sorted.items[by_b[pair.b]++] = pair;
+    accumulate(by_a, a_places);
+    accumulate(by_b, b_places);
+    EACH_CAUGHT(pair, self, bin)
+        half_sorted[by_b[pair.b - first]++] = pair;
     for (size_t i = 0; i < count; i++)
-        self->sorted.items[by_a[self->half_sorted.items[i].a]++] = self->half_sorted.items[i];
-    return BRAID_OK;
+        sorted[by_a[half_sorted[i].a - first]++] = half_sorted[i];
 }
 
 static braid_status gather(braid_search *self, braid_pairs *out)
 {
+    const size_t bins = (self->places >> self->bin_shift) + 1;
     size_t count = 0;
+    for (size_t bin = 0; bin < bins; self->bin_starts[++bin] = count)
+        for (size_t hand = 0; hand < self->catch_count; hand++)
+            count += self->catches[hand].bins[bin].count;
+    if (!braid_array_reserve(self->correlator->memory, &self->sorted, count))
+        return BRAID_ERR_NO_MEMORY;
+    braid_hands_run(self->hands, sort_bin, self, count ? bins : 0, (double)count * SORTING_NS);
     for (size_t hand = 0; hand < self->catch_count; hand++) {
         if (self->catches[hand].failed)
             return BRAID_ERR_NO_MEMORY;
-        count += self->catches[hand].pairs.count;
         self->figures.candidates += self->catches[hand].candidates;
     }
-    if (count)
-        BRAID_TRY(sort_pairs(self, count));
     self->figures.pairs += count;
     *out = (braid_pairs){self->sorted.items, count};
     return BRAID_OK;

@@ -4,10 +4,16 @@
 
 #include "inside.h"
 
-/// The pairs that one hand has found.
+enum { MOST_BINS = 32 };
+
+typedef BRAID_ARRAY(braid_pair) braid_pair_list;
+
+/// The pairs that one hand has found, in bins by their `a`; and its room for sorting a bin.
 typedef struct {
-    alignas(BRAID_CACHE_LINE) BRAID_ARRAY(braid_pair) pairs;
-    uint64_t candidates;
+    alignas(BRAID_CACHE_LINE) braid_pair_list bins[MOST_BINS];
+    braid_pair_list half_sorted;
+    BRAID_ARRAY(uint32_t) starts;
+    uint64_t candidates, pairs;
     bool failed;
 } braid_catch;
 
@@ -23,21 +29,28 @@ struct braid_search {
     braid_dense *dense; ///< NULL while pruning pays.
     braid_catch *catches;
     size_t catch_count;
-    BRAID_ARRAY(braid_pair) sorted, half_sorted;
-    BRAID_ARRAY(size_t) starts;
+    size_t places;
+    unsigned bin_shift; ///< From a place to its bin.
+    size_t bin_starts[MOST_BINS + 1];
+    braid_pair_list sorted;
     braid_correlator_figures figures;
 };
 
 void braid_search_free(braid_search *self);
 
-/// Judge the hits of two panels, whose series have these slots. In a panel against itself, each pair counts once.
-void braid_search_judge(braid_search *self, size_t hand, const uint32_t *rows, const uint32_t *columns,
-                        const braid_hits *hits);
+// ---- sweep.c
 
-/// A sweep visits each pair of panels once, the row not after the column. An item is a few rows, which stay in the
-/// cache while the columns go by.
-typedef void braid_panel_visitor(braid_search *self, size_t row, size_t column, size_t hand);
-void braid_search_sweep(braid_search *self, size_t panels, braid_panel_visitor *visit, double cost_ns);
+/// A way to name candidates.
+typedef struct {
+    const uint32_t *slots; ///< Of the series in its panels, one panel after another.
+    size_t count;
+    /// Called once for each two panels, the row not after the column. False if it has not filled `hits`, having none.
+    bool (*visit)(const braid_search *search, size_t row, size_t column, braid_hits *hits);
+    double cost_ns; ///< For each pair.
+} braid_sweep;
+
+/// Visit the panels, judge the hits, and catch the pairs.
+void braid_search_sweep(braid_search *search, braid_sweep sweep);
 
 static inline size_t braid_panels_for(size_t series)
 {

@@ -48,8 +48,8 @@ static double estimate(const braid_spectrum *x, const braid_spectrum *y)
     return copysign(BRAID_MAX(BRAID_MIN(size, 1), 0), product);
 }
 
-double braid_spectrum_judge(const braid_correlator *self, const void *x, const void *y, BRAID_UNUSED double threshold)
+void braid_spectrum_judge(BRAID_UNUSED const braid_correlator *self, braid_trial *trial, double *r)
 {
-    const size_t saved = self->sizes.saved;
-    return estimate((const void *)((const char *)x + saved), (const void *)((const char *)y + saved));
+    for (size_t i = 0; i < trial->count; i++)
+        r[i] = estimate(trial->profile, trial->others[trial->picks[i]]);
 }
