@@ -398,22 +398,27 @@ void braid_exact_sift(const braid_correlator *self, braid_trial *trial)
                            ((const shared *)self->shared)->at.blocks, (float)(trial->threshold - self->doubt));
 }
 
+BRAID_INLINE double squared_gap(braid_exact_window x, double x_gain, braid_exact_window y, double y_gain, size_t at)
+{
+    const double gap = (x.ring[at] - x.origin - x.mean) * x_gain - (y.ring[at] - y.origin - y.mean) * y_gain;
+    return gap * gap;
+}
+
 // By the distance between the two, which leaves no rounding in the r of series that are the same but for scale.
 BRAID_VECTOR_CLONES
 static double correlate_rings(const braid_correlator *self, braid_exact_window x, braid_exact_window y, double sign)
 {
-    const shared *known = self->shared;
+    const size_t points = self->spec.points;
     const double x_gain = 1 / x.length, y_gain = sign / y.length;
-    double squares = 0;
-    for (size_t block = 0; block < known->at.blocks; block++, x.ring += BLOCK, y.ring += BLOCK) {
-        const block_table *table = block + 1 < known->at.blocks ? &known->full : &known->last;
-        alignas(BRAID_CACHE_LINE) double gaps[BLOCK];
-        EACH_POINT(i)
-            gaps[i] = (x.ring[i] - x.origin - x.mean) * table->ones[i] * x_gain -
-                      (y.ring[i] - y.origin - y.mean) * table->ones[i] * y_gain;
-        squares += block_product(gaps, gaps);
-    }
-    return sign * (1 - squares / 2);
+    tally squares = {0};
+    size_t at = 0;
+    for (; at + LANES <= points; at += LANES)
+        EACH_LANE(i)
+            squares.lanes[i] += squared_gap(x, x_gain, y, y_gain, at + i);
+    double sum = total(squares);
+    for (; at < points; at++)
+        sum += squared_gap(x, x_gain, y, y_gain, at);
+    return sign * (1 - sum / 2);
 }
 
 // The rings decide wherever the error could take r across the threshold or past 1.

@@ -6,7 +6,7 @@
 enum {
     PANEL = 16,    ///< Series that lie side by side, one in each lane.
     BLOCK = 32,    ///< Points that are summed up together.
-    FEATURES = 12, ///< Coordinates in a sketch.
+    FEATURES = 16, ///< Coordinates in a sketch.
     SIDES = 4,     ///< Of a panel's box.
 };
 

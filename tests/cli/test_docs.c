@@ -205,6 +205,7 @@ int main(void)
         PAGE("docs/durability.md"),
         PAGE("docs/formats.md"),
         PAGE("docs/maps.md"),
+        PAGE("docs/correlation.md"),
         PAGE("docs/plans.md"),
         PAGE("docs/plugins.md"),
         PAGE("docs/recipes.md"),
