@@ -12,6 +12,14 @@ typedef struct {
     braid_error *error;
 } installation;
 
+// An operator that holds rows, and so may inherit some.
+typedef struct {
+    const braid_entry *entry;
+    braid_part part;
+} holder;
+
+typedef BRAID_ARRAY(holder) holder_list;
+
 braid_status braid_entry_lower(braid_entry *entry, const braid_sql_query *query, const braid_settings *settings,
                                braid_error *error)
 {
@@ -253,17 +261,9 @@ static size_t list_changes(const installation *work, braid_change *out)
     return count;
 }
 
-static void report_losses(const installation *work, const braid_entry *entry, const braid_change *change)
+static void report_resets(const installation *work, const braid_entry *entry, const braid_change *change)
 {
     const char *quote = entry->title ? "" : "\"", *name = entry->title ? entry->title : entry->relation.name;
-    const braid_circuit *circuit = &entry->program->compiled.circuit;
-    for (const braid_part *part = circuit->parts.items; part < circuit->parts.items + circuit->parts.count; part++)
-        if (part->op->unfilled)
-            braid_runtime_notify(
-                work->runtime,
-                braid_arena_print(work->arena,
-                                  "rows that %s%s%s already holds have NULL for \"%s\" and any other new column: %s",
-                                  quote, name, quote, part->op->unfilled, part->label));
     for (size_t i = 0; change->reset && braid_change_reset_label(change, i); i++) {
         const char *label = braid_change_reset_label(change, i);
         braid_history_note_reset(&work->runtime->history, name, label);
@@ -275,6 +275,31 @@ static void report_losses(const installation *work, const braid_entry *entry, co
     }
 }
 
+// They are listed before the swap, since a query that fails afterwards takes the operators out of its parts.
+static braid_status list_holders(const installation *work, holder_list *out)
+{
+    for (size_t i = 0; i < work->compiled.count; i++) {
+        const braid_entry *entry = work->compiled.items[i];
+        const braid_circuit *circuit = &entry->next_program->compiled.circuit;
+        for (const braid_part *part = circuit->parts.items; part < circuit->parts.items + circuit->parts.count; part++)
+            if (part->op && part->op->cargo && !braid_arena_push(work->arena, out, (holder){entry, *part}))
+                return BRAID_ERR_NO_MEMORY;
+    }
+    return BRAID_OK;
+}
+
+static void report_unfilled(const installation *work, const holder *heir)
+{
+    const braid_entry *entry = heir->entry;
+    const char *quote = entry->title ? "" : "\"", *name = entry->title ? entry->title : entry->relation.name;
+    if (heir->part.op->unfilled)
+        braid_runtime_notify(
+            work->runtime,
+            braid_arena_print(work->arena,
+                              "rows that %s%s%s already holds have NULL for \"%s\" and any other new column: %s", quote,
+                              name, quote, heir->part.op->unfilled, heir->part.label));
+}
+
 static void take_over(const installation *work, braid_entry *entry, const braid_change *change)
 {
     braid_program *old = entry->program;
@@ -283,7 +308,7 @@ static void take_over(const installation *work, braid_entry *entry, const braid_
     entry->awaits_snapshots = true;
     braid_entry_await_start(entry);
     braid_outlets_settle(entry, true);
-    report_losses(work, entry, change);
+    report_resets(work, entry, change);
 }
 
 braid_status braid_runtime_explain_wait(braid_status status, braid_error *error)
@@ -301,10 +326,14 @@ static braid_status swap_in(const installation *work)
     braid_change *changes = BRAID_ARENA_NEW(work->arena, braid_change, count);
     if (!changes)
         return BRAID_ERR_NO_MEMORY;
+    holder_list holders = {0};
+    BRAID_TRY(list_holders(work, &holders));
     if (list_changes(work, changes))
         BRAID_TRY(braid_runtime_explain_wait(braid_flow_apply(work->runtime->flow, changes, count), work->error));
     for (size_t i = 0; i < work->compiled.count; i++)
         take_over(work, work->compiled.items[i], &changes[i]);
+    for (size_t i = 0; i < holders.count; i++)
+        report_unfilled(work, &holders.items[i]);
     return BRAID_OK;
 }
 

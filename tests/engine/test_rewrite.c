@@ -302,15 +302,8 @@ static void test_loaded_plans_keep_their_blank_nodes_apart(void **state)
     assert_string_equal(heard(r), "b: 7\n");
 }
 
-static braid_status rewrite_in_every_way(braid_memory *memory, BRAID_UNUSED void *user)
+static braid_status run_starved(braid_memory *memory, void *sql)
 {
-    static const char sql[] = STREAM("s") "CREATE QUERY q AS SELECT n, k FROM s WHERE k > 1; SELECT k FROM q;" SET(
-        "Filter", "q", "predicate",
-        "'k > 2'") "CREATE OR REPLACE QUERY q AS SELECT k, 1 AS one, n FROM s; PAUSE QUERY q;"
-                   "SPARQL { INSERT DATA { " HAND_MADE(
-                       "a", "query:q") "} }; SPARQL { DELETE WHERE { query:a ?p ?o } };"
-                                       "SPARQL { SELECT ?n { GRAPH braid:stats { ?q braid:rowsIn ?n } } }; SHOW "
-                                       "HISTORY; INSERT INTO s VALUES (1, 1)";
     const braid_runtime_options options = {
         .mode = BRAID_SCRIPTED, .scheduler.cores = 1, .allocator = memory->allocator};
     braid_runtime *runtime;
@@ -322,9 +315,25 @@ static braid_status rewrite_in_every_way(braid_memory *memory, BRAID_UNUSED void
     return status;
 }
 
+static void test_inheriting_rows_survives_each_failed_allocation(BRAID_UNUSED void **state)
+{
+#define HOLDERS(columns)                                                                                        \
+    "CREATE OR REPLACE QUERY q AS SELECT sum(k) OVER (ORDER BY ts) FROM (SELECT " columns " FROM s) [ROWS 2] a" \
+    " JOIN (SELECT k AS j FROM s) [ROWS 2] b ON k = j ORDER BY k;"
+    static char sql[] = STREAM("s") HOLDERS("ts, k") "INSERT INTO s VALUES (1, 1);" HOLDERS("k, n, ts");
+    fail_each_allocation(run_starved, sql);
+}
+
 static void test_rewriting_survives_each_failed_allocation(BRAID_UNUSED void **state)
 {
-    fail_each_allocation(rewrite_in_every_way, NULL);
+    static char sql[] = STREAM("s") "CREATE QUERY q AS SELECT n, k FROM s WHERE k > 1; SELECT k FROM q;" SET(
+        "Filter", "q", "predicate",
+        "'k > 2'") "CREATE OR REPLACE QUERY q AS SELECT k, 1 AS one, n FROM s; PAUSE QUERY q;"
+                   "SPARQL { INSERT DATA { " HAND_MADE(
+                       "a", "query:q") "} }; SPARQL { DELETE WHERE { query:a ?p ?o } };"
+                                       "SPARQL { SELECT ?n { GRAPH braid:stats { ?q braid:rowsIn ?n } } }; SHOW "
+                                       "HISTORY; INSERT INTO s VALUES (1, 1)";
+    fail_each_allocation(run_starved, sql);
 }
 
 int main(void)
@@ -348,6 +357,7 @@ int main(void)
         query_test(test_a_reader_is_compiled_again_only_if_it_would_see_a_difference),
         query_test(test_loaded_plans_keep_their_blank_nodes_apart),
         cmocka_unit_test(test_rewriting_survives_each_failed_allocation),
+        cmocka_unit_test(test_inheriting_rows_survives_each_failed_allocation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,6 +5,13 @@
 
 enum { PUSHERS = 2, REWRITES = 10000, ROWS_PER_REWRITE = 3, ROWS = REWRITES * ROWS_PER_REWRITE, LEAD = 8 };
 
+// Compiling the window's query takes most of the time, which ThreadSanitizer multiplies.
+#ifdef __SANITIZE_THREAD__
+enum { WINDOW_ONE_IN = 16 };
+#else
+enum { WINDOW_ONE_IN = 1 };
+#endif
+
 // Plan v passes every row, and marks it with v.
 typedef struct {
     rig *rig;
@@ -54,7 +61,7 @@ static braid_status open_checker(void *self, BRAID_UNUSED braid_schema schema, B
     return BRAID_OK;
 }
 
-// Most change a column and the filter before the window at once; some move the subscriber's columns too.
+// Each changes a column; some also change the filter before the window, and some move the subscriber's columns too.
 static void rewrite(trial *self, int plan)
 {
     self->begun = plan;
@@ -66,7 +73,7 @@ static void rewrite(trial *self, int plan)
             "SPARQL { DELETE { ?c braid:expression ?e . ?f braid:predicate ?p }"
             "  INSERT { ?c braid:expression '%d' . ?f braid:predicate 'number > -%d' }"
             "  WHERE { ?c braid:name 'plan' ; braid:expression ?e . ?f braid:query query:sums ; braid:predicate ?p } }",
-            plan, plan);
+            plan, 1 + plan / WINDOW_ONE_IN);
     self->done = plan;
 }
 

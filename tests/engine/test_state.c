@@ -124,7 +124,7 @@ static void test_a_filtered_row_lengthens_its_session_and_is_judged_once(void **
     rig_close(r);
 }
 
-// Each operator that holds rows, between the two texts that stand before and after its input.
+// For each operator that holds rows, the texts that stand before and after its input.
 static const char *const holders[][2] = {
     {"SELECT a.v, u.v w FROM ", " [RANGE 20 SECONDS] a JOIN u [RANGE 20 SECONDS] ON a.k + 1 = u.k + 1"},
     {"SELECT a.v, u.v w FROM u [ROWS 4] JOIN ", " [PARTITION BY k ROWS 2] a ON a.v < u.v"},
@@ -183,7 +183,7 @@ static void test_a_join_keeps_its_rows_when_it_becomes_outer_or_inner(void **sta
 {
 #define NEAR(kind)                                                                                                   \
     "SELECT s.v, u.v w FROM s " kind " JOIN u ON s.k = u.k AND s.v < u.v AND u.ts BETWEEN s.ts AND s.ts + INTERVAL " \
-                                     "'2s'"
+    "'2s'"
     assert_keeps_state(NEAR(""), NEAR("LEFT"));
     assert_keeps_state(NEAR(""), NEAR("FULL"));
     assert_keeps_state(NEAR("LEFT"), NEAR("FULL"));
