@@ -68,3 +68,9 @@ target_link_libraries(braid_beside_postgres INTERFACE braid_api PkgConfig::libpq
 add_dependencies(braid_beside_postgres braid modules)
 target_compile_definitions(braid_beside_postgres INTERFACE BRAID_BINARY_DIR="${PROJECT_BINARY_DIR}")
 braid_tests(postgres braid_beside_postgres)
+
+# These use --http, from Python's standard library and from Chromium.
+foreach(name access browser routes)
+  add_test(NAME console_${name} COMMAND python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/console/test_${name}.py")
+  set_tests_properties(console_${name} PROPERTIES ENVIRONMENT "BRAID=${PROJECT_BINARY_DIR}/braid")
+endforeach()

@@ -9,7 +9,8 @@
  *             rows_in?: number | null, rejects?: number | null, memory_bytes?: number | null,
  *             latency_us?: number | null, latency_p99_us?: number | null}} Entry */
 /** @typedef {{name: string, inputs: (string | number)[], core: number | null, rows: number, forks: number}} Operator */
-/** @typedef {{processes: Entry[], sources: Entry[], queries: Entry[], sinks: Entry[], operators?: Operator[]}} Status */
+/** @typedef {{processes: Entry[], sources: Entry[], queries: Entry[], sinks: Entry[],
+ *             operators?: Operator[]}} Status */
 /** @typedef {Record<string, {type: string, value: string}>} Solution */
 /** @typedef {{head: {vars?: string[]}, results?: {bindings: Solution[]}, boolean?: boolean}} SparqlAnswer */
 

@@ -39,7 +39,8 @@ function conditionForm(query, condition, index) {
   const input = make("input", "");
   const label = make("label", "", CONDITION_CLAUSES[condition.property.value]);
   const outcome = make("div", "");
-  const form = make("form", "condition", make("div", "line", label, input, make("button", "primary", "Apply")), outcome);
+  const line = make("div", "line", label, input, make("button", "primary", "Apply"));
+  const form = make("form", "condition", line, outcome);
   label.htmlFor = input.id = `condition-${index}`;
   input.defaultValue = condition.text.value;
   input.spellcheck = false;

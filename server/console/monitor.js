@@ -8,6 +8,8 @@ const monitor = {
   plan: null,
   /** @type {boolean | null} Null until the user has said. */
   wantsRows: null,
+  /** @type {{hasIdleFile: boolean, isTable: boolean} | null} Null until the server has said. */
+  facts: null,
   /** @type {{rows: Tail, rejects: Tail} | null} */
   tails: null,
   catalogShape: "",
@@ -25,8 +27,8 @@ function entriesOf({ queries, sources, sinks }) {
 
 /** @param {Entry} entry */
 function moodOf({ state }) {
-  if (state === "running") return "good";
-  return ["waiting", "paused", "ended"].includes(state) ? "idle" : "bad";
+  if (state === "running" || state === "connected") return "good";
+  return ["waiting", "paused", "ended", "idle", "connecting"].includes(state) ? "idle" : "bad";
 }
 
 // ---- The catalog
@@ -41,7 +43,7 @@ function catalogItem(list, name, index) {
     item.dataset.mood = moodOf(entry);
     item.title = entry.waiting ? `${name} waits for ${entry.waiting}` : name;
     if (!isProcess) item.setAttribute("aria-pressed", String(name === monitor.name));
-    if (entry.state !== "running") setText(figure, entry.state);
+    if (moodOf(entry) !== "good") setText(figure, entry.state);
     else setText(figure, isProcess ? spellSize(entry.memory_bytes) : spellRate(rateOf(name)));
   });
   return item;
@@ -96,20 +98,32 @@ function showPlan(operators, time) {
   monitor.plan.update(operators, time);
 }
 
-/** A subscriber starts any file that waits for one, so then a look at the rows must be asked for. */
+/** @param {string} name */
+async function fetchFacts(name) {
+  const facts = { hasIdleFile: false, isTable: false };
+  const response = await request("sql", { method: "POST", body: "SHOW STREAMS; SHOW TABLES" });
+  for await (const { result, row } of partsOf(response)) {
+    facts.hasIdleFile ||= Boolean(row?.path) && row?.rows === 0 && row.state !== "ended";
+    facts.isTable ||= result === 2 && row?.name === name;
+  }
+  return facts;
+}
+
+/** A subscriber starts a file that waits for its first reader, so while there is one the rows must be asked for. */
 function isShowingRows() {
-  return monitor.wantsRows ?? !monitor.status?.sources.some(({ state }) => state === "waiting");
+  return monitor.wantsRows ?? monitor.facts?.hasIdleFile === false;
 }
 
 /** A subscriber also keeps its query from being dropped, so there is none while nobody looks. */
 function steerTails() {
-  const { status, name } = monitor;
+  const { status, name, facts, wantsRows } = monitor;
   const isSeen = Boolean(status && name) && !document.hidden && !byId("monitor").hidden;
-  const isSink = Boolean(status?.sinks.some((sink) => sink.name === name));
+  const hasRows = !facts?.isTable && !status?.sinks.some((sink) => sink.name === name);
   monitor.tails ??= { rows: new Tail("rows"), rejects: new Tail("rejects") };
-  monitor.tails.rows.follow(name, isSeen && !isSink && isShowingRows());
+  monitor.tails.rows.follow(name, isSeen && hasRows && isShowingRows());
   monitor.tails.rejects.follow("braid_rejects", isSeen);
-  byId("rows-panel").hidden = isSink;
+  if (wantsRows === null && facts?.hasIdleFile) monitor.tails.rows.note("watching would start any file that it reads");
+  byId("rows-panel").hidden = !hasRows;
   setText(byId("toggle-rows"), isShowingRows() ? "Stop" : "Watch");
 }
 
@@ -119,11 +133,14 @@ function toggleRows() {
 }
 
 /** @param {string} name */
-function setSubject(name) {
+async function setSubject(name) {
   monitor.name = name;
-  monitor.plan = monitor.wantsRows = null;
+  monitor.plan = monitor.wantsRows = monitor.facts = null;
   byId("plan").replaceChildren();
   byId("conditions").replaceChildren();
+  const facts = await fetchFacts(name).catch(() => null);
+  if (name === monitor.name) monitor.facts = facts;
+  steerTails();
 }
 
 /** @param {Status} status */

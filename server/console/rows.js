@@ -69,7 +69,7 @@ class Tail {
       this.table = null;
       byId(this.id).replaceChildren();
     }
-    if (!isOn) this.note("stopped");
+    if (!isOn) this.note("");
     else if (!this.reading) this.keepReading(this.reading = new AbortController());
   }
 

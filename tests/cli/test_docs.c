@@ -165,6 +165,26 @@ static void test_the_examples_of_functions(BRAID_UNUSED void **state)
         assert_contains(job->out.text, answers[i]);
 }
 
+// Those in the last column of its tables, each after the page's script.
+static void test_the_statements_for_migrating_run(BRAID_UNUSED void **state)
+{
+    block script;
+    char *page = get_page("docs/migrating.md");
+    size_t count = 0;
+    assert_true(find_block(page, &script));
+    for (char *line; (line = strsep(&page, "\n"));) {
+        if (fnmatch("|* | `*` |", line, 0) != 0)
+            continue;
+        line[strlen(line) - strlen("` |")] = '\0';
+        const char *cell = must(strrchr(line, '|'));
+        if (cell[2] == '`') {
+            check_example(&(block){.language = "sql", .body = text_of("%s%s", script.body, cell + 3)}, NULL);
+            count++;
+        }
+    }
+    assert_true(count > 25);
+}
+
 static void test_the_spellings_of_times_are_read_as_times(BRAID_UNUSED void **state)
 {
     char *table = must(strstr(get_page("docs/formats.md"), "\n## Times"));
@@ -202,6 +222,7 @@ int main(void)
         PAGE("docs/server.md"),
         PAGE("docs/api.md"),
         PAGE("docs/cli.md"),
+        PAGE("docs/console.md"),
         PAGE("docs/durability.md"),
         PAGE("docs/formats.md"),
         PAGE("docs/maps.md"),
@@ -214,6 +235,7 @@ int main(void)
         PAGE("docs/sources.md"),
         PAGE("docs/sql.md"),
         cmocka_unit_test(test_the_examples_of_functions),
+        cmocka_unit_test(test_the_statements_for_migrating_run),
         cmocka_unit_test(test_the_spellings_of_times_are_read_as_times),
     };
     return cmocka_run_group_tests(tests, set_the_scene, NULL);
