@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 enum { BLAS_ON_ONE, EXACT_ON_ONE, BLAS_ON_TWO, EXACT_ON_TWO, CONTENDERS };
+enum { MANY_SERIES = 5000 };
 enum {
     MOST_ROUNDS = 7,
     WINDOWS_PER_ROUND = 8,
@@ -125,7 +126,8 @@ typedef struct {
 
 static void time_rounds(bench_finder *const *finders, size_t count, bench_series *source, double *medians_ms)
 {
-    const size_t rounds = bench.quick ? 3 : MOST_ROUNDS, filling = BENCH_POINTS / ROUND_STEPS;
+    const size_t rounds = bench.quick || source->series >= MANY_SERIES ? 3 : MOST_ROUNDS,
+                 filling = BENCH_POINTS / ROUND_STEPS;
     double *rows = bench_allocate(ROUND_STEPS * source->series * sizeof *rows), ms[CONTENDERS][MOST_ROUNDS];
     for (size_t round = 0; round < filling + rounds; round++) {
         bench_series_draw(source, rows, ROUND_STEPS);
@@ -204,11 +206,11 @@ static void count_pair(BRAID_UNUSED const braid_row *row, void *pairs)
     ++*(uint64_t *)pairs;
 }
 
-static void push_steps(braid_writer *writer, bench_series *source, size_t steps)
+static void push_steps(braid_writer *writer, bench_series *source, size_t first, size_t steps)
 {
     double *values = bench_allocate(source->series * sizeof *values);
-    for (size_t step = 0; step < steps; step++) {
-        const int64_t time_us = (int64_t)(source->draws / source->series) * BRAID_SECOND_US;
+    for (size_t step = first; step < first + steps; step++) {
+        const int64_t time_us = (int64_t)step * BRAID_SECOND_US;
         bench_series_draw(source, values, 1);
         for (size_t i = 0; i < source->series; i++) {
             const char name[] = {(char)('a' + i / 676), (char)('a' + i / 26 % 26), (char)('a' + i % 26)};
@@ -236,9 +238,9 @@ static double time_sql_ms(size_t series, size_t cores)
                            &error));
     BENCH_CHECK(braid_subscribe(engine, "pairs", count_pair, &pairs, NULL, &error));
     BENCH_CHECK(braid_writer_open(engine, "s", &writer, &error));
-    push_steps(writer, &source, BENCH_POINTS + 1);
+    push_steps(writer, &source, 0, BENCH_POINTS + 1);
     const int64_t began_ns = braid_steady_clock_ns();
-    push_steps(writer, &source, windows * BENCH_EVERY);
+    push_steps(writer, &source, BENCH_POINTS + 1, windows * BENCH_EVERY);
     BENCH_CHECK(braid_flush(engine, &error));
     const double window_ms = (double)(braid_steady_clock_ns() - began_ns) / 1e6 / (double)windows;
     braid_close(engine);

@@ -155,12 +155,12 @@ static bool ends_window(const braid_correlator *self)
 }
 
 // False if the series has yet to have a value.
-static bool fill_gaps(const braid_correlator *self, braid_series *series, double *values)
+static bool fill_gaps(const braid_correlator *self, braid_series *series, double *values, size_t count)
 {
-    for (size_t step = 0; isnan(series->last) && step < self->staged; step++)
+    for (size_t step = 0; isnan(series->last) && step < count; step++)
         if (!isnan(series->last = values[step]) && self->class->start)
             self->class->start(self, series->state, series->last);
-    for (size_t step = 0; step < self->staged; step++) {
+    for (size_t step = 0; step < count; step++) {
         series->known = isnan(values[step]) ? 0 : series->known + 1;
         series->same = isnan(values[step]) || values[step] == series->last ? series->same + 1 : 1;
         series->last = values[step] = isnan(values[step]) ? series->last : values[step];
@@ -179,7 +179,7 @@ static bool fetch_values(const braid_correlator *self, size_t slot, double *valu
         has_gap |= isnan(values[step]) != 0;
     }
     if (has_gap || count < 2 || values[count - 1] == values[count - 2])
-        return fill_gaps(self, series, values);
+        return fill_gaps(self, series, values, count);
     series->last = values[count - 1];
     series->known += count;
     series->same = 1;

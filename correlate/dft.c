@@ -21,6 +21,12 @@ static size_t count_basics(const braid_correlation *spec)
     return spec->points / spec->every;
 }
 
+// In the ring, of the basic window that has this step.
+static size_t place_of(const braid_correlation *spec, uint64_t step)
+{
+    return step % spec->points / spec->every;
+}
+
 static braid_method_sizes measure(const braid_correlation *spec)
 {
     const size_t saved = count_basics(spec) * sizeof(basic_window);
@@ -49,7 +55,7 @@ BRAID_VECTOR_CLONES
 static void absorb(const braid_correlator *self, void *state, const double *values)
 {
     const shared *known = self->shared;
-    basic_window *basic = (basic_window *)state + self->absorbed % self->spec.points / self->spec.every;
+    basic_window *basic = (basic_window *)state + place_of(&self->spec, self->absorbed);
     if (self->absorbed % self->spec.every == 0)
         *basic = (basic_window){.origin = values[0]};
     basic->moments = braid_moments_join(basic->moments, braid_moments_of(values, self->staged, basic->origin));
@@ -61,7 +67,7 @@ static void absorb(const braid_correlator *self, void *state, const double *valu
 static braid_moments window_moments(const braid_correlator *self, const basic_window *basics)
 {
     const size_t count = count_basics(&self->spec);
-    size_t at = braid_correlator_steps(self) / self->spec.every % count;
+    size_t at = place_of(&self->spec, braid_correlator_steps(self));
     braid_moments window = {0};
     for (size_t i = 0; i < count; i++, at = at + 1 == count ? 0 : at + 1) {
         braid_moments moments = basics[at].moments;

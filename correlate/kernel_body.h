@@ -62,6 +62,11 @@ HELPER void multiply(floats sums[ROWS][PARTS], const braid_lanes *rows, size_t f
                     MULTIPLY_ADD(repeated(rows[k].lanes[first_row + row]), part_of(&columns[k], part), sums[row][part]);
 }
 
+HELPER int32_t bit_of_row(size_t row)
+{
+    return (int32_t)(1U << row);
+}
+
 HELPER void store_hits(braid_hits *hits, size_t part, masks found)
 {
     const short_masks narrow = __builtin_convertvector(found, short_masks);
@@ -79,7 +84,7 @@ TARGET static void screen(const braid_sketch_panel *rows, const braid_sketch_pan
                 const floats most = MULTIPLY_ADD(repeated(rows->rest.lanes[first + row]), part_of(&columns->rest, part),
                                                  magnitude(sums[row][part]));
                 const floats limit = rows->limit.lanes[first + row] + part_of(&columns->limit, part);
-                found[part] |= (most >= limit) & (1 << (first + row));
+                found[part] |= (most >= limit) & bit_of_row(first + row);
             }
     }
     EACH(part, PARTS)
@@ -107,7 +112,7 @@ TARGET static void scan(const braid_tile *tile, const braid_scale_panel *rows, c
         EACH(row, PANEL) {
             const floats r = part_of(&tile->rows[row], part) * (rows->gain.lanes[row] * part_of(&columns->gain, part)) -
                              rows->shift.lanes[row] * part_of(&columns->shift, part);
-            found |= (magnitude(r) >= rows->limit.lanes[row] + part_of(&columns->limit, part)) & (1 << row);
+            found |= (magnitude(r) >= rows->limit.lanes[row] + part_of(&columns->limit, part)) & bit_of_row(row);
         }
         store_hits(hits, part, found);
     }
