@@ -87,6 +87,16 @@ pkg_check_modules(libpq IMPORTED_TARGET libpq)
 if(libpq_FOUND)
   braid_module(postgres PkgConfig::libpq)
 endif()
+add_library(braid_net STATIC EXCLUDE_FROM_ALL connectors/net/net.c)
+target_link_libraries(braid_net PUBLIC braid_base)
+pkg_check_modules(libmosquitto IMPORTED_TARGET libmosquitto>=2.0)
+if(libmosquitto_FOUND)
+  braid_module(mqtt braid_net PkgConfig::libmosquitto)
+endif()
+pkg_check_modules(libnats IMPORTED_TARGET libnats>=3.4)
+if(libnats_FOUND)
+  braid_module(nats braid_net PkgConfig::libnats)
+endif()
 
 # libbraid is every folder up to api/. liburcu leaves destructors behind, so the shared one is never unloaded.
 set(objects base sql expr rdf io store mapcache correlate scheduler shm wire operators dataflow plan engine api)
@@ -131,9 +141,11 @@ target_link_libraries(example_plugin PRIVATE m)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
 pkg_check_modules(geos QUIET IMPORTED_TARGET geos)
-if(geos_FOUND AND libpq_FOUND) # The peers of the map benchmark.
-  add_executable(braid-bench EXCLUDE_FROM_ALL ${bench_sources} cli/demo_map_town.c tests/postgres/cluster.c)
-  target_link_libraries(braid-bench PRIVATE braid_jemalloc braid_api PkgConfig::geos PkgConfig::libpq)
+if(geos_FOUND AND libpq_FOUND AND libmosquitto_FOUND) # The peers of the map and gateway benchmarks.
+  add_executable(braid-bench EXCLUDE_FROM_ALL ${bench_sources} cli/demo_map_town.c tests/postgres/cluster.c
+                 tests/connectors/broker.c)
+  target_link_libraries(braid-bench PRIVATE braid_jemalloc braid_api PkgConfig::geos PkgConfig::libpq
+                        PkgConfig::libmosquitto)
   set_source_files_properties(bench/by_hand.c bench/aggregate.c PROPERTIES COMPILE_OPTIONS -O3) # The baselines.
 endif()
 

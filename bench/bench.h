@@ -52,6 +52,7 @@ void bench_rewrite(void);
 void bench_map(void);
 void bench_ipc(void);
 void bench_correlate(void);
+void bench_gateway(void);
 void bench_aggregate_in_memory(void); ///< A part of `files`.
 void bench_choice(void);              ///< A part of `rewrite`.
 

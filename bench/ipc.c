@@ -83,20 +83,26 @@ static struct {
     sem_t arrival;
 } braid;
 
-static void start_server(bool is_pinned, bool spin)
+pid_t ipc_serve(const char *folder, bool is_pinned, bool spin, braid_engine **engine)
 {
-    (void)snprintf(braid.folder, sizeof braid.folder, "%s/%d", ipc_folder, getpid());
-    braid.server = ipc_fork(is_pinned);
-    if (!braid.server) {
+    const pid_t server = ipc_fork(is_pinned);
+    if (!server) {
         dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-        execl(bench.braid, "braid", "serve", "--dir", braid.folder, spin ? "--spin" : NULL, NULL);
+        execl(bench.braid, "braid", "serve", "--dir", folder, spin ? "--spin" : NULL, NULL);
         _exit(1);
     }
-    while (braid_connect(braid.folder, &braid.engine, NULL) != BRAID_OK) {
-        if (waitpid(braid.server, NULL, WNOHANG) != 0)
+    while (braid_connect(folder, engine, NULL) != BRAID_OK) {
+        if (waitpid(server, NULL, WNOHANG) != 0)
             bench_fail("\"%s serve\" has failed", bench.braid);
         usleep(1000);
     }
+    return server;
+}
+
+static void start_server(bool is_pinned, bool spin)
+{
+    (void)snprintf(braid.folder, sizeof braid.folder, "%s/%d", ipc_folder, getpid());
+    braid.server = ipc_serve(braid.folder, is_pinned, spin, &braid.engine);
     BENCH_CHECK(braid_exec(braid.engine,
                            "CREATE STREAM s (ts TIMESTAMP, id BIGINT, v DOUBLE);"
                            "CREATE QUERY q AS SELECT ts, id, v FROM s WHERE v > 30",
@@ -309,7 +315,7 @@ static double busy_ns_of(pid_t process)
     return (double)used.tv_sec * 1e9 + (double)used.tv_nsec;
 }
 
-static double pss_kibibytes_of(pid_t process)
+double ipc_pss_kibibytes_of(pid_t process)
 {
     char text[256];
     (void)snprintf(text, sizeof text, "/proc/%d/smaps_rollup", process);
@@ -328,22 +334,22 @@ static braid_status keep_text(void *out, braid_span text, BRAID_UNUSED braid_err
     return BRAID_OK;
 }
 
-static size_t find_processes(pid_t *out, size_t room)
+size_t ipc_find_processes(pid_t server, const char *folder, pid_t *out, size_t room)
 {
     braid_buffer status = {.memory = &bench_memory};
     braid_client *client;
     braid_json list, entry, pid;
     size_t count = 0;
-    BENCH_CHECK(braid_client_connect(&bench_memory, braid.folder, &client, &error));
+    BENCH_CHECK(braid_client_connect(&bench_memory, folder, &client, &error));
     BENCH_CHECK(braid_client_ask(client, (braid_message){.kind = BRAID_ASK_STATUS},
                                  &(braid_answer){.on_text = keep_text, .user = &status}, &error));
     braid_client_free(client);
     if (!braid_json_member((braid_json){status.bytes, status.length}, "processes", strlen("processes"), &list))
         bench_fail("the status has no processes");
-    out[count++] = braid.server;
+    out[count++] = server;
     for (braid_json_walk walk = braid_json_enter(list); count < room && braid_json_next(&walk, NULL, &entry);)
         if (braid_json_member(entry, "pid", strlen("pid"), &pid) &&
-            (out[count] = (pid_t)strtol(pid.bytes, NULL, 10)) != braid.server)
+            (out[count] = (pid_t)strtol(pid.bytes, NULL, 10)) != server)
             count++;
     braid_buffer_fini(&status);
     return count;
@@ -364,13 +370,13 @@ static void measure_idling(void)
     BENCH_CHECK(braid_subscribe(braid.engine, "q", count_result, NULL, NULL, &error));
     push_row(0);
     BENCH_CHECK(braid_flush(braid.engine, &error));
-    const size_t count = find_processes(processes, BRAID_COUNT(processes));
+    const size_t count = ipc_find_processes(braid.server, braid.folder, processes, BRAID_COUNT(processes));
     for (size_t i = 0; i < count; i++)
         busy_ns -= busy_ns_of(processes[i]);
     sleep(seconds);
     for (size_t i = 0; i < count; i++) {
         busy_ns += busy_ns_of(processes[i]);
-        kibibytes += pss_kibibytes_of(processes[i]);
+        kibibytes += ipc_pss_kibibytes_of(processes[i]);
     }
     check_and_stop();
     const double cells[] = {(double)count, busy_ns / seconds / 1e7, kibibytes / 1024};
@@ -393,11 +399,18 @@ static void remove_folder(void)
         nftw(ipc_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
-void bench_ipc(void)
+void ipc_make_folder(void)
 {
+    if (folders_owner)
+        return;
     folders_owner = getpid();
     if (!mkdtemp(ipc_folder) || atexit(remove_folder) != 0)
         bench_fail("cannot make a folder in /tmp");
+}
+
+void bench_ipc(void)
+{
+    ipc_make_folder();
     choose_cores();
     if (bench.cores > 1)
         compare_spinning();

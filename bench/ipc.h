@@ -1,4 +1,4 @@
-/// The parts of the `ipc` benchmark.
+/// The parts of the `ipc` benchmark. `gateway` uses some of them too.
 #pragma once
 
 #include "bench.h"
@@ -17,10 +17,18 @@ typedef struct {
 
 /// A temporary folder, which goes at the end.
 extern char ipc_folder[];
+void ipc_make_folder(void); ///< Unless it has been made.
 
 /// Fork. With `is_echo` the child runs on the core that clients do not.
 pid_t ipc_fork(bool is_echo);
 void ipc_stop(pid_t child, int signal);
+
+/// Start `braid serve` in a folder, and connect to it.
+pid_t ipc_serve(const char *folder, bool is_pinned, bool spin, braid_engine **engine);
+
+/// A server's processes, and the memory of one.
+size_t ipc_find_processes(pid_t server, const char *folder, pid_t *out, size_t room);
+double ipc_pss_kibibytes_of(pid_t process);
 
 // ipc_peers.c
 

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { WRITE_BYTES = 64 * 1024, TAIL_BYTES = 256 };
+enum { WRITE_BYTES = 64 * 1024, TAIL_BYTES = 256, PIPE_PATIENCE_MS = 1000 };
 
 // How far a regular file has been written.
 typedef struct {
@@ -37,7 +37,15 @@ typedef struct braid_file_sink {
     braid_entry *entry; // When the runtime stops, it goes before the sink is closed.
 } file_sink;
 
-braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buffer, braid_error *error)
+static bool is_leaving(const file_sink *sink)
+{
+    return sink && sink->has_rows &&
+           atomic_load(&sink->runtime->leaving_sink) == braid_name_hash(sink->entry->relation.name);
+}
+
+// `sink` may be NULL.
+static braid_status write_out(const file_sink *sink, int descriptor, const char *name, braid_buffer *buffer,
+                              braid_error *error)
 {
     const size_t length = buffer->length;
     buffer->length = 0;
@@ -45,12 +53,17 @@ braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buf
         const ssize_t written = write(descriptor, buffer->bytes + done, length - done);
         if (written >= 0)
             done += (size_t)written;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){descriptor, POLLOUT, 0}, 1, -1);
-        else if (errno != EINTR)
+        else if (errno != EAGAIN && errno != EINTR)
             return braid_fail_system(error, "write", name);
+        else if (!poll(&(struct pollfd){descriptor, POLLOUT, 0}, 1, PIPE_PATIENCE_MS) && is_leaving(sink))
+            return braid_fail(error, BRAID_ERR_IO, "it is being dropped, and \"%s\" has not taken its last rows", name);
     }
     return buffer->failed ? braid_fail_memory(error) : BRAID_OK;
+}
+
+braid_status braid_write_out(int descriptor, const char *name, braid_buffer *buffer, braid_error *error)
+{
+    return write_out(NULL, descriptor, name, buffer, error);
 }
 
 static progress progress_to(uint64_t length, const char *last_bytes, size_t count, uint64_t header_hash)
@@ -70,7 +83,7 @@ static braid_status rest(void *user, braid_error *error)
     if (sink->must_empty && ftruncate(sink->descriptor, 0) != 0)
         return braid_fail_system(error, "empty", sink->name);
     sink->must_empty = false;
-    const braid_status status = braid_write_out(sink->descriptor, sink->name, &sink->buffer, error);
+    const braid_status status = write_out(sink, sink->descriptor, sink->name, &sink->buffer, error);
     sink->has_failed = status != BRAID_OK;
     if (count && !sink->has_failed)
         sink->written = progress_to(sink->written.length + count, sink->buffer.bytes, count, sink->header_hash);
@@ -249,6 +262,8 @@ static braid_status open_file(void *settled, braid_schema schema, bool deletes, 
         is_output ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open(sink->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (sink->descriptor < 0 || fstat(sink->descriptor, &file) != 0)
         return braid_fail_system(error, "create", sink->name);
+    if (!is_output && S_ISFIFO(file.st_mode))
+        (void)fcntl(sink->descriptor, F_SETFL, O_NONBLOCK);
     sink->must_empty = sink->is_regular = !is_output && S_ISREG(file.st_mode);
     return goes_on && sink->is_regular ? go_on(sink, (uint64_t)file.st_size, error) : BRAID_OK;
 }

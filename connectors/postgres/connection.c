@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 
 void braid_postgres_fini(braid_postgres *server)
 {
@@ -28,7 +29,7 @@ static braid_status lose(braid_postgres *server, const char *cause, braid_error 
 }
 
 // libpq's own complaint would quote the URL, password and all.
-static braid_status check_url(const char *url, braid_error *error)
+braid_status braid_postgres_check_url(const char *url, braid_error *error)
 {
     PQconninfoOption *parsed = PQconninfoParse(url, NULL);
     PQconninfoFree(parsed);
@@ -51,7 +52,7 @@ static braid_status connect_to(braid_postgres *server, braid_error *error)
                                 "client_encoding",
                                 NULL};
     const char *const values[] = {"5", "10000", "10", "braid", server->url, "UTF8", NULL};
-    BRAID_TRY(check_url(server->url, error));
+    BRAID_TRY(braid_postgres_check_url(server->url, error));
     const bool was_up = !server->has_connected && PQpingParams(keys, values, true) == PQPING_OK;
     server->connection = PQconnectdbParams(keys, values, true);
     if (!server->connection)
@@ -72,8 +73,10 @@ static braid_status connect_to(braid_postgres *server, braid_error *error)
 static braid_status await_result(braid_postgres *server, PGresult **out, braid_error *error)
 {
     while (PQisBusy(server->connection)) {
-        const int ready = poll(&(struct pollfd){PQsocket(server->connection), POLLIN, 0}, 1, server->timeout_ms);
-        if (!ready || (ready < 0 && errno != EINTR))
+        struct pollfd watched[] = {{PQsocket(server->connection), POLLIN, 0},
+                                   {server->stop_descriptor ? *server->stop_descriptor : -1, POLLIN, 0}};
+        const int ready = poll(watched, BRAID_COUNT(watched), server->timeout_ms);
+        if (!ready || watched[1].revents || (ready < 0 && errno != EINTR))
             return lose(server, "it does not answer", error);
         if (!PQconsumeInput(server->connection))
             return lose(server, PQerrorMessage(server->connection), error);
@@ -93,6 +96,7 @@ static braid_status judge(braid_postgres *server, const PGresult *result, braid_
         return lose(server, PQerrorMessage(server->connection), error);
     if (!strncmp(state, "08", 2) || !strncmp(state, "40", 2) || !strncmp(state, "53", 2) || !strncmp(state, "57", 2))
         return lose(server, cause, error);
+    (void)snprintf(server->refusal, sizeof server->refusal, "%s", state);
     return braid_fail(error, BRAID_ERR_DATA, "PostgreSQL refused: %.*s", first_line(cause), cause);
 }
 

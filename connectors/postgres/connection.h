@@ -14,10 +14,15 @@ typedef struct {
     int timeout_ms; ///< A server that is silent for this long is taken to be gone.
     PGconn *connection;
     bool has_connected;
-    bool in_transaction; ///< Set by the caller: a statement is then not repeated on a new connection.
+    bool in_transaction;        ///< Set by the caller: a statement is then not repeated on a new connection.
+    const int *stop_descriptor; ///< May be NULL. While it is readable, no answer is waited for.
+    char refusal[6];            ///< The SQLSTATE of the last statement that was refused.
 } braid_postgres;
 
 void braid_postgres_fini(braid_postgres *server);
+
+/// Refuse, without quoting it, a URL that libpq cannot read.
+braid_status braid_postgres_check_url(const char *url, braid_error *error);
 
 /// Run one statement with `count` parameters, which are text. `*out` is in binary form, and is the caller's to
 /// PQclear() if this succeeds. `out` may be NULL.

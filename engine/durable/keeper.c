@@ -29,14 +29,16 @@ static bool enter(braid_home *home)
     return false;
 }
 
-// Of failures in a row only the first is announced. The report has the last.
+// Of failures in a row only the first is announced. The report has the last. Behind a blocked sink none is tried,
+// since it could only keep statements waiting.
 static void *keep(void *user)
 {
     braid_home *home = user;
     while (await_turn(home) && enter(home)) {
         const bool had_failed = atomic_load(&home->has_failed);
         braid_error error;
-        if (!braid_checkpoint_is_possible(home) || !braid_checkpoint_is_needed(home))
+        if (!braid_checkpoint_is_possible(home) || !braid_checkpoint_is_needed(home) ||
+            braid_flow_is_held_up(home->runtime->flow, NULL))
             braid_runtime_leave(home->runtime);
         else if (braid_checkpoint_save(home, true, &error) != BRAID_OK && !had_failed)
             braid_runtime_note_failure(home->runtime, &error);

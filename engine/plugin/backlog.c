@@ -134,7 +134,8 @@ static bool make_room(braid_backlog *self, size_t length)
             return false;
         if (self->policy.overflow == BRAID_OVERFLOW_SPILL)
             spill(self);
-        else if (self->loosenings || atomic_load(&self->runtime->interrupted))
+        else if (self->loosenings || atomic_load(&self->runtime->interrupted) ||
+                 atomic_load(&self->runtime->leaving_sink))
             break;
         else
             wait_for_change(self, INTERRUPT_CHECK_US);

@@ -223,6 +223,7 @@ int main(void)
         PAGE("docs/api.md"),
         PAGE("docs/cli.md"),
         PAGE("docs/console.md"),
+        PAGE("docs/connectors.md"),
         PAGE("docs/durability.md"),
         PAGE("docs/formats.md"),
         PAGE("docs/maps.md"),
