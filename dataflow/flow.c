@@ -1,6 +1,6 @@
 #include "inside.h"
 
-enum { TICK_PATIENCE_NS = 1000 * 1000 };
+enum { LOOK_NS = 1000 * 1000 };
 
 braid_flow *braid_flow_new(const braid_flow_options *options)
 {
@@ -93,12 +93,35 @@ braid_unit *braid_flow_rejects(braid_flow *flow)
     return flow->rejects;
 }
 
+// False if a blocked sink holds up a unit of that name, or with NULL any.
+static bool lock_unless_held_up(braid_strand *strand, const char *name)
+{
+    while (!braid_strand_lock(strand, braid_steady_clock_ns() + LOOK_NS))
+        if (braid_flow_is_held_up(strand->flow, name))
+            return false;
+    return true;
+}
+
+bool braid_flow_is_moving(braid_flow *flow)
+{
+    for (unsigned turn = 0; pthread_mutex_trylock(&flow->control) != 0; turn++) {
+        if (braid_flow_is_held_up(flow, NULL))
+            return false;
+        braid_back_off(turn);
+    }
+    bool is_moving = true;
+    for (braid_strand *strand = flow->strands; strand && is_moving; strand = strand->next_in_flow)
+        if (strand->in_use && (is_moving = lock_unless_held_up(strand, NULL)))
+            braid_strand_unlock(strand);
+    pthread_mutex_unlock(&flow->control);
+    return is_moving;
+}
+
 static void tick_unless_held_up(braid_unit *source)
 {
     braid_strand *strand = atomic_load(&source->strand);
-    while (!braid_strand_lock(strand, braid_steady_clock_ns() + TICK_PATIENCE_NS))
-        if (braid_flow_is_held_up(source->flow, source->spec.name))
-            return;
+    if (!lock_unless_held_up(strand, source->spec.name))
+        return;
     braid_admit_tick(source);
     braid_strand_unlock(strand);
 }

@@ -62,6 +62,9 @@ const char *braid_flow_culprit(void);
 /// Wait until all that follows from the rows pushed so far has been delivered.
 void braid_flow_flush(braid_flow *flow);
 
+/// Wait until every strand has been between two rows; or give false as soon as a sink turns out to be blocked.
+bool braid_flow_is_moving(braid_flow *flow);
+
 /// Have the largest query stopped, if the memory limit is passed with what other flows hold under it. Threads: any.
 void braid_flow_shed_largest(braid_flow *flow, size_t bytes_elsewhere);
 

@@ -15,9 +15,8 @@ static size_t cores_in_use(const braid_server *server)
 // It may run on any core, of which it uses `cores`.
 static braid_posting post_anywhere(const braid_server *server, size_t cores)
 {
-    braid_posting posting = {.cores = cores,
-                             .memory_bytes = braid_runtime_memory_limit(server->runtime) / server->general_count,
-                             .spin = server->options.spin};
+    braid_posting posting = {
+        .cores = cores, .memory_bytes = braid_runtime_memory_limit(server->runtime), .spin = server->options.spin};
     for (size_t i = 0; i < server->topology.count; i++)
         CPU_SET(server->topology.cores[i].cpu, &posting.cpus);
     return posting;

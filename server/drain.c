@@ -50,11 +50,13 @@ static braid_status drain_one(braid_server *server, braid_process *process, brai
                               &error));
     wait.is_answered = false;
     process->is_held |= drain->holds;
-    const braid_message order = {.kind = BRAID_ORDER_DRAIN, .flags = drain->holds ? BRAID_DRAIN_HOLDS : 0};
+    const braid_message order = {
+        .kind = BRAID_ORDER_DRAIN, .name = braid_span_of(drain->name), .flags = drain->holds ? BRAID_DRAIN_HOLDS : 0};
     const braid_status status = braid_process_call(server, process, order, &wait, &error);
     process->owed_drain = wait.is_answered ? 0 : process->last_order;
-    drain->is_reading |= wait.number != 0;
-    return take_answer(server, &wait, status, &error);
+    drain->is_reading |= (wait.number & BRAID_DRAIN_IS_READING) != 0;
+    drain->is_held_up = wait.number & BRAID_DRAIN_IS_HELD_UP;
+    return drain->is_held_up ? BRAID_ERR_STATE : take_answer(server, &wait, status, &error);
 }
 
 static bool feeds(braid_server *server, const braid_process *process, const char *host)
@@ -87,6 +89,11 @@ static braid_status drain_all(braid_server *server, braid_drain *drain)
     return BRAID_OK;
 }
 
+static void pause_briefly(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = FLUSH_PAUSE_NS}, NULL);
+}
+
 braid_status braid_server_drain(braid_server *server, braid_drain *drain, braid_error *error)
 {
     while (drain_all(server, drain) != BRAID_OK) {
@@ -94,6 +101,8 @@ braid_status braid_server_drain(braid_server *server, braid_drain *drain, braid_
             braid_server_mend(server);
         if (braid_steady_clock_ns() >= drain->deadline_ns)
             return braid_fail_held_up(error);
+        if (drain->is_held_up)
+            pause_briefly();
     }
     atomic_store(&server->reports_are_old, true);
     return BRAID_OK;
@@ -121,30 +130,31 @@ static bool any_is_awaited(const braid_server *server)
 }
 
 // The lock is taken for a turn at a time, so that others get theirs. Turns grow, in case a drain is merely slow.
-static braid_status try_flush(braid_server *server, bool awaits_files, int64_t *turn_ns, bool *is_done,
-                              braid_error *error)
+static braid_status try_flush(braid_server *server, const char *name, bool awaits_files, int64_t *turn_ns,
+                              bool *is_done, braid_error *error)
 {
-    braid_drain drain = {.deadline_ns = braid_steady_clock_ns() + *turn_ns};
+    braid_drain drain = {.deadline_ns = braid_steady_clock_ns() + *turn_ns, .name = name};
     if (braid_server_enter(server, drain.deadline_ns, error) != BRAID_OK)
         return BRAID_OK;
     const bool is_drained = braid_server_drain(server, &drain, error) == BRAID_OK;
-    *turn_ns = is_drained ? *turn_ns : BRAID_MIN(*turn_ns * 2, BRAID_PATIENCE_NS / 2);
+    if (!is_drained)
+        *turn_ns = drain.is_held_up ? FLUSH_PAUSE_NS : BRAID_MIN(*turn_ns * 2, BRAID_PATIENCE_NS / 2);
     *is_done = is_drained && !(awaits_files && drain.is_reading) && !any_is_awaited(server);
     const bool is_down = any_is_down(server, error);
     braid_server_leave(server);
     return is_down ? BRAID_ERR_IO : BRAID_OK;
 }
 
-braid_status braid_session_flush(braid_session *session, bool awaits_files, braid_error *error)
+braid_status braid_session_flush(braid_session *session, const char *name, bool awaits_files, braid_error *error)
 {
     const braid_caller *caller = &session->caller;
     int64_t turn_ns = FLUSH_TURN_NS;
     for (bool is_done = false;;) {
-        BRAID_TRY(try_flush(session->server, awaits_files, &turn_ns, &is_done, error));
+        BRAID_TRY(try_flush(session->server, name, awaits_files, &turn_ns, &is_done, error));
         if (is_done)
             return BRAID_OK;
         if (atomic_load(&session->server->interrupted) || (caller->keep_going && !caller->keep_going(caller->user)))
             return braid_fail(error, BRAID_ERR_STATE, "the wait for the rows was cut short");
-        nanosleep(&(struct timespec){.tv_nsec = FLUSH_PAUSE_NS}, NULL);
+        pause_briefly();
     }
 }

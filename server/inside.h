@@ -19,6 +19,7 @@ typedef struct {
     int home;      ///< Among the placement's `homes`. A stream is nowhere until something uses it.
     bool is_asked; ///< For by its `process`.
     bool is_set_aside;
+    const char *former_home; ///< Of a query, in the placement before this one; or NULL.
     unsigned crashes;
     int64_t crashed_ns;
 } braid_berth;
@@ -212,7 +213,7 @@ void braid_server_remove_process(braid_server *server, const braid_process *proc
 
 // cores.c
 
-/// Divide the cores and the memory among the workers, and move those that run.
+/// Divide the cores among the workers, and move those that run.
 void braid_server_post_workers(braid_server *server);
 
 /// A share for a bare SELECT, which may use any core.
@@ -268,15 +269,17 @@ void braid_server_mend(braid_server *server);
 typedef struct {
     int64_t deadline_ns;
     const char *host; ///< Only this worker and those that feed it; NULL for all.
+    const char *name; ///< Pass over the rows that a blocked sink holds up, unless they are this entry's. May be NULL.
     bool holds;       ///< Until they are next settled.
     bool is_reading;  ///< Set if files are being read.
+    bool is_held_up;  ///< Set if it has met a blocked sink.
 } braid_drain;
 
 /// Have all that has been published run, upstream first. It fails only with BRAID_ERR_STATE, when that takes too long.
 braid_status braid_server_drain(braid_server *server, braid_drain *drain, braid_error *error);
 
 /// The same without the lock, for as long as it takes; with `awaits_files`, also until those have been read.
-braid_status braid_session_flush(braid_session *session, bool awaits_files, braid_error *error);
+braid_status braid_session_flush(braid_session *session, const char *name, bool awaits_files, braid_error *error);
 
 /// List the workers, upstream first, in `out`, which has room for BRAID_MAX_PROCESSES. Bare SELECTs are left out.
 size_t braid_server_list_workers(const braid_server *server, braid_process **out);
@@ -316,14 +319,23 @@ void braid_server_catch_up(braid_server *server);
 void braid_glance_fini(braid_glance *glance);
 
 /// As braid_hosting's.
-void braid_server_list_choices(void *server, braid_buffer *pairs);
+void braid_server_list_choices(void *user, braid_buffer *pairs);
 
 // status.c
 
 /// As braid_hosting's.
-braid_status braid_server_read_figures(void *server, braid_arena *arena, braid_figures *figures);
+braid_status braid_server_read_figures(void *user, braid_arena *arena, braid_figures *figures);
 /// If `planned` names a query, its operators are listed too.
 void braid_server_describe(braid_server *server, const char *planned, braid_buffer *out);
+
+/// Whether a worker says that a blocked sink holds up any of its rows.
+bool braid_process_is_blocked(braid_server *server, const braid_process *process);
+
+/// Have the largest query stopped, if the processes together are past the memory limit.
+void braid_server_mind_memory(braid_server *server);
+
+/// Tell the workers that a sink is about to go, if there is one of that name; or with NULL that none is.
+void braid_server_announce_leaving(braid_server *server, const char *sink);
 
 // connections.c
 

@@ -120,6 +120,7 @@ static void *keep(void *user)
         braid_error error;
         (void)epoll_wait(server->deaths, &ignored, 1, wait_ms);
         wait_ms = 0;
+        braid_server_mind_memory(server);
         if (braid_server_enter(server, braid_steady_clock_ns() + SECOND_NS, &error) != BRAID_OK)
             continue;
         wait_ms = time_to_next_start_ms(server);

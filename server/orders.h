@@ -10,7 +10,7 @@
 /// What a worker finds open.
 enum {
     BRAID_ORDERS_DESCRIPTOR = 3,
-    BRAID_REPORTS_DESCRIPTOR,    ///< Any message here is answered with a report, even while rows are held up.
+    BRAID_REPORTS_DESCRIPTOR,    ///< For BRAID_ASK_STATUS and the notes, which get through while rows are held up.
     BRAID_LAST_WORDS_DESCRIPTOR, ///< A file for the name of the query in which it crashed.
 };
 
@@ -19,7 +19,8 @@ typedef enum {
     BRAID_ORDER_BEGIN = BRAID_FIRST_PRIVATE_KIND,
     BRAID_ORDER_ADOPT, ///< `body`: the catalog, exported. `text`: a list of the entries that run there.
     /// Run all that its rings hold. The answer is a failure that has stopped something since the last drain, and its
-    /// `number` says whether files are being read.
+    /// `number` has the flags below. With a `name`, rows that a blocked sink holds up are left unless they are that
+    /// entry's.
     BRAID_ORDER_DRAIN,
     BRAID_ORDER_RELEASE, ///< End a hold, and start the files of the entries that `text` lists.
     BRAID_ORDER_OPEN,    ///< `number`: a channel. `name`, `text`: as in a subscription. `body`: a braid_terms.
@@ -32,16 +33,23 @@ typedef enum {
     BRAID_ORDER_FINISH, ///< Run that SELECT to its end.
     BRAID_ORDER_REJECT, ///< As BRAID_TELL_REJECT.
     /// What the reporting thread cannot read. Parts: a TEXT for each map, with `name`, its state as `folder`, its
-    /// trouble
-    /// as `text` and what it has fetched as `number`; and one with no name, whose `body` lists the chosen sources.
+    /// trouble as `text` and what it has fetched as `number`; and one with no name, whose `body` lists the chosen
+    /// sources.
     BRAID_ORDER_GLANCE,
     BRAID_ORDER_STOP,
+
+    // Notes, which have no answer.
+    BRAID_NOTE_LEAVING, ///< `name`: as in braid_runtime_expect_to_lose(), or empty.
+    BRAID_NOTE_MEMORY,  ///< It has the largest query, and the other processes hold `number` bytes.
 } braid_order_kind;
 
 enum {
     BRAID_DRAIN_HOLDS = 1,     ///< Take no more rows from files and clients until it is released.
     BRAID_FINISH_ANALYZES = 1, ///< Give the plan and not the rows.
 };
+
+/// In the answer to a drain.
+enum { BRAID_DRAIN_IS_READING = 1, BRAID_DRAIN_IS_HELD_UP = 2 };
 
 /// A worker's share of the machine.
 typedef struct {

@@ -123,6 +123,10 @@ static braid_status recall(const placing *work, size_t at)
         old = braid_placement_find(before, outline->name);
     if (before && old < before->outlines.count && before->outlines.items[old].kind == outline->kind) {
         *place = before->places[old];
+        const char *former = outline->kind == BRAID_SQL_QUERY ? braid_placement_host(before, old) : NULL;
+        place->former_home = former ? braid_arena_print(&work->now->arena, "%s", former) : NULL;
+        if (former && !place->former_home)
+            return braid_fail_memory(work->error);
         const bool is_free = place->is_asked || (work->moves_queries && outline->kind == BRAID_SQL_QUERY);
         if (!home && !is_free && place->home != BRAID_NOWHERE)
             home = before->homes[place->home];

@@ -86,7 +86,9 @@ static braid_status drain_sources(const selecting *self, int64_t deadline_ns, br
     braid_server *server = self->session->server;
     for (size_t i = 0; i < self->mirrors.count; i++) {
         const size_t at = braid_placement_find(server->placement, self->mirrors.items[i].name);
-        braid_drain drain = {.deadline_ns = deadline_ns, .host = braid_placement_host(server->placement, at)};
+        braid_drain drain = {.deadline_ns = deadline_ns,
+                             .host = braid_placement_host(server->placement, at),
+                             .name = self->mirrors.items[i].name};
         BRAID_TRY(braid_server_drain(server, &drain, error));
     }
     return BRAID_OK;
@@ -160,7 +162,7 @@ static braid_status finish(selecting *self, bool analyze, braid_error *error)
     if (self->mirrors.count)
         BRAID_TRY(under_lock(self, copy_tables, error));
     if (self->starts_files && session->server->is_open) { // Its tables are fed by files that nobody had asked for yet.
-        BRAID_TRY(braid_session_flush(session, true, error));
+        BRAID_TRY(braid_session_flush(session, NULL, true, error));
         BRAID_TRY(under_lock(self, copy_tables, error));
     }
     BRAID_TRY(call(self, (braid_message){.kind = BRAID_ORDER_FINISH, .flags = analyze ? BRAID_FINISH_ANALYZES : 0},

@@ -102,6 +102,7 @@ static braid_status open_channel(braid_session *session, const braid_message *re
     const bool writes = request->kind == BRAID_ASK_WRITER;
     braid_drain drain = {
         .deadline_ns = deadline_ns,
+        .name = request->name.bytes,
         .host = braid_placement_host(server->placement, braid_placement_find(server->placement, request->name.bytes))};
     BRAID_TRY(braid_server_drain(server, &drain, error));
     braid_conduit *conduit = braid_conduit_new(server, writes ? BRAID_CHANNEL_WRITER : BRAID_CHANNEL_SUBSCRIPTION,
@@ -125,18 +126,28 @@ static braid_status ask_to_open(braid_session *session, const braid_message *req
     return status;
 }
 
-static braid_status ask_to_close(braid_session *session, uint64_t channel, uint64_t *rejects, braid_error *error)
+// Only its own session closes a channel, so it lasts while the lock is let go.
+static braid_conduit *look_up_channel(const braid_session *session, uint64_t channel)
 {
     braid_server *server = session->server;
-    const braid_status status = braid_session_flush(session, false, error);
+    braid_conduit *found = NULL;
     pthread_mutex_lock(&server->lock);
-    for (size_t i = server->conduits.count; i-- > 0;) {
-        if (server->conduits.items[i]->id == channel && server->conduits.items[i]->session == session) {
-            *rejects = close_channel(session, server->conduits.items[i], &session->audience);
-            break;
-        }
-    }
+    for (size_t i = 0; i < server->conduits.count; i++)
+        if (server->conduits.items[i]->id == channel && server->conduits.items[i]->session == session)
+            found = server->conduits.items[i];
     braid_server_leave(server);
+    return found;
+}
+
+static braid_status ask_to_close(braid_session *session, uint64_t channel, uint64_t *rejects, braid_error *error)
+{
+    braid_conduit *conduit = look_up_channel(session, channel);
+    if (!conduit)
+        return BRAID_OK;
+    const braid_status status = braid_session_flush(session, conduit->name, false, error);
+    pthread_mutex_lock(&session->server->lock);
+    *rejects = close_channel(session, conduit, &session->audience);
+    braid_server_leave(session->server);
     return status;
 }
 
@@ -167,10 +178,10 @@ void braid_session_free(braid_session *session)
 
 // ---- The other requests
 
-static braid_status flush(braid_session *session, bool awaits_files, braid_error *error)
+static braid_status flush(braid_session *session, const braid_message *request, braid_error *error)
 {
     braid_server *server = session->server;
-    BRAID_TRY(braid_session_flush(session, awaits_files, error));
+    BRAID_TRY(braid_session_flush(session, request->name.bytes, request->flags & BRAID_AWAITS_FILES, error));
     if (session->failures_told == server->failures)
         return BRAID_OK;
     pthread_mutex_lock(&server->lock);
@@ -238,7 +249,7 @@ braid_status braid_session_ask(braid_session *session, const braid_message *requ
     case BRAID_ASK_CLOSE:
         return ask_to_close(session, request->number, number, error);
     case BRAID_ASK_FLUSH:
-        return flush(session, request->flags & BRAID_AWAITS_FILES, error);
+        return flush(session, request, error);
     case BRAID_TELL_REJECT:
         return pass_reject_on(session, request, error);
     default:

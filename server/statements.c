@@ -41,6 +41,22 @@ static braid_status hold_only_worker(braid_server *server, braid_error *error)
     return braid_server_drain(server, &(braid_drain){.deadline_ns = patient_deadline_ns(), .holds = true}, error);
 }
 
+static void tell_of_moves(braid_session *session)
+{
+    const braid_placement *placement = session->server->placement;
+    for (size_t i = 0; i < placement->outlines.count; i++) {
+        const char *from = placement->places[i].former_home, *to = braid_placement_host(placement, i);
+        braid_error notice;
+        if (!from || !to || strcmp(from, to) == 0)
+            continue;
+        (void)braid_fail(
+            &notice, BRAID_ERR_STATE,
+            "the query \"%s\" has moved from the process \"%s\" to \"%s\", so any state that it had was reset",
+            placement->outlines.items[i].name, from, to);
+        braid_audience_notify(notice.message, &session->audience);
+    }
+}
+
 // The supervisor has made every check that needs only the catalog. A worker refuses what it cannot open or read.
 static braid_status spread(braid_session *session, const change *what, braid_error *error)
 {
@@ -57,6 +73,8 @@ static braid_status spread(braid_session *session, const change *what, braid_err
     if (status != BRAID_OK) {
         error->line = 0;
         take_back(server, &before);
+    } else {
+        tell_of_moves(session);
     }
     braid_buffer_fini(&before);
     return status;
@@ -83,6 +101,27 @@ static braid_status make_change(braid_session *session, const change *what, brai
 
 // ---- Statements for a worker
 
+// A statement that is merely slow is waited for. One whose own rows have filled a sink cannot be taken back.
+static braid_status call_unless_blocked(braid_session *session, braid_process *process, braid_message order,
+                                        braid_error *error)
+{
+    braid_server *server = session->server;
+    braid_wait wait = {.deadline_ns = patient_deadline_ns(), .audience = &session->audience};
+    braid_status status = braid_process_call(server, process, order, &wait, error);
+    while (status == BRAID_ERR_STATE && !wait.is_answered && !atomic_load(&server->interrupted) &&
+           !braid_process_is_blocked(server, process)) {
+        wait.deadline_ns = braid_steady_clock_ns() + BRAID_PATIENCE_NS / 10;
+        status = braid_process_await(server, process, process->last_order, &wait, error);
+    }
+    if (status != BRAID_ERR_STATE || wait.is_answered)
+        return status;
+    process->owed_drain = process->last_order;
+    (void)braid_fail(error, status, "the statement has begun, and has been held up for 10 seconds");
+    braid_error_hint(error,
+                     "Do not repeat it: it goes on when the sink that \"braid status\" names does, or is dropped.");
+    return status;
+}
+
 static braid_status forward(braid_session *session, braid_message order, const char *entry, braid_drain *drain,
                             braid_error *error)
 {
@@ -94,13 +133,18 @@ static braid_status forward(braid_session *session, braid_message order, const c
         BRAID_TRY(braid_server_settle(server, error));
     }
     const char *host = braid_placement_host(server->placement, braid_placement_find(server->placement, entry));
-    drain->host = host ? host : server->placement->homes[0];
+    braid_process *process = braid_server_find_process(server, host ? host : server->placement->homes[0]);
+    const bool is_statement = order.kind == BRAID_ORDER_EXEC;
+    drain->host = is_statement ? NULL : process->name;
+    drain->name = entry;
     BRAID_TRY(braid_server_drain(server, drain, error));
-    if (order.kind == BRAID_ORDER_EXEC)
+    if (is_statement)
         braid_conduits_lose_count(server, entry);
     atomic_store(&server->reports_are_old, true);
-    return braid_process_call(server, braid_server_find_process(server, drain->host), order,
-                              &(braid_wait){.deadline_ns = BRAID_NO_DEADLINE, .audience = &session->audience}, error);
+    BRAID_TRY(call_unless_blocked(session, process, order, error));
+    if (is_statement && server->processes.count > 1) // Its results must not be overtaken by another worker's rows.
+        (void)braid_server_drain(server, drain, &(braid_error){0});
+    return BRAID_OK;
 }
 
 braid_status braid_session_forward(braid_session *session, braid_message order, const char *entry, braid_error *error)
@@ -178,7 +222,13 @@ static braid_status run_change(braid_session *session, const braid_referral *ref
     const change what = {run_here, referral, syntax->kind == BRAID_SQL_SET || (creates && !makes_query),
                          syntax->kind == BRAID_SQL_RESUME || (makes_query && syntax->or_replace) ? syntax->name.text
                                                                                                  : NULL};
-    return make_change(session, &what, error);
+    const bool ends_sink = syntax->object == BRAID_SQL_SINK && (syntax->kind == BRAID_SQL_DROP || syntax->or_replace);
+    if (ends_sink)
+        braid_server_announce_leaving(session->server, syntax->name.text);
+    const braid_status status = make_change(session, &what, error);
+    if (ends_sink)
+        braid_server_announce_leaving(session->server, NULL);
+    return status;
 }
 
 static braid_status route(braid_session *session, const braid_referral *referral, braid_error *error)
@@ -234,10 +284,11 @@ braid_status braid_session_exec(braid_session *session, const braid_message *req
 {
     braid_script script = script_of(session, request);
     if (!script.length) // Even a script with no statement comes after the rows that were pushed before it.
-        return braid_session_flush(session, false, error);
+        return braid_session_flush(session, NULL, false, error);
     script.delegate = delegate;
     script.is_startup = session->caller.is_startup;
-    return braid_runtime_exec(session->server->runtime, &script, error);
+    BRAID_TRY(braid_runtime_exec(session->server->runtime, &script, error));
+    return script.is_startup ? braid_runtime_want_scripted(session->server->runtime, &script, error) : BRAID_OK;
 }
 
 // ---- Bare SPARQL

@@ -3,6 +3,7 @@
 #include "inside.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum { ANSWER_MS = 1000, FRESH_NS = 50 * 1000 * 1000 };
@@ -66,6 +67,68 @@ braid_status braid_server_read_figures(void *user, braid_arena *arena, braid_fig
         figures->state = BRAID_UNIT_FAILED;
     pthread_mutex_unlock(&server->report_lock);
     return status;
+}
+
+bool braid_process_is_blocked(braid_server *server, const braid_process *process)
+{
+    bool is_blocked = false;
+    pthread_mutex_lock(&server->report_lock);
+    refresh(server);
+    for (size_t i = 0; i < process->report.entries.count; i++)
+        is_blocked |= process->report.entries.items[i].figures.waits_for == BRAID_WAITS_FOR_SINK;
+    pthread_mutex_unlock(&server->report_lock);
+    return is_blocked;
+}
+
+// ---- Notes to the workers
+
+static void send_note(const braid_process *process, braid_message note)
+{
+    braid_error ignored; // Its successor has no need of it.
+    if (process->pid)
+        (void)braid_link_send(process->reports, &note, &ignored);
+}
+
+void braid_server_announce_leaving(braid_server *server, const char *sink)
+{
+    pthread_mutex_lock(&server->report_lock);
+    const braid_outlines *outlines = &server->placement->outlines;
+    const size_t at = sink ? braid_placement_find(server->placement, sink) : 0;
+    if (!sink || (at < outlines->count && outlines->items[at].kind == BRAID_SQL_SINK))
+        for (size_t i = 0; i < server->processes.count; i++)
+            send_note(server->processes.items[i],
+                      (braid_message){.kind = BRAID_NOTE_LEAVING, .name = braid_span_of(sink)});
+    pthread_mutex_unlock(&server->report_lock);
+}
+
+static void shed_largest(const braid_server *server)
+{
+    const braid_process *owner = NULL;
+    size_t total = atomic_load(&braid_runtime_memory(server->runtime)->used_bytes), most = 0;
+    for (size_t i = 0; i < server->processes.count; i++) {
+        const braid_report *report = &server->processes.items[i]->report;
+        total += report->memory_bytes;
+        for (size_t k = 0; k < report->entries.count; k++) {
+            const braid_figures *figures = &report->entries.items[k].figures;
+            if (figures->is_sink || figures->is_source || figures->memory_bytes <= most)
+                continue;
+            most = figures->memory_bytes;
+            owner = server->processes.items[i];
+        }
+    }
+    if (owner && total > braid_runtime_memory_limit(server->runtime))
+        send_note(owner, (braid_message){.kind = BRAID_NOTE_MEMORY, .number = total - owner->report.memory_bytes});
+}
+
+// A worker that is alone keeps to the limit by itself.
+void braid_server_mind_memory(braid_server *server)
+{
+    pthread_mutex_lock(&server->report_lock);
+    if (server->processes.count > 1) {
+        refresh(server);
+        shed_largest(server);
+    }
+    pthread_mutex_unlock(&server->report_lock);
 }
 
 // ---- JSON
@@ -163,6 +226,19 @@ static uint64_t count_missed(const braid_server *server, const char *name)
     return missed;
 }
 
+static void add_connection(const braid_figures *figures, braid_buffer *out)
+{
+    const braid_connection_figures *connection = &figures->connection;
+    add_text(out, "last_error", connection->error);
+    if (!figures->is_sink)
+        return;
+    add_count(out, "sent", connection->sent, true);
+    add_count(out, "rejected", connection->rejected, true);
+    add_count(out, "dropped", connection->dropped, true);
+    add_count(out, "queued", connection->queued, true);
+    add_count(out, "spilled_bytes", connection->spilled_bytes, true);
+}
+
 static void add_entry(const braid_server *server, size_t at, braid_buffer *out)
 {
     static const braid_entry_report nothing;
@@ -170,7 +246,16 @@ static void add_entry(const braid_server *server, size_t at, braid_buffer *out)
     const braid_berth *place = &server->placement->places[at];
     const braid_entry_report *found = find_report(server, at), *entry = found ? found : &nothing;
     const braid_figures *figures = &entry->figures;
-    const char *state = braid_unit_state_name(figures->state), *waiting = figures->waiting;
+    const char *state = braid_figures_state_name(figures), *waiting = figures->waiting;
+    char retrying[sizeof "a connection: " + sizeof figures->connection.error];
+    if (figures->connection.state == BRAID_CONNECTION_RETRYING) {
+        (void)snprintf(retrying, sizeof retrying, "a connection: %s", figures->connection.error);
+        waiting = retrying;
+    }
+    if (outline->awaits_listener && figures->state == BRAID_UNIT_RUNNING && !figures->rows_out) {
+        state = "waiting";
+        waiting = "a first SELECT, sink or subscriber";
+    }
     if (!found)
         explain_silence(place, &state, &waiting);
     open_object(out, outline->name);
@@ -187,7 +272,9 @@ static void add_entry(const braid_server *server, size_t at, braid_buffer *out)
         add_microseconds(out, "latency_us", figures->latency_p50_ns);
         add_microseconds(out, "latency_p99_us", figures->latency_p99_ns);
     }
-    add_count(out, "memory_bytes", figures->memory_bytes, found);
+    add_count(out, "memory_bytes", figures->memory_bytes, found && !figures->is_sink);
+    if (figures->connection.state)
+        add_connection(figures, out);
     add_text(out, "waiting", waiting);
     braid_buffer_add_char(out, '}');
 }

@@ -112,8 +112,7 @@ braid_status braid_server_open(braid_server *server, bool has_scripts, braid_err
 {
     BRAID_TRY(braid_runtime_finish_startup(server->runtime, error));
     if (has_scripts)
-        BRAID_TRY(braid_runtime_want_all(server->runtime, error));
-    BRAID_TRY(braid_server_take_catalog(server, error));
+        BRAID_TRY(braid_server_take_catalog(server, error));
     server->is_open = true;
     braid_server_mend(server);
     BRAID_TRY(braid_server_start_keeper(server, error));

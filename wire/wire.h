@@ -23,8 +23,8 @@ typedef enum {
     /// that gives rows, and NOTICE. With BRAID_ALLOWS_LIVE a bare SELECT of a live stream is not refused but answered
     /// with OPENED, as a subscription, and the statements go on.
     BRAID_ASK_EXEC = 1,
-    /// `text`: a query or update. `name`: the format of the answer, as --format spells it. `folder`: as above. Parts:
-    /// TEXT, NOTICE.
+    /// `text`: a query or update. `name`: the format of the answer, as --format spells it. `folder`: as above. `body`:
+    /// empty, or the `dataset` of braid_sparql_options. Parts: TEXT, NOTICE.
     BRAID_ASK_SPARQL,
     BRAID_ASK_WRITER,    ///< `name`. Part: OPENED. On the ring, a watermark of BRAID_END_OF_TIME ends the stream.
     BRAID_ASK_SUBSCRIBE, ///< `name`; `text`: a condition, or empty. Part: OPENED, after which no row is missed.
@@ -32,10 +32,12 @@ typedef enum {
     /// may describe some. A subscription's ring first gets the results of the rows pushed so far.
     BRAID_ASK_CLOSE,
     /// Done when all results of the client's rows are in their rings. It fails with a failure that has stopped a query,
-    /// sink or file since the client last asked. With BRAID_AWAITS_FILES, as braid_wait_for_files().
+    /// sink or file since the client last asked. With BRAID_AWAITS_FILES, as braid_wait_for_files(). With a `name`,
+    /// rows that a blocked sink holds up are waited for only if they are that entry's.
     BRAID_ASK_FLUSH,
     /// Parts: TEXT, which together are a JSON object. Its members `processes`, `sources`, `queries` and `sinks` are
     /// arrays of flat objects, each with a `name`, and with `waiting`: what it waits for, as a phrase, or null.
+    /// `name`: empty, or a query whose `operators` are listed too.
     BRAID_ASK_STATUS,
     /// A row for braid_rejects that the client could not read. `name`: the stream. `folder`: the file. `number`: the
     /// line. `text`: the cause. `body`: its text. It has no answer.

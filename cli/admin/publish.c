@@ -155,7 +155,8 @@ static braid_status await_acceptance(publisher *self, uint64_t *rejected, braid_
 {
     braid_client *client = self->visit.client;
     braid_answer answer = {.on_notice = say_reject};
-    BRAID_TRY(braid_client_ask(client, (braid_message){.kind = BRAID_ASK_FLUSH}, NULL, error));
+    const braid_message flush = {.kind = BRAID_ASK_FLUSH, .name = braid_span_of(self->visit.arguments->name)};
+    BRAID_TRY(braid_client_ask(client, flush, NULL, error));
     BRAID_TRY(
         braid_client_ask(client, (braid_message){.kind = BRAID_ASK_CLOSE, .number = self->channel}, &answer, error));
     *rejected = self->malformed + answer.number;

@@ -62,14 +62,22 @@ static braid_status mark_wanted(braid_entry *entry, void *is_news)
     return BRAID_OK;
 }
 
-braid_status braid_runtime_want_all(braid_runtime *runtime, braid_error *error)
+// A script that is given again is not run again, so its words are all that tells its streams from the others.
+braid_status braid_runtime_want_scripted(braid_runtime *runtime, const braid_script *script, braid_error *error)
 {
+    braid_arena arena = {.memory = &runtime->memory};
+    braid_sql_script cursor = {.text = script->text, .length = script->length};
+    const braid_sql_statement *syntax;
+    braid_status status = BRAID_OK;
     bool is_news = false;
-    BRAID_TRY(braid_runtime_enter(runtime, error));
-    for (size_t i = 0; i < runtime->entries.count; i++)
-        (void)mark_wanted(runtime->entries.items[i], &is_news);
-    braid_runtime_leave(runtime);
-    return BRAID_OK;
+    while (status == BRAID_OK && (status = braid_sql_parse_next(&cursor, &arena, &syntax, error)) == BRAID_OK &&
+           syntax) {
+        if (syntax->kind == BRAID_SQL_CREATE)
+            status = braid_runtime_want(runtime, syntax->name.text, &is_news, error);
+        braid_arena_rewind(&arena, (braid_arena_mark){0});
+    }
+    braid_arena_fini(&arena);
+    return status;
 }
 
 braid_status braid_runtime_want(braid_runtime *runtime, const char *name, bool *is_news, braid_error *error)

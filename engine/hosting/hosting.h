@@ -24,11 +24,12 @@ braid_status braid_referral_run_here(const braid_referral *referral);
 typedef struct {
     const char *name;
     braid_sql_object kind;
-    const char *process; ///< That a query asks for; or NULL.
-    uint64_t shape;      ///< A hash of its columns, and of when it was made.
-    int64_t grain_us;    ///< That it and all that read it need of their input; or 0.
-    bool is_wanted;      ///< Its rows reach a listener, or a script has started it.
-    bool is_replayable;  ///< After a crash it gives the same rows again.
+    const char *process;  ///< That a query asks for; or NULL.
+    uint64_t shape;       ///< A hash of its columns, and of when it was made.
+    int64_t grain_us;     ///< That it and all that read it need of their input; or 0.
+    bool is_wanted;       ///< Its rows reach a listener, or a script has started it.
+    bool awaits_listener; ///< It is a stream whose file nothing wants yet.
+    bool is_replayable;   ///< After a crash it gives the same rows again.
     const size_t *sources;
     size_t source_count;
 } braid_outline;
@@ -38,8 +39,8 @@ typedef BRAID_ARRAY(braid_outline) braid_outlines;
 /// Outline every entry that has a name, each after its sources. All is in `arena`.
 braid_status braid_runtime_outline(braid_runtime *runtime, braid_arena *arena, braid_outlines *out, braid_error *error);
 
-/// Have every stream that there is now start without waiting for a listener, as after a script.
-braid_status braid_runtime_want_all(braid_runtime *runtime, braid_error *error);
+/// Have the files that lead to what a script creates start without waiting for a listener.
+braid_status braid_runtime_want_scripted(braid_runtime *runtime, const braid_script *script, braid_error *error);
 
 /// The same for what leads to one entry. `*is_news` is set if that has a file which was not wanted before.
 braid_status braid_runtime_want(braid_runtime *runtime, const char *name, bool *is_news, braid_error *error);
@@ -59,7 +60,7 @@ void braid_runtime_expect_to_lose(braid_runtime *runtime, const char *sink);
 size_t braid_runtime_memory_limit(const braid_runtime *runtime);
 
 /// How a client should read files for an inlet: each column's PATH or NULL, and the zone of times, which may be NULL.
-void braid_inlet_describe_reading(const braid_inlet *inlet, const char **paths, const char **timezone);
+void braid_inlet_describe_reading(const braid_inlet *inlet, const char **paths, const char **zone);
 
 // ---- Rows from one engine to another
 

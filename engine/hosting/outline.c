@@ -37,15 +37,16 @@ typedef struct {
 
 static braid_status add(const outlining *work, braid_entry *entry)
 {
-    braid_outline outline = {.name = braid_arena_print(work->arena, "%s", entry->relation.name),
-                             .kind = entry->relation.kind,
-                             .shape = braid_entry_hash_shape(entry),
-                             .grain_us = braid_entry_refine_grain(entry, 0),
-                             .is_wanted = entry->relation.kind == BRAID_SQL_SINK || entry->outlets ||
-                                          (entry->input && entry->input->is_wanted),
-                             .is_replayable =
-                                 entry->relation.kind == BRAID_SQL_QUERY ||
-                                 (entry->relation.kind == BRAID_SQL_STREAM && braid_input_is_replayed(entry))};
+    braid_outline outline = {
+        .name = braid_arena_print(work->arena, "%s", entry->relation.name),
+        .kind = entry->relation.kind,
+        .shape = braid_entry_hash_shape(entry),
+        .grain_us = braid_entry_refine_grain(entry, 0),
+        .is_wanted =
+            entry->relation.kind == BRAID_SQL_SINK || entry->outlets || (entry->input && entry->input->is_wanted),
+        .awaits_listener = entry->relation.kind == BRAID_SQL_STREAM && entry->input && entry->input->request.path,
+        .is_replayable = entry->relation.kind == BRAID_SQL_QUERY ||
+                         (entry->relation.kind == BRAID_SQL_STREAM && braid_input_is_replayed(entry))};
     BRAID_ARRAY(size_t) sources = {0};
     if (entry->search >= work->first)
         return BRAID_OK;
@@ -70,7 +71,8 @@ static braid_status add(const outlining *work, braid_entry *entry)
 static void pass_needs_upstream(const braid_outlines *outlines)
 {
     for (size_t i = outlines->count; i-- > 0;) {
-        const braid_outline *reader = &outlines->items[i];
+        braid_outline *reader = &outlines->items[i];
+        reader->awaits_listener &= !reader->is_wanted;
         for (size_t k = 0; k < reader->source_count; k++) {
             braid_outline *source = &outlines->items[reader->sources[k]];
             source->is_wanted |= reader->is_wanted;
@@ -98,10 +100,10 @@ size_t braid_runtime_memory_limit(const braid_runtime *runtime)
     return runtime->options.memory_limit_bytes;
 }
 
-void braid_inlet_describe_reading(const braid_inlet *inlet, const char **paths, const char **timezone)
+void braid_inlet_describe_reading(const braid_inlet *inlet, const char **paths, const char **zone)
 {
     const braid_read_request *request = &inlet->entry->input->request;
     for (size_t i = 0; i < request->column_count; i++)
         paths[i] = request->columns[i].path;
-    *timezone = inlet->entry->keeping.origin.settings.timezone;
+    *zone = inlet->entry->keeping.origin.settings.timezone;
 }

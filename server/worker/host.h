@@ -1,11 +1,23 @@
 /// A worker process: an embedded engine, and one thread that takes rows from its rings, runs them, and between two of
-/// them carries out the supervisor's orders. All of it is that thread's, unless a field says otherwise.
+/// them carries out the supervisor's orders. That thread is whichever holds the baton. All of it is that thread's,
+/// unless a field says otherwise.
 #pragma once
 
 #include "../orders.h"
 
 typedef struct braid_intake braid_intake;
 typedef struct braid_outflow braid_outflow;
+
+typedef struct {
+    _Atomic uint64_t calls;  ///< Odd while its holder is running rows, which is when it may be relieved.
+    braid_intake *caller;    ///< Whose rows those are.
+    uint64_t changes;        ///< How often it has changed hands.
+    uint64_t last_seen_call; ///< The reporting thread's.
+
+    pthread_mutex_t lock; ///< For the rest.
+    pthread_cond_t passed;
+    uint64_t turn, last_turn;
+} braid_baton;
 
 typedef struct {
     braid_audience audience; ///< The supervisor.
@@ -18,13 +30,20 @@ typedef struct {
     pthread_t aside;
     bool is_busy;
     _Atomic bool is_done_aside;
+    bool is_pending;                ///< The order waits for the rows that were published before it.
+    bool is_catching_up;            ///< Some of those can be run now.
+    BRAID_ARRAY(uint64_t) unclosed; ///< Channels that were held up when they were to be closed.
+    braid_baton baton;
     braid_watch *watch;
     braid_runtime *runtime;
     braid_buffer hosted;       ///< A list of the entries that run here.
     braid_selection selection; ///< If it is there for a bare SELECT.
     bool is_selecting;
     bool is_held, has_stopped;
-    size_t waiting_intakes; ///< Those that stand at a ticket.
+    size_t waiting_intakes; ///< Those that stand at a ticket, and are not parked.
+    size_t parked_intakes;
+    bool had_parked_intakes; ///< When the order was begun.
+    bool may_pass_parked;    ///< It had, but the order names an entry that they do not hold up.
 
     /// Other threads read the two lists, and what `runtime` points to, under this.
     pthread_mutex_t lock;
@@ -46,16 +65,54 @@ typedef struct {
 /// A copy of the handles, for shutting the ring; -1 for one that could not be made.
 braid_ring_handles braid_ring_handles_copy(braid_ring_handles ring);
 
+// host.c
+
+/// Run rows and orders until the worker stops; or as a stand-in, until another thread wants the baton.
+braid_status braid_host_serve(braid_host *host, bool is_stand_in, braid_error *error);
+
+// orders.c
+
+/// Carry out the host's order, and answer it. It fails only if the supervisor has gone.
+braid_status braid_host_carry_out(braid_host *host, braid_error *error);
+
+/// Close the channels that were held up when their order came, and are no longer.
+void braid_host_finish_closing(braid_host *host);
+
+/// As a braid_audience's `say`.
+braid_status braid_host_say(void *host, const braid_message *part, braid_error *error);
+braid_status braid_host_open_watch(braid_host *host, bool spin, braid_error *error);
+
+// baton.c
+
+/// Relieve the holder, if it has been in one call since the last look and a sink is blocked. The reporting thread's.
+void braid_baton_watch(braid_host *host, braid_flow *flow);
+
+/// Wait for it, and afterwards call braid_intakes_park().
+void braid_baton_take(braid_host *host);
+void braid_baton_pass(braid_host *host);
+bool braid_baton_is_wanted(braid_host *host);
+
 // intake.c: rings that are read here
 
 braid_status braid_intake_open(braid_host *host, const braid_opening *opening, uint64_t *base, braid_error *error);
 
-/// Run what its ring holds, tell the supervisor of its rejects, and free it. Gives their number, or 0 if there is none.
+/// Tell the supervisor of its rejects, and free it. Gives their number, or 0 if there is none.
 uint64_t braid_intake_close(braid_host *host, uint64_t channel);
+bool braid_intake_is_parked(const braid_host *host, uint64_t channel);
 
-/// Run one record of each ring; and all that they hold now.
+/// Whether the rows of an entry wait with those of the parked rings.
+bool braid_intakes_hold_up(const braid_host *host, const char *name);
+
+/// Run one record of each ring.
 void braid_intakes_turn(braid_host *host);
-void braid_intakes_drain(braid_host *host);
+
+/// Note what the rings hold now; and whether any that is not parked still holds some of that.
+void braid_intakes_note_horizons(braid_host *host);
+bool braid_intakes_are_behind(braid_host *host);
+
+/// For a thread that has just got the baton: leave alone the rings whose rows would join those of a stuck thread, and
+/// take from the others. `freed` is the intake in which this thread was stuck, or NULL.
+void braid_intakes_park(braid_host *host, braid_intake *freed);
 
 /// Leave the rings of clients alone, or take from them again.
 braid_status braid_intakes_hold(braid_host *host, bool is_held, braid_error *error);
@@ -75,6 +132,7 @@ void braid_intakes_free(braid_host *host);
 
 braid_status braid_outflow_open(braid_host *host, const braid_opening *opening, uint64_t *base, braid_error *error);
 void braid_outflow_close(braid_host *host, uint64_t channel);
+bool braid_outflow_is_held_up(const braid_host *host, uint64_t channel);
 
 /// Send a reject to the other workers that read braid_rejects. Threads: any.
 void braid_outflows_share_reject(braid_host *host, const braid_reject *reject);

@@ -10,6 +10,8 @@ struct braid_intake {
     braid_unit *source;
     uint64_t ticket; // That it stands at; or 0.
     bool is_watched;
+    bool is_stuck;  // A thread that has been relieved is running its rows.
+    bool is_parked; // It is stuck, or in the strand of one that is.
 
     braid_host *host;
     braid_arena arena;
@@ -37,7 +39,8 @@ static bool is_writer(const braid_intake *intake)
 
 static void set_ticket(braid_intake *intake, uint64_t ticket)
 {
-    intake->host->waiting_intakes += (size_t)(ticket != 0) - (intake->ticket != 0);
+    if (!intake->is_parked)
+        intake->host->waiting_intakes += (size_t)(ticket != 0) - (intake->ticket != 0);
     intake->ticket = ticket;
 }
 
@@ -50,7 +53,7 @@ static void unwatch(braid_intake *intake)
 
 static braid_status watch(braid_intake *intake, braid_error *error)
 {
-    if (intake->is_watched || intake->is_broken || (intake->host->is_held && is_writer(intake)))
+    if (intake->is_watched || intake->is_broken || intake->is_parked || (intake->host->is_held && is_writer(intake)))
         return BRAID_OK;
     BRAID_TRY(braid_watch_add(intake->host->watch, intake->reader, error));
     intake->is_watched = true;
@@ -72,6 +75,68 @@ static BRAID_NOINLINE void refuse_rows(braid_intake *intake)
     braid_error why;
     break_off(intake, braid_fail(&why, BRAID_ERR_STATE, "\"%s\" has ended", intake->name), &why);
 }
+
+// ---- Getting stuck
+
+static void set_parked(braid_intake *intake, bool is_parked)
+{
+    const uint64_t ticket = intake->ticket;
+    braid_error error;
+    set_ticket(intake, 0);
+    intake->is_parked = is_parked;
+    intake->host->parked_intakes += is_parked;
+    set_ticket(intake, ticket);
+    if (is_parked)
+        unwatch(intake);
+    else if (watch(intake, &error) != BRAID_OK)
+        break_off(intake, error.status, &error);
+}
+
+static bool is_held_up(const braid_intake *intake)
+{
+    const braid_host *host = intake->host;
+    for (size_t i = 0; !intake->is_broken && i < host->intakes.count; i++)
+        if (host->intakes.items[i]->is_stuck && braid_unit_runs_with(host->intakes.items[i]->source, intake->source))
+            return true;
+    return intake->is_stuck;
+}
+
+void braid_intakes_park(braid_host *host, braid_intake *freed)
+{
+    if (host->baton.caller)
+        host->baton.caller->is_stuck = true;
+    if (freed)
+        freed->is_stuck = false;
+    host->baton.caller = NULL;
+    host->baton.changes++;
+    host->parked_intakes = 0;
+    for (size_t i = 0; i < host->intakes.count; i++)
+        set_parked(host->intakes.items[i], is_held_up(host->intakes.items[i]));
+}
+
+static inline uint64_t begin_call(braid_intake *intake)
+{
+    braid_baton *baton = &intake->host->baton;
+    const uint64_t call = atomic_load_explicit(&baton->calls, memory_order_relaxed) + 1;
+    running = baton->caller = intake;
+    atomic_store_explicit(&baton->calls, call, memory_order_release);
+    return call;
+}
+
+// If this thread has been relieved, any intake outside this one's strand may have been closed meanwhile.
+static inline void end_call(braid_intake *intake, uint64_t call)
+{
+    braid_host *host = intake->host;
+    running = NULL;
+    if (BRAID_LIKELY(atomic_compare_exchange_strong(&host->baton.calls, &call, call + 1))) {
+        host->baton.caller = NULL;
+        return;
+    }
+    braid_baton_take(host);
+    braid_intakes_park(host, intake);
+}
+
+// ---- Records
 
 static void note_gap(braid_intake *intake, uint64_t missed)
 {
@@ -107,21 +172,30 @@ static void take_gap(braid_intake *intake, uint64_t missed)
         recount(intake);
 }
 
-static void advance(braid_intake *intake, int64_t watermark_us)
+static void advance(const braid_intake *intake, int64_t watermark_us)
 {
-    intake->watermark_us = watermark_us;
     const bool has_time = !is_writer(intake) || intake->inlet.has_watermark || watermark_us == BRAID_END_OF_TIME;
     if (has_time && !intake->inlet.is_table && !intake->crossing.is_table)
         (void)braid_source_push_watermark(intake->source, watermark_us);
 }
 
+static void run_watermark(braid_intake *intake, int64_t watermark_us)
+{
+    intake->watermark_us = watermark_us;
+    const uint64_t call = begin_call(intake);
+    advance(intake, watermark_us);
+    end_call(intake, call);
+}
+
 static inline void run_rows(braid_intake *intake, const braid_record *record)
 {
-    running = intake;
+    braid_unit *source = intake->source;
     intake->is_new = false;
-    if (BRAID_UNLIKELY(braid_source_insert(intake->source, record->rows, record->batch.count) != BRAID_OK))
+    const uint64_t call = begin_call(intake);
+    const braid_status status = braid_source_insert(source, record->rows, record->batch.count);
+    end_call(intake, call);
+    if (BRAID_UNLIKELY(status != BRAID_OK))
         refuse_rows(intake);
-    running = NULL;
 }
 
 // No other ring is read meanwhile, so no lookup meets the table half filled.
@@ -162,7 +236,7 @@ static void end_stream(braid_intake *intake)
     for (size_t i = 0; i < host->intakes.count; i++)
         if (shares_stream(intake, host->intakes.items[i]) && host->intakes.items[i]->terms.peer != intake->terms.peer)
             catch_up(host->intakes.items[i]);
-    advance(intake, BRAID_END_OF_TIME);
+    run_watermark(intake, BRAID_END_OF_TIME);
     for (size_t i = 0; i < host->intakes.count; i++)
         if (shares_stream(intake, host->intakes.items[i]))
             refuse_rows(host->intakes.items[i]);
@@ -175,7 +249,7 @@ static BRAID_NOINLINE void run_other(braid_intake *intake, const braid_record *r
     if (is_watermark && record->watermark_us == BRAID_END_OF_TIME && is_writer(intake) && !intake->inlet.is_table)
         end_stream(intake);
     else if (is_watermark)
-        advance(intake, record->watermark_us);
+        run_watermark(intake, record->watermark_us);
     else if (record->kind == BRAID_RECORD_GAP)
         take_gap(intake, record->missed);
     else if (is_mark && intake->crossing.is_table && record->mark == BRAID_MARK_REFILL)
@@ -200,12 +274,6 @@ static inline void run_record(braid_intake *intake)
 
 // ---- The order of one peer's rings
 
-static void note_horizon(braid_intake *intake)
-{
-    intake->horizon = braid_ring_horizon(intake->reader);
-    intake->is_empty = false;
-}
-
 // Run what has been published, up to its next ticket.
 static void catch_up(braid_intake *intake)
 {
@@ -217,46 +285,57 @@ static void catch_up(braid_intake *intake)
     }
 }
 
-// All that comes before a ticket was published before it, so it is in the other rings by now.
-static BRAID_NOINLINE void try_ticket(braid_intake *intake)
+// All that comes before a ticket was published before it, so it is in the other rings by now. Those that are parked
+// are overtaken: nothing reads both their rows and this one's.
+static BRAID_NOINLINE bool pass_ticket(braid_intake *intake)
 {
     const braid_host *host = intake->host;
+    const uint64_t changes = host->baton.changes;
+    if (intake->is_parked)
+        return false;
     for (size_t i = 0; i < host->intakes.count; i++) {
         braid_intake *other = host->intakes.items[i];
-        if (other->terms.peer != intake->terms.peer)
+        if (other->terms.peer != intake->terms.peer || other->is_parked)
             continue;
         catch_up(other);
-        if (other->ticket && other->ticket < intake->ticket)
-            return;
+        if (host->baton.changes != changes || (other->ticket && other->ticket < intake->ticket))
+            return false;
     }
     set_ticket(intake, 0);
+    return true;
 }
 
 void braid_intakes_turn(braid_host *host)
 {
     for (size_t i = 0; i < host->intakes.count; i++) {
         braid_intake *intake = host->intakes.items[i];
-        if (BRAID_UNLIKELY(intake->ticket))
-            try_ticket(intake);
-        if (intake->is_watched && !intake->ticket)
+        if ((BRAID_LIKELY(!intake->ticket) || pass_ticket(intake)) && intake->is_watched)
             run_record(intake);
     }
 }
 
 static bool is_behind(braid_intake *intake)
 {
-    if (intake->is_empty || braid_ring_has_passed(intake->reader, intake->horizon))
+    if (intake->is_watched && (intake->is_empty || braid_ring_has_passed(intake->reader, intake->horizon)))
         intake->horizon = 0;
     return intake->is_watched && intake->horizon;
 }
 
-void braid_intakes_drain(braid_host *host)
+void braid_intakes_note_horizons(braid_host *host)
+{
+    for (size_t i = 0; i < host->intakes.count; i++) {
+        braid_intake *intake = host->intakes.items[i];
+        intake->horizon = braid_ring_horizon(intake->reader);
+        intake->is_empty = false;
+    }
+}
+
+bool braid_intakes_are_behind(braid_host *host)
 {
     for (size_t i = 0; i < host->intakes.count; i++)
-        note_horizon(host->intakes.items[i]);
-    for (size_t i = 0; i < host->intakes.count; i++)
-        while (is_behind(host->intakes.items[i]))
-            braid_intakes_turn(host);
+        if (is_behind(host->intakes.items[i]))
+            return true;
+    return false;
 }
 
 braid_status braid_intakes_hold(braid_host *host, bool is_held, braid_error *error)
@@ -415,7 +494,6 @@ uint64_t braid_intake_close(braid_host *host, uint64_t channel)
         braid_intake *intake = host->intakes.items[i];
         if (intake->channel != channel)
             continue;
-        braid_intakes_drain(host);
         const uint64_t rejects = intake->rejects;
         BRAID_EACH_LISTED(notice, braid_span_in(&intake->reject_notices))
         braid_audience_notify(notice, &host->audience);
@@ -426,6 +504,22 @@ uint64_t braid_intake_close(braid_host *host, uint64_t channel)
         return rejects;
     }
     return 0;
+}
+
+bool braid_intake_is_parked(const braid_host *host, uint64_t channel)
+{
+    for (size_t i = 0; i < host->intakes.count; i++)
+        if (host->intakes.items[i]->channel == channel)
+            return host->intakes.items[i]->is_parked;
+    return false;
+}
+
+bool braid_intakes_hold_up(const braid_host *host, const char *name)
+{
+    for (size_t i = 0; i < host->intakes.count; i++)
+        if (host->intakes.items[i]->is_parked && braid_name_equal(host->intakes.items[i]->name, name))
+            return true;
+    return braid_flow_is_held_up(braid_runtime_flow(host->runtime), name);
 }
 
 void braid_intakes_free(braid_host *host)

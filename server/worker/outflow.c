@@ -248,8 +248,8 @@ void braid_outflows_await_delivery(void *host)
 
 // ---- Opening and closing
 
-// The flow is held. An entry that is behind its ring will repeat itself; one that is ahead has left a gap.
-static braid_status align(void *user)
+// Its strand is held. An entry that is behind its ring will repeat itself; one that is ahead has left a gap.
+static void align(void *user)
 {
     braid_outflow *outflow = user;
     const uint64_t given = braid_unit_rows_out(outflow->crossing.unit);
@@ -260,7 +260,6 @@ static braid_status align(void *user)
         braid_ring_number_from(outflow->writer, written - (uint64_t)behind);
     else
         outflow->repeats = (uint64_t)behind;
-    return BRAID_OK;
 }
 
 static braid_status start(braid_outflow *outflow, const char *condition, braid_error *error)
@@ -271,9 +270,8 @@ static braid_status start(braid_outflow *outflow, const char *condition, braid_e
     BRAID_TRY(kind == BRAID_CHANNEL_SUBSCRIPTION ? subscribe(outflow, condition, error)
               : kind == BRAID_CHANNEL_MIRROR     ? relay(outflow, error)
                                                  : open_writer(outflow, outflow->crossing.schema, error));
-    if (outflow->outlet && outflow->terms.is_replayable &&
-        braid_flow_hold(braid_runtime_flow(host->runtime), align, outflow) != BRAID_OK)
-        return braid_fail(error, BRAID_ERR_STATE, "\"%s\" did not come to rest", outflow->name);
+    if (outflow->outlet && outflow->terms.is_replayable)
+        braid_unit_hold(outflow->crossing.unit, align, outflow);
     pthread_mutex_lock(&host->lock);
     const bool is_listed = braid_array_push(host->memory, &host->outflows, outflow);
     pthread_mutex_unlock(&host->lock);
@@ -323,6 +321,14 @@ void braid_outflow_close(braid_host *host, uint64_t channel)
         free_outflow(outflow);
         return;
     }
+}
+
+bool braid_outflow_is_held_up(const braid_host *host, uint64_t channel)
+{
+    for (size_t i = 0; i < host->outflows.count; i++)
+        if (host->outflows.items[i]->channel == channel)
+            return braid_flow_is_held_up(braid_runtime_flow(host->runtime), host->outflows.items[i]->name);
+    return false;
 }
 
 void braid_outflows_free(braid_host *host)

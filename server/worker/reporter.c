@@ -1,10 +1,11 @@
-// The thread that reports on a worker. It takes no strand's token, so it answers while a sink holds the rows up.
+// The thread that reports on a worker, and watches over it. It takes no strand's token, so it answers while a sink
+// holds the rows up.
 #include "host.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { SAMPLE_MS = 1000 };
+enum { SAMPLE_MS = 1000, WATCH_MS = 100 };
 
 typedef struct {
     braid_arena arena;
@@ -40,15 +41,21 @@ static void add_rates(sample *now, const sample *before)
     }
 }
 
+static braid_runtime *runtime_of(braid_host *host)
+{
+    pthread_mutex_lock(&host->lock);
+    braid_runtime *runtime = host->runtime;
+    pthread_mutex_unlock(&host->lock);
+    return runtime;
+}
+
 static void take_sample(braid_host *host, sample *now)
 {
     braid_figures_list units = {0};
     braid_arena_rewind(&now->arena, (braid_arena_mark){0});
     now->report = (braid_report){0};
     now->taken_ns = braid_steady_clock_ns();
-    pthread_mutex_lock(&host->lock);
-    braid_runtime *runtime = host->runtime;
-    pthread_mutex_unlock(&host->lock);
+    braid_runtime *runtime = runtime_of(host);
     if (!runtime || braid_flow_read_figures(braid_runtime_flow(runtime), &now->arena, &units) != BRAID_OK)
         return;
     now->report.memory_bytes = atomic_load(&braid_runtime_memory(runtime)->used_bytes);
@@ -76,20 +83,33 @@ static void answer(braid_host *host, uint64_t id, const sample *before)
     braid_arena_fini(&now.arena);
 }
 
+static void watch_over(braid_host *host, const braid_message *request)
+{
+    braid_runtime *runtime = runtime_of(host);
+    if (!runtime)
+        return;
+    braid_baton_watch(host, braid_runtime_flow(runtime));
+    if (request->kind == BRAID_NOTE_LEAVING)
+        braid_runtime_expect_to_lose(runtime, request->name.length ? request->name.bytes : NULL);
+    if (request->kind == BRAID_NOTE_MEMORY)
+        braid_flow_shed_largest(braid_runtime_flow(runtime), request->number);
+}
+
 static void *report(void *user)
 {
     braid_host *host = user;
     sample older = {.arena.memory = host->memory}, newer = older;
     braid_message request;
     braid_error error;
-    while (braid_link_receive(host->reports, SAMPLE_MS, &request, &error) == BRAID_OK) {
+    while (braid_link_receive(host->reports, WATCH_MS, &request, &error) == BRAID_OK) {
         if (braid_steady_clock_ns() - newer.taken_ns >= SAMPLE_MS * INT64_C(1000000)) {
             const sample spare = older;
             older = newer;
             newer = spare;
             take_sample(host, &newer);
         }
-        if (request.kind)
+        watch_over(host, &request);
+        if (request.kind == BRAID_ASK_STATUS)
             answer(host, request.id, &older);
     }
     pthread_mutex_lock(&host->lock);

@@ -60,6 +60,22 @@ static void test_of_an_edited_script_only_what_is_new_is_run(void **state)
     assert_string_equal(server_end(s, SIGTERM)->out.text, "{\"c\":2}\n");
 }
 
+static void test_a_file_from_outside_the_script_still_waits_after_a_restart(void **state)
+{
+    const char *path = scratch_path("numbers.csv");
+    put_file("numbers.csv", "n\n1\n2\n");
+    server *s = server_start(state, put_file("files.sql", "CREATE STREAM early WITH (path = 'numbers.csv')"));
+    sql(s, text_of("CREATE STREAM late WITH (path = '%s')", path));
+    await_true(has_text(server_fact(s, "sources", "early", "state"), "ended"));
+    server_end(s, SIGTERM);
+    server_start(state, NULL);
+    assert_contains(server_fact(s, "sources", "late", "waiting"), "a first SELECT");
+    collector *rows = collect(s, "late");
+    braid_error error;
+    assert_ok(braid_wait_for_files(s->engine, &error), error);
+    assert_string_equal(collected(rows), "1\n2\n");
+}
+
 static void test_a_refused_script_stops_the_server(void **state)
 {
     const server *s = *state;
@@ -136,6 +152,7 @@ int main(void)
         server_test(test_a_second_server_is_refused_and_one_starts_over_a_dead_one),
         server_test(test_a_lag_and_a_live_rewrite_span_a_restart),
         server_test(test_of_an_edited_script_only_what_is_new_is_run),
+        server_test(test_a_file_from_outside_the_script_still_waits_after_a_restart),
         server_test(test_a_refused_script_stops_the_server),
         server_test(test_systemd_hears_when_it_is_ready),
         server_test(test_a_full_disk_is_an_error_and_the_last_good_checkpoint_stays),

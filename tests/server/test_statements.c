@@ -1,4 +1,5 @@
 // Statements, rows and answers, within one worker and across several.
+// Runs under ThreadSanitizer.
 #include "rig.h"
 
 #include <sched.h>
@@ -75,7 +76,8 @@ static void test_a_query_moves_between_processes_with_no_row_lost_or_doubled(voi
     collector *rows = collect(s, "q");
     braid_writer *writer = open_writer(s, "s");
     push_numbers(writer, 1, 2);
-    sql(s, "CREATE OR REPLACE QUERY q WITH (process = 'a b') AS SELECT n FROM s");
+    assert_contains(sql(s, "CREATE OR REPLACE QUERY q WITH (process = 'a b') AS SELECT n FROM s"),
+                    "from the process \"main\" to \"a b\", so any state that it had was reset");
     assert_string_equal(server_fact(s, "queries", "q", "process"), "\"a b\"");
     push_numbers(writer, 3, 4);
     sql(s, "CREATE OR REPLACE QUERY q AS SELECT n FROM s");
@@ -84,6 +86,38 @@ static void test_a_query_moves_between_processes_with_no_row_lost_or_doubled(voi
     assert_string_equal(collected(rows), "1\n2\n3\n4\n5\n6\n");
     assert_int_equal(rows->missed, 0);
     assert_null(server_fact(s, "processes", "a b", "pid"));
+}
+
+// The longer way is held still for a while, so that the next INSERT would overtake it if it could.
+static void test_an_insert_is_not_overtaken_on_its_way_through_other_processes(void **state)
+{
+    server *s = server_start(state, "");
+    sql(s, "CREATE STREAM a (n BIGINT); CREATE STREAM b (n BIGINT);"
+           "CREATE QUERY far WITH (process = 'p') AS SELECT n FROM a;"
+           "CREATE QUERY met WITH (process = 'r') AS SELECT n FROM far UNION ALL SELECT n FROM b");
+    collector *rows = collect(s, "met");
+    const pid_t worker = server_pid(s, "p");
+    freeze(worker);
+    shell_job *thaw = shell_start(text_of("sleep 0.3; kill -CONT %d", (int)worker));
+    sql(s, "INSERT INTO a VALUES (1); INSERT INTO b VALUES (2); INSERT INTO a VALUES (3); INSERT INTO b VALUES (4)");
+    shell_finish(thaw);
+    flush(s);
+    assert_string_equal(collected(rows), "1\n2\n3\n4\n");
+}
+
+static void test_the_memory_limit_is_for_all_processes_together(void **state)
+{
+    server *s = server_start(state, "--memory 40M --set checkpoint_interval=1h");
+    const char *rest = "|| n AS t, count(*) AS c FROM TUMBLE(s, ts, INTERVAL '1' DAY) GROUP BY window_end, t";
+    sql(s, text_of("CREATE STREAM s (n BIGINT, ts AS to_timestamp(n), WATERMARK FOR ts AS ts);"
+                   "CREATE QUERY small AS SELECT repeat('x', 80000) %s;"
+                   "CREATE QUERY large WITH (process = 'p') AS SELECT repeat('x', 140000) %s",
+                   rest, rest));
+    for (int n = 0; n < 200; n += 4)
+        sql(s, text_of("INSERT INTO s VALUES (%d), (%d), (%d), (%d)", n, n + 1, n + 2, n + 3));
+    shell_await(s->job, &s->job->err, "query \"large\" was stopped: the memory limit of 40960 KiB");
+    assert_string_equal(server_fact(s, "queries", "small", "state"), "\"running\"");
+    assert_string_equal(server_fact(s, "queries", "small", "rows_in"), "200");
 }
 
 static void test_processes_may_not_form_a_cycle(void **state)
@@ -233,6 +267,8 @@ int main(void)
         server_test(test_writers_of_one_client_keep_their_order_across_processes),
         server_test(test_a_table_is_looked_up_in_another_process_and_after_its_restart),
         server_test(test_a_query_moves_between_processes_with_no_row_lost_or_doubled),
+        server_test(test_an_insert_is_not_overtaken_on_its_way_through_other_processes),
+        server_test(test_the_memory_limit_is_for_all_processes_together),
         server_test(test_processes_may_not_form_a_cycle),
         server_test(test_a_rewrite_changes_queries_in_two_processes_at_one_row),
         server_test(test_sources_are_chosen_in_another_process),

@@ -1,0 +1,325 @@
+// The orders that a worker carries out.
+#include "host.h"
+
+#include <time.h>
+
+enum { MOST_BACKLOG_BYTES = 1 << 20, FOLDER_ATTEMPTS = 500, FOLDER_PAUSE_NS = 10 * 1000 * 1000 };
+
+static _Thread_local bool is_obeying;
+
+// ---- What the engine has to say
+
+braid_status braid_host_say(void *user, const braid_message *part, braid_error *error)
+{
+    braid_host *host = user;
+    braid_message message = *part;
+    message.id = host->order.id;
+    BRAID_TRY(braid_link_send(host->orders, &message, error));
+    return braid_link_backlog(host->orders) > MOST_BACKLOG_BYTES ? braid_link_drain(host->orders, -1, error) : BRAID_OK;
+}
+
+static void on_reject(void *host, const braid_reject *reject)
+{
+    braid_intake_note_reject(reject);
+    braid_outflows_share_reject(host, reject);
+}
+
+static void on_failure(void *user, const braid_error *error)
+{
+    const braid_host *host = user;
+    if (!host->is_selecting)
+        braid_log_failure(host->log, host->name, error);
+}
+
+static void on_notice(void *user, const char *text)
+{
+    braid_host *host = user;
+    if (is_obeying)
+        braid_audience_notify(text, &host->audience);
+    else
+        braid_log_print(host->log, "%s: %s", host->name, text);
+}
+
+static bool hosts(void *user, const char *name)
+{
+    const braid_host *host = user;
+    return host->is_selecting || braid_list_has(braid_span_in(&host->hosted), name);
+}
+
+// ---- Orders
+
+typedef braid_status order_runner(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error);
+
+// The worker of a supervisor that has just died may hold the folder a moment longer.
+static braid_status open_runtime(const braid_runtime_options *options, braid_runtime **out, braid_error *error)
+{
+    braid_status status = braid_runtime_new(options, out, error);
+    for (int i = 0; status == BRAID_ERR_STATE && i < FOLDER_ATTEMPTS; i++) {
+        nanosleep(&(struct timespec){.tv_nsec = FOLDER_PAUSE_NS}, NULL);
+        status = braid_runtime_new(options, out, error);
+    }
+    return status;
+}
+
+static braid_status hold(braid_host *host, bool is_held, braid_error *error)
+{
+    braid_error later;
+    const braid_status status =
+        host->is_held == is_held ? BRAID_OK : braid_runtime_hold_input(host->runtime, is_held, error);
+    const braid_status watched = braid_intakes_hold(host, is_held, status == BRAID_OK ? error : &later);
+    return status == BRAID_OK ? watched : status;
+}
+
+braid_status braid_host_open_watch(braid_host *host, bool spin, braid_error *error)
+{
+    braid_watch *old = host->watch, *watch;
+    BRAID_TRY(braid_watch_new(host->memory, spin, &watch, error));
+    braid_signals_catch(host->watch = watch);
+    braid_watch_free(old);
+    return braid_watch_add_descriptor(watch, BRAID_ORDERS_DESCRIPTOR, error);
+}
+
+static braid_status begin(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
+                          braid_error *error)
+{
+    braid_posting posting;
+    memcpy(&posting, order->body.bytes, sizeof posting);
+    (void)sched_setaffinity(0, sizeof posting.cpus, &posting.cpus);
+    host->name = braid_arena_print(&host->arena, "%s", order->name.bytes);
+    const char *folder = braid_arena_print(&host->arena, "%s", order->folder.bytes);
+    if (!host->name || !folder)
+        return braid_fail_memory(error);
+    const braid_runtime_options options = {
+        .mode = BRAID_EMBEDDED,
+        .hosting = {.hosts = hosts, .await_delivery = braid_outflows_await_delivery, .user = host},
+        .scheduler = {.cores = posting.cores, .spin = posting.spin},
+        .memory_limit_bytes = posting.memory_bytes,
+        .directory = *folder ? folder : NULL,
+        .on_reject = on_reject,
+        .on_failure = on_failure,
+        .on_notice = on_notice,
+        .user = host};
+    braid_runtime *runtime;
+    BRAID_TRY(open_runtime(&options, &runtime, error));
+    pthread_mutex_lock(&host->lock);
+    host->runtime = runtime;
+    pthread_mutex_unlock(&host->lock);
+    BRAID_TRY(braid_host_open_watch(host, posting.spin, error));
+    BRAID_EACH_LISTED(plugin, order->text)
+    BRAID_TRY(braid_runtime_load_plugin(runtime, plugin, error));
+    return hold(host, true, error);
+}
+
+static braid_status adopt(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
+                          braid_error *error)
+{
+    host->hosted.length = 0;
+    braid_buffer_add(&host->hosted, order->text.bytes, order->text.length);
+    if (host->hosted.failed)
+        return braid_fail_memory(error);
+    is_obeying = true;
+    const braid_status status = braid_runtime_adopt(host->runtime, order->body.bytes, order->body.length, error);
+    is_obeying = false;
+    if (!host->is_busy)
+        braid_intakes_refresh(host);
+    return status;
+}
+
+// Only parked rings can be passed. A thread that is stuck with the rows of a file or an INSERT has a lock which most
+// orders need.
+static braid_status drain(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error)
+{
+    braid_flow *flow = braid_runtime_flow(host->runtime);
+    if (host->may_pass_parked)
+        return braid_runtime_sync(host->runtime, error);
+    if (host->had_parked_intakes || braid_flow_is_held_up(flow, NULL)) {
+        *number = BRAID_DRAIN_IS_HELD_UP;
+        return BRAID_OK;
+    }
+    if (order->flags & BRAID_DRAIN_HOLDS)
+        BRAID_TRY(hold(host, true, error));
+    *number = braid_runtime_is_reading_files(host->runtime) ? BRAID_DRAIN_IS_READING : 0;
+    return braid_runtime_flush(host->runtime, error);
+}
+
+static bool is_listed(void *list, const char *name)
+{
+    return braid_list_has(*(const braid_span *)list, name);
+}
+
+// A query that reads a whole table of another worker must find its mirror filled.
+static braid_status release(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
+                            braid_error *error)
+{
+    braid_span wanted = order->text;
+    braid_error later;
+    const braid_status started = braid_runtime_start_wanted(host->runtime, is_listed, &wanted, error);
+    const braid_status released = hold(host, false, started == BRAID_OK ? error : &later);
+    return started == BRAID_OK ? released : started;
+}
+
+// An outflow that is opened again must have been closed, however long that takes.
+static void forget_closing(braid_host *host, uint64_t channel)
+{
+    braid_outflow_close(host, channel);
+    for (size_t i = host->unclosed.count; i-- > 0;)
+        if (host->unclosed.items[i] == channel)
+            host->unclosed.items[i] = host->unclosed.items[--host->unclosed.count];
+}
+
+static braid_status open_channel(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error)
+{
+    braid_opening opening = {.channel = order->number,
+                             .name = order->name.bytes,
+                             .condition = order->text.bytes,
+                             .ring = {order->descriptors[0], order->descriptors[1]}};
+    memcpy(&opening.terms, order->body.bytes, sizeof opening.terms);
+    if (order->descriptor_count != 2)
+        return braid_fail(error, BRAID_ERR_LIMIT, "the process \"%s\" has too many open files", host->name);
+    if (opening.terms.is_reader)
+        return braid_intake_open(host, &opening, number, error);
+    forget_closing(host, opening.channel);
+    return braid_outflow_open(host, &opening, number, error);
+}
+
+static bool try_to_close(braid_host *host, uint64_t channel, uint64_t *rejects)
+{
+    if (braid_intake_is_parked(host, channel) || braid_outflow_is_held_up(host, channel))
+        return false;
+    *rejects = braid_intake_close(host, channel);
+    braid_outflow_close(host, channel);
+    return true;
+}
+
+static braid_status close_channel(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error)
+{
+    if (try_to_close(host, order->number, number) || braid_array_push(host->memory, &host->unclosed, order->number))
+        return BRAID_OK;
+    return braid_fail_memory(error);
+}
+
+void braid_host_finish_closing(braid_host *host)
+{
+    uint64_t rejects;
+    for (size_t i = host->unclosed.count; i-- > 0;)
+        if (try_to_close(host, host->unclosed.items[i], &rejects))
+            host->unclosed.items[i] = host->unclosed.items[--host->unclosed.count];
+}
+
+static braid_script script_of(braid_host *host, const braid_message *order)
+{
+    return (braid_script){.text = order->text.bytes,
+                          .length = order->text.length,
+                          .folder = order->folder.length ? order->folder.bytes : NULL,
+                          .open_rows = braid_audience_open_rows,
+                          .on_notice = braid_audience_notify,
+                          .user = &host->audience};
+}
+
+static braid_status exec(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
+                         braid_error *error)
+{
+    const braid_script script = script_of(host, order);
+    return braid_runtime_exec(host->runtime, &script, error);
+}
+
+static braid_status prepare_select(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
+                                   braid_error *error)
+{
+    const braid_script script = script_of(host, order);
+    const braid_selection *selection = &host->selection;
+    host->is_selecting = true;
+    BRAID_TRY(braid_runtime_select(host->runtime, &script, &host->arena, &host->selection, error));
+    for (size_t i = 0; i < selection->mirrors.count; i++) {
+        const braid_outline *mirror = &selection->mirrors.items[i];
+        const braid_message part = {
+            .kind = BRAID_SAY_TEXT, .name = braid_span_of(mirror->name), .number = mirror->shape};
+        BRAID_TRY(braid_host_say(host, &part, error));
+    }
+    const braid_message part = {.kind = BRAID_SAY_HEADING,
+                                .flags = selection->is_live ? BRAID_ALLOWS_LIVE : 0,
+                                .number = (uint64_t)selection->grain_us,
+                                .name = braid_span_of(selection->name)};
+    const braid_heading heading = {.schema = selection->schema, .deletes = selection->deletes};
+    return braid_audience_say_heading(&host->audience, part, &heading, error);
+}
+
+static braid_status finish_select(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error)
+{
+    const braid_script script = script_of(host, order);
+    BRAID_TRY(hold(host, false, error));
+    BRAID_TRY(
+        braid_selection_finish(host->runtime, &host->selection, &script, order->flags & BRAID_FINISH_ANALYZES, error));
+    *number = braid_flow_reject_count(braid_runtime_flow(host->runtime));
+    return BRAID_OK;
+}
+
+static braid_status reject(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
+                           braid_error *error)
+{
+    const braid_reject told = {.source = order->name.bytes,
+                               .line = order->number,
+                               .reason = BRAID_REJECT_MALFORMED,
+                               .detail = order->text.bytes,
+                               .raw = braid_bytes(order->body.bytes, order->body.length)};
+    braid_value row[BRAID_REJECT_WIDTH];
+    braid_reject_as_row(&told, row);
+    braid_outflows_share_reject(host, &told);
+    if (braid_source_insert(braid_flow_rejects(braid_runtime_flow(host->runtime)), row, 1) != BRAID_OK)
+        return braid_fail(error, BRAID_ERR_STATE, "braid_rejects has ended");
+    return BRAID_OK;
+}
+
+static braid_status say_maps(braid_host *host, braid_arena *arena, braid_error *error)
+{
+    braid_map_reports maps;
+    BRAID_TRY(braid_runtime_report_maps(host->runtime, arena, &maps, error));
+    for (const braid_map_report *map = maps.items; map && map < maps.items + maps.count; map++) {
+        const braid_message part = {.kind = BRAID_SAY_TEXT,
+                                    .number = map->fetched,
+                                    .name = braid_span_of(map->name),
+                                    .folder = braid_span_of(map->state),
+                                    .text = braid_span_of(map->trouble)};
+        BRAID_TRY(braid_host_say(host, &part, error));
+    }
+    return BRAID_OK;
+}
+
+static braid_status glance(braid_host *host, BRAID_UNUSED const braid_message *order, BRAID_UNUSED uint64_t *number,
+                           braid_error *error)
+{
+    braid_arena arena = {.memory = host->memory};
+    braid_buffer choices = {.memory = host->memory};
+    braid_status status = say_maps(host, &arena, error);
+    if (status == BRAID_OK)
+        status = braid_runtime_list_choices(host->runtime, &choices, error);
+    if (status == BRAID_OK)
+        status = braid_host_say(host, &(braid_message){.kind = BRAID_SAY_TEXT, .body = braid_span_in(&choices)}, error);
+    braid_buffer_fini(&choices);
+    braid_arena_fini(&arena);
+    return status;
+}
+
+static braid_status stop(braid_host *host, BRAID_UNUSED const braid_message *order, BRAID_UNUSED uint64_t *number,
+                         braid_error *error)
+{
+    braid_reporter_stop(host);
+    if (!host->runtime)
+        return BRAID_OK;
+    BRAID_TRY(hold(host, true, error));
+    return braid_runtime_checkpoint(host->runtime, error);
+}
+
+braid_status braid_host_carry_out(braid_host *host, braid_error *error)
+{
+    static order_runner *const runners[] = {begin, adopt,          drain,         release, open_channel, close_channel,
+                                            exec,  prepare_select, finish_select, reject,  glance,       stop};
+    const braid_message *order = &host->order;
+    braid_error failure;
+    uint64_t number = 0;
+    const braid_status status = host->runtime || order->kind == BRAID_ORDER_BEGIN || order->kind == BRAID_ORDER_STOP
+                                    ? runners[order->kind - BRAID_ORDER_BEGIN](host, order, &number, &failure)
+                                    : braid_fail(&failure, BRAID_ERR_STATE, "the worker has not started");
+    BRAID_TRY(braid_link_send_done(host->orders, order->id, number, status == BRAID_OK ? NULL : &failure, error));
+    return braid_link_drain(host->orders, -1, error);
+}
