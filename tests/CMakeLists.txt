@@ -57,7 +57,7 @@ target_compile_definitions(braid_as_built INTERFACE BRAID_BINARY_DIR="${PROJECT_
 add_dependencies(braid_as_built braid braid_shared braid_static threshold example_plugin)
 braid_tests(cli braid_as_built)
 add_library(braid_beside_server INTERFACE)
-target_link_libraries(braid_beside_server INTERFACE braid_api cli_helpers)
+target_link_libraries(braid_beside_server INTERFACE braid_api braid_server cli_helpers)
 braid_tests(server braid_beside_server)
 braid_tests(connectors braid_beside_server)
 

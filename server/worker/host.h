@@ -92,7 +92,7 @@ void braid_baton_take(braid_host *host);
 void braid_baton_pass(braid_host *host);
 bool braid_baton_is_wanted(braid_host *host);
 
-// intake.c: rings that are read here
+// intake.c and opening.c: rings that are read here
 
 braid_status braid_intake_open(braid_host *host, const braid_opening *opening, uint64_t *base, braid_error *error);
 

@@ -1,57 +1,27 @@
 // Rings that a worker reads: those of clients' writers, and those that feed its mirrors and its braid_rejects.
-#include "host.h"
+#include "intake.h"
 
 #include <inttypes.h>
 
 enum { SHOWN_REJECTS = 10, REFILL_PATIENCE_NS = 2000 * 1000 * 1000 };
 
-struct braid_intake {
-    braid_ring_reader *reader;
-    braid_unit *source;
-    uint64_t ticket; // That it stands at; or 0.
-    bool is_watched;
-    bool is_stuck;  // A thread that has been relieved is running its rows.
-    bool is_parked; // It is stuck, or in the strand of one that is.
-
-    braid_host *host;
-    braid_arena arena;
-    uint64_t channel;
-    const char *name;
-    braid_terms terms;
-    braid_ring_handles ring;
-    braid_inlet inlet;       // Of a writer.
-    braid_crossing crossing; // Of the others.
-    int64_t watermark_us;
-    uint64_t horizon;
-    bool is_empty, is_broken;
-    bool is_new; // Its first row is yet to come, and those before that were never meant for it.
-    uint64_t rejects;
-    braid_buffer reject_notices;
-    _Atomic uint64_t missed;
-};
-
 static _Thread_local braid_intake *running;
 
-static bool is_writer(const braid_intake *intake)
-{
-    return intake->terms.kind == BRAID_CHANNEL_WRITER;
-}
-
-static void set_ticket(braid_intake *intake, uint64_t ticket)
+void braid_intake_set_ticket(braid_intake *intake, uint64_t ticket)
 {
     if (!intake->is_parked)
         intake->host->waiting_intakes += (size_t)(ticket != 0) - (intake->ticket != 0);
     intake->ticket = ticket;
 }
 
-static void unwatch(braid_intake *intake)
+void braid_intake_unwatch(braid_intake *intake)
 {
     if (intake->is_watched)
         braid_watch_remove(intake->host->watch, intake->reader);
     intake->is_watched = false;
 }
 
-static braid_status watch(braid_intake *intake, braid_error *error)
+braid_status braid_intake_watch(braid_intake *intake, braid_error *error)
 {
     if (intake->is_watched || intake->is_broken || intake->is_parked || (intake->host->is_held && is_writer(intake)))
         return BRAID_OK;
@@ -60,20 +30,20 @@ static braid_status watch(braid_intake *intake, braid_error *error)
     return BRAID_OK;
 }
 
-static BRAID_NOINLINE void break_off(braid_intake *intake, braid_status status, const braid_error *why)
+BRAID_NOINLINE void braid_intake_break_off(braid_intake *intake, braid_status status, const braid_error *why)
 {
     if (status != BRAID_ERR_STATE)
         braid_log_print(intake->host->log, "%s: a writer of \"%s\" was disconnected: %s", intake->host->name,
                         intake->name, why->message);
     braid_ring_shut(intake->ring, why->message);
     intake->is_broken = true;
-    unwatch(intake);
+    braid_intake_unwatch(intake);
 }
 
 static BRAID_NOINLINE void refuse_rows(braid_intake *intake)
 {
     braid_error why;
-    break_off(intake, braid_fail(&why, BRAID_ERR_STATE, "\"%s\" has ended", intake->name), &why);
+    braid_intake_break_off(intake, braid_fail(&why, BRAID_ERR_STATE, "\"%s\" has ended", intake->name), &why);
 }
 
 // ---- Getting stuck
@@ -82,14 +52,14 @@ static void set_parked(braid_intake *intake, bool is_parked)
 {
     const uint64_t ticket = intake->ticket;
     braid_error error;
-    set_ticket(intake, 0);
+    braid_intake_set_ticket(intake, 0);
     intake->is_parked = is_parked;
     intake->host->parked_intakes += is_parked;
-    set_ticket(intake, ticket);
+    braid_intake_set_ticket(intake, ticket);
     if (is_parked)
-        unwatch(intake);
-    else if (watch(intake, &error) != BRAID_OK)
-        break_off(intake, error.status, &error);
+        braid_intake_unwatch(intake);
+    else if (braid_intake_watch(intake, &error) != BRAID_OK)
+        braid_intake_break_off(intake, error.status, &error);
 }
 
 static bool is_held_up(const braid_intake *intake)
@@ -138,7 +108,7 @@ static inline void end_call(braid_intake *intake, uint64_t call)
 
 // ---- Records
 
-static void note_gap(braid_intake *intake, uint64_t missed)
+void braid_intake_note_gap(braid_intake *intake, uint64_t missed)
 {
     const braid_host *host = intake->host;
     atomic_fetch_add(&intake->missed, missed);
@@ -149,13 +119,8 @@ static void note_gap(braid_intake *intake, uint64_t missed)
         braid_log_print(host->log, "%s: a gap in \"%s\": rows may have been lost", host->name, intake->name);
 }
 
-static bool is_counted_mirror(const braid_intake *intake)
-{
-    return intake->terms.kind == BRAID_CHANNEL_MIRROR && !intake->crossing.is_table;
-}
-
 // The log of a durable stream's mirror is replayed on top of the count in the checkpoint, so that must be the new one.
-static void recount(const braid_intake *intake)
+void braid_intake_recount(const braid_intake *intake)
 {
     braid_error ignored; // The engine reports it.
     braid_unit_set_rows_in(intake->crossing.unit, braid_ring_rows_read(intake->reader));
@@ -166,13 +131,13 @@ static void recount(const braid_intake *intake)
 static void take_gap(braid_intake *intake, uint64_t missed)
 {
     if (!intake->is_new)
-        note_gap(intake, missed);
+        braid_intake_note_gap(intake, missed);
     intake->is_new = false;
     if (is_counted_mirror(intake))
-        recount(intake);
+        braid_intake_recount(intake);
 }
 
-static void advance(const braid_intake *intake, int64_t watermark_us)
+void braid_intake_advance(const braid_intake *intake, int64_t watermark_us)
 {
     const bool has_time = !is_writer(intake) || intake->inlet.has_watermark || watermark_us == BRAID_END_OF_TIME;
     if (has_time && !intake->inlet.is_table && !intake->crossing.is_table)
@@ -183,7 +148,7 @@ static void run_watermark(braid_intake *intake, int64_t watermark_us)
 {
     intake->watermark_us = watermark_us;
     const uint64_t call = begin_call(intake);
-    advance(intake, watermark_us);
+    braid_intake_advance(intake, watermark_us);
     end_call(intake, call);
 }
 
@@ -232,7 +197,7 @@ static bool shares_stream(const braid_intake *intake, const braid_intake *other)
 static void end_stream(braid_intake *intake)
 {
     const braid_host *host = intake->host;
-    unwatch(intake);
+    braid_intake_unwatch(intake);
     for (size_t i = 0; i < host->intakes.count; i++)
         if (shares_stream(intake, host->intakes.items[i]) && host->intakes.items[i]->terms.peer != intake->terms.peer)
             catch_up(host->intakes.items[i]);
@@ -255,7 +220,7 @@ static BRAID_NOINLINE void run_other(braid_intake *intake, const braid_record *r
     else if (is_mark && intake->crossing.is_table && record->mark == BRAID_MARK_REFILL)
         refill_table(intake);
     else if (is_mark && (is_writer(intake) || record->mark != BRAID_MARK_REFILLED))
-        set_ticket(intake, record->mark);
+        braid_intake_set_ticket(intake, record->mark);
 }
 
 static inline void run_record(braid_intake *intake)
@@ -265,7 +230,7 @@ static inline void run_record(braid_intake *intake)
     const braid_status status = braid_ring_take(intake->reader, &record, &error);
     intake->is_empty = status != BRAID_OK || record.kind == BRAID_RECORD_NONE;
     if (BRAID_UNLIKELY(status != BRAID_OK))
-        break_off(intake, status, &error);
+        braid_intake_break_off(intake, status, &error);
     else if (record.kind == BRAID_RECORD_ROWS)
         run_rows(intake, &record);
     else if (record.kind != BRAID_RECORD_NONE)
@@ -301,7 +266,7 @@ static BRAID_NOINLINE bool pass_ticket(braid_intake *intake)
         if (host->baton.changes != changes || (other->ticket && other->ticket < intake->ticket))
             return false;
     }
-    set_ticket(intake, 0);
+    braid_intake_set_ticket(intake, 0);
     return true;
 }
 
@@ -343,193 +308,11 @@ braid_status braid_intakes_hold(braid_host *host, bool is_held, braid_error *err
     host->is_held = is_held;
     for (size_t i = 0; i < host->intakes.count; i++) {
         if (is_held && is_writer(host->intakes.items[i]))
-            unwatch(host->intakes.items[i]);
-        BRAID_TRY(watch(host->intakes.items[i], error));
+            braid_intake_unwatch(host->intakes.items[i]);
+        BRAID_TRY(braid_intake_watch(host->intakes.items[i], error));
     }
     return BRAID_OK;
 }
-
-// ---- Opening and closing
-
-static braid_status find_mirror(braid_intake *intake, braid_error *error)
-{
-    BRAID_TRY(braid_crossing_find(intake->host->runtime, intake->name, &intake->arena, &intake->crossing, error));
-    intake->source = intake->crossing.mirror;
-    return intake->source ? BRAID_OK : braid_fail(error, BRAID_ERR_STATE, "\"%s\" runs here", intake->name);
-}
-
-bool braid_intakes_feed_mirrors(const braid_host *host)
-{
-    for (size_t i = 0; i < host->intakes.count; i++)
-        if (host->intakes.items[i]->terms.kind == BRAID_CHANNEL_MIRROR)
-            return true;
-    return false;
-}
-
-// A mirror that has taken another's place has not heard its watermark.
-void braid_intakes_refresh(braid_host *host)
-{
-    for (size_t i = 0; i < host->intakes.count; i++) {
-        braid_intake *intake = host->intakes.items[i];
-        const braid_arena_mark mark = braid_arena_here(&intake->arena);
-        braid_error error;
-        if (intake->terms.kind != BRAID_CHANNEL_MIRROR || intake->is_broken)
-            continue;
-        const braid_status status = find_mirror(intake, &error);
-        if (status != BRAID_OK)
-            break_off(intake, status, &error);
-        else if (intake->watermark_us != BRAID_NO_TIME)
-            advance(intake, intake->watermark_us);
-        braid_arena_rewind(&intake->arena, mark);
-    }
-}
-
-static braid_status open_reader(braid_intake *intake, bool after_loss, braid_error *error)
-{
-    const braid_ring_reader_options options = {.schema =
-                                                   is_writer(intake) ? intake->inlet.schema : intake->crossing.schema,
-                                               .after_loss = after_loss,
-                                               .trusting = !is_writer(intake),
-                                               .keep_until_done = intake->terms.is_replayable};
-    braid_ring_reader_free(intake->reader);
-    return braid_ring_reader_open(intake->host->memory, intake->ring, &options, &intake->reader, error);
-}
-
-static uint64_t count_rows(braid_intake *intake)
-{
-    const braid_arena_mark mark = braid_arena_here(&intake->arena);
-    braid_figures figures = {0};
-    (void)braid_unit_read_figures(is_writer(intake) ? intake->source : intake->crossing.unit, &intake->arena, &figures);
-    braid_arena_rewind(&intake->arena, mark);
-    return figures.rows_in;
-}
-
-// Rows that the stream has had and the ring still holds are dropped. If some are lost, the client is told.
-static braid_status resume_writer(braid_intake *intake, uint64_t *base, braid_error *error)
-{
-    const braid_terms *terms = &intake->terms;
-    const uint64_t had = count_rows(intake), read = braid_ring_rows_read(intake->reader);
-    const int64_t lost = terms->has_base ? (int64_t)(terms->base + read - had) : 0;
-    *base = had - read + (uint64_t)BRAID_MIN(lost, 0);
-    if (!terms->after_loss)
-        return BRAID_OK;
-    if (terms->has_base && lost <= 0) {
-        braid_ring_expect(intake->reader, read - (uint64_t)lost);
-        return BRAID_OK;
-    }
-    note_gap(intake, (uint64_t)lost);
-    return open_reader(intake, true, error);
-}
-
-static void resume_mirror(braid_intake *intake)
-{
-    const braid_terms *terms = &intake->terms;
-    const uint64_t had = count_rows(intake), read = braid_ring_rows_read(intake->reader);
-    const bool goes_on = terms->after_loss || terms->is_resumed;
-    intake->is_new = !goes_on && terms->is_replayable;
-    if (goes_on && had < read)
-        note_gap(intake, read - had);
-    if (goes_on && had >= read && terms->is_replayable)
-        braid_ring_expect(intake->reader, had);
-    else if (had != read)
-        recount(intake);
-}
-
-static void free_intake(braid_intake *intake)
-{
-    unwatch(intake);
-    set_ticket(intake, 0);
-    if (intake->inlet.entry)
-        (void)braid_inlet_close(intake->host->runtime, &intake->inlet);
-    braid_ring_reader_free(intake->reader);
-    braid_ring_handles_free(intake->ring);
-    braid_buffer_fini(&intake->reject_notices);
-    braid_arena_fini(&intake->arena);
-    braid_free(intake);
-}
-
-static braid_status start(braid_intake *intake, uint64_t *base, braid_error *error)
-{
-    braid_host *host = intake->host;
-    if (!intake->name)
-        return braid_fail_memory(error);
-    BRAID_TRY(braid_runtime_replay(host->runtime, error));
-    BRAID_TRY(is_writer(intake) ? braid_inlet_open(host->runtime, intake->name, &intake->inlet, error)
-                                : find_mirror(intake, error));
-    if (is_writer(intake))
-        intake->source = intake->inlet.source;
-    BRAID_TRY(open_reader(intake, false, error));
-    if (is_writer(intake))
-        BRAID_TRY(resume_writer(intake, base, error));
-    else if (is_counted_mirror(intake))
-        resume_mirror(intake);
-    BRAID_TRY(watch(intake, error));
-    pthread_mutex_lock(&host->lock);
-    const bool is_listed = braid_array_push(host->memory, &host->intakes, intake);
-    pthread_mutex_unlock(&host->lock);
-    return is_listed ? BRAID_OK : braid_fail_memory(error);
-}
-
-braid_status braid_intake_open(braid_host *host, const braid_opening *opening, uint64_t *base, braid_error *error)
-{
-    braid_intake *intake = BRAID_NEW(host->memory, braid_intake, 1);
-    if (!intake)
-        return braid_fail_memory(error);
-    intake->host = host;
-    intake->arena.memory = intake->reject_notices.memory = host->memory;
-    intake->channel = opening->channel;
-    intake->name = braid_arena_print(&intake->arena, "%s", opening->name);
-    intake->terms = opening->terms;
-    intake->ring = braid_ring_handles_copy(opening->ring);
-    intake->watermark_us = BRAID_NO_TIME;
-    const braid_status status = start(intake, base, error);
-    if (status != BRAID_OK)
-        free_intake(intake);
-    return status;
-}
-
-uint64_t braid_intake_close(braid_host *host, uint64_t channel)
-{
-    for (size_t i = 0; i < host->intakes.count; i++) {
-        braid_intake *intake = host->intakes.items[i];
-        if (intake->channel != channel)
-            continue;
-        const uint64_t rejects = intake->rejects;
-        BRAID_EACH_LISTED(notice, braid_span_in(&intake->reject_notices))
-        braid_audience_notify(notice, &host->audience);
-        pthread_mutex_lock(&host->lock);
-        host->intakes.items[i] = host->intakes.items[--host->intakes.count];
-        pthread_mutex_unlock(&host->lock);
-        free_intake(intake);
-        return rejects;
-    }
-    return 0;
-}
-
-bool braid_intake_is_parked(const braid_host *host, uint64_t channel)
-{
-    for (size_t i = 0; i < host->intakes.count; i++)
-        if (host->intakes.items[i]->channel == channel)
-            return host->intakes.items[i]->is_parked;
-    return false;
-}
-
-bool braid_intakes_hold_up(const braid_host *host, const char *name)
-{
-    for (size_t i = 0; i < host->intakes.count; i++)
-        if (host->intakes.items[i]->is_parked && braid_name_equal(host->intakes.items[i]->name, name))
-            return true;
-    return braid_flow_is_held_up(braid_runtime_flow(host->runtime), name);
-}
-
-void braid_intakes_free(braid_host *host)
-{
-    for (size_t i = 0; i < host->intakes.count; i++)
-        free_intake(host->intakes.items[i]);
-    braid_free(host->intakes.items);
-}
-
-// ---- Reports
 
 void braid_intake_note_reject(const braid_reject *reject)
 {
@@ -539,13 +322,4 @@ void braid_intake_note_reject(const braid_reject *reject)
     (void)braid_fail(&notice, BRAID_ERR_DATA, "row %" PRIu64 " of \"%s\": rejected (%s): %s", reject->line,
                      reject->source, braid_reject_reason_name(reject->reason), reject->detail);
     braid_list_add(&running->reject_notices, notice.message);
-}
-
-void braid_intakes_report(const braid_host *host, braid_report *report)
-{
-    for (size_t i = 0; i < host->intakes.count; i++) {
-        braid_entry_report *entry = braid_report_find(report, host->intakes.items[i]->name);
-        if (entry)
-            entry->missed += atomic_load(&host->intakes.items[i]->missed);
-    }
 }

@@ -1,4 +1,5 @@
 // Clients and plug-ins that misbehave harm nobody else.
+// Runs under ThreadSanitizer.
 #include "rig.h"
 
 #include <fcntl.h>

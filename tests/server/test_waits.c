@@ -103,6 +103,25 @@ static void test_so_does_one_in_another_process(void **state)
     check_that_only_its_own_rows_wait(state, "WITH (process = 'p')");
 }
 
+// The example plug-in's sink cannot connect while the folder of its log is missing.
+static void test_a_blocked_sink_with_a_url_is_replaced_and_no_row_is_lost(void **state)
+{
+    expect_run("cc -shared -fPIC -I " BRAID_SOURCE_DIR "/include " BRAID_SOURCE_DIR
+               "/examples/plugin.c -o example.so -lm",
+               0, "");
+    server *s = server_start(state, "--plugin ./example.so");
+    const char *sink = "SINK k FROM q WITH (url = 'example://', overflow = 'block', log = ";
+    sql(s, text_of("CREATE STREAM s (n BIGINT); CREATE QUERY q AS SELECT n, repeat('x', 200000) AS t FROM s;"
+                   "CREATE %s'%s')",
+                   sink, scratch_path("missing/log")));
+    push_numbers(open_writer(s, "s"), 1, 16);
+    await_true(has_text(server_fact(s, "queries", "q", "waiting"), "block"));
+    await_true(has_text(server_fact(s, "sinks", "k", "state"), "retrying"));
+    assert_string_not_equal(server_fact(s, "sinks", "k", "last_error"), "null");
+    sql(s, text_of("CREATE OR REPLACE %s'%s')", sink, scratch_path("log")));
+    await_true(strcmp(shell_run("wc -l < log")->out.text, "16\n") == 0);
+}
+
 static void test_an_insert_that_blocks_a_sink_is_answered(void **state)
 {
     server *s = server_start(state, "");
@@ -143,6 +162,7 @@ int main(void)
         server_test(test_a_stalled_subscriber_is_passed_over_and_told),
         server_test(test_a_blocked_sink_holds_up_only_its_own_rows_and_can_be_dropped),
         server_test(test_so_does_one_in_another_process),
+        server_test(test_a_blocked_sink_with_a_url_is_replaced_and_no_row_is_lost),
         server_test(test_an_insert_that_blocks_a_sink_is_answered),
         server_test(test_a_statement_behind_a_blocked_sink_fails_while_reads_are_answered),
     };
