@@ -164,6 +164,10 @@ double braid_geometry_distance(braid_value a, braid_value b, braid_point *on_a)
 
 bool braid_geometry_is_on_earth(braid_value geometry)
 {
+    braid_point point;
+    if (geometry.length == BRAID_POINT_BYTES && braid_geometry_as_point(geometry, &point) &&
+        braid_point_is_on_earth(point))
+        return true;
     braid_paths paths = braid_paths_of(geometry);
     bool is_on = true;
     while (braid_paths_next(&paths))

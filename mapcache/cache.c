@@ -150,7 +150,8 @@ static BRAID_NOINLINE braid_status surround(braid_mesh_cache *cache, braid_mesh 
 {
     if (cache->epoch > 1 && !braid_mesh_is_filled(mesh))
         return BRAID_OK;
-    const double ahead_m = BRAID_MAX(search->reach_m, 0) + BRAID_MAX(cache->mesh_m, LEAST_AHEAD_M);
+    const double ahead_m =
+        BRAID_MAX(BRAID_MIN(search->radius_m, 2 * cache->mesh_m), 0) + BRAID_MAX(cache->mesh_m, LEAST_AHEAD_M);
     const braid_box box = braid_box_around(braid_box_centre(mesh->box), search->cosine, ahead_m + 0.48 * cache->mesh_m);
     if (!braid_array_push(&cache->memory, &cache->surroundings, box))
         return braid_fail_memory(error);
@@ -164,10 +165,13 @@ braid_status braid_mesh_cache_look_ahead(braid_mesh_cache *cache, braid_error *e
     return braid_refill_send(cache, error);
 }
 
-static braid_status scan_cell(braid_mesh_cache *cache, braid_cell cell, braid_near_search *search, braid_error *error)
+static braid_status scan_mesh(braid_mesh_cache *cache, const braid_mesh *mesh, braid_near_search *search,
+                              braid_error *error)
 {
-    braid_mesh *mesh;
-    BRAID_TRY(braid_mesh_cache_need(cache, cell, &mesh, error));
+    if (BRAID_UNLIKELY(!mesh))
+        return braid_fail_memory(error);
+    if (BRAID_UNLIKELY(!braid_mesh_is_filled(mesh)))
+        BRAID_TRY(braid_refill_await(cache, mesh, error));
     if (mesh->piece_count)
         braid_near_search_scan(search, mesh->pieces, mesh->piece_count);
     return BRAID_OK;
@@ -182,14 +186,18 @@ static braid_status scan_level(braid_mesh_cache *cache, braid_grid *grid, braid_
         return braid_fail_memory(error);
     if (BRAID_UNLIKELY(mesh->surrounded != cache->epoch) && grid == cache->grids)
         BRAID_TRY(surround(cache, mesh, search, error));
-    BRAID_TRY(scan_cell(cache, own, search, error));
-    BRAID_EACH_CELL(cover, grid, braid_near_search_box(search))
+    BRAID_TRY(scan_mesh(cache, mesh, search, error));
+    const braid_box box = braid_near_search_box(search);
+    if (braid_cell_box_holds(mesh->box, box))
+        return BRAID_OK;
+    BRAID_EACH_CELL(cover, grid, box)
         if (!braid_cell_same(cover.cell, own))
-            BRAID_TRY(scan_cell(cache, cover.cell, search, error));
+            BRAID_TRY(scan_mesh(cache, braid_mesh_cache_want(cache, cover.cell), search, error));
     return BRAID_OK;
 }
 
-// A round looks two meshes far. It starts in a grid that is coarse enough for the size of what it searches around.
+// The first round looks as far as is usually enough, and each later one two meshes far. They start in a grid that is
+// coarse enough for the size of what is searched around.
 braid_status braid_mesh_cache_find(braid_mesh_cache *cache, braid_near_search *search, const braid_place **out,
                                    braid_error *error)
 {
@@ -197,9 +205,12 @@ braid_status braid_mesh_cache_find(braid_mesh_cache *cache, braid_near_search *s
     braid_grid *grid = cache->grids;
     while (search->spread_m > 4 * grid->mesh_m)
         grid++;
+    double reach_m = BRAID_MIN(search->usual_reach_m, 2 * grid->mesh_m);
     do {
-        braid_near_search_begin_round(search, 2 * grid->mesh_m);
-        BRAID_TRY(scan_level(cache, grid++, search, error));
+        braid_near_search_begin_round(search, reach_m);
+        BRAID_TRY(scan_level(cache, grid, search, error));
+        grid += reach_m == 2 * grid->mesh_m && grid->level + 1 < BRAID_GRID_LEVELS;
+        reach_m = 2 * grid->mesh_m;
     } while (!braid_near_search_conclude(search, out));
     return search->failed ? braid_fail_memory(error) : BRAID_OK;
 }

@@ -13,8 +13,8 @@ struct braid_mesh {
     /// The refiller's release, after it has written the next four fields, pairs with the owner's acquire.
     _Atomic bool is_filled;
     uint32_t piece_count, place_count;
-    braid_piece *pieces; ///< One block holds these and then the places.
-    const braid_place **places;
+    braid_piece *pieces;  ///< One block holds these and then the places.
+    braid_place **places; ///< In a range, each one's mark is the owner's count of its meshes there.
 
     // The owner's.
     bool was_used;       ///< Since the last trim went by.
@@ -45,7 +45,7 @@ typedef struct {
     BRAID_ARRAY(braid_finding) findings;
     braid_feature_keys missing;
     BRAID_ARRAY(braid_piece) pieces;
-    BRAID_ARRAY(const braid_place *) places;
+    BRAID_ARRAY(braid_place *) places;
 } braid_stock;
 
 struct braid_mesh_cache {
@@ -64,7 +64,7 @@ struct braid_mesh_cache {
     BRAID_ARRAY(braid_box) surroundings; ///< Of the meshes that searches have come into, and not yet asked for.
     braid_cell centre, heading;
     braid_box output, cached; ///< Of a range: the meshes that it has given, and those that it has asked for.
-    size_t shift_count;
+    size_t shift_count, sweep_at;
     uint64_t wanted_count, wait_count;
     int64_t waited_us, longest_wait_us;
     pthread_t thread;

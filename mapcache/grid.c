@@ -95,16 +95,33 @@ braid_cover braid_cover_with_hole(braid_grid *grid, braid_box box, braid_box hol
     return cover;
 }
 
-static void start_row(braid_cover *cover)
+static void count_columns(braid_cover *cover)
 {
     const braid_grid *grid = cover->grid;
     const int32_t all = grid->last_column - grid->first_column + 1;
-    cover->cell.column = column_at(grid, cover->box.west);
-    const int32_t more = column_at(grid, cover->box.east) - cover->cell.column;
-    cover->columns_left = BRAID_MIN(cover->box.west > cover->box.east ? more + all : more, all - 1);
-    const bool has_hole = cover->cell.row >= cover->low_hole_row && cover->cell.row <= cover->high_hole_row;
-    cover->first_hole_column = has_hole ? column_at(grid, cover->hole.west) : 1;
-    cover->last_hole_column = has_hole ? column_at(grid, cover->hole.east) : 0;
+    cover->width = grid->width;
+    cover->first_column = column_at(grid, cover->box.west);
+    const int32_t more = column_at(grid, cover->box.east) - cover->first_column;
+    cover->more_columns = BRAID_MIN(cover->box.west > cover->box.east ? more + all : more, all - 1);
+    if (cover->low_hole_row > cover->high_hole_row)
+        return;
+    cover->first_hole_column = column_at(grid, cover->hole.west);
+    cover->last_hole_column = column_at(grid, cover->hole.east);
+}
+
+static void start_row(braid_cover *cover)
+{
+    if (cover->width != cover->grid->width)
+        count_columns(cover);
+    cover->cell.column = cover->first_column;
+    cover->columns_left = cover->more_columns;
+}
+
+static bool is_in_hole(const braid_cover *cover)
+{
+    const braid_cell cell = cover->cell;
+    return cell.row >= cover->low_hole_row && cell.row <= cover->high_hole_row &&
+           cell.column >= cover->first_hole_column && cell.column <= cover->last_hole_column;
 }
 
 static bool step(braid_cover *cover)
@@ -125,7 +142,7 @@ static bool step(braid_cover *cover)
 bool braid_cover_next(braid_cover *cover)
 {
     while (step(cover)) {
-        if (cover->cell.column < cover->first_hole_column || cover->cell.column > cover->last_hole_column)
+        if (!is_in_hole(cover))
             return true;
         const int32_t passed = BRAID_MIN(cover->last_hole_column - cover->cell.column, cover->columns_left);
         cover->cell.column += passed;

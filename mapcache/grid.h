@@ -34,7 +34,9 @@ typedef struct {
     braid_box box, hole;
     braid_cell cell;
     int32_t last_row, columns_left;
-    int32_t low_hole_row, high_hole_row, first_hole_column, last_hole_column;
+    int32_t low_hole_row, high_hole_row;
+    double width; ///< Of the meshes that the rest were counted in.
+    int32_t first_column, more_columns, first_hole_column, last_hole_column;
 } braid_cover;
 
 braid_cover braid_cover_of(braid_grid *grid, braid_box box);

@@ -97,6 +97,7 @@ braid_status braid_atlas_each_row(braid_atlas *atlas, braid_memory *memory, brai
 typedef struct {
     braid_value geometry;
     const braid_value *row;
+    size_t mark; ///< For the use of the index or the range that it is in.
 } braid_place;
 
 typedef struct {
@@ -115,6 +116,8 @@ typedef struct {
     braid_value geometry;
     braid_point centre;
     double radius_m, reach_m, bound_m, spread_m, cosine, error;
+    braid_point degrees_a_metre; ///< At most, within the reach.
+    double usual_reach_m;        ///< Would have been enough for most of the latest searches.
     BRAID_ARRAY(braid_candidate) candidates;
     bool failed;
 } braid_near_search;
@@ -134,7 +137,7 @@ braid_places *braid_places_new(braid_memory *memory, double radius_m);
 void braid_places_free(braid_places *places);
 
 /// The place is borrowed until it is removed. After a failure, which is for memory, it can only be freed.
-braid_status braid_places_add(braid_places *places, const braid_place *place);
+braid_status braid_places_add(braid_places *places, braid_place *place);
 void braid_places_remove(braid_places *places, const braid_place *place);
 
 /// `*out` is NULL if nothing is in range. Fails only for memory.
@@ -164,7 +167,7 @@ braid_status braid_mesh_cache_look_ahead(braid_mesh_cache *cache, braid_error *e
 bool braid_mesh_cache_is_full(const braid_mesh_cache *cache);
 void braid_mesh_cache_trim(braid_mesh_cache *cache);
 
-/// Takes a feature's row once for each of its meshes that has entered the range, with 1, or left it, with -1.
+/// Takes the row of a feature that has entered the range, with 1, or left it, with -1.
 typedef braid_status braid_range_taker(void *user, const braid_value *row, int change);
 
 /// If the position is in another mesh than the range's centre, set `*moved` and give the changes. A new cache's range

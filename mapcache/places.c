@@ -1,7 +1,19 @@
 // An index of places that come and go. Each piece is in the finest grid in which it covers only a few cells.
+//
+// Much of what comes into a moving range leaves it with no search having come near. So a place first waits in a list,
+// and is cut into pieces only when a search approaches, or has had to pass it over too often.
 #include "search.h"
 
 #include <math.h>
+
+enum { MOST_WAITING = 1024, MOST_PASSES = 32, APPROACH_M = 24 };
+
+// The mark of its place is its number in the list, from 1.
+typedef struct {
+    braid_outline outline;
+    braid_place *place;
+    uint64_t last_pass;
+} newcomer;
 
 typedef struct {
     braid_cell cell;
@@ -16,6 +28,9 @@ struct braid_places {
     uint64_t levels; // A bit for each that has buckets.
     braid_map buckets;
     braid_pool pool;
+    BRAID_ARRAY(newcomer) waiting;
+    braid_box settled; // No place that waits meets it.
+    uint64_t pass_count;
 };
 
 typedef bool piece_action(braid_places *places, braid_cell cell, const braid_piece *piece);
@@ -36,6 +51,7 @@ void braid_places_free(braid_places *places)
         return;
     braid_map_fini(&places->buckets);
     braid_pool_fini(&places->pool);
+    braid_free(places->waiting.items);
     braid_free(places);
 }
 
@@ -100,9 +116,8 @@ static bool take_pieces(braid_places *places, braid_cell cell, const braid_piece
     return true;
 }
 
-static bool act_on_cells(braid_places *places, const braid_piece *piece, piece_action *act)
+static bool act_on_cells(braid_places *places, const braid_piece *piece, braid_box box, piece_action *act)
 {
-    const braid_box box = braid_piece_box(piece);
     const double degrees = BRAID_MAX(box.east - box.west, box.north - box.south);
     braid_grid *grid = places->grids;
     while (degrees > 3 * grid->height && grid->level + 1 < BRAID_GRID_LEVELS)
@@ -116,19 +131,59 @@ static bool act_on_cells(braid_places *places, const braid_piece *piece, piece_a
 static bool act_on_pieces(braid_places *places, const braid_place *place, piece_action *act)
 {
     BRAID_EACH_PIECE(walk, place)
-        if (!act_on_cells(places, &walk.piece, act))
+        if (!act_on_cells(places, &walk.piece, walk.box, act))
             return false;
     return true;
 }
 
-braid_status braid_places_add(braid_places *places, const braid_place *place)
+braid_status braid_places_add(braid_places *places, braid_place *place)
 {
-    return act_on_pieces(places, place, put_piece) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    const braid_box box = braid_geometry_box(place->geometry);
+    place->mark = 0;
+    if (braid_box_is_empty(box))
+        return BRAID_OK;
+    const newcomer added = {braid_outline_of(braid_box_with_arcs(box)), place, places->pass_count + MOST_PASSES};
+    if (places->waiting.count == MOST_WAITING ||
+        braid_outlines_meet(added.outline, braid_outline_turn(braid_outline_of(places->settled))))
+        return act_on_pieces(places, place, put_piece) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    if (!braid_array_push(places->buckets.memory, &places->waiting, added))
+        return BRAID_ERR_NO_MEMORY;
+    place->mark = places->waiting.count;
+    return BRAID_OK;
+}
+
+static void stop_waiting(braid_places *places, size_t at)
+{
+    newcomer *waiting = places->waiting.items;
+    braid_place *place = waiting[at].place;
+    waiting[at] = waiting[--places->waiting.count];
+    waiting[at].place->mark = at + 1;
+    place->mark = 0;
 }
 
 void braid_places_remove(braid_places *places, const braid_place *place)
 {
-    act_on_pieces(places, place, take_pieces);
+    if (place->mark)
+        stop_waiting(places, place->mark - 1);
+    else
+        act_on_pieces(places, place, take_pieces);
+}
+
+static BRAID_NOINLINE bool settle_around(braid_places *places, const braid_near_search *search)
+{
+    places->settled =
+        braid_box_around(search->centre, search->cosine, BRAID_MAX(search->reach_m, 0) + search->spread_m + APPROACH_M);
+    places->pass_count++;
+    const braid_outline wanted = braid_outline_turn(braid_outline_of(places->settled));
+    for (size_t at = places->waiting.count; at--;) {
+        const newcomer each = places->waiting.items[at];
+        if (!braid_outlines_meet(each.outline, wanted) && each.last_pass > places->pass_count)
+            continue;
+        stop_waiting(places, at);
+        if (!act_on_pieces(places, each.place, put_piece))
+            return false;
+    }
+    return true;
 }
 
 static void scan_cell(const braid_places *places, braid_cell cell, braid_near_search *search)
@@ -143,7 +198,10 @@ static void scan_level(const braid_places *places, braid_grid *grid, braid_near_
 {
     const braid_cell own = braid_grid_cell(grid, search->centre);
     scan_cell(places, own, search);
-    BRAID_EACH_CELL(cover, grid, braid_near_search_box(search))
+    const braid_box box = braid_near_search_box(search);
+    if (braid_cell_box_holds(braid_grid_box(grid, own), box))
+        return;
+    BRAID_EACH_CELL(cover, grid, box)
         if (!braid_cell_same(cover.cell, own))
             scan_cell(places, cover.cell, search);
 }
@@ -169,11 +227,14 @@ static void scan_round(braid_places *places, braid_near_search *search)
 
 braid_status braid_places_find(braid_places *places, braid_near_search *search, const braid_place **out)
 {
-    double reach_m = places->grids->mesh_m;
+    double reach_m = search->usual_reach_m;
     do {
         braid_near_search_begin_round(search, reach_m);
+        if (places->waiting.count && !braid_box_holds(places->settled, braid_near_search_box(search)) &&
+            !settle_around(places, search))
+            return BRAID_ERR_NO_MEMORY;
         scan_round(places, search);
-        reach_m *= 4;
+        reach_m = BRAID_MAX(4 * reach_m, places->grids->mesh_m);
     } while (!braid_near_search_conclude(search, out));
     return braid_near_search_status(search);
 }

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { LEAST_AHEAD_M = 100, SHIFTS_A_SWEEP = 8 };
+enum { LEAST_AHEAD_M = 100 };
 
 // The box between the centres of the meshes that are `reach` from the centre's, and `ahead` more along the heading.
 static braid_box box_of_range(braid_mesh_cache *cache, braid_cell centre, size_t reach, double ahead)
@@ -47,8 +47,11 @@ static braid_status give_rows(braid_mesh_cache *cache, braid_box box, braid_box 
 {
     BRAID_EACH_CELL_BUT(cover, cache->grids, box, other) {
         const braid_mesh *mesh = braid_cell_find(&cache->meshes, cover.cell);
-        for (size_t i = 0; mesh && i < mesh->place_count; i++)
-            BRAID_TRY(take(user, mesh->places[i]->row, change));
+        for (size_t i = 0; mesh && i < mesh->place_count; i++) {
+            braid_place *place = mesh->places[i];
+            if (change > 0 ? !place->mark++ : !--place->mark)
+                BRAID_TRY(take(user, place->row, change));
+        }
     }
     return BRAID_OK;
 }
@@ -88,14 +91,17 @@ braid_status braid_mesh_cache_move(braid_mesh_cache *cache, braid_point position
     return is_first ? BRAID_OK : give_rows(cache, before, after, -1, take, user);
 }
 
-// Meshes are dropped only now and then, which also spares a position that goes to and fro from fetching them again.
+// Meshes are dropped only when shifts and new meshes have come to as many as the range holds. So that costs little for
+// each, and a position that goes to and fro does not fetch them again.
 braid_status braid_mesh_cache_shift(braid_mesh_cache *cache, braid_error *error)
 {
-    const bool sweeps = ++cache->shift_count % SHIFTS_A_SWEEP == 0;
+    const bool sweeps = ++cache->shift_count + cache->meshes.count > cache->sweep_at;
     if (sweeps)
         cache->cached = BRAID_EMPTY_BOX;
     BRAID_TRY(want_cache_range(cache, cache->centre, error));
-    if (sweeps)
+    if (sweeps) {
         braid_mesh_cache_sweep(cache, SIZE_MAX);
+        cache->sweep_at = cache->shift_count + cache->meshes.count + (cache->span + 2) * (cache->span + 2);
+    }
     return braid_refill_send(cache, error);
 }

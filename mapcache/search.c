@@ -1,14 +1,19 @@
 #include "search.h"
 
+#include <float.h>
 #include <math.h>
 
 // Estimates are on a sphere, from which lengths on the ellipsoid differ by less than `ellipsoid_error`.
 static const double earth_radius_m = 6371008.8, degree_m = 111195.08, ellipsoid_error = 0.006;
 static const double shortest_degree_m = 110500, longest_degree_m = 111700, half_round_m = 20040000;
-static const double rounding_m = 1e-6;
+static const double rounding_m = 1e-6, float_error = 2e-6, margin_m = 0.5, least_reach_m = 4;
 
-// Measuring a piece costs a search little more than ruling it out, and an index has few of them to keep.
-enum { PIECE_POSITIONS = 9 };
+// The segments of a piece are measured side by side, in single precision.
+typedef float lanes __attribute__((vector_size(16)));
+typedef int32_t lane_bits __attribute__((vector_size(16)));
+typedef double two_doubles __attribute__((vector_size(16)));
+typedef float two_floats __attribute__((vector_size(8)));
+enum { PIECE_POSITIONS = 5, SORTED_AT_ONCE = 256 };
 static const double piece_degrees = 0.0006;
 
 // Leaving out the latitude errs on the safe side.
@@ -22,18 +27,44 @@ static braid_point half_of(braid_box box)
     return (braid_point){(box.east - box.west) / 2, (box.north - box.south) / 2};
 }
 
+static inline lanes magnitudes(lanes values)
+{
+    return (lanes)((lane_bits)values & INT32_MAX);
+}
+
 static float rounded_up(double size)
 {
     return (float)(size * (1 + 1e-6));
 }
 
-static braid_piece piece_of_whole(braid_value geometry, const braid_place *place)
+// How far from its centre anything in a box can be.
+static double spread_of(braid_box box)
 {
-    const braid_box box = braid_geometry_box(geometry);
     const braid_point half = half_of(box);
-    return (braid_piece){.centre = braid_box_centre(box),
-                         .slack_m = rounded_up(most_metres(half) * (1 + half.x * BRAID_RADIANS_PER_DEGREE)),
-                         .place = place};
+    return most_metres(half) * (1 + half.x * BRAID_RADIANS_PER_DEGREE);
+}
+
+// A great circle strays from the straight line by less than a quarter of its length for each radian of longitude.
+static double stray_of(braid_box box)
+{
+    const braid_point half = half_of(box);
+    return most_metres(half) * (half.x * BRAID_RADIANS_PER_DEGREE + float_error) + rounding_m;
+}
+
+// The cosine of a latitude is at least the share of a right angle that it lacks.
+braid_box braid_box_with_arcs(braid_box box)
+{
+    const double cosine = 1 - BRAID_MAX(-box.south, box.north) * (1.0 / 90);
+    const braid_box more = braid_box_around((braid_point){0}, cosine, stray_of(box));
+    return (braid_box){box.west + more.west, box.south + more.south, box.east + more.east, box.north + more.north};
+}
+
+braid_outline braid_outline_of(braid_box box)
+{
+    if (BRAID_UNLIKELY(box.west < -180 || box.east > 180))
+        box = (braid_box){-180, box.south, 180, box.north};
+    const braid_outline rough = {(float)box.west, (float)box.south, (float)-box.east, (float)-box.north};
+    return rough - magnitudes(rough) * FLT_EPSILON;
 }
 
 // A piece has at least one segment, unless its path is a point. The next starts where it ends.
@@ -56,36 +87,27 @@ static braid_box take_run(braid_pieces *walk)
     return box;
 }
 
-// A great circle strays from the straight line by less than a quarter of its length for each radian of longitude.
+static braid_box take_area(braid_pieces *walk)
+{
+    walk->piece.positions = walk->paths.positions;
+    walk->piece.count = 1;
+    walk->paths = (braid_paths){0};
+    return braid_geometry_box(walk->piece.place->geometry);
+}
+
 bool braid_pieces_next(braid_pieces *walk)
 {
-    braid_piece *piece = &walk->piece;
     if (walk->at + 1 >= walk->paths.count) {
         if (!braid_paths_next(&walk->paths))
             return false;
         walk->at = 0;
     }
-    if (walk->paths.dimension == 2) {
-        *piece = piece_of_whole(piece->place->geometry, piece->place);
-        walk->paths = (braid_paths){0};
-        return true;
-    }
-    const braid_box box = take_run(walk);
-    const braid_point half = half_of(box);
-    piece->centre = braid_box_centre(box);
-    piece->half_width = rounded_up(half.x);
-    piece->half_height = rounded_up(half.y);
-    piece->slack_m = rounded_up(most_metres(half) * half.x * BRAID_RADIANS_PER_DEGREE + rounding_m);
+    const bool is_area = walk->paths.dimension == 2;
+    const braid_box box = is_area ? take_area(walk) : take_run(walk);
+    walk->box = braid_box_with_arcs(box);
+    walk->piece.outline = braid_outline_of(walk->box);
+    walk->piece.slack_m = rounded_up(is_area ? 2 * spread_of(box) + rounding_m : stray_of(box));
     return true;
-}
-
-// The cosine of a latitude is at least the share of a right angle that it lacks.
-braid_box braid_piece_box(const braid_piece *piece)
-{
-    const double cosine = 1 - (fabs(piece->centre.y) + piece->half_height) * (1.0 / 90);
-    const braid_box core = braid_box_around(piece->centre, cosine, piece->slack_m);
-    return (braid_box){core.west - piece->half_width, core.south - piece->half_height, core.east + piece->half_width,
-                       core.north + piece->half_height};
 }
 
 braid_box braid_box_around(braid_point centre, double cosine, double metres)
@@ -100,18 +122,31 @@ void braid_near_search_fini(braid_near_search *search)
     braid_free(search->candidates.items);
 }
 
+// To four parts in a million, which `ellipsoid_error` has room for, and never zero.
+static double cosine_of(double latitude)
+{
+    const double x = (90 - fabs(latitude)) * BRAID_RADIANS_PER_DEGREE + 1e-16, square = x * x;
+    return x *
+           (1 - square * (1.0 / 6) + square * square * (1.0 / 120 - square * (1.0 / 5040 - square * (1.0 / 362880))));
+}
+
 // What is not a point is searched for from its centre, with more slack. With nothing to search for, the radius is -1.
 void braid_near_search_aim(braid_near_search *search, braid_value geometry, double radius_m)
 {
-    braid_piece whole = {0};
-    if (BRAID_UNLIKELY(!braid_geometry_as_point(geometry, &whole.centre)))
-        whole = piece_of_whole(geometry, NULL);
-    const bool is_void = isnan(whole.centre.x) || radius_m < 0;
+    braid_point centre;
+    double spread_m = 0;
+    if (BRAID_UNLIKELY(!braid_geometry_as_point(geometry, &centre))) {
+        const braid_box box = braid_geometry_box(geometry);
+        centre = braid_box_centre(box);
+        spread_m = spread_of(box);
+    }
+    const bool is_void = isnan(centre.x) || radius_m < 0;
     search->geometry = geometry;
-    search->centre = is_void ? (braid_point){0} : (braid_point){braid_longitude_wrap(whole.centre.x), whole.centre.y};
-    search->spread_m = is_void ? 0 : whole.slack_m;
+    search->centre = is_void ? (braid_point){0} : (braid_point){braid_longitude_wrap(centre.x), centre.y};
+    search->spread_m = is_void ? 0 : spread_m;
     search->radius_m = is_void ? -1 : BRAID_MIN(radius_m, half_round_m);
-    search->cosine = cos(search->centre.y * BRAID_RADIANS_PER_DEGREE);
+    search->cosine = cosine_of(search->centre.y);
+    search->usual_reach_m = BRAID_MAX(search->usual_reach_m, least_reach_m);
 }
 
 // Meridians close in, so the plane's scale is off by more the further it reaches, though never by three quarters.
@@ -121,6 +156,18 @@ void braid_near_search_begin_round(braid_near_search *search, double reach_m)
     const double skew = 2 * (fabs(search->reach_m) + search->spread_m) / (earth_radius_m * search->cosine);
     search->error = BRAID_MIN(ellipsoid_error + skew, 0.75);
     search->candidates.count = 0;
+    const double most_m = BRAID_MAX(search->reach_m, 0) + search->spread_m + margin_m;
+    const braid_box most = braid_box_around((braid_point){0}, search->cosine, most_m);
+    search->degrees_a_metre =
+        (braid_point){most.east < 360 ? most.east / most_m : 360 / margin_m, 1 / shortest_degree_m};
+}
+
+braid_box braid_near_search_box(const braid_near_search *search)
+{
+    const double metres = BRAID_MAX(search->bound_m, 0) + search->spread_m + margin_m;
+    const double across = metres * search->degrees_a_metre.x, up = metres * search->degrees_a_metre.y;
+    const braid_point centre = search->centre;
+    return (braid_box){centre.x - across, centre.y - up, centre.x + across, centre.y + up};
 }
 
 // Pieces of one place come together, and so share a candidate. `*refused` is the last place that was not accepted.
@@ -141,57 +188,65 @@ static void consider(braid_near_search *search, const braid_piece *piece, double
     search->bound_m = BRAID_MIN(search->bound_m, metres * (1 + search->error) + 3 * slack_m);
 }
 
-// These are in degrees of latitude, from `origin`.
-static inline braid_point position_from(const braid_piece *piece, size_t i, braid_point origin, double cosine)
+// Past the end of a piece, its last position comes again.
+static inline two_floats offset_of(const braid_piece *piece, uint32_t i, braid_point origin)
 {
-    const braid_point at = braid_paths_at(&(braid_paths){.positions = piece->positions}, i);
-    return (braid_point){(at.x - origin.x) * cosine, at.y - origin.y};
+    two_doubles at;
+    memcpy(&at, piece->positions + BRAID_MIN(i, piece->count - 1) * sizeof at, sizeof at);
+    return __builtin_convertvector(at - (two_doubles){origin.x, origin.y}, two_floats);
 }
 
-static double squared_to_run(const braid_piece *piece, braid_point origin, double cosine)
+// In degrees of latitude.
+static inline float distance_to_run(const braid_piece *piece, braid_point origin, float cosine)
 {
-    braid_point from = position_from(piece, 0, origin, cosine);
-    double least = from.x * from.x + from.y * from.y;
-    for (size_t i = 1; i < piece->count; i++) {
-        const braid_point to = position_from(piece, i, origin, cosine), way = {to.x - from.x, to.y - from.y};
-        const double foot = -(from.x * way.x + from.y * way.y) / (way.x * way.x + way.y * way.y + 1e-30);
-        const double share = (fabs(foot) - fabs(foot - 1) + 1) / 2; // From 0 to 1, with no branch.
-        const double x = from.x + share * way.x, y = from.y + share * way.y;
-        least = BRAID_MIN(least, x * x + y * y);
-        from = to;
-    }
-    return least;
+    const two_floats a = offset_of(piece, 0, origin), b = offset_of(piece, 1, origin), c = offset_of(piece, 2, origin),
+                     d = offset_of(piece, 3, origin), e = offset_of(piece, 4, origin);
+    const lanes from_x = (lanes){a[0], b[0], c[0], d[0]} * cosine, from_y = {a[1], b[1], c[1], d[1]};
+    const lanes way_x = (lanes){b[0], c[0], d[0], e[0]} * cosine - from_x;
+    const lanes way_y = (lanes){b[1], c[1], d[1], e[1]} - from_y;
+    const lanes foot = -(from_x * way_x + from_y * way_y) / (way_x * way_x + way_y * way_y + 1e-30F);
+    const lane_bits is_past = foot > 1, is_between = (foot > 0) & ~is_past;
+    const lanes share = (lanes)(((lane_bits)foot & is_between) | ((lane_bits)(lanes){1, 1, 1, 1} & is_past));
+    const lanes x = from_x + share * way_x, y = from_y + share * way_y, squared = x * x + y * y;
+    return sqrtf(BRAID_MIN(BRAID_MIN(squared[0], squared[1]), BRAID_MIN(squared[2], squared[3])));
 }
 
-// How far a coordinate is outside a box's side.
-static inline double beyond(double offset, float half)
+static inline void measure(braid_near_search *search, const braid_piece *piece, const braid_place **refused)
 {
-    const double excess = fabs(offset) - half;
-    return (excess + fabs(excess)) / 2;
+    braid_point origin = search->centre;
+    const double east = braid_paths_at(&(braid_paths){.positions = piece->positions}, 0).x - origin.x;
+    if (BRAID_UNLIKELY(fabs(east) > 180))
+        origin.x += copysign(360, east);
+    const double metres = distance_to_run(piece, origin, (float)search->cosine) * degree_m;
+    if (metres * (1 - search->error) <= search->bound_m + search->spread_m + piece->slack_m)
+        consider(search, piece, metres, refused);
 }
 
+// A place's row follows it, and is read next if it is the answer.
+static inline void prefetch(const braid_piece *piece)
+{
+    __builtin_prefetch(piece->positions);
+    for (size_t line = 0; line < 3; line++)
+        __builtin_prefetch((const char *)piece->place + line * BRAID_CACHE_LINE);
+}
+
+// Pieces are sorted out without a branch, which could not be foreseen.
 void braid_near_search_scan(braid_near_search *search, const braid_piece *pieces, size_t count)
 {
-    const double cosine = search->cosine, scale = 1 / ((1 - search->error) * degree_m);
+    const braid_outline wanted = braid_outline_turn(braid_outline_of(braid_near_search_box(search)));
     const braid_place *refused = NULL;
-    for (const braid_piece *piece = pieces; piece < pieces + count; piece++) {
-        braid_point origin = search->centre;
-        if (BRAID_UNLIKELY(fabs(piece->centre.x - origin.x) > 180))
-            origin.x += copysign(360, piece->centre.x - origin.x);
-        const double x = beyond(piece->centre.x - origin.x, piece->half_width) * cosine;
-        const double y = beyond(piece->centre.y - origin.y, piece->half_height);
-        const double limit = (search->bound_m + search->spread_m + piece->slack_m) * scale;
-        if (BRAID_LIKELY(x * x + y * y > limit * limit))
-            continue;
-        const double squared = piece->count ? squared_to_run(piece, origin, cosine) : x * x + y * y;
-        if (squared <= limit * limit)
-            consider(search, piece, sqrt(squared) * degree_m, &refused);
+    for (const braid_piece *piece = pieces, *end = pieces + count; piece < end;) {
+        const braid_piece *near[SORTED_AT_ONCE], *stop = piece + BRAID_MIN(end - piece, SORTED_AT_ONCE);
+        size_t near_count = 0;
+        for (; piece < stop; piece++) {
+            near[near_count] = piece;
+            near_count += braid_outlines_meet(piece->outline, wanted);
+        }
+        for (size_t i = 0; i < near_count; i++)
+            prefetch(near[i]);
+        for (size_t i = 0; i < near_count; i++)
+            measure(search, near[i], &refused);
     }
-}
-
-braid_box braid_near_search_box(const braid_near_search *search)
-{
-    return braid_box_around(search->centre, search->cosine, BRAID_MAX(search->bound_m, 0) + search->spread_m + 0.5);
 }
 
 // Drop those that are now ruled out, and say whether all that are left are one place.
@@ -221,9 +276,12 @@ static const braid_place *measure_candidates(const braid_near_search *search)
     return best;
 }
 
+// The usual reach follows three times the distance of the answers.
 bool braid_near_search_conclude(braid_near_search *search, const braid_place **out)
 {
     const bool is_plain = sift(search) && search->bound_m < search->reach_m;
     *out = is_plain ? search->candidates.items->place : measure_candidates(search);
+    if (*out)
+        search->usual_reach_m += (3 * search->bound_m - search->usual_reach_m) / 16;
     return *out || search->reach_m >= search->radius_m || search->failed;
 }

@@ -5,12 +5,30 @@
 #include "grid.h"
 #include "mapcache.h"
 
-/// A short run of a place's positions, and their box. Straight lines between them in the plane of longitude and
-/// latitude are within `slack_m` of what they stand for. An area is one piece: no positions, and slack to reach all of
-/// it.
+/// A box that is quick to test: its west and south, and its east and north negated, each rounded outward. One that
+/// reaches past the antimeridian goes all the way round.
+typedef float braid_outline __attribute__((vector_size(16), aligned(8)));
+
+braid_outline braid_outline_of(braid_box box);
+
+/// What braid_outlines_meet() takes for the second of two.
+static inline braid_outline braid_outline_turn(braid_outline outline)
+{
+    return -(braid_outline){outline[2], outline[3], outline[0], outline[1]};
+}
+
+static inline bool braid_outlines_meet(braid_outline outline, braid_outline turned)
+{
+    typedef uint64_t halves __attribute__((vector_size(16)));
+    const halves apart = (halves)(outline > turned);
+    return !(apart[0] | apart[1]);
+}
+
+/// A short run of a place's positions. Straight lines between them in the plane of longitude and latitude are within
+/// `slack_m` of what they stand for. An area is one piece: its first position, and slack to reach all of it.
 typedef struct {
-    braid_point centre;
-    float half_width, half_height, slack_m;
+    braid_outline outline;
+    float slack_m;
     uint32_t count;
     const char *positions;
     const braid_place *place;
@@ -21,6 +39,7 @@ typedef struct {
     braid_paths paths;
     uint32_t at; ///< The position that the next piece starts with.
     braid_piece piece;
+    braid_box box; ///< Holds all that the piece stands for.
 } braid_pieces;
 
 bool braid_pieces_next(braid_pieces *walk);
@@ -28,8 +47,8 @@ bool braid_pieces_next(braid_pieces *walk);
 #define BRAID_EACH_PIECE(walk, whole) \
     for (braid_pieces walk = {braid_paths_of((whole)->geometry), .piece.place = (whole)}; braid_pieces_next(&(walk));)
 
-/// Holds all that the piece stands for.
-braid_box braid_piece_box(const braid_piece *piece);
+/// Holds the great circles between any positions that `box` does.
+braid_box braid_box_with_arcs(braid_box box);
 
 /// A box that holds all that is within some distance of a point. `cosine` is of the point's latitude.
 braid_box braid_box_around(braid_point centre, double cosine, double metres);
@@ -44,6 +63,19 @@ braid_box braid_near_search_box(const braid_near_search *search);
 
 /// End a round in which every piece in that box has been scanned. False if another round has to look further.
 bool braid_near_search_conclude(braid_near_search *search, const braid_place **out);
+
+/// With room to spare on every side.
+static inline bool braid_box_holds(braid_box outer, braid_box inner)
+{
+    return (outer.west < inner.west) & (outer.south < inner.south) & (inner.east < outer.east) &
+           (inner.north < outer.north);
+}
+
+/// A cell at the antimeridian reaches past it, but what lies there is in another.
+static inline bool braid_cell_box_holds(braid_box cell, braid_box inner)
+{
+    return braid_box_holds(cell, inner) && inner.west > -180 && inner.east < 180;
+}
 
 static inline braid_status braid_near_search_status(const braid_near_search *search)
 {

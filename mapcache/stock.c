@@ -56,20 +56,19 @@ static braid_status hold_feature(void *user, const braid_value *row)
         return BRAID_ERR_NO_MEMORY;
     }
     braid_row_copy(held->row, row, BRAID_MAP_WIDTH);
-    *held = (feature){{held->row[BRAID_MAP_GEOM], held->row}, key, 0};
+    *held = (feature){{held->row[BRAID_MAP_GEOM], held->row, 0}, key, 0};
     return BRAID_OK;
 }
 
 static bool add_pieces(braid_stock *stock, const braid_place *place, braid_box box)
 {
     BRAID_EACH_PIECE(walk, place)
-        if (braid_boxes_meet(braid_piece_box(&walk.piece), box) &&
-            !braid_array_push(stock->features.memory, &stock->pieces, walk.piece))
+        if (braid_boxes_meet(walk.box, box) && !braid_array_push(stock->features.memory, &stock->pieces, walk.piece))
             return false;
     return true;
 }
 
-static bool add_if_touching(braid_stock *stock, const feature *held, braid_box box)
+static bool add_if_touching(braid_stock *stock, feature *held, braid_box box)
 {
     if (!held || !braid_geometry_touches_box(held->place.geometry, box))
         return true;
@@ -77,7 +76,7 @@ static bool add_if_touching(braid_stock *stock, const feature *held, braid_box b
            (!stock->makes_pieces || add_pieces(stock, &held->place, box));
 }
 
-static feature *feature_of(const braid_place *place)
+static feature *feature_of(braid_place *place)
 {
     return BRAID_OWNER(place, feature, place);
 }

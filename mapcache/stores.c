@@ -47,9 +47,12 @@ braid_status braid_map_store_of_file(const char *path, const braid_map_store **o
         return braid_fail_system(error, "open", path);
     const size_t length = gzfread(start, 1, sizeof start, file);
     const bool is_packed = !gzdirect(file);
+    int code;
+    gzerror(file, &code);
     gzclose(file);
     *out = !is_packed && braid_map_file_recognise(start, length) ? &braid_map_file_store : &braid_osm_store;
-    if (*out == &braid_osm_store && braid_osm_format_of(start, length) == BRAID_OSM_UNKNOWN)
+    // What cannot be unpacked is left for the reader, which says so.
+    if (*out == &braid_osm_store && code == Z_OK && braid_osm_format_of(start, length) == BRAID_OSM_UNKNOWN)
         return braid_map_refuse_file(path, error);
     return BRAID_OK;
 }

@@ -45,6 +45,11 @@ static braid_status sort_arguments(braid_binder *binder, const braid_sql_source 
     return BRAID_OK;
 }
 
+static braid_status refuse_kind(braid_binder *binder, braid_position position, const char *name, braid_sql_object kind)
+{
+    return braid_refuse(binder, position, usage, "\"%s\" is a %s, not a map", name, braid_sql_object_name(kind));
+}
+
 braid_status braid_lower_map_around(braid_lowering *lowering, const braid_sql_source *call, braid_node **out)
 {
     braid_binder *binder = lowering->binder;
@@ -52,6 +57,8 @@ braid_status braid_lower_map_around(braid_lowering *lowering, const braid_sql_so
     const braid_relation *map;
     BRAID_TRY(sort_arguments(binder, call, given));
     BRAID_TRY(braid_plan_find_relation(binder->catalog, call->input->name, &map, binder->builder.error));
+    if (!map->atlas)
+        return refuse_kind(binder, call->input->position, map->name, map->kind);
     BRAID_TRY(braid_lower_named(lowering, (braid_sql_name){given[POSITIONS]->name, given[POSITIONS]->position}, out));
     const braid_view positions = {(*out)->scope, false};
     BRAID_TRY(braid_resolve(binder, positions, &given[LONGITUDE]));
@@ -92,8 +99,7 @@ static braid_status bind_around(braid_binder *binder, braid_node *node)
     const braid_sql_name name = {node->source.name, node->position};
     BRAID_TRY(braid_plan_find_relation(binder->catalog, name, &map, binder->builder.error));
     if (!map->atlas || node->source.kind != BRAID_SQL_MAP)
-        return braid_refuse(binder, node->position, usage, "\"%s\" is a %s, not a map", map->name,
-                            braid_sql_object_name(map->atlas ? node->source.kind : map->kind));
+        return refuse_kind(binder, node->position, map->name, map->atlas ? node->source.kind : map->kind);
     braid_map_around_spec *spec = node->own = BRAID_ARENA_NEW(binder->scratch, braid_map_around_spec, 1);
     BRAID_NEED(binder, spec);
     spec->atlas = map->atlas;

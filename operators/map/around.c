@@ -7,7 +7,7 @@ enum { KEY_COLUMNS = 2 };
 typedef BRAID_ARRAY(braid_member *) member_list;
 
 /// `sent` holds copies, so that a delete is the same as its insert whatever has become of the store. A member's extra
-/// counts its meshes in the range of `cache`, so all are zero when that is new.
+/// says whether `cache` has given it, so all are false when that is new.
 typedef struct {
     braid_operator op;
     braid_map_around_spec spec;
@@ -17,36 +17,38 @@ typedef struct {
     braid_mesh_cache *cache;
     braid_roster sent;
     uint64_t shift_count;
-    bool has_counts;
+    bool has_range;
     member_list entered, left;
 } map_around;
 
-static int64_t *mesh_count(braid_member *member)
+static bool *is_given(braid_member *member)
 {
-    return (int64_t *)(void *)member->extra;
+    return (bool *)member->extra;
 }
 
-/// Meshes that enter come before those that leave. One that leaves holds only features that have been sent.
+/// A feature that leaves has been sent, and so may one that enters a new cache's first range.
 static braid_status note_change(void *user, const braid_value *row, int change)
 {
     map_around *self = user;
-    braid_member *member = braid_roster_find(&self->sent, row);
+    braid_member *member = change < 0 || !self->has_range ? braid_roster_find(&self->sent, row) : NULL;
+    if (change < 0)
+        return braid_array_push(self->memory, &self->left, member) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
     if (!member) {
         member = braid_roster_add(&self->sent, row);
         if (!member || !braid_array_push(self->memory, &self->entered, member))
             return BRAID_ERR_NO_MEMORY;
     }
-    *mesh_count(member) += change;
-    return *mesh_count(member) || braid_array_push(self->memory, &self->left, member) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    *is_given(member) = true;
+    return BRAID_OK;
 }
 
-/// Rows that were taken over have left if the first range of a new cache has not counted them.
-static braid_status note_uncounted(map_around *self)
+/// Rows that were taken over have left if the first range of a new cache has not given them.
+static braid_status note_not_given(map_around *self)
 {
     for (braid_member *member = self->sent.first; member; member = member->next)
-        if (!*mesh_count(member) && !braid_array_push(self->memory, &self->left, member))
+        if (!*is_given(member) && !braid_array_push(self->memory, &self->left, member))
             return BRAID_ERR_NO_MEMORY;
-    self->has_counts = true;
+    self->has_range = true;
     return BRAID_OK;
 }
 
@@ -71,8 +73,8 @@ static braid_status emit_sorted(map_around *self, member_list *members, braid_st
 static braid_status emit_shift(map_around *self, const braid_stamp *cause, braid_step *step)
 {
     self->shift_count++;
-    if (!self->has_counts)
-        BRAID_TRY(note_uncounted(self));
+    if (!self->has_range)
+        BRAID_TRY(note_not_given(self));
     BRAID_TRY(emit_sorted(self, &self->left, (braid_stamp){cause->sequence, cause->time_us, BRAID_ROW_DELETE}, step));
     BRAID_TRY(emit_sorted(self, &self->entered, (braid_stamp){cause->sequence, cause->time_us, 0}, step));
     BRAID_TRY(braid_outbox_flush(&self->outbox, step));
@@ -142,9 +144,9 @@ static bool around_adopt(braid_operator *op, braid_operator *old_op)
     if (self->spec.atlas == old->spec.atlas && self->spec.mesh_m == old->spec.mesh_m &&
         self->spec.span == old->spec.span &&
         braid_mesh_cache_swap(&self->cache, &old->cache, self->memory, old->memory))
-        self->has_counts = old->has_counts;
-    for (braid_member *member = self->sent.first; member && !self->has_counts; member = member->next)
-        *mesh_count(member) = 0;
+        self->has_range = old->has_range;
+    for (braid_member *member = self->sent.first; member && !self->has_range; member = member->next)
+        *is_given(member) = false;
     return true;
 }
 

@@ -52,7 +52,7 @@ static braid_status add_right_row(nearest_join *self, braid_eval eval)
         return BRAID_ERR_NO_MEMORY;
     if (geometry.is_null)
         return braid_failed(geometry) ? eval.error->status : BRAID_OK;
-    *place_of(member) = (braid_place){member->values[self->geometry_at], member->values};
+    *place_of(member) = (braid_place){member->values[self->geometry_at], member->values, 0};
     return braid_places_add(self->places, place_of(member));
 }
 

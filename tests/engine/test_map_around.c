@@ -191,6 +191,7 @@ static void test_wrong_calls_are_refused(void **state)
         {"* FROM MAP_AROUND(m, ego, lon, lat, size => 3)", "has no argument \"size\""},
         {"* FROM MAP_AROUND(m, ego, lon)", "needs a map, a stream, a longitude and a latitude"},
         {"* FROM MAP_AROUND(m, ego, lon, ts)", "the latitude must be DOUBLE"},
+        {"* FROM MAP_AROUND(ego, m, lon, lat)", "\"ego\" is a stream, not a map"},
         {"* FROM MAP_AROUND(ego, ego, lon, lat)", "\"ego\" is a stream, not a map"},
         {"* FROM MAP_AROUND(m, 1, lon, lat)", "must name a stream or a query"},
         {"count(*) FROM MAP_AROUND(m, ego, lon, lat) EMIT CHANGES", "has deletes, which it cannot take"},

@@ -57,7 +57,7 @@ memory_store *memory_store_new(braid_point centre, double spread_m, double size_
         braid_value *row = store->rows[store->count];
         row[BRAID_MAP_ID] = braid_integer((int64_t)store->count);
         row[BRAID_MAP_GEOM] = next_geometry(store, centre, spread_m, size_m, &seed);
-        store->places[store->count] = (braid_place){row[BRAID_MAP_GEOM], row};
+        store->places[store->count] = (braid_place){row[BRAID_MAP_GEOM], row, 0};
     }
     return store;
 }

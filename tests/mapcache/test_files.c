@@ -166,6 +166,19 @@ static void test_damage_is_an_error_and_never_a_crash(BRAID_UNUSED void **state)
     damage(SAMPLE("map-1.map"), 400, true);
 }
 
+static void test_a_packed_map_is_called_damaged_wherever_its_checksum_shows_it(BRAID_UNUSED void **state)
+{
+    enum { HEADER_BYTES = 10 };
+    size_t length;
+    char *bytes = read_whole_file(&arena, gzipped(scratch_file("small.osm", "<osm>  </osm>", 13)), &length);
+    for (size_t at = HEADER_BYTES; at < length; at++) {
+        bytes[at] = (char)~bytes[at];
+        assert_int_equal(list(&memory, scratch_file("damaged", bytes, length), BOTH_LAYERS), BRAID_ERR_DATA);
+        assert_contains(error.message, "is damaged");
+        bytes[at] = (char)~bytes[at];
+    }
+}
+
 static void test_a_failed_import_leaves_what_was_there(BRAID_UNUSED void **state)
 {
     const char *map = scratch_path("kept.map"), *other = scratch_file("notes.txt", "notes", 5);
@@ -200,6 +213,7 @@ int main(void)
         cmocka_unit_test(test_what_is_wrong_is_named),
         cmocka_unit_test(test_a_later_version_is_refused),
         cmocka_unit_test(test_damage_is_an_error_and_never_a_crash),
+        cmocka_unit_test(test_a_packed_map_is_called_damaged_wherever_its_checksum_shows_it),
         cmocka_unit_test(test_a_failed_import_leaves_what_was_there),
         cmocka_unit_test(test_running_out_of_memory),
     };

@@ -116,6 +116,44 @@ static void test_places_that_come_and_go(BRAID_UNUSED void **state)
     }
 }
 
+// Small steps leave most places waiting, and answers that are near make the first round short.
+static void walk_among(trial *t, braid_places *places, double step_m)
+{
+    braid_paths paths = braid_paths_of(t->store->places->geometry);
+    assert_true(braid_paths_next(&paths));
+    braid_point at = braid_paths_at(&paths, 0);
+    for (size_t round = 0; round < 400; round++, at = scatter(at, step_m, &t->seed)) {
+        const size_t changed = random_below(&t->seed, t->store->count);
+        if ((t->is_absent[changed] ^= true))
+            braid_places_remove(places, &t->store->places[changed]);
+        else
+            assert_int_equal(braid_places_add(places, &t->store->places[changed]), BRAID_OK);
+        char bytes[BRAID_POINT_BYTES];
+        const braid_value around = braid_geometry_of_point(at, bytes);
+        const braid_place *found;
+        braid_near_search_aim(&t->search, around, 25);
+        assert_int_equal(braid_places_find(places, &t->search, &found), BRAID_OK);
+        assert_int_equal(id_of(found), try_every_feature(t, around, 25));
+    }
+}
+
+static void test_places_that_come_and_go_around_a_walk(BRAID_UNUSED void **state)
+{
+    for (size_t i = 0; i < 2 * BRAID_COUNT(places_on_earth); i++) {
+        memory_store *store = memory_store_new(places_on_earth[i / 2], i % 2 ? 80 : 0.5, i % 2 ? 40 : 0.5, 60, i);
+        braid_places *places = must(braid_places_new(&memory, 25));
+        trial t;
+        trial_init(&t, &memory, store);
+        t.divisor = 1;
+        for (size_t each = 0; each < store->count; each++)
+            t.is_absent[each] = true;
+        walk_among(&t, places, i % 2 ? 5 : 0.05);
+        trial_fini(&t);
+        braid_places_free(places);
+        memory_store_free(store);
+    }
+}
+
 static braid_status search_cache(trial *t, braid_mesh_cache *cache, size_t rounds)
 {
     for (size_t round = 0; round < rounds; round++) {
@@ -180,6 +218,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_places_that_come_and_go),
+        cmocka_unit_test(test_places_that_come_and_go_around_a_walk),
         cmocka_unit_test(test_a_whole_map_whatever_its_meshes_and_cache),
         cmocka_unit_test(test_running_out_of_memory),
     };
