@@ -170,3 +170,17 @@ unsigned braid_heap_of_node(unsigned node, braid_heap_placer *place)
     pthread_mutex_unlock(&lock);
     return arena;
 }
+
+void braid_heap_decay(void)
+{
+    char name[32];
+    (void)snprintf(name, sizeof name, "arena.%d.decay", MALLCTL_ARENAS_ALL);
+    if (mallctl)
+        (void)mallctl(name, NULL, NULL, NULL, 0);
+}
+
+void braid_heap_forgo_cache(void)
+{
+    if (mallctl)
+        (void)mallctl("thread.tcache.enabled", NULL, NULL, &(bool){false}, sizeof(bool));
+}

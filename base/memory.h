@@ -51,6 +51,11 @@ typedef void braid_heap_placer(void *pages, size_t size, unsigned node);
 /// The process's jemalloc arena for a NUMA node, made on first use. 0 if the process does not run on jemalloc.
 unsigned braid_heap_of_node(unsigned node, braid_heap_placer *place);
 
+/// These do nothing without jemalloc. It gives back pages that have long been free only while it is in use, and the
+/// first has it do so now. The second is for a thread that seldom allocates, whose cache would only take room.
+void braid_heap_decay(void);
+void braid_heap_forgo_cache(void);
+
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 #define BRAID_POISON(start, size) ASAN_POISON_MEMORY_REGION(start, size)

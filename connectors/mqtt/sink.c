@@ -1,6 +1,9 @@
 // Publishing. A window of messages goes out together, and the next only when the broker has answered them all.
 #include "client.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 enum { WINDOW = 128, UNANSWERED = -1 };
 
 // A refusal ends a write, and the rows after it come again. Those that were in its window are not published again.
@@ -58,8 +61,11 @@ static braid_status send_window(publisher *self, const braid_outgoing *rows, siz
     self->published = self->answered = self->reported = 0;
     for (size_t i = 0; i < BRAID_MIN(count, WINDOW); i++)
         BRAID_TRY(publish(self, &rows[i], error));
-    while (self->answered < self->published)
+    while (self->answered < self->published) {
+        // A broker that uses Nagle's algorithm holds its answers back until the first is acknowledged.
+        setsockopt(mosquitto_socket(self->client.library), IPPROTO_TCP, TCP_QUICKACK, &(int){true}, sizeof(int));
         BRAID_TRY(braid_mqtt_turn(&self->client, 1000, error));
+    }
     return BRAID_OK;
 }
 

@@ -54,6 +54,7 @@ static uint64_t measure_activity(braid_home *home, bool *has_failure)
     for (size_t i = 0; is_known && i < list.count; i++) {
         const braid_figures *unit = &list.items[i];
         hash = braid_hash_word(braid_hash_word(hash, unit->rows_in + unit->rows_out + unit->skipped), unit->state);
+        hash = braid_hash_word(hash, unit->connection.queued);
         *has_failure |= unit->state == BRAID_UNIT_FAILED;
     }
     braid_arena_fini(&arena);

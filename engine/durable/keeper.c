@@ -38,10 +38,11 @@ static void *keep(void *user)
         const bool had_failed = atomic_load(&home->has_failed);
         braid_error error;
         if (!braid_checkpoint_is_possible(home) || !braid_checkpoint_is_needed(home) ||
-            braid_flow_is_held_up(home->runtime->flow, NULL))
+            !braid_flow_is_moving(home->runtime->flow))
             braid_runtime_leave(home->runtime);
         else if (braid_checkpoint_save(home, true, &error) != BRAID_OK && !had_failed)
             braid_runtime_note_failure(home->runtime, &error);
+        braid_heap_decay();
     }
     return NULL;
 }

@@ -157,6 +157,7 @@ void *braid_sender_run(void *sender)
 {
     braid_sender *self = sender;
     braid_endpoint *base = &self->base;
+    braid_heap_forgo_cache();
     pthread_mutex_lock(&base->lock);
     while (!self->is_open && !atomic_load(&base->is_closing))
         pthread_cond_wait(&base->changed, &base->lock);

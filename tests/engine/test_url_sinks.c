@@ -240,6 +240,20 @@ static void test_what_was_spilled_outlasts_a_crash_although_its_stream_does_not(
     assert_string_equal(strchr(runs, ' '), " ");
 }
 
+static void test_a_delivery_is_checkpointed_although_no_row_has_come_since(void **state)
+{
+    gateway *home = *state;
+    far_a.is_down = true;
+    make_sink(home, "WITH (durable = true)", "");
+    push_range(home->engine, 1, 3);
+    run(home->engine, "SET checkpoint_interval = '5ms'; CHECKPOINT");
+    const uint64_t before = braid_runtime_checkpoint_report(home->engine->runtime).count;
+    assert_string_equal(delivered(home->engine), "1-3 ");
+    eventually(braid_runtime_checkpoint_report(home->engine->runtime).count > before);
+    crash(home);
+    assert_string_equal(delivered(home->engine), "");
+}
+
 static void test_an_edited_script_sends_the_backlog_to_the_new_url(void **state)
 {
     static const char script[] = "CREATE STREAM s (n INT); CREATE SINK k FROM s WITH (url = 'rows://%s')";
@@ -324,6 +338,7 @@ int main(void)
         sink_test(test_a_blocked_sink_holds_its_source_up_and_can_be_replaced),
         sink_test(test_a_durable_stream_reaches_an_uplink_that_was_down_through_crashes),
         sink_test(test_what_was_spilled_outlasts_a_crash_although_its_stream_does_not),
+        sink_test(test_a_delivery_is_checkpointed_although_no_row_has_come_since),
         sink_test(test_an_edited_script_sends_the_backlog_to_the_new_url),
         sink_test(test_rows_of_other_columns_are_dropped_and_not_misread),
         sink_test(test_a_dropped_sink_says_what_it_had_and_leaves_no_file),
