@@ -27,7 +27,7 @@ static const braid_correlation_kernel *choose_kernel(BRAID_UNUSED braid_vectors 
 {
 #ifdef __x86_64__
     if (widest == BRAID_VECTORS_512 && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512bw"))
+        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni"))
         return &braid_correlation_kernel_512;
     if (widest != BRAID_VECTORS_128 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         return &braid_correlation_kernel_256;

@@ -6,7 +6,7 @@
 // that is new or has leapt is a candidate with all others. The matrix is built again once such waste has cost as much.
 #include "search.h"
 
-enum { DEPTH = 128, FEWEST_SERIES = 2 * PANEL, SAMPLES = 256 };
+enum { DEPTH = 128, FEWEST_SERIES = 2 * PANEL, SAMPLES = MOST_PICKS / 2 };
 
 /// Costs, in multiplications of the matrix: of scanning a pair, and of judging one, for each point.
 enum { SCAN_COST = 24, JUDGING_COST = 3 };
@@ -35,7 +35,7 @@ struct braid_dense {
     bool is_built;
     pass now;
     member *members;           ///< By slot.
-    uint32_t *slots;           ///< Each its own number.
+    braid_entry *entries;      ///< By slot.
     braid_lanes *points;       ///< For each panel: the scaled rings that the matrix stands for.
     braid_lanes *left, *right; ///< For each panel: DEPTH rows, whose product this pass adds.
     braid_scale_panel *scales;
@@ -75,7 +75,7 @@ static braid_dense *new_dense(const braid_correlator *correlator, size_t panels)
 {
     const size_t head = braid_round_up(sizeof(braid_dense), BRAID_CACHE_LINE), points = correlator->spec.points;
     const size_t per_panel = (points + (size_t)2 * DEPTH) * sizeof(braid_lanes) + sizeof(braid_scale_panel) +
-                             PANEL * (sizeof(member) + sizeof(uint32_t));
+                             PANEL * (sizeof(member) + sizeof(braid_entry));
     const size_t size = head + panels * per_panel + count_tiles(panels) * sizeof(braid_tile);
     braid_dense *self = can_spare(correlator->memory, size) ? braid_allocate_lines(correlator->memory, size) : NULL;
     if (!self)
@@ -87,9 +87,7 @@ static braid_dense *new_dense(const braid_correlator *correlator, size_t panels)
     self->right = self->left + panels * DEPTH;
     self->scales = (void *)(self->right + panels * DEPTH);
     self->members = (void *)(self->scales + panels);
-    self->slots = (void *)(self->members + panels * PANEL);
-    for (uint32_t slot = 0; slot < panels * PANEL; slot++)
-        self->slots[slot] = slot;
+    self->entries = (void *)(self->members + panels * PANEL);
     return self;
 }
 
@@ -99,16 +97,18 @@ static double sample_survivors(const braid_search *search)
     const braid_correlator *correlator = search->correlator;
     const uint32_t *slots = search->entrants.items;
     const size_t count = search->entrants.count;
-    size_t survivors = 0;
+    const void *profiles[2 * SAMPLES];
+    braid_pick picks[SAMPLES];
     for (size_t i = 0; i < SAMPLES; i++) {
         const uint64_t bits = braid_hash_word(correlator->absorbed, i);
         const size_t x = (bits >> 32) * count >> 32, y = (bits & UINT32_MAX) * (count - 1) >> 32;
-        const void *other = braid_profile_of(correlator, slots[y + (y >= x)]);
-        braid_trial trial = {braid_profile_of(correlator, slots[x]), &other, (uint16_t[]){0}, 1, search->threshold};
-        braid_exact_sift(correlator, &trial);
-        survivors += trial.count;
+        profiles[2 * i] = braid_profile_of(correlator, slots[x]);
+        profiles[2 * i + 1] = braid_profile_of(correlator, slots[y + (y >= x)]);
+        picks[i] = (braid_pick){(uint16_t)(2 * i), (uint16_t)(2 * i + 1)};
     }
-    return (double)survivors / SAMPLES;
+    braid_trial trial = {profiles, picks, SAMPLES, search->threshold};
+    braid_exact_sift(correlator, &trial);
+    return (double)trial.count / SAMPLES;
 }
 
 // A matrix costs much to build, so it has to promise twice as much before it is made as to be kept.
@@ -245,8 +245,8 @@ static void take_points(braid_search *search, size_t first, size_t count, bool r
         const size_t some = BRAID_MIN(BRAID_MIN(count, points - first), (size_t)(replaces ? DEPTH / 2 : DEPTH));
         self->now = (pass){first, some, replaces, some == count};
         braid_hands_run(search->hands, pack_panel, search, self->panels, (double)(series * some * 3));
-        braid_search_sweep(search,
-                           (braid_sweep){self->slots, series, visit, (double)depth_of(self->now) * MULTIPLICATION_NS});
+        braid_search_sweep(
+            search, (braid_sweep){self->entries, series, visit, (double)depth_of(self->now) * MULTIPLICATION_NS});
         first = (first + some) % points;
         count -= some;
     }
@@ -261,6 +261,8 @@ void braid_dense_search(braid_search *search)
                        self->waste * JUDGING_COST < count_tiles(self->panels) * PANEL * PANEL;
     if (!keeps)
         start_afresh(search);
+    for (size_t slot = 0; slot < search->correlator->series.count; slot++)
+        self->entries[slot] = braid_entry_of(search->correlator, slot);
     take_points(search, keeps ? self->steps % points : 0, keeps ? passed : points, keeps);
     self->steps = steps;
     for (size_t hand = 0; hand < search->catch_count; hand++)

@@ -58,7 +58,7 @@ static layout lay_out(const braid_correlation *spec)
     at.digests = at.blocks * BLOCK * sizeof(double);
     at.outlines = braid_round_up(at.digests + at.runs * sizeof(digest) + sizeof(totals), BRAID_CACHE_LINE);
     at.shapes = at.outlines + at.runs * sizeof(braid_outline);
-    at.end = at.shapes + braid_round_up(at.blocks, SHAPES_AT_ONCE) * sizeof(braid_shape);
+    at.end = at.shapes + at.runs * sizeof(braid_shapes);
     return at;
 }
 
@@ -135,9 +135,9 @@ typedef struct {
 
 #define EACH_LANE(i) for (size_t i = 0; (i) < LANES; (i)++)
 
-BRAID_INLINE double total(tally sum)
+BRAID_INLINE double total(const tally *sum)
 {
-    const double *s = sum.lanes;
+    const double *s = sum->lanes;
     return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
 }
 
@@ -160,12 +160,17 @@ BRAID_INLINE double scale_for(double squares)
     return squares > 1 ? 0x1p-600 : 0x1p600;
 }
 
+BRAID_INLINE void multiply_blocks(const double *x, const double *y, tally *sum)
+{
+    EACH_LANE(i)
+        sum->lanes[i] = (x[i] * y[i] + x[i + 8] * y[i + 8]) + (x[i + 16] * y[i + 16] + x[i + 24] * y[i + 24]);
+}
+
 BRAID_INLINE double block_product(const double *x, const double *y)
 {
     tally sum;
-    EACH_LANE(i)
-        sum.lanes[i] = (x[i] * y[i] + x[i + 8] * y[i + 8]) + (x[i + 16] * y[i + 16] + x[i + 24] * y[i + 24]);
-    return total(sum);
+    multiply_blocks(x, y, &sum);
+    return total(&sum);
 }
 
 BRAID_INLINE double larger(double a, double b)
@@ -201,15 +206,34 @@ BRAID_INLINE double normalize(double *points)
     return length / scale;
 }
 
-// Leaves the errors in `points`, and gives the unit. Adding and taking off a large number rounds to the nearest.
-BRAID_INLINE double round_to_shape(double *restrict points, braid_shape *restrict shape)
+BRAID_INLINE double longest_strand(const double *points)
 {
-    const double unit = larger(block_peak(points), 0x1p-40) * (1.0 / INT16_MAX), inverse = 1 / unit;
+    tally squares;
+    multiply_blocks(points, points, &squares);
+    const double *s = squares.lanes;
+    return sqrt(larger(larger(s[0] + s[1], s[2] + s[3]), larger(s[4] + s[5], s[6] + s[7])));
+}
+
+// Rounding makes a strand longer by less than 2.
+BRAID_INLINE double finest_unit(const double *points)
+{
+    return larger(larger(block_peak(points), 0x1p-40) * (1.0 / INT16_MAX),
+                  longest_strand(points) * (1.0 / (LONGEST_STRAND - 2)));
+}
+
+// Leaves the errors in `points`, and gives the unit. Adding and taking off a large number rounds to the nearest.
+BRAID_INLINE double round_to_shape(double *restrict points, braid_shapes *restrict shapes, size_t lane)
+{
+    const double unit = finest_unit(points), inverse = 1 / unit;
+    int16_t shape[BLOCK];
     EACH_POINT(i) {
         const double rounded = (points[i] * inverse + 0x1.8p52) - 0x1.8p52;
-        shape->points[i] = (int16_t)(int32_t)rounded;
+        shape[i] = (int16_t)(int32_t)rounded;
         points[i] -= rounded * unit;
     }
+#pragma GCC unroll 16
+    for (size_t row = 0; row < BLOCK / 2; row++)
+        memcpy(shapes->rows[row][lane], &shape[2 * row], sizeof shapes->rows[row][lane]);
     return unit;
 }
 
@@ -234,7 +258,7 @@ static void seal(const shared *known, void *state, size_t block)
     run->spreads[lane] = spread;
     run->ramps[lane] = (float)ramp;
     run->weights[lane] = sqrtf((float)block_product(points, points));
-    run->units[lane] = (float)round_to_shape(points, PART(braid_shape, state, known->at.shapes) + block);
+    run->units[lane] = (float)round_to_shape(points, PART(braid_shapes, state, known->at.shapes) + block / PANEL, lane);
     run->errors[lane] = sqrtf((float)block_product(points, points));
 }
 
@@ -247,7 +271,8 @@ static void prefetch(const braid_correlator *self, const void *state)
         return;
     braid_prefetch_bytes(bytes + known->at.digests,
                          BRAID_MIN(known->at.shapes - known->at.digests, (size_t)MOST_PREFETCHED));
-    braid_prefetch_bytes(bytes + known->at.shapes + known->next / BLOCK * sizeof(braid_shape), sizeof(braid_shape));
+    braid_prefetch_bytes(bytes + known->at.shapes + known->next / BLOCK / PANEL * sizeof(braid_shapes),
+                         sizeof(braid_shapes));
 }
 
 static void absorb(const braid_correlator *self, void *state, const double *values)
@@ -297,7 +322,7 @@ BRAID_INLINE double window_squares(const shared *known, const digest *runs, tota
                 const double spread = runs[run].spreads[first + i] * scale;
                 squares.lanes[i] += level * level + spread * spread;
             }
-    return total(squares);
+    return total(&squares);
 }
 
 BRAID_INLINE void fill_outlines(const shared *known, const digest *restrict runs, totals *window,
@@ -320,7 +345,7 @@ BRAID_INLINE void fill_outlines(const shared *known, const digest *restrict runs
         }
     window->weight = sqrtf(total_of_floats(weights));
     window->error = sqrtf(total_of_floats(errors));
-    window->rounding = (6 + 10 * total_of_floats(spreads)) / 2 * FLOAT_ROUNDING;
+    window->rounding = (5.125F + 10 * total_of_floats(spreads)) / 2 * FLOAT_ROUNDING;
 }
 
 // False if the window has no variance.
@@ -334,7 +359,7 @@ BRAID_INLINE bool outline(const braid_correlator *self, void *state)
         for (size_t first = 0; first < PANEL; first += LANES)
             EACH_LANE(i)
                 sum.lanes[i] += block_mean(&runs[run], first + i, window.origin) * known->runs[run].counts[first + i];
-    window.mean = total(sum) / (double)self->spec.points;
+    window.mean = total(&sum) / (double)self->spec.points;
 
     double scale = 1, squares = window_squares(known, runs, window, 1);
     if (BRAID_UNLIKELY(needs_scaling(squares)))
@@ -393,9 +418,15 @@ braid_exact_window braid_exact_window_of(const braid_correlator *self, const voi
 
 void braid_exact_sift(const braid_correlator *self, braid_trial *trial)
 {
-    trial->count =
-        self->kernel->sift(trial->profile, trial->others, trial->picks, trial->count,
-                           ((const shared *)self->shared)->at.blocks, (float)(trial->threshold - self->doubt));
+    const float least = (float)(trial->threshold - self->doubt);
+    float most[MOST_PICKS];
+    self->kernel->bound(trial, ((const shared *)self->shared)->at.runs, most);
+    size_t kept = 0;
+    for (size_t i = 0; i < trial->count; i++) {
+        trial->picks[kept] = trial->picks[i];
+        kept += most[i] >= least;
+    }
+    trial->count = kept;
 }
 
 BRAID_INLINE double squared_gap(braid_exact_window x, double x_gain, braid_exact_window y, double y_gain, size_t at)
@@ -415,21 +446,21 @@ static double correlate_rings(const braid_correlator *self, braid_exact_window x
     for (; at + LANES <= points; at += LANES)
         EACH_LANE(i)
             squares.lanes[i] += squared_gap(x, x_gain, y, y_gain, at + i);
-    double sum = total(squares);
+    double sum = total(&squares);
     for (; at < points; at++)
         sum += squared_gap(x, x_gain, y, y_gain, at);
     return sign * (1 - sum / 2);
 }
 
 // The rings decide wherever the error could take r across the threshold or past 1.
-static double correlate(const braid_correlator *self, const void *x, const void *y, double threshold)
+static double confirm(const braid_correlator *self, const void *x, const void *y, double r, double threshold)
 {
-    const double r = self->kernel->correlate(x, y, ((const shared *)self->shared)->at.blocks), size = fabs(r);
+    const double size = fabs(r);
     const totals *a = totals_of(x), *b = totals_of(y);
     const double error =
         (a->rounding + b->rounding) + (a->error * b->weight + b->error * a->weight) + a->error * b->error;
-    const bool misses = size + error < threshold;
-    if (misses | ((size - error > threshold) & (size + error < 1) & (error < TOLERANCE)))
+    const bool is_sure = fabs(size - threshold) > error && size + error < 1 && error < TOLERANCE;
+    if (BRAID_LIKELY(is_sure) || size + error < threshold)
         return r;
     return correlate_rings(self, braid_exact_window_of(self, x), braid_exact_window_of(self, y), copysign(1, r));
 }
@@ -437,8 +468,10 @@ static double correlate(const braid_correlator *self, const void *x, const void 
 static void judge(const braid_correlator *self, braid_trial *trial, double *r)
 {
     braid_exact_sift(self, trial);
+    self->kernel->correlate(trial, ((const shared *)self->shared)->at.runs, r);
     for (size_t i = 0; i < trial->count; i++)
-        r[i] = correlate(self, trial->profile, trial->others[trial->picks[i]], trial->threshold);
+        r[i] = confirm(self, trial->profiles[trial->picks[i].x], trial->profiles[trial->picks[i].y], r[i],
+                       trial->threshold);
 }
 
 const braid_correlation_class braid_exact_class = {.measure = measure,

@@ -20,6 +20,7 @@ struct braid_grid {
     braid_sketch_panel *panels;
     panel_box *boxes;
     uint32_t *slots;
+    braid_entry *entries;
     uint16_t *cells; ///< Of each entrant.
     uint32_t starts[CELLS + 1];
 };
@@ -31,6 +32,7 @@ void braid_grid_free(braid_grid *self)
     braid_free(self->panels);
     braid_free(self->boxes);
     braid_free(self->slots);
+    braid_free(self->entries);
     braid_free(self->cells);
     braid_free(self);
 }
@@ -48,8 +50,9 @@ static bool make_room(braid_search *search, size_t panels)
     self->panels = braid_allocate_lines(memory, capacity * sizeof *self->panels);
     self->boxes = BRAID_NEW(memory, panel_box, capacity);
     self->slots = BRAID_NEW(memory, uint32_t, capacity * PANEL);
+    self->entries = BRAID_NEW(memory, braid_entry, capacity * PANEL);
     self->cells = BRAID_NEW(memory, uint16_t, capacity * PANEL);
-    self->capacity = self->panels && self->boxes && self->slots && self->cells ? capacity : 0;
+    self->capacity = self->panels && self->boxes && self->slots && self->entries && self->cells ? capacity : 0;
     return self->capacity;
 }
 
@@ -115,8 +118,11 @@ static void fill_panel(void *job, size_t at, BRAID_UNUSED size_t hand)
         box->low[i] = INFINITY;
         box->high[i] = 0;
     }
-    for (size_t lane = 0; lane < lanes; lane++)
-        fill_lane(self, at, lane, &search->correlator->series.items[self->slots[at * PANEL + lane]].sketch);
+    for (size_t lane = 0; lane < lanes; lane++) {
+        const uint32_t slot = self->slots[at * PANEL + lane];
+        fill_lane(self, at, lane, &search->correlator->series.items[slot].sketch);
+        self->entries[at * PANEL + lane] = braid_entry_of(search->correlator, slot);
+    }
     for (size_t lane = lanes; lane < PANEL; lane++)
         self->panels[at].limit.lanes[lane] = NAN; // Nothing reaches it.
 }
@@ -148,6 +154,6 @@ braid_status braid_grid_search(braid_search *search)
     search->grid->reach = (float)(2 - 2 * search->threshold + 6 * search->correlator->doubt);
     sort_into_panels(search, panels);
     braid_hands_run(search->hands, fill_panel, search, panels, (double)panels * PANEL_COST_NS);
-    braid_search_sweep(search, (braid_sweep){search->grid->slots, search->entrants.count, visit, PAIR_COST_NS});
+    braid_search_sweep(search, (braid_sweep){search->grid->entries, search->entrants.count, visit, PAIR_COST_NS});
     return BRAID_OK;
 }

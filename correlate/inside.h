@@ -30,14 +30,6 @@ typedef struct {
     size_t profile_at;
 } braid_method_sizes;
 
-/// One series and those that it may correlate with.
-typedef struct {
-    const void *profile, *const *others;
-    uint16_t *picks; ///< Of the others.
-    size_t count;
-    double threshold;
-} braid_trial;
-
 /// A series' state and what the series share start as zeros. Those that take a state run on any hand. `init`, `start`,
 /// `prefetch` and `mend` may be NULL.
 typedef struct {

@@ -43,13 +43,28 @@ typedef struct {
     braid_lanes levels, ramps, weights, units;
 } braid_outline;
 
-/// None is INT16_MIN.
+/// The shapes of an outline's blocks, one in each lane, and two points to a row. No point is INT16_MIN.
 typedef struct {
-    alignas(BRAID_CACHE_LINE) int16_t points[BLOCK];
-} braid_shape;
+    alignas(BRAID_CACHE_LINE) int16_t rows[BLOCK / 2][PANEL][2];
+} braid_shapes;
 
-/// Shapes are multiplied this many at a time, so those past the last are zeros.
-enum { SHAPES_AT_ONCE = 4 };
+/// A shape's rows are dealt in turn into strands. None is longer than this, so the product of two fits in 32 bits.
+enum { STRANDS = 4, LONGEST_STRAND = 46340 };
+
+/// Two series that may correlate, by their numbers in a trial.
+typedef struct {
+    uint16_t x, y;
+} braid_pick;
+
+enum { MOST_PICKS = 512 };
+
+/// Pairs are judged many at a time, a stage after another, so that none waits for the one before it.
+typedef struct {
+    const void *const *profiles;
+    braid_pick *picks; ///< Those with the same `x` are together.
+    size_t count;
+    double threshold;
+} braid_trial;
 
 /// All but `correlate` only prune, so they may round as suits the processor.
 typedef struct {
@@ -57,12 +72,11 @@ typedef struct {
     void (*update)(braid_tile *tile, const braid_lanes *rows, const braid_lanes *columns, size_t depth);
     void (*scan)(const braid_tile *tile, const braid_scale_panel *rows, const braid_scale_panel *columns,
                  braid_hits *hits);
-    /// Keep those `picks` of the `others` whose |r| with `x` could reach `least`, whatever their shapes; say how many.
-    size_t (*sift)(const braid_outline *x, const void *const *others, uint16_t *picks, size_t count, size_t blocks,
-                   float least);
-    /// The r of two outlines, each of which is followed by its shapes. It is within 5 roundings of the levels' share
-    /// and 15 of the others', and the same for `y` and `x`, and in every kernel.
-    double (*correlate)(const braid_outline *x, const braid_outline *y, size_t blocks);
+    /// For each pick, the most that its |r| could be, whatever the shapes. A profile is `runs` outlines.
+    void (*bound)(const braid_trial *trial, size_t runs, float *most);
+    /// For each pick, its r by the outlines and the shapes that follow them. It is within 5 roundings of the levels'
+    /// share and 15 of the others', and the same either way round, and in every kernel.
+    void (*correlate)(const braid_trial *trial, size_t runs, double *r);
 } braid_correlation_kernel;
 
 extern const braid_correlation_kernel braid_correlation_kernel_512, braid_correlation_kernel_256,

@@ -9,6 +9,8 @@
 #define WIDTH 8
 #define ROWS 4
 #define MULTIPLY_ADD _mm256_fmadd_ps
-#define PAIR_PRODUCTS(a, b) _mm256_madd_epi16((__m256i)(a), (__m256i)(b))
+#define ADD_PAIR_PRODUCTS(sums, a, b) ((sums) + (masks)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
+#define EVEN_LANES(a, b) _mm256_shuffle_ps(a, b, 0x88)
+#define ODD_LANES(a, b) _mm256_shuffle_ps(a, b, 0xdd)
 #include "kernel_body.h"
 #endif

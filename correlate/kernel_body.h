@@ -5,17 +5,19 @@
 ///     WIDTH         the floats in a register
 ///     ROWS          how many rows of a tile fit in the registers
 ///     MULTIPLY_ADD  a * b + c, fused or not
-///     PAIR_PRODUCTS the sums of neighbouring products of two registers of 16-bit integers
+///     ADD_PAIR_PRODUCTS  a register of sums, plus the sums of neighbouring products of two of 16-bit integers
+///     EVEN_LANES, ODD_LANES  in each four lanes, those two of one register and then of another
 #pragma once
 
 #include "kernel.h"
 
-enum { PARTS = PANEL / WIDTH };
+enum { PARTS = PANEL / WIDTH, AT_ONCE = 64, AHEAD = 8, SLICE_LINES = 8 };
 
 typedef float floats __attribute__((vector_size(WIDTH * sizeof(float)), may_alias));
 typedef int32_t masks __attribute__((vector_size(WIDTH * sizeof(int32_t)), may_alias));
 typedef uint16_t short_masks __attribute__((vector_size(WIDTH * sizeof(uint16_t))));
 typedef float quartet __attribute__((vector_size(4 * sizeof(float))));
+typedef double duo __attribute__((vector_size(2 * sizeof(double))));
 typedef double wide_doubles __attribute__((vector_size(WIDTH * sizeof(double))));
 typedef double doubles __attribute__((vector_size(WIDTH / 2 * sizeof(double))));
 
@@ -37,16 +39,17 @@ HELPER floats magnitude(floats values)
     return (floats)((masks)values & INT32_MAX);
 }
 
-HELPER float total(floats values)
+HELPER quartet fold(floats values)
 {
     const union {
         floats whole;
         quartet quartets[WIDTH / 4];
     } split = {values};
     quartet sum = split.quartets[0];
+#pragma GCC unroll 4
     for (size_t i = 1; i < WIDTH / 4; i++)
         sum += split.quartets[i];
-    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+    return sum;
 }
 
 HELPER void multiply(floats sums[ROWS][PARTS], const braid_lanes *rows, size_t first_row, const braid_lanes *columns,
@@ -118,68 +121,99 @@ TARGET static void scan(const braid_tile *tile, const braid_scale_panel *rows, c
     }
 }
 
-TARGET static size_t sift(const braid_outline *x, const void *const *others, uint16_t *picks, size_t count,
-                          size_t blocks, float least)
+// The sums of the neighbouring lanes of `a`, and then those of `b`, in each quartet.
+HELPER floats add_neighbours(floats a, floats b)
 {
-    size_t kept = 0;
-    for (size_t at = 0; at < count; at++) {
-        const uint16_t pick = picks[kept] = picks[at];
-        const braid_outline *y = others[pick];
-        floats known = {0}, weights = {0};
-        for (size_t i = 0; i * PANEL < blocks; i++)
-            EACH(part, PARTS) {
-                known = MULTIPLY_ADD(part_of(&x[i].levels, part), part_of(&y[i].levels, part), known);
-                known = MULTIPLY_ADD(part_of(&x[i].ramps, part), part_of(&y[i].ramps, part), known);
-                weights = MULTIPLY_ADD(part_of(&x[i].weights, part), part_of(&y[i].weights, part), weights);
-            }
-        kept += fabsf(total(known)) + total(weights) >= least;
-    }
-    return kept;
+    return EVEN_LANES(a, b) + ODD_LANES(a, b);
 }
 
-// One outline's share of r, in each lane.
-HELPER floats correlate_outline(const braid_outline *x, const braid_outline *y, const braid_shape *x_shapes,
-                                const braid_shape *y_shapes, size_t blocks, size_t part)
+// Gives the product of the levels and ramps in the first half of each quartet, and that of the weights in the second.
+HELPER floats multiply_outlines(const braid_trial *trial, size_t at, size_t runs)
 {
-    braid_lanes units;
-    EACH(i, PARTS)
-        ((floats *)units.lanes)[i] = part_of(&x->units, i) * part_of(&y->units, i);
-    floats sums[SHAPES_AT_ONCE] = {0};
-    for (size_t first = 0; first < blocks; first += SHAPES_AT_ONCE)
-        EACH(i, SHAPES_AT_ONCE) {
-            const masks a = ((const masks *)x_shapes[first + i].points)[part],
-                        b = ((const masks *)y_shapes[first + i].points)[part];
-            sums[i] += __builtin_convertvector((masks)PAIR_PRODUCTS(a, b), floats) * units.lanes[first + i];
+    const braid_pick pick = trial->picks[BRAID_MIN(at, trial->count - 1)];
+    const braid_outline *x = trial->profiles[pick.x], *y = trial->profiles[pick.y];
+    floats known = {0}, weights = {0};
+    for (size_t i = 0; i < runs; i++)
+        EACH(part, PARTS) {
+            known += MULTIPLY_ADD(part_of(&x[i].levels, part), part_of(&y[i].levels, part),
+                                  part_of(&x[i].ramps, part) * part_of(&y[i].ramps, part));
+            weights = MULTIPLY_ADD(part_of(&x[i].weights, part), part_of(&y[i].weights, part), weights);
         }
-    const floats known =
-        part_of(&x->levels, part) * part_of(&y->levels, part) + part_of(&x->ramps, part) * part_of(&y->ramps, part);
-    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + known;
+    return add_neighbours(known, weights);
 }
+
+TARGET static void bound(const braid_trial *trial, size_t runs, float *restrict most)
+{
+    quartet sums[MOST_PICKS / 2];
+    for (size_t at = 0; at < trial->count; at += 2)
+        sums[at / 2] = fold(add_neighbours(multiply_outlines(trial, at, runs), multiply_outlines(trial, at + 1, runs)));
+    for (size_t at = 0; at < trial->count; at++)
+        most[at] = fabsf(sums[at / 2][at % 2 * 2]) + sums[at / 2][at % 2 * 2 + 1];
+}
+
+HELPER floats multiply_shapes(const braid_shapes *x, const braid_shapes *y, size_t part)
+{
+    masks strands[STRANDS] = {0};
+    floats sums[STRANDS];
+    EACH(row, BLOCK / 2)
+        strands[row % STRANDS] = (masks)ADD_PAIR_PRODUCTS(strands[row % STRANDS], ((const masks *)x->rows[row])[part],
+                                                          ((const masks *)y->rows[row])[part]);
+    EACH(i, STRANDS)
+        sums[i] = __builtin_convertvector(strands[i], floats);
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+typedef union {
+    doubles vectors[PARTS];
+    duo duos[PANEL / 4];
+} half_folded;
 
 // Each of the PANEL lanes is summed by itself and they are folded in halves, so the width of a register cannot show.
-TARGET static double correlate(const braid_outline *x, const braid_outline *y, size_t blocks)
+HELPER void correlate_pair(const braid_outline *x, const braid_outline *y, size_t runs, half_folded *out)
 {
-    const size_t runs = (blocks + PANEL - 1) / PANEL;
-    const braid_shape *x_shapes = (const void *)(x + runs), *y_shapes = (const void *)(y + runs);
-    union {
-        doubles vectors[2 * PARTS];
-        double lanes[PANEL];
-    } sums = {0};
-    for (size_t first = 0; first < blocks; first += PANEL, x++, y++)
+    const braid_shapes *x_shapes = (const void *)(x + runs), *y_shapes = (const void *)(y + runs);
+    doubles sums[2 * PARTS] = {0};
+    for (size_t i = 0; i < runs; i++)
         EACH(part, PARTS) {
-            const floats share = correlate_outline(x, y, x_shapes + first, y_shapes + first,
-                                                   BRAID_MIN(blocks - first, (size_t)PANEL), part);
+            const floats known = part_of(&x[i].levels, part) * part_of(&y[i].levels, part) +
+                                 part_of(&x[i].ramps, part) * part_of(&y[i].ramps, part);
+            const floats units = part_of(&x[i].units, part) * part_of(&y[i].units, part);
+            const floats share = multiply_shapes(&x_shapes[i], &y_shapes[i], part) * units + known;
             const union {
                 wide_doubles whole;
                 doubles halves[2];
             } wide = {__builtin_convertvector(share, wide_doubles)};
             EACH(half, 2)
-                sums.vectors[2 * part + half] += wide.halves[half];
+                sums[2 * part + half] += wide.halves[half];
         }
     EACH(part, PARTS)
-        sums.vectors[part] += sums.vectors[PARTS + part];
-    const double *s = sums.lanes;
-    return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+        out->vectors[part] = sums[part] + sums[PARTS + part];
 }
 
-const braid_correlation_kernel KERNEL = {screen, update, scan, sift, correlate};
+// The next few picks mostly share an `x`, which is far from the cache, so each asks for a slice of its shapes.
+HELPER void look_ahead(const braid_trial *trial, size_t at, size_t runs)
+{
+    const braid_outline *x = trial->profiles[trial->picks[BRAID_MIN(at + AHEAD, trial->count - 1)].x];
+    const char *slice = (const char *)(x + runs) + at % (runs > 1 ? 4 : 2) * SLICE_LINES * BRAID_CACHE_LINE;
+    EACH(line, SLICE_LINES)
+        __builtin_prefetch(slice + line * BRAID_CACHE_LINE, 0, 2);
+}
+
+TARGET static void correlate(const braid_trial *trial, size_t runs, double *restrict r)
+{
+    half_folded sums[AT_ONCE];
+    for (size_t first = 0; first < trial->count; first += AT_ONCE) {
+        const size_t count = BRAID_MIN(trial->count - first, (size_t)AT_ONCE);
+        for (size_t i = 0; i < count; i++) {
+            const braid_pick pick = trial->picks[first + i];
+            look_ahead(trial, first + i, runs);
+            correlate_pair(trial->profiles[pick.x], trial->profiles[pick.y], runs, &sums[i]);
+        }
+        for (size_t i = 0; i < count; i++) {
+            const duo last = (sums[i].duos[0] + sums[i].duos[2]) + (sums[i].duos[1] + sums[i].duos[3]);
+            r[first + i] = last[0] + last[1];
+        }
+    }
+}
+
+const braid_correlation_kernel KERNEL = {screen, update, scan, bound, correlate};

@@ -1,6 +1,6 @@
 #include "search.h"
 
-enum { LEAST_BIN_SHIFT = 8, SORTING_NS = 10 };
+enum { LEAST_BIN_SHIFT = 6, SORTING_NS = 10 };
 
 static void free_catches(braid_search *self)
 {

@@ -40,9 +40,21 @@ void braid_search_free(braid_search *self);
 
 // ---- sweep.c
 
+/// What a sweep needs of a series. They lie side by side, since a series' own record is seldom in the cache.
+typedef struct {
+    const void *profile; ///< NULL unless it takes part.
+    uint32_t place;
+} braid_entry;
+
+static inline braid_entry braid_entry_of(const braid_correlator *correlator, size_t slot)
+{
+    const braid_series *series = &correlator->series.items[slot];
+    return (braid_entry){series->takes_part ? braid_profile_of(correlator, slot) : NULL, series->place};
+}
+
 /// A way to name candidates.
 typedef struct {
-    const uint32_t *slots; ///< Of the series in its panels, one panel after another.
+    const braid_entry *entries; ///< The series in its panels, one panel after another.
     size_t count;
     /// Called once for each two panels, the row not after the column. False if it has not filled `hits`, having none.
     bool (*visit)(const braid_search *search, size_t row, size_t column, braid_hits *hits);

@@ -51,5 +51,5 @@ static double estimate(const braid_spectrum *x, const braid_spectrum *y)
 void braid_spectrum_judge(BRAID_UNUSED const braid_correlator *self, braid_trial *trial, double *r)
 {
     for (size_t i = 0; i < trial->count; i++)
-        r[i] = estimate(trial->profile, trial->others[trial->picks[i]]);
+        r[i] = estimate(trial->profiles[trial->picks[i].x], trial->profiles[trial->picks[i].y]);
 }

@@ -1,8 +1,9 @@
 // Going through all pairs of panels. Judging is bound by memory, so an item is a band of rows, whose profiles stay in
-// the second cache, against some columns; and each column's series is judged against all its hits in the band at once.
+// the second cache, against some columns; and the hits are listed by their column's series, which is fetched only once.
 #include "search.h"
 
-enum { BAND = 16, BAND_SERIES = BAND * PANEL, CHUNKS_WANTED = 8, WIDEST_CHUNK = 32, MOST_PREFETCHED = 4096 };
+enum { BAND = 16, BAND_SERIES = BAND * PANEL, CHUNKS_WANTED = 8, WIDEST_CHUNK = 32, MOST_PREFETCHED = 512 };
+enum { ITEM_SERIES = BAND_SERIES + WIDEST_CHUNK * PANEL, LISTED_AT_ONCE = 4 };
 
 typedef struct {
     braid_search *search;
@@ -10,11 +11,15 @@ typedef struct {
     size_t panels, chunk_width, chunks;
 } job;
 
+/// An item's series, and its hits that wait to be judged. The band's come first, and then the columns' that have hits.
 typedef struct {
-    size_t first; ///< Its first panel.
-    const void *profiles[BAND_SERIES];
-    uint32_t places[BAND_SERIES];
-} band;
+    const braid_search *search;
+    braid_catch *caught;
+    size_t series_count, pick_count;
+    const void *profiles[ITEM_SERIES];
+    uint32_t places[ITEM_SERIES];
+    braid_pick picks[MOST_PICKS + LISTED_AT_ONCE];
+} docket;
 
 /// One series' hits in a band: a bit for each row.
 typedef union {
@@ -22,14 +27,11 @@ typedef union {
     uint64_t words[BAND / 4];
 } column_hits;
 
-static void fill_band(const job *self, band *rows)
+static size_t enter(docket *self, braid_entry entry)
 {
-    const braid_correlator *correlator = self->search->correlator;
-    const uint32_t *slots = self->sweep.slots + rows->first * PANEL;
-    for (size_t i = 0; i < BRAID_MIN(self->sweep.count - rows->first * PANEL, (size_t)BAND_SERIES); i++) {
-        rows->profiles[i] = correlator->series.items[slots[i]].state ? braid_profile_of(correlator, slots[i]) : NULL;
-        rows->places[i] = correlator->series.items[slots[i]].place;
-    }
+    self->profiles[self->series_count] = entry.profile;
+    self->places[self->series_count] = entry.place;
+    return self->series_count++;
 }
 
 // Gives a bit for each series of the column that has a hit. In a panel against itself, each pair counts once.
@@ -60,52 +62,72 @@ static void catch_pair(const braid_search *search, braid_catch *caught, uint32_t
     const braid_pair pair = {BRAID_MIN(x, y), BRAID_MAX(x, y), r};
     caught->failed = caught->failed ||
                      !braid_array_push(search->correlator->memory, &caught->bins[pair.a >> search->bin_shift], pair);
-    caught->pairs++;
 }
 
-static void judge_series(const braid_search *search, braid_catch *caught, const band *rows, uint32_t slot,
-                         const column_hits *hits)
+static void judge_picks(docket *self)
 {
-    const braid_correlator *correlator = search->correlator;
-    uint16_t picks[BAND_SERIES];
-    double r[BAND_SERIES];
-    braid_trial trial = {braid_profile_of(correlator, slot), rows->profiles, picks, 0, search->threshold};
-    for (size_t word = 0; word < BRAID_COUNT(hits->words); word++)
-        BRAID_EACH_BIT(bit, hits->words[word])
-            picks[trial.count++] = (uint16_t)(word * 64 + bit);
-    caught->candidates += trial.count;
-    correlator->class->judge(correlator, &trial, r);
-    for (size_t i = 0; i < trial.count; i++)
-        if (fabs(r[i]) >= search->threshold)
-            catch_pair(search, caught, rows->places[picks[i]], correlator->series.items[slot].place, r[i]);
+    const braid_search *search = self->search;
+    double r[MOST_PICKS];
+    braid_trial trial = {self->profiles, self->picks, self->pick_count, search->threshold};
+    search->correlator->class->judge(search->correlator, &trial, r);
+    size_t kept = 0;
+    for (size_t i = 0; i < trial.count; i++) {
+        const double found = r[kept] = r[i];
+        self->picks[kept] = self->picks[i];
+        kept += fabs(found) >= trial.threshold;
+    }
+    for (size_t i = 0; i < kept; i++)
+        catch_pair(search, self->caught, self->places[self->picks[i].x], self->places[self->picks[i].y], r[i]);
+    self->caught->candidates += self->pick_count;
+    self->caught->pairs += kept;
+    self->pick_count = 0;
 }
 
-static void sweep_column(const job *self, braid_catch *caught, const band *rows, size_t column)
+// A few at a time, even if that runs past the last, since a branch for each could not be foreseen.
+BRAID_VECTOR_CLONES
+static void list_hits(docket *self, size_t x, const column_hits *hits)
 {
-    const braid_correlator *correlator = self->search->correlator;
-    const size_t profile_bytes =
-        BRAID_MIN(correlator->sizes.state - correlator->sizes.profile_at, (size_t)MOST_PREFETCHED);
-    const uint32_t *slots = self->sweep.slots + column * PANEL;
+    for (size_t word = 0; word < BRAID_COUNT(hits->words); word++) {
+        uint64_t bits = hits->words[word];
+        braid_pick *pick = self->picks + self->pick_count;
+        self->pick_count += (size_t)__builtin_popcountll(bits);
+        do {
+#pragma GCC unroll 4
+            for (size_t i = 0; i < LISTED_AT_ONCE; i++, bits &= bits - 1)
+                *pick++ = (braid_pick){(uint16_t)x, (uint16_t)(word * 64 + (size_t)__builtin_ctzll(bits | 1ULL << 63))};
+        } while (bits);
+    }
+}
+
+static void sweep_column(const job *self, docket *waiting, size_t first_row, size_t column)
+{
+    const braid_method_sizes sizes = self->search->correlator->sizes;
     column_hits found[PANEL];
-    for (uint64_t lanes = find_hits(self, rows->first, column, found); lanes;) {
-        const int lane = __builtin_ctzll(lanes);
-        lanes &= lanes - 1;
-        if (lanes)
-            braid_prefetch_bytes(braid_profile_of(correlator, slots[__builtin_ctzll(lanes)]), profile_bytes);
-        judge_series(self->search, caught, rows, slots[lane], &found[lane]);
+    const uint64_t lanes = find_hits(self, first_row, column, found);
+    BRAID_EACH_BIT(lane, lanes) {
+        const size_t x = enter(waiting, self->sweep.entries[column * PANEL + lane]);
+        braid_prefetch_bytes(waiting->profiles[x], BRAID_MIN(sizes.state - sizes.profile_at, (size_t)MOST_PREFETCHED));
+        if (waiting->pick_count + BAND_SERIES > MOST_PICKS)
+            judge_picks(waiting);
+        list_hits(waiting, x, &found[lane]);
     }
 }
 
 static void sweep_item(void *user, size_t item, size_t hand)
 {
     const job *self = user;
-    band rows;
-    rows.first = item / self->chunks * BAND;
-    const size_t first = rows.first + item % self->chunks * self->chunk_width;
-    if (first < self->panels)
-        fill_band(self, &rows);
+    const size_t first_row = item / self->chunks * BAND, first = first_row + item % self->chunks * self->chunk_width;
+    if (first >= self->panels)
+        return;
+    docket waiting;
+    waiting.search = self->search;
+    waiting.caught = &self->search->catches[hand];
+    waiting.series_count = waiting.pick_count = 0;
+    for (size_t i = first_row * PANEL; i < BRAID_MIN((first_row + BAND) * PANEL, self->sweep.count); i++)
+        enter(&waiting, self->sweep.entries[i]);
     for (size_t column = first; column < BRAID_MIN(first + self->chunk_width, self->panels); column++)
-        sweep_column(self, &self->search->catches[hand], &rows, column);
+        sweep_column(self, &waiting, first_row, column);
+    judge_picks(&waiting);
 }
 
 void braid_search_sweep(braid_search *search, braid_sweep sweep)

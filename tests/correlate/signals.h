@@ -39,7 +39,7 @@ typedef struct {
     braid_hands hands;
     signals data;
     size_t steps;
-    uint32_t slots[256];
+    uint32_t slots[1024];
 } feeder;
 
 /// feeder_fini() is due even if this fails.

@@ -143,6 +143,25 @@ static void test_series_that_differ_only_in_scale_reach_a_threshold_of_one(void 
     signals_free(data);
 }
 
+// Every point of such a shape is near its peak, which makes the largest products that there can be.
+static void test_square_waves_do_not_overflow_their_shapes(void **state BRAID_UNUSED)
+{
+    for (size_t vectors = 0; vectors <= BRAID_VECTORS_128; vectors++) {
+        const signals data = signals_new(WALKS, 12, 700, vectors);
+        for (size_t i = 0; i < data.steps * data.series; i++)
+            data.values[i] += (double)(i / data.series % 2 * (i % data.series + 1)) / 4;
+        const braid_correlation correlation = {.points = 600, .every = 25, .vectors = (braid_vectors)vectors};
+        assert_int_equal(check_all(data, correlation, 0, vectors).pairs, 5 * 66);
+    }
+}
+
+static void test_pairs_are_found_across_bands_and_trials(void **state BRAID_UNUSED)
+{
+    const braid_correlation correlation = {.points = 40, .every = 8};
+    assert_int_equal(check_all(signals_new(WALKS, 530, 40, 1), correlation, 0, 1).pairs, 530 * 529 / 2);
+    assert_true(check_all(signals_new(WALKS, 530, 48, 2), correlation, 0.9, 2).pairs > 1000);
+}
+
 // A series is replaced by a new one in the same slot, whose history is a gap.
 static void test_slots_are_reused_under_the_matrix(void **state BRAID_UNUSED)
 {
@@ -174,6 +193,8 @@ int main(void)
         cmocka_unit_test(test_nothing_drifts_in_a_million_steps),
         cmocka_unit_test(test_a_threshold_at_a_pairs_own_r_is_decided_precisely),
         cmocka_unit_test(test_series_that_differ_only_in_scale_reach_a_threshold_of_one),
+        cmocka_unit_test(test_square_waves_do_not_overflow_their_shapes),
+        cmocka_unit_test(test_pairs_are_found_across_bands_and_trials),
         cmocka_unit_test(test_slots_are_reused_under_the_matrix),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
