@@ -7,7 +7,8 @@
  *             notice?: string, error?: Fault}} Part A line of /sql or /tail. */
 /** @typedef {{name: string, state: string, waiting: string | null, process?: string | null, rows?: number | null,
  *             rows_in?: number | null, rejects?: number | null, memory_bytes?: number | null,
- *             latency_us?: number | null, latency_p99_us?: number | null}} Entry */
+ *             latency_us?: number | null, latency_p99_us?: number | null, sent?: number, queued?: number,
+ *             dropped?: number, spilled_bytes?: number}} Entry */
 /** @typedef {{name: string, inputs: (string | number)[], core: number | null, rows: number, forks: number}} Operator */
 /** @typedef {{processes: Entry[], sources: Entry[], queries: Entry[], sinks: Entry[],
  *             operators?: Operator[]}} Status */

@@ -63,10 +63,17 @@ function showCatalog(status) {
 
 // ---- The chosen one
 
+/** A sink with a url tells what has become of its rows. @param {Entry} entry */
+function deliveryOf({ sent, queued, dropped, spilled_bytes }) {
+  return [["Sent", spellCount(sent)], ["Queued", spellCount(queued)], ["Dropped", spellCount(dropped)],
+    ["On disk", spellSize(spilled_bytes)]];
+}
+
 /** @param {Entry} entry */
 function showFigures(entry) {
   const figures = [["Process", entry.process ?? "–"], ["Rows", spellCount(entry.rows)],
-    ["Rejects", spellCount(entry.rejects)], ["Memory", spellSize(entry.memory_bytes)]];
+    ["Rejects", spellCount(entry.rejects)],
+    ...(entry.sent === undefined ? [["Memory", spellSize(entry.memory_bytes)]] : deliveryOf(entry))];
   setText(byId("subject-name"), entry.name);
   setText(byId("subject-state"), entry.state);
   byId("subject-state").dataset.mood = moodOf(entry);

@@ -5,10 +5,11 @@ import http.client
 import json
 import os
 import re
+import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +26,14 @@ def wait_for(look: Callable[[], Found], what: str) -> Found:
         assert time.monotonic() < deadline, f"waited in vain for {what}"
         time.sleep(0.05)
     return found
+
+
+@contextlib.contextmanager
+def absent_broker() -> Iterator[str]:
+    """The address of a port that is held, and refuses every connection."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 @dataclass

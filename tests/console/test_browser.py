@@ -3,7 +3,7 @@
 import unittest
 
 from browser import Browser
-from rig import Server, wait_for
+from rig import Server, absent_broker, wait_for
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>bold</b>"
 ODD_NAME = '<i>odd</i> " } #'
@@ -104,6 +104,16 @@ class Console(unittest.TestCase):
         self.browser.see("#rows-note", "would start")
         self.browser.click("#toggle-rows")
         self.browser.see("#rows td", "7")
+
+    def test_a_sink_shows_what_waits_for_its_broker(self) -> None:
+        address = self.enterContext(absent_broker())
+        self.server.sql(f"""CREATE SINK uplink FROM hot WITH (url = 'mqtt://{address}', topic = 'up');
+                            INSERT INTO readings VALUES ('a', 35), ('b', 25), ('c', 45)""")
+        self.browser.click("#catalog button", "uplink")
+        self.browser.see("#waiting", "refused")
+        self.browser.see("#subject-figures div", "Queued2")
+        self.assertEqual(self.browser.texts("#subject-figures div")[3:6], ["Sent0", "Queued2", "Dropped0"])
+        self.server.sql("DROP SINK uplink")
 
     def test_a_wrong_token_is_refused(self) -> None:
         self.browser.click("#sign-out")

@@ -7,7 +7,7 @@ import unittest
 from typing import Any
 from urllib.parse import urlencode
 
-from rig import Answer, Server, wait_for
+from rig import Answer, Server, absent_broker, wait_for
 
 SCRIPT = """CREATE STREAM readings (sensor TEXT, temp DOUBLE);
             CREATE QUERY hot AS SELECT sensor, temp FROM readings WHERE temp > 30;
@@ -204,6 +204,17 @@ class Figures(unittest.TestCase):
         self.assertEqual(samples["braid_query_rows_total", name], 2)
         self.assertEqual(samples["braid_query_rejected_rows_total", name], 1)
         self.assertEqual(samples["braid_query_state", name, "running"], 1)
+
+    def test_metrics_count_what_waits_for_a_broker(self) -> None:
+        with absent_broker() as address:
+            server.sql(f"""CREATE STREAM outgoing (n BIGINT);
+                           CREATE SINK uplink FROM outgoing WITH (url = 'mqtt://{address}', topic = 'up');
+                           INSERT INTO outgoing VALUES (1), (2), (3); SHOW SINKS""")
+            wait_for(lambda: 'sink="uplink",state="retrying"' in server.ask("GET", "/metrics").text, "a first try")
+            samples = read_metrics(server.ask("GET", "/metrics").text)
+            server.sql("DROP SINK uplink")
+        figures = ["rows_total", "queued_rows", "sent_rows_total", "refused_rows_total", "dropped_rows_total"]
+        self.assertEqual([samples[f"braid_sink_{figure}", "uplink"] for figure in figures], [3, 3, 0, 0, 0])
 
 
 if __name__ == "__main__":
