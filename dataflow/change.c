@@ -240,7 +240,7 @@ static void hand_over(braid_change *change)
         if (node->op && node->op->fingerprint)
             hand_over_state(change, node, braid_unit_find_heir(change->next, node->op->fingerprint), had_snapshots);
     BRAID_EACH_NODE(node, change->previous) {
-        if (node->was_reset)
+        if (node->op && node->was_reset)
             hand_over_state(change, node, find_kin(change->next, node->op), had_snapshots);
         change->reset |= node->was_reset;
     }

@@ -171,12 +171,13 @@ static braid_status inherit(braid_operator *self, braid_operator *old, const bra
                             braid_turn *turn)
 {
     braid_join *join = (braid_join *)self, *before = (braid_join *)old;
-    braid_eval eval = braid_step_eval(&(braid_step){.turn = turn}, NULL);
+    braid_step step = {.turn = turn}; // An inner join emits nothing as its rows expire.
+    braid_eval eval = braid_step_eval(&step, NULL);
     quieten(before);
     braid_race_stop(before);
     int64_t passed = BRAID_END_OF_TIME;
     for (size_t input = 0; join->plan->is_outer && !before->plan->is_outer && input < 2; input++)
-        BRAID_TRY(expire(before, input, horizon(before->plan, input, before->watermarks), &passed, NULL));
+        BRAID_TRY(expire(before, input, horizon(before->plan, input, before->watermarks), &passed, &step));
     return braid_store_inherit(&join->store, join->plan, &before->store, transfers, &eval);
 }
 
