@@ -240,7 +240,7 @@ void braid_near_search_scan(braid_near_search *search, const braid_piece *pieces
         size_t near_count = 0;
         for (; piece < stop; piece++) {
             near[near_count] = piece;
-            near_count += braid_outlines_meet(piece->outline, wanted);
+            near_count += braid_outlines_meet(piece->outline, wanted) ? 1 : 0;
         }
         for (size_t i = 0; i < near_count; i++)
             prefetch(near[i]);
