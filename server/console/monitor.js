@@ -8,7 +8,7 @@ const monitor = {
   plan: null,
   /** @type {boolean | null} Null until the user has said. */
   wantsRows: null,
-  /** @type {{hasIdleFile: boolean, isTable: boolean} | null} Null until the server has said. */
+  /** @type {{caution: string, isTable: boolean} | null} Null until the server has said. */
   facts: null,
   /** @type {{rows: Tail, rejects: Tail} | null} */
   tails: null,
@@ -19,6 +19,7 @@ const monitor = {
 
 /** @type {[keyof Omit<Status, "operators">, string][]} */
 const CATALOG_LISTS = [["sources", "Sources"], ["queries", "Queries"], ["sinks", "Sinks"], ["processes", "Processes"]];
+const CONNECTION_STATES = ["idle", "connecting", "connected", "retrying"];
 
 /** @param {Status} status */
 function entriesOf({ queries, sources, sinks }) {
@@ -105,20 +106,31 @@ function showPlan(operators, time) {
   monitor.plan.update(operators, time);
 }
 
+/**
+ * A subscriber starts a file that waits for its first reader, and connects a stream that nobody reads. The rows that
+ * it then takes are gone for later readers.
+ * @param {Row} stream @param {string} subject
+ */
+function cautionFor({ name, path, rows, state }, subject) {
+  if (CONNECTION_STATES.includes(String(state)))
+    return name === subject && state === "idle" ? "watching would connect it, and take its messages" : "";
+  return path && rows === 0 && state !== "ended" ? "watching would start any file that it reads" : "";
+}
+
 /** @param {string} name */
 async function fetchFacts(name) {
-  const facts = { hasIdleFile: false, isTable: false };
+  const facts = { caution: "", isTable: false };
   const response = await request("sql", { method: "POST", body: "SHOW STREAMS; SHOW TABLES" });
   for await (const { result, row } of partsOf(response)) {
-    facts.hasIdleFile ||= Boolean(row?.path) && row?.rows === 0 && row.state !== "ended";
+    if (result === 1 && row) facts.caution ||= cautionFor(row, name);
     facts.isTable ||= result === 2 && row?.name === name;
   }
   return facts;
 }
 
-/** A subscriber starts a file that waits for its first reader, so while there is one the rows must be asked for. */
+/** Where a look would change something, the rows must be asked for. */
 function isShowingRows() {
-  return monitor.wantsRows ?? monitor.facts?.hasIdleFile === false;
+  return monitor.wantsRows ?? monitor.facts?.caution === "";
 }
 
 /** A subscriber also keeps its query from being dropped, so there is none while nobody looks. */
@@ -129,7 +141,7 @@ function steerTails() {
   monitor.tails ??= { rows: new Tail("rows"), rejects: new Tail("rejects") };
   monitor.tails.rows.follow(name, isSeen && hasRows && isShowingRows());
   monitor.tails.rejects.follow("braid_rejects", isSeen);
-  if (wantsRows === null && facts?.hasIdleFile) monitor.tails.rows.note("watching would start any file that it reads");
+  if (wantsRows === null && facts?.caution) monitor.tails.rows.note(facts.caution);
   byId("rows-panel").hidden = !hasRows;
   setText(byId("toggle-rows"), isShowingRows() ? "Stop" : "Watch");
 }

@@ -105,6 +105,19 @@ class Console(unittest.TestCase):
         self.browser.click("#toggle-rows")
         self.browser.see("#rows td", "7")
 
+    def test_a_look_connects_no_stream(self) -> None:
+        address = self.enterContext(absent_broker())
+        self.server.sql(f"CREATE STREAM far (n BIGINT) WITH (url = 'mqtt://{address}', topic = 'down')")
+        self.browser.click("#catalog button", "far")
+        self.browser.see("#rows-note", "would connect")
+        self.browser.click("#catalog button", "hot")
+        self.browser.see("#rows-note", "live")
+        self.browser.click("#catalog button", "far")
+        self.browser.see("#rows-note", "would connect")
+        self.assertEqual(self.browser.texts("#subject-state"), ["idle"])
+        self.browser.click("#toggle-rows")
+        self.browser.see("#subject-state", "retrying")
+
     def test_a_sink_shows_what_waits_for_its_broker(self) -> None:
         address = self.enterContext(absent_broker())
         self.server.sql(f"""CREATE SINK uplink FROM hot WITH (url = 'mqtt://{address}', topic = 'up');
