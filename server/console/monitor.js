@@ -64,7 +64,10 @@ function showCatalog(status) {
 
 // ---- The chosen one
 
-/** A sink with a url tells what has become of its rows. @param {Entry} entry */
+/**
+ * A sink with a url tells what has become of its rows.
+ * @param {Entry} entry
+ */
 function deliveryOf({ sent, queued, dropped, spilled_bytes }) {
   return [["Sent", spellCount(sent)], ["Queued", spellCount(queued)], ["Dropped", spellCount(dropped)],
     ["On disk", spellSize(spilled_bytes)]];
