@@ -168,7 +168,7 @@ static void test_the_examples_of_functions(BRAID_UNUSED void **state)
 // Those in the last column of its tables, each after the page's script.
 static void test_the_statements_for_migrating_run(BRAID_UNUSED void **state)
 {
-    block script;
+    block script = {0};
     char *page = get_page("docs/migrating.md");
     size_t count = 0;
     assert_true(find_block(page, &script));
