@@ -225,7 +225,7 @@ static void push_steps(braid_writer *writer, bench_series *source, size_t first,
 
 static double time_sql_ms(size_t series, size_t cores)
 {
-    const size_t windows = bench.quick ? 8 : 64;
+    const size_t windows = bench.quick ? 8 : series >= MANY_SERIES ? 16 : 64;
     bench_series source = bench_series_new(BENCH_WALKS, series);
     braid_engine *engine;
     braid_writer *writer;

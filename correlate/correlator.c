@@ -4,7 +4,8 @@
 #include <assert.h>
 #include <endian.h>
 
-enum { SERIES_PER_ITEM = 64, AHEAD = 1, SERIES_COST_NS = 200, WORTH_SHARING_NS = 30 * 1000 };
+enum { SERIES_PER_ITEM = 64, SERIES_COST_NS = 200, WORTH_SHARING_NS = 30 * 1000 };
+enum { SERIES_PER_LINE = BRAID_CACHE_LINE / sizeof(double) };
 
 void braid_hands_run(braid_hands hands, braid_item_runner *run, void *job, size_t count, double cost_ns)
 {
@@ -197,6 +198,17 @@ static void describe(const braid_correlator *self, braid_series *series)
         series->takes_part = !is_constant && self->class->sketch(self, series->state, &series->sketch);
 }
 
+// A line of the stage serves several series, so each asks for its share of a later line in every row.
+BRAID_INLINE void look_ahead(const braid_correlator *self, size_t slot)
+{
+    const size_t later = BRAID_MIN(slot + 2 * (size_t)SERIES_PER_LINE, self->series.count - 1);
+    for (size_t step = slot % SERIES_PER_LINE; step < self->staged; step += SERIES_PER_LINE)
+        __builtin_prefetch(staged_value(self, step, later));
+    __builtin_prefetch(&self->series.items[later]);
+    if (self->class->prefetch && slot + 1 < self->series.count && self->series.items[slot + 1].state)
+        self->class->prefetch(self, self->series.items[slot + 1].state);
+}
+
 static void absorb_some(void *job, size_t item, BRAID_UNUSED size_t hand)
 {
     const braid_correlator *self = job;
@@ -205,8 +217,7 @@ static void absorb_some(void *job, size_t item, BRAID_UNUSED size_t hand)
          slot++) {
         braid_series *series = &self->series.items[slot];
         alignas(BRAID_CACHE_LINE) double values[BLOCK];
-        if (self->class->prefetch && slot + AHEAD < self->series.count && series[AHEAD].state)
-            self->class->prefetch(self, series[AHEAD].state);
+        look_ahead(self, slot);
         if (!series->state || !fetch_values(self, slot, values))
             continue;
         self->class->absorb(self, series->state, values);

@@ -233,7 +233,7 @@ BRAID_INLINE double round_to_shape(double *restrict points, braid_shapes *restri
     }
 #pragma GCC unroll 16
     for (size_t row = 0; row < BLOCK / 2; row++)
-        memcpy(shapes->rows[row][lane], &shape[2 * row], sizeof shapes->rows[row][lane]);
+        memcpy(shapes->rows[row].lanes[lane], &shape[2 * row], sizeof shapes->rows[row].lanes[lane]);
     return unit;
 }
 

@@ -9,6 +9,9 @@ enum { FINE_CELLS = 32, MOST_COARSE_CELLS = 64, CELLS = FINE_CELLS * MOST_COARSE
 
 enum { PAIR_COST_NS = 2, PANEL_COST_NS = 300 };
 
+/// What 1 is in a panel, and the most by which rounding to whole numbers can part two sketches there.
+enum { UNIT = 32000, ROUNDING = 5 };
+
 /// The box is around the sizes of the first few features, and the length of the rest of the sketch.
 typedef struct {
     float low[SIDES], high[SIDES];
@@ -17,6 +20,7 @@ typedef struct {
 struct braid_grid {
     size_t capacity; ///< In panels.
     float reach;     ///< The square of the greatest distance.
+    int32_t leeway;  ///< A quarter of that in a panel.
     braid_sketch_panel *panels;
     panel_box *boxes;
     uint32_t *slots;
@@ -86,13 +90,33 @@ static void sort_into_panels(braid_search *search, size_t panels)
         self->slots[self->starts[self->cells[i]]++] = search->entrants.items[i];
 }
 
+static int16_t rounded(float value)
+{
+    return (int16_t)(int32_t)((value + 0x1.8p23F) - 0x1.8p23F);
+}
+
+// An estimate can be longer than 1. Cutting it to that length takes it no further from any other.
+static void fill_twins(braid_grid *self, braid_sketch_panel *panel, size_t lane, const braid_sketch *sketch,
+                       float squares)
+{
+    const float scale = UNIT / sqrtf(BRAID_MAX(squares, 1));
+    const int16_t rest = rounded(sketch->rest * scale);
+    int16_t features[FEATURES];
+    int32_t sum = rest * rest;
+    for (size_t i = 0; i < FEATURES; i++) {
+        features[i] = rounded(sketch->features[i] * scale);
+        sum += features[i] * features[i];
+    }
+    for (size_t i = 0; i < FEATURES / 2; i++)
+        memcpy(panel->features[i].lanes[lane], &features[2 * i], sizeof panel->features[i].lanes[lane]);
+    panel->rest.lanes[lane][0] = rest;
+    panel->limits[lane] = sum / 2 - self->leeway;
+}
+
 static void fill_lane(braid_grid *self, size_t at, size_t lane, const braid_sketch *sketch)
 {
-    braid_sketch_panel *panel = &self->panels[at];
     panel_box *box = &self->boxes[at];
     float corner[SIDES], squares = sketch->rest * sketch->rest;
-    for (size_t i = 0; i < FEATURES; i++)
-        panel->features[i].lanes[lane] = sketch->features[i];
     for (size_t i = SIDES - 1; i < FEATURES; i++)
         squares += sketch->features[i] * sketch->features[i];
     corner[SIDES - 1] = sqrtf(squares);
@@ -100,8 +124,7 @@ static void fill_lane(braid_grid *self, size_t at, size_t lane, const braid_sket
         corner[i] = fabsf(sketch->features[i]);
         squares += corner[i] * corner[i];
     }
-    panel->rest.lanes[lane] = sketch->rest;
-    panel->limit.lanes[lane] = squares / 2 - self->reach / 4;
+    fill_twins(self, &self->panels[at], lane, sketch, squares);
     for (size_t i = 0; i < SIDES; i++) {
         box->low[i] = BRAID_MIN(box->low[i], corner[i]);
         box->high[i] = BRAID_MAX(box->high[i], corner[i]);
@@ -118,13 +141,15 @@ static void fill_panel(void *job, size_t at, BRAID_UNUSED size_t hand)
         box->low[i] = INFINITY;
         box->high[i] = 0;
     }
+    if (lanes < PANEL)
+        memset(&self->panels[at], 0, sizeof self->panels[at]);
     for (size_t lane = 0; lane < lanes; lane++) {
         const uint32_t slot = self->slots[at * PANEL + lane];
         fill_lane(self, at, lane, &search->correlator->series.items[slot].sketch);
         self->entries[at * PANEL + lane] = braid_entry_of(search->correlator, slot);
     }
     for (size_t lane = lanes; lane < PANEL; lane++)
-        self->panels[at].limit.lanes[lane] = NAN; // Nothing reaches it.
+        self->panels[at].limits[lane] = INT32_MAX / 2; // More than any leeway, so that nothing reaches it.
 }
 
 static float squared_gap(const panel_box *a, const panel_box *b)
@@ -152,6 +177,8 @@ braid_status braid_grid_search(braid_search *search)
     if (!make_room(search, panels))
         return BRAID_ERR_NO_MEMORY;
     search->grid->reach = (float)(2 - 2 * search->threshold + 6 * search->correlator->doubt);
+    const double distance = BRAID_MIN(sqrt((double)search->grid->reach), 2) * UNIT + ROUNDING;
+    search->grid->leeway = (int32_t)(distance * distance / 4) + 1;
     sort_into_panels(search, panels);
     braid_hands_run(search->hands, fill_panel, search, panels, (double)panels * PANEL_COST_NS);
     braid_search_sweep(search, (braid_sweep){search->grid->entries, search->entrants.count, visit, PAIR_COST_NS});

@@ -22,9 +22,17 @@ typedef struct {
     uint16_t rows[PANEL];
 } braid_hits;
 
-/// Sketches. A pair is a hit if |features . features| + rest * rest >= limit + limit.
+/// Two short numbers in each lane.
 typedef struct {
-    braid_lanes features[FEATURES], rest, limit;
+    alignas(BRAID_CACHE_LINE) int16_t lanes[PANEL][2];
+} braid_twins;
+
+/// Sketches, scaled so that the product of two fits in 32 bits. A pair is a hit if
+/// |features . features| + rest * rest >= limit + limit.
+typedef struct {
+    braid_twins features[FEATURES / 2];
+    braid_twins rest; ///< The second of each two is 0.
+    alignas(BRAID_CACHE_LINE) int32_t limits[PANEL];
 } braid_sketch_panel;
 
 /// What turns cross-products into r. A pair is a hit if |product * gain * gain - shift * shift| >= limit + limit.
@@ -45,7 +53,7 @@ typedef struct {
 
 /// The shapes of an outline's blocks, one in each lane, and two points to a row. No point is INT16_MIN.
 typedef struct {
-    alignas(BRAID_CACHE_LINE) int16_t rows[BLOCK / 2][PANEL][2];
+    braid_twins rows[BLOCK / 2];
 } braid_shapes;
 
 /// A shape's rows are dealt in turn into strands. None is longer than this, so the product of two fits in 32 bits.

@@ -13,6 +13,7 @@ typedef unsigned words __attribute__((vector_size(16)));
 #define PAIR_PRODUCTS(a, b) (LOW_HALVES(a) * LOW_HALVES(b) + ((a) >> 16) * ((b) >> 16))
 #endif
 #define ADD_PAIR_PRODUCTS(sums, a, b) ((sums) + (masks)PAIR_PRODUCTS(a, b))
+#define ABSOLUTE(a) (((a) ^ ((a) >> 31)) - ((a) >> 31))
 #define EVEN_LANES(a, b) __builtin_shufflevector(a, b, 0, 2, 4, 6)
 #define ODD_LANES(a, b) __builtin_shufflevector(a, b, 1, 3, 5, 7)
 #include "kernel_body.h"

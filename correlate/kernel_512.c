@@ -10,6 +10,7 @@
 #define ROWS 16
 #define MULTIPLY_ADD _mm512_fmadd_ps
 #define ADD_PAIR_PRODUCTS(sums, a, b) _mm512_dpwssd_epi32((__m512i)(sums), (__m512i)(a), (__m512i)(b))
+#define ABSOLUTE(a) (masks) _mm512_abs_epi32((__m512i)(a))
 #define EVEN_LANES(a, b) _mm512_shuffle_ps(a, b, 0x88)
 #define ODD_LANES(a, b) _mm512_shuffle_ps(a, b, 0xdd)
 #include "kernel_body.h"

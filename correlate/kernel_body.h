@@ -6,6 +6,7 @@
 ///     ROWS          how many rows of a tile fit in the registers
 ///     MULTIPLY_ADD  a * b + c, fused or not
 ///     ADD_PAIR_PRODUCTS  a register of sums, plus the sums of neighbouring products of two of 16-bit integers
+///     ABSOLUTE      the sizes of a register of 32-bit integers
 ///     EVEN_LANES, ODD_LANES  in each four lanes, those two of one register and then of another
 #pragma once
 
@@ -27,6 +28,18 @@ typedef double doubles __attribute__((vector_size(WIDTH / 2 * sizeof(double))));
 HELPER floats part_of(const braid_lanes *lanes, size_t part)
 {
     return ((const floats *)lanes->lanes)[part];
+}
+
+HELPER masks twins_of(const braid_twins *twins, size_t part)
+{
+    return ((const masks *)twins->lanes)[part];
+}
+
+HELPER masks repeated_twin(const braid_twins *twins, size_t lane)
+{
+    int32_t both;
+    memcpy(&both, twins->lanes[lane], sizeof both);
+    return both + (masks){0};
 }
 
 HELPER floats repeated(float value)
@@ -78,20 +91,19 @@ HELPER void store_hits(braid_hits *hits, size_t part, masks found)
 
 TARGET static void screen(const braid_sketch_panel *rows, const braid_sketch_panel *columns, braid_hits *hits)
 {
-    masks found[PARTS] = {0};
-    for (size_t first = 0; first < PANEL; first += ROWS) {
-        floats sums[ROWS][PARTS];
-        multiply(sums, rows->features, first, columns->features, FEATURES);
-        EACH(row, ROWS)
-            EACH(part, PARTS) {
-                const floats most = MULTIPLY_ADD(repeated(rows->rest.lanes[first + row]), part_of(&columns->rest, part),
-                                                 magnitude(sums[row][part]));
-                const floats limit = rows->limit.lanes[first + row] + part_of(&columns->limit, part);
-                found[part] |= (most >= limit) & bit_of_row(first + row);
-            }
+    for (size_t part = 0; part < PARTS; part++) {
+        masks found = {0};
+        EACH(row, PANEL) {
+            masks sum = {0};
+            EACH(i, FEATURES / 2)
+                sum = (masks)ADD_PAIR_PRODUCTS(sum, twins_of(&columns->features[i], part),
+                                               repeated_twin(&rows->features[i], row));
+            const masks most = (masks)ADD_PAIR_PRODUCTS(ABSOLUTE(sum), twins_of(&columns->rest, part),
+                                                        repeated_twin(&rows->rest, row));
+            found |= (most >= rows->limits[row] + ((const masks *)columns->limits)[part]) & bit_of_row(row);
+        }
+        store_hits(hits, part, found);
     }
-    EACH(part, PARTS)
-        store_hits(hits, part, found[part]);
 }
 
 TARGET static void update(braid_tile *tile, const braid_lanes *rows, const braid_lanes *columns, size_t depth)
@@ -156,8 +168,8 @@ HELPER floats multiply_shapes(const braid_shapes *x, const braid_shapes *y, size
     masks strands[STRANDS] = {0};
     floats sums[STRANDS];
     EACH(row, BLOCK / 2)
-        strands[row % STRANDS] = (masks)ADD_PAIR_PRODUCTS(strands[row % STRANDS], ((const masks *)x->rows[row])[part],
-                                                          ((const masks *)y->rows[row])[part]);
+        strands[row % STRANDS] = (masks)ADD_PAIR_PRODUCTS(strands[row % STRANDS], twins_of(&x->rows[row], part),
+                                                          twins_of(&y->rows[row], part));
     EACH(i, STRANDS)
         sums[i] = __builtin_convertvector(strands[i], floats);
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
