@@ -20,10 +20,19 @@ static bool is_recent(braid_sighting sighting, int64_t now_us)
     return sighting.count && now_us - sighting.moved_us < LATELY_US;
 }
 
+// The changes of a table that it looks up are not rows that it could pass on.
+static uint64_t count_passable(const braid_node *node)
+{
+    uint64_t rows = 0;
+    BRAID_EACH_INPUT(edge, node)
+        rows += edge->wire->kind == BRAID_WIRE_CHANGES ? 0 : braid_counter_get(&edge->rows);
+    return rows;
+}
+
 // A sink passes on all that it takes.
 static void look_at(braid_node *node, int64_t now_us)
 {
-    const uint64_t rows_in = braid_node_rows_in(node);
+    const uint64_t rows_in = count_passable(node);
     sight(&node->seen_in, rows_in, now_us);
     sight(&node->seen_out, node->unit->spec.is_sink ? rows_in : braid_counter_get(&node->rows_out), now_us);
 }

@@ -118,4 +118,5 @@ void braid_connections_annotate(void *runtime, braid_figures *figures)
         if (strcmp(all->endpoints.items[i]->request.name, figures->name) == 0)
             describe(all->endpoints.items[i], &figures->connection);
     pthread_mutex_unlock(&all->lock);
+    figures->rejects += figures->connection.rejected;
 }

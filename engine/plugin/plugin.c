@@ -178,6 +178,6 @@ braid_status braid_runtime_find_connector(braid_runtime *runtime, const char *ur
         return braid_fail(error, BRAID_ERR_INVALID, "a url starts with a scheme and \"://\"");
     braid_error_set(error, BRAID_ERR_NOT_FOUND, (braid_position){0}, "there is no connector for \"%.*s://\"",
                     (int)BRAID_MIN(colon - url, 40), url);
-    braid_error_hint(error, "Check the scheme, or load the plug-in that has it.");
+    braid_error_hint(error, "Braid has mqtt://, mqtts://, nats:// and postgresql://. Another needs its plug-in.");
     return BRAID_ERR_NOT_FOUND;
 }

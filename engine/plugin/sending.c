@@ -25,10 +25,10 @@ static packed_row next_row(braid_snapshot *in)
     return row;
 }
 
-// False if it is not a row that this sink can send.
+// False if it is not a row that this sink can send. `values` is NULL for a message.
 static bool unpack(const braid_sender *self, packed_row row, braid_value *values, braid_outgoing *out)
 {
-    *out = (braid_outgoing){braid_null(), braid_null(), self->sink.takes_rows ? values : NULL, row.is_delete};
+    *out = (braid_outgoing){braid_null(), braid_null(), values, row.is_delete};
     for (size_t i = 0; out->row && i < self->schema.count; i++)
         values[i] = braid_load_value(&row.values, self->schema.fields[i].type);
     if (!out->row) {
@@ -99,9 +99,12 @@ static void reject(braid_sender *self, const braid_outgoing *parcel, size_t leng
 }
 
 // The first row is of another shape, or too large to be read back.
-static void pass_over(braid_sender *self, braid_snapshot in, size_t length)
+static void pass_over(braid_sender *self, braid_snapshot in)
 {
-    if (next_row(&in).shape == self->shape)
+    const char *start = in.next;
+    const uint32_t shape = next_row(&in).shape;
+    const size_t length = (size_t)(in.next - start);
+    if (shape == self->shape)
         reject(self, &(braid_outgoing){.payload = braid_null()}, length,
                "the message is larger than the limit of 16 MiB");
     else
@@ -133,7 +136,7 @@ static braid_status send_some(braid_sender *self, void *sink, consignment *load,
         return braid_fail_memory(error);
     if (load->parcels.count)
         return hand_over(self, sink, load, error);
-    pass_over(self, rows, load->ends.items[0]);
+    pass_over(self, rows);
     return BRAID_OK;
 }
 

@@ -120,6 +120,7 @@ static void test_a_row_that_is_never_taken_is_rejected_alone(void **state)
     run(self, "INSERT INTO s VALUES ('a'), ('poison'), ('b')");
     const braid_connection_figures counts = drained(self, "k");
     assert_true(counts.sent == 2 && counts.rejected == 1 && counts.connections == 1);
+    assert_int_equal(figures_of(self, "k").rejects, 1);
     assert_int_equal(drained(self, "again").rejected, 1);
     assert_string_equal(far_received(self, &far_a), "t {\"t\":\"a\"}\nt {\"t\":\"b\"}\n");
     assert_string_equal(heard(self), "braid_rejects: k,2,error,it is not welcome,{\"t\":\"poison\"}\n");

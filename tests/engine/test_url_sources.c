@@ -237,6 +237,10 @@ static void test_streams_wait_for_a_table_that_is_out_of_reach(void **state)
     listen_to(self, "q");
     far_b.is_down = false;
     assert_string_equal(heard_after(self, "s", 1), "q: one\n");
+    (void)figures_of(self, "q");
+    self->steady_us += 10 * BRAID_SECOND_US;
+    run(self, "INSERT INTO t VALUES (2, 'two')");
+    assert_int_equal(figures_of(self, "q").waits_for, BRAID_WAITS_FOR_MORE_INPUT);
 }
 
 static void test_a_position_and_an_identity_outlast_a_crash(BRAID_UNUSED void **state)

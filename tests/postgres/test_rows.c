@@ -103,6 +103,27 @@ static void test_what_is_missing_or_wrong_is_named(BRAID_UNUSED void **state)
     braid_close(engine);
 }
 
+static void test_a_wrong_password_is_named_and_not_shown(BRAID_UNUSED void **state)
+{
+    static const char create[] =
+        "CREATE TABLE t (n INT) WITH (url = '${DATABASE}&user=ann&password=${PASSWORD}', table = 'guarded')";
+    braid_error error;
+    server_run(server, "CREATE ROLE ann LOGIN PASSWORD 'sesame'; CREATE TABLE guarded AS SELECT 1 AS n; GRANT SELECT "
+                       "ON guarded TO ann");
+    server_run(server, text_of("COPY (VALUES ('local all ann scram-sha-256'), ('local all all trust')) TO '%s'",
+                               ask("SHOW hba_file")));
+    cluster_stop();
+    server = server_start();
+    braid_engine *engine = engine_with("");
+    setenv("PASSWORD", "hunter2", true);
+    assert_int_equal(braid_exec(engine, create, &error), BRAID_ERR_DATA);
+    assert_contains(error.message, "password authentication failed for user \"ann\"");
+    assert_null(strstr(error.message, "hunter2"));
+    setenv("PASSWORD", "sesame", true);
+    assert_string_equal(engine_rows(engine, text_of("%s; SELECT * FROM t", create)), "1\n");
+    braid_close(engine);
+}
+
 static int set_up(BRAID_UNUSED void **state)
 {
     server = postgis_start();
@@ -116,6 +137,7 @@ int main(void)
         cmocka_unit_test(test_a_key_upserts_and_deletes_and_a_bad_row_costs_only_itself),
         cmocka_unit_test(test_a_sink_and_a_table_outlast_the_servers_absence),
         cmocka_unit_test(test_what_is_missing_or_wrong_is_named),
+        cmocka_unit_test(test_a_wrong_password_is_named_and_not_shown),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }
