@@ -29,9 +29,9 @@ static packed_row next_row(braid_snapshot *in)
 static bool unpack(const braid_sender *self, packed_row row, braid_value *values, braid_outgoing *out)
 {
     *out = (braid_outgoing){braid_null(), braid_null(), values, row.is_delete};
-    for (size_t i = 0; out->row && i < self->schema.count; i++)
+    for (size_t i = 0; values && i < self->schema.count; i++)
         values[i] = braid_load_value(&row.values, self->schema.fields[i].type);
-    if (!out->row) {
+    if (!values) {
         out->address = braid_load_value(&row.values, BRAID_TYPE_BYTES);
         out->payload = braid_load_value(&row.values, BRAID_TYPE_BYTES);
         row.values.damaged |= !out->address.length--;
