@@ -306,7 +306,7 @@ static void test_rows_go_round_a_cycle_until_close_has_delivered_them(BRAID_UNUS
 typedef struct {
     braid_engine *engine;
     braid_writer *writer;
-    braid_subscription *subscription;
+    _Atomic(braid_subscription *) subscription; // Set once the thread that calls back is running.
     size_t refused;
     braid_error error;
 } meddler;
