@@ -1,5 +1,5 @@
-// How long a checkpoint holds rows up, beside a memcpy of the state as it lies in memory. What is saved is smaller, since
-// it has no links or hash tables, so the table also sets the pause against a memcpy of only that much.
+// How long a checkpoint holds rows up, beside a memcpy of the state as it lies in memory. What is saved is smaller,
+// since it has no links or hash tables, so the table also sets the pause against a memcpy of only that much.
 #include "bench.h"
 
 #include "engine/engine.h"
@@ -95,7 +95,12 @@ static double measure(braid_runtime *runtime, const workload *work, bench_table 
     braid_free(to);
     const double pause_ms = bench_quantile(pauses, ROUNDS, 0.5), memcpy_ms = bench_quantile(copies, ROUNDS, 0.5);
     const double saved = (double)braid_runtime_checkpoint_report(runtime).bytes, ratio = pause_ms / memcpy_ms;
-    const double cells[] = {(double)size / 1e6, pause_ms, memcpy_ms, ratio, saved / 1e6, ratio * (double)size / saved,
+    const double cells[] = {(double)size / 1e6,
+                            pause_ms,
+                            memcpy_ms,
+                            ratio,
+                            saved / 1e6,
+                            ratio * (double)size / saved,
                             bench_quantile(wholes, ROUNDS, 0.5)};
     bench_table_add(table, cells, "%s", work->label);
     return ratio;
@@ -129,9 +134,10 @@ static double run(const workload *work, bench_table *table)
 
 void bench_checkpoint(void)
 {
-    bench_table table = {.title = "Checkpoint: how long rows wait, and how long it takes to reach the disk",
-                         .label = "state",
-                         .columns = {"MB", "pause ms", "memcpy ms", "pause/memcpy", "saved MB", "against that", "on disk ms"}};
+    bench_table table = {
+        .title = "Checkpoint: how long rows wait, and how long it takes to reach the disk",
+        .label = "state",
+        .columns = {"MB", "pause ms", "memcpy ms", "pause/memcpy", "saved MB", "against that", "on disk ms"}};
     double worst = 0;
     if (!bench_table_begin(&table))
         return;

@@ -23,7 +23,8 @@ typedef struct {
 // Cameras stand at whole metres, so their places are the same in the graph as here.
 static point camera_at(size_t camera)
 {
-    return (point){(double)(bench_random(2 * camera) % FIELD_METRES), (double)(bench_random(2 * camera + 1) % FIELD_METRES)};
+    return (point){(double)(bench_random(2 * camera) % FIELD_METRES),
+                   (double)(bench_random(2 * camera + 1) % FIELD_METRES)};
 }
 
 static size_t nearest_to(point walker, size_t count)
@@ -47,13 +48,14 @@ static void open_street(street *self)
 {
     braid_subscription *subscription;
     BENCH_CHECK(braid_open(&(braid_options){.size = sizeof(braid_options), .cores = 1}, &self->engine, &error));
-    BENCH_CHECK(braid_exec(self->engine,
-                           "CREATE STREAM gps (x DOUBLE, y DOUBLE);"
-                           "CREATE QUERY follow AS SELECT _source, ?video FROM ?camera (?video BIGINT) METADATA { " PREFIX
-                           "SELECT ?camera ?video WHERE { VALUES (?tx ?ty) { SELECT x, y FROM gps }"
-                           " ?camera ns:locationX ?x ; ns:locationY ?y ; ns:video ?video . }"
-                           " ORDER BY ((?x - ?tx) * (?x - ?tx) + (?y - ?ty) * (?y - ?ty)) LIMIT 1 }",
-                           &error));
+    BENCH_CHECK(
+        braid_exec(self->engine,
+                   "CREATE STREAM gps (x DOUBLE, y DOUBLE);"
+                   "CREATE QUERY follow AS SELECT _source, ?video FROM ?camera (?video BIGINT) METADATA { " PREFIX
+                   "SELECT ?camera ?video WHERE { VALUES (?tx ?ty) { SELECT x, y FROM gps }"
+                   " ?camera ns:locationX ?x ; ns:locationY ?y ; ns:video ?video . }"
+                   " ORDER BY ((?x - ?tx) * (?x - ?tx) + (?y - ?ty) * (?y - ?ty)) LIMIT 1 }",
+                   &error));
     BENCH_CHECK(braid_subscribe(self->engine, "follow", count_row, self, &subscription, &error));
     BENCH_CHECK(braid_writer_open(self->engine, "gps", &self->gps, &error));
 }

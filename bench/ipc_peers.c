@@ -128,7 +128,8 @@ static void join_iceoryx(const char *mine, const char *theirs, pid_t round)
     (void)snprintf(instance, sizeof instance, "%d", round);
     (void)snprintf(name, sizeof name, "braid-bench-%s-%d", mine, round);
     ((void (*)(int))find("iox_set_loglevel"))(0);
-    LOAD(pub_has_subscribers), LOAD(pub_loan_chunk), LOAD(pub_publish_chunk), LOAD(sub_take_chunk), LOAD(sub_release_chunk);
+    LOAD(pub_has_subscribers), LOAD(pub_loan_chunk), LOAD(pub_publish_chunk), LOAD(sub_take_chunk),
+        LOAD(sub_release_chunk);
     LOAD(runtime_init)(name);
     iox.publisher = LOAD(pub_init)(iox.storage[0], "braid-bench", instance, mine, NULL);
     iox.subscriber = LOAD(sub_init)(iox.storage[1], "braid-bench", instance, theirs, NULL);
@@ -188,7 +189,8 @@ static _Noreturn void become_roudi(int output)
     char path[4096];
     (void)snprintf(path, sizeof path, "%s/roudi.toml", ipc_folder);
     FILE *file = fopen(path, "w");
-    if (file && fputs("[general]\nversion = 1\n[[segment]]\n[[segment.mempool]]\nsize = 128\ncount = 1024\n", file) >= 0 &&
+    if (file &&
+        fputs("[general]\nversion = 1\n[[segment]]\n[[segment.mempool]]\nsize = 128\ncount = 1024\n", file) >= 0 &&
         fclose(file) == 0 && dlopen(iceoryx_library, RTLD_NOW) && dup2(output, STDOUT_FILENO) >= 0 &&
         dup2(output, STDERR_FILENO) >= 0)
         execlp("iox-roudi", "iox-roudi", "--config-file", path, "--log-level", "off", NULL);

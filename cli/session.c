@@ -149,10 +149,10 @@ int braid_run_scripts(braid_arguments *arguments, braid_runtime_mode mode, braid
                                            .scheduler = {.cores = arguments->cores, .spin = arguments->spin},
                                            .memory_limit_bytes = arguments->memory_bytes,
                                            .directory = arguments->dir,
-.strict = arguments->strict,
+                                           .strict = arguments->strict,
                                            .on_reject = on_reject,
                                            .on_failure = on_failure,
-.on_notice = on_restart_notice,
+                                           .on_notice = on_restart_notice,
                                            .user = &self};
     braid_error error;
     if (braid_runtime_new(&options, &self.runtime, &error) != BRAID_OK) {

@@ -216,7 +216,7 @@ static braid_status prepare(installation *work, braid_entry *entry)
     marks->unsettles_readers = marks->unsettles_readers || !suits_readers(entry, work->arena);
     if (marks->unsettles_readers)
         BRAID_RING_EACH(link, &entry->links.readers)
-    BRAID_TRY(note(work, &work->readers, link->entry));
+            BRAID_TRY(note(work, &work->readers, link->entry));
     return BRAID_OK;
 }
 

@@ -23,7 +23,8 @@ static braid_status run_set(const braid_statement *statement)
 braid_status braid_runtime_set(braid_runtime *runtime, const char *key, const char *value, braid_error *error)
 {
     BRAID_TRY(braid_runtime_lock(runtime, error));
-    const braid_status status = braid_runtime_apply_setting(runtime, &(braid_sql_option){.key.text = key, .value.text = value}, error);
+    const braid_status status =
+        braid_runtime_apply_setting(runtime, &(braid_sql_option){.key.text = key, .value.text = value}, error);
     braid_runtime_leave(runtime);
     return status;
 }

@@ -233,7 +233,8 @@ static braid_status choose_time(inference *in)
     const char *time = NULL;
     for (size_t i = 0, most = 0; i <= columns.count; i++) {
         braid_need need;
-        BRAID_TRY(braid_need_of(in->binder, in->scan, in->pattern, i < columns.count ? &columns.items[i] : &last, &need));
+        BRAID_TRY(
+            braid_need_of(in->binder, in->scan, in->pattern, i < columns.count ? &columns.items[i] : &last, &need));
         if (need.type != BRAID_TYPE_TIMESTAMP)
             continue;
         const size_t timed = in->survey->offers.count ? take_tally(in->survey, &need).timed : 1;
@@ -266,7 +267,8 @@ static braid_status settle_watermark(inference *in)
         unmarked |= !pick.marks_time;
         unmarked_live |= offer.stream->live && !pick.marks_time;
     }
-    in->scan->watermarked = any ? !(live ? unmarked_live : unmarked) : catalog->search_host->is_open_ended(catalog->user);
+    in->scan->watermarked =
+        any ? !(live ? unmarked_live : unmarked) : catalog->search_host->is_open_ended(catalog->user);
     return BRAID_OK;
 }
 

@@ -1,8 +1,8 @@
 // Whether a stream has the columns and the time that a chosen Scan needs, and where they are in its rows.
 #include "choice_inside.h"
 
-#define pass_over(why, stream, format, ...)                                                    \
-    braid_fail(why, BRAID_ERR_INVALID, "the %s \"%s\" is passed over, since " format,          \
+#define pass_over(why, stream, format, ...)                                           \
+    braid_fail(why, BRAID_ERR_INVALID, "the %s \"%s\" is passed over, since " format, \
                braid_sql_object_name((stream)->kind), (stream)->name, __VA_ARGS__)
 
 bool braid_stream_find_column(const braid_relation *stream, const char *name, size_t *place, braid_type *type)

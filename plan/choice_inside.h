@@ -51,8 +51,7 @@ static inline bool braid_survey_starts_stream(const braid_survey *survey, size_t
 }
 
 /// The stream or query that a term names. Fails with BRAID_ERR_INVALID if it names neither.
-braid_status braid_term_name_stream(const braid_term *term, braid_arena *arena, braid_reference *out,
-                                    braid_error *why);
+braid_status braid_term_name_stream(const braid_term *term, braid_arena *arena, braid_reference *out, braid_error *why);
 
 /// Fail with BRAID_ERR_INVALID, saying that a term is passed over and why.
 braid_status braid_term_pass_over(const braid_term *term, const char *reason, braid_arena *arena, braid_error *why);

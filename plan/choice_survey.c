@@ -144,7 +144,8 @@ braid_status braid_survey_take(braid_binder *binder, const braid_pattern *patter
     if (!out->runner)
         return braid_fail_memory(error);
     BRAID_TRY(braid_sparql_query(out->runner, graph, &(braid_sparql_input){.any_arguments = true}, &answer, error));
-    return braid_explained(gather(&(surveyor){catalog, binder->query, binder->scratch, out}, pattern, graph, &answer), error);
+    return braid_explained(gather(&(surveyor){catalog, binder->query, binder->scratch, out}, pattern, graph, &answer),
+                           error);
 }
 
 void braid_survey_fini(braid_survey *survey)

@@ -107,8 +107,8 @@ static inline void braid_list_add(braid_buffer *list, const char *name)
 static inline bool braid_list_has(braid_span list, const char *wanted)
 {
     BRAID_EACH_LISTED(name, list)
-    if (braid_name_equal(name, wanted))
-        return true;
+        if (braid_name_equal(name, wanted))
+            return true;
     return false;
 }
 

@@ -266,8 +266,7 @@ braid_status braid_placement_restore(braid_placement *placement, const char *fol
             placement->places[i].home = 0;
     const char *entry = NULL;
     (void)braid_buffer_string(last_saved);
-    BRAID_EACH_LISTED(name, braid_span_in(last_saved))
-    {
+    BRAID_EACH_LISTED(name, braid_span_in(last_saved)) {
         const size_t at = entry ? braid_placement_find(placement, entry) : placement->outlines.count;
         if (at < placement->outlines.count)
             placement->places[at].home = braid_placement_home(placement, name);

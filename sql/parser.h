@@ -16,7 +16,7 @@ typedef enum {
     TOKEN_NUMBER,
     TOKEN_SYMBOL,
     TOKEN_VARIABLE, ///< `?name`.
-    TOKEN_BLOCK, ///< SPARQL, with the braces around it.
+    TOKEN_BLOCK,    ///< SPARQL, with the braces around it.
 } braid_token_kind;
 
 typedef struct {

@@ -229,7 +229,8 @@ struct braid_sql_query {
     braid_position emit_position;
 };
 
-/// Parse all of a terminated text as one query. Lines and columns count on from `start`, and offsets from the text's own.
+/// Parse all of a terminated text as one query. Lines and columns count on from `start`, and offsets from the text's
+/// own.
 braid_status braid_sql_parse_query(const char *text, braid_position start, braid_arena *arena,
                                    const braid_sql_query **out, braid_error *error);
 

@@ -35,7 +35,8 @@ static bool is_open_ended(void *runtime)
     return ((braid_runtime *)runtime)->options.mode == BRAID_EMBEDDED;
 }
 
-// The plan may be for a transaction that is then refused, or may leave a candidate out for now, so it is looked at again.
+// The plan may be for a transaction that is then refused, or may leave a candidate out for now, so it is looked at
+// again.
 static braid_status enlist(void *user, const char *query)
 {
     braid_runtime *runtime = user;

@@ -141,7 +141,8 @@ static braid_status list_entries(braid_runtime *runtime, listing list)
     return BRAID_OK;
 }
 
-braid_status braid_catalog_save(braid_runtime *runtime, braid_arena *arena, braid_entry_list *entries, braid_buffer *out)
+braid_status braid_catalog_save(braid_runtime *runtime, braid_arena *arena, braid_entry_list *entries,
+                                braid_buffer *out)
 {
     BRAID_TRY(list_entries(runtime, (listing){arena, entries}));
     braid_save_word(out, MAGIC);
@@ -260,7 +261,8 @@ static braid_status load(braid_runtime *runtime, braid_snapshot *in, braid_image
 
 braid_status braid_image_load(braid_runtime *runtime, braid_snapshot *in, braid_image *out, braid_error *error)
 {
-    *out = (braid_image){.arena.memory = &runtime->memory, .names.memory = &runtime->memory, .carried.memory = &runtime->memory};
+    *out = (braid_image){
+        .arena.memory = &runtime->memory, .names.memory = &runtime->memory, .carried.memory = &runtime->memory};
     const braid_status status = load(runtime, in, out);
     if (status == BRAID_ERR_DATA)
         return braid_fail(error, status, "the catalog is damaged, or is of another version");

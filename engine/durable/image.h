@@ -7,9 +7,9 @@
 typedef struct {
     bool is_present;
     bool was_hosted, was_wanted;
-    bool has_gap;       ///< Rows may have come since, which are not in the log.
-    bool is_edited;     ///< It is for another edition of the entry.
-    bool reads_edited;  ///< It, or something that it reads, has been made anew from an edited script.
+    bool has_gap;      ///< Rows may have come since, which are not in the log.
+    bool is_edited;    ///< It is for another edition of the entry.
+    bool reads_edited; ///< It, or something that it reads, has been made anew from an edited script.
     braid_snapshot place, source, unit, sink;
 } braid_saved_state;
 
@@ -36,7 +36,7 @@ struct braid_image {
     uint64_t next_order;
     const braid_graph *graph; ///< NULL to keep the runtime's, and its history.
     braid_snapshot history;
-    braid_buffer carried; ///< The state of what has been taken down for an edit.
+    braid_buffer carried;              ///< The state of what has been taken down for an edit.
     BRAID_ARRAY(braid_recipe) recipes; ///< Each after those that it reads.
     braid_map names;
 };
@@ -85,8 +85,8 @@ braid_status braid_graph_hash_plan(const braid_graph *graph, const char *query, 
 typedef struct {
     braid_entry_list entries;
     braid_buffer *out;
-    bool is_last;             ///< No row will come after it.
-    braid_descriptors *files; ///< Gets a copy of each sink's descriptor. May be NULL.
+    bool is_last;                  ///< No row will come after it.
+    braid_descriptors *files;      ///< Gets a copy of each sink's descriptor. May be NULL.
     void (*meanwhile)(void *user); ///< Called while no row runs. May be NULL.
     void *user;
     int64_t pause_us; ///< Set to how long the rows were held up.

@@ -44,8 +44,8 @@ static bool has_columns(const braid_reader *reader, braid_schema wanted)
     const braid_schema found = braid_reader_schema(reader);
     bool is_same = found.count == wanted.count;
     for (size_t i = 0; is_same && i < found.count; i++)
-        is_same = found.fields[i].type == wanted.fields[i].type &&
-                  strcmp(found.fields[i].name, wanted.fields[i].name) == 0;
+        is_same =
+            found.fields[i].type == wanted.fields[i].type && strcmp(found.fields[i].name, wanted.fields[i].name) == 0;
     return is_same;
 }
 

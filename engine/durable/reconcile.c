@@ -97,8 +97,7 @@ static braid_status save_what_edits_reach(reconciliation *work)
 static void doubt_readers(const braid_entry *leaving)
 {
     const braid_runtime *runtime = leaving->runtime;
-    BRAID_RING_EACH(link, &leaving->links.readers)
-    {
+    BRAID_RING_EACH(link, &leaving->links.readers) {
         link->entry->keeping.is_plan_in_doubt |= link->entry->relation.kind == BRAID_SQL_QUERY;
     }
     for (size_t i = 0; leaving->relation.kind == BRAID_SQL_MAP && i < runtime->entries.count; i++)

@@ -51,7 +51,7 @@ static bool will_read(const braid_entry *reader, const braid_entry *source)
 const braid_entry *braid_entry_find_reader(const braid_entry *entry)
 {
     BRAID_RING_EACH(link, &entry->links.readers)
-    if (will_read(link->entry, entry))
-        return link->entry;
+        if (will_read(link->entry, entry))
+            return link->entry;
     return NULL;
 }

@@ -14,7 +14,8 @@ braid_status braid_file_open(braid_file *file, const char *path, const char *nam
     const bool is_named = strcmp(path, "-") != 0;
     // Without O_NONBLOCK, opening a named pipe would wait for its writer.
     const int descriptor = is_named ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : STDIN_FILENO;
-    *file = (braid_file){.path = path, .name = name, .descriptor = descriptor, .owns_descriptor = is_named && descriptor >= 0};
+    *file = (braid_file){
+        .path = path, .name = name, .descriptor = descriptor, .owns_descriptor = is_named && descriptor >= 0};
     struct stat facts;
     if (descriptor < 0 || fstat(descriptor, &facts) != 0)
         return braid_fail_system(error, "open", name);
@@ -37,7 +38,8 @@ void braid_file_close(braid_file *file)
 
 braid_file braid_file_twin(const braid_file *file)
 {
-    return (braid_file){.path = file->path, .name = file->name,
+    return (braid_file){.path = file->path,
+                        .name = file->name,
                         .descriptor = file->descriptor,
                         .is_regular = true,
                         .in_hole = file->follow,

@@ -101,8 +101,9 @@ braid_status braid_layout_init(braid_layout *layout, const braid_read_request *r
                              .names.memory = memory,
                              .keys.memory = memory,
                              .scan = braid_scanner_best()};
-    layout->name =
-        strcmp(request->path, "-") == 0 ? "standard input" : braid_arena_print(&layout->arena, "\"%s\"", braid_read_request_name(request));
+    layout->name = strcmp(request->path, "-") == 0
+                       ? "standard input"
+                       : braid_arena_print(&layout->arena, "\"%s\"", braid_read_request_name(request));
     if (!layout->name)
         return braid_fail_memory(error);
     for (size_t i = 0; i < request->column_count; i++) {

@@ -48,11 +48,20 @@ void braid_reader_save(const braid_reader *reader, braid_buffer *out)
     const braid_layout *layout = &reader->layout;
     const braid_seam *seam = &reader->seam;
     const braid_file_mark mark = file->is_regular ? braid_file_take_mark(file) : (braid_file_mark){0};
-    const uint64_t words[] = {file->is_regular, file->is_regular && reader->is_settled,
-                              reader->has_rotated, mark.inode, mark.length, mark.hash, seam->offset, seam->line,
-                              seam->state, seam->follows_carriage_return, reader->rows_taken + reader->rows_to_pass};
+    const uint64_t words[] = {file->is_regular,
+                              file->is_regular && reader->is_settled,
+                              reader->has_rotated,
+                              mark.inode,
+                              mark.length,
+                              mark.hash,
+                              seam->offset,
+                              seam->line,
+                              seam->state,
+                              seam->follows_carriage_return,
+                              reader->rows_taken + reader->rows_to_pass};
     save_words(out, words, BRAID_COUNT(words));
-    braid_save_value(out, BRAID_TYPE_TEXT, file->follow && layout->header ? braid_string(layout->header) : braid_null());
+    braid_save_value(out, BRAID_TYPE_TEXT,
+                     file->follow && layout->header ? braid_string(layout->header) : braid_null());
     for (size_t i = 0; i < BRAID_COUNT(layout->votes); i++)
         save_words(out, layout->votes[i], BRAID_COUNT(layout->votes[i]));
     braid_save_word(out, layout->columns.count);
@@ -115,7 +124,8 @@ static braid_status report_change(braid_reader *reader, braid_error *error)
     if (!layout->options->follow) {
         braid_error_set(error, BRAID_ERR_DATA, (braid_position){0},
                         "%s has been replaced or cut since its reading stopped, so that cannot go on", layout->name);
-        braid_error_hint(error, "Put the file back. To read this one from its start, give it another name, or use a new --dir.");
+        braid_error_hint(
+            error, "Put the file back. To read this one from its start, give it another name, or use a new --dir.");
         return BRAID_ERR_DATA;
     }
     const char *notice = braid_arena_print(&layout->arena,
@@ -157,7 +167,8 @@ braid_status braid_place_go(braid_reader *reader, braid_place *place, braid_erro
     if (!place->is_in_file)
         return BRAID_OK;
     if (!reader->is_settled || place->seam.offset < reader->seam.offset)
-        return braid_fail(error, BRAID_ERR_DATA, "the rows of %s no longer start where they did, so its reading cannot go on",
+        return braid_fail(error, BRAID_ERR_DATA,
+                          "the rows of %s no longer start where they did, so its reading cannot go on",
                           reader->layout.name);
     BRAID_TRY(braid_feed_skip_to(&reader->feed, place->seam.offset, error));
     place->seam.carried = reader->seam.carried;

@@ -308,7 +308,8 @@ static bool give_piece(braid_reader *reader, braid_chunk *chunk, braid_piece *ou
 {
     const bool has_bad_row = chunk->bad_rows_given < chunk->bad_rows.count;
     const size_t last = has_bad_row ? chunk->bad_rows.items[chunk->bad_rows_given].rows_before : chunk->rows;
-    const size_t most = reader->rows_to_pass ? (size_t)BRAID_MIN(reader->rows_to_pass, BRAID_BATCH_ROWS) : BRAID_BATCH_ROWS;
+    const size_t most =
+        reader->rows_to_pass ? (size_t)BRAID_MIN(reader->rows_to_pass, BRAID_BATCH_ROWS) : BRAID_BATCH_ROWS;
     const size_t count = BRAID_MIN(last - chunk->rows_given, most);
     if (count)
         give_rows(reader, chunk, count, out);

@@ -97,9 +97,10 @@ static braid_status emit_unmatched(braid_join *join, const braid_stored *row, br
 }
 
 // A row that is still kept may yet come out unmatched, with its own time, so the watermark must not pass it.
+// With no `step`, none comes out.
 static braid_status expire(braid_join *join, size_t input, int64_t horizon_us, int64_t *passed, braid_step *step)
 {
-    const bool preserved = join->plan->sides[input].spec->preserved;
+    const bool preserved = step && join->plan->sides[input].spec->preserved;
     braid_agenda *window = &join->store.windows[input].by_time;
     const braid_appointment *first = braid_agenda_first(window);
     for (; first && first->time_us < horizon_us; first = braid_agenda_first(window)) {
@@ -171,13 +172,12 @@ static braid_status inherit(braid_operator *self, braid_operator *old, const bra
                             braid_turn *turn)
 {
     braid_join *join = (braid_join *)self, *before = (braid_join *)old;
-    braid_step step = {.turn = turn}; // An inner join emits nothing as its rows expire.
-    braid_eval eval = braid_step_eval(&step, NULL);
+    braid_eval eval = braid_step_eval(&(braid_step){.turn = turn}, NULL);
     quieten(before);
     braid_race_stop(before);
     int64_t passed = BRAID_END_OF_TIME;
     for (size_t input = 0; join->plan->is_outer && !before->plan->is_outer && input < 2; input++)
-        BRAID_TRY(expire(before, input, horizon(before->plan, input, before->watermarks), &passed, &step));
+        BRAID_TRY(expire(before, input, horizon(before->plan, input, before->watermarks), &passed, NULL));
     return braid_store_inherit(&join->store, join->plan, &before->store, transfers, &eval);
 }
 

@@ -79,7 +79,7 @@ braid_status braid_host_carry_out(braid_host *host, braid_error *error);
 void braid_host_finish_closing(braid_host *host);
 
 /// As a braid_audience's `say`.
-braid_status braid_host_say(void *host, const braid_message *part, braid_error *error);
+braid_status braid_host_say(void *user, const braid_message *part, braid_error *error);
 braid_status braid_host_open_watch(braid_host *host, bool spin, braid_error *error);
 
 // baton.c

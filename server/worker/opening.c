@@ -155,7 +155,7 @@ uint64_t braid_intake_close(braid_host *host, uint64_t channel)
     braid_intake *intake = host->intakes.items[at];
     const uint64_t rejects = intake->rejects;
     BRAID_EACH_LISTED(notice, braid_span_in(&intake->reject_notices))
-    braid_audience_notify(notice, &host->audience);
+        braid_audience_notify(notice, &host->audience);
     pthread_mutex_lock(&host->lock);
     host->intakes.items[at] = host->intakes.items[--host->intakes.count];
     pthread_mutex_unlock(&host->lock);

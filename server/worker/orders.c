@@ -106,7 +106,7 @@ static braid_status begin(braid_host *host, const braid_message *order, BRAID_UN
     pthread_mutex_unlock(&host->lock);
     BRAID_TRY(braid_host_open_watch(host, posting.spin, error));
     BRAID_EACH_LISTED(plugin, order->text)
-    BRAID_TRY(braid_runtime_load_plugin(runtime, plugin, error));
+        BRAID_TRY(braid_runtime_load_plugin(runtime, plugin, error));
     return hold(host, true, error);
 }
 

@@ -41,8 +41,9 @@ static void check_every_type(const braid_row *row, void *count)
 
 static void test_values_come_out_as_they_went_in_and_unset_ones_are_null(void **state)
 {
-    braid_engine *engine = start(*(const braid_options *)*state, "CREATE STREAM s (b BOOLEAN, i BIGINT, D DOUBLE, ts TIMESTAMP, "
-                                           "span INTERVAL, t TEXT, y BYTES, j JSON, g GEOMETRY)");
+    braid_engine *engine =
+        start(*(const braid_options *)*state, "CREATE STREAM s (b BOOLEAN, i BIGINT, D DOUBLE, ts TIMESTAMP, "
+                                              "span INTERVAL, t TEXT, y BYTES, j JSON, g GEOMETRY)");
     braid_writer *writer = writer_of(engine, "s");
     size_t count = 0;
     subscribe(engine, "s", check_every_type, &count);
@@ -64,7 +65,8 @@ static void test_values_come_out_as_they_went_in_and_unset_ones_are_null(void **
 
 static void test_a_bad_value_fails_its_push_and_no_other(void **state)
 {
-    braid_engine *engine = start(*(const braid_options *)*state, "CREATE STREAM s (ts TIMESTAMP, t TEXT, j JSON, y BYTES)");
+    braid_engine *engine =
+        start(*(const braid_options *)*state, "CREATE STREAM s (ts TIMESTAMP, t TEXT, j JSON, y BYTES)");
     braid_writer *writer = writer_of(engine, "s");
     static char large[BRAID_MAX_ROW_BYTES + 1];
     size_t count = 0;
@@ -127,8 +129,9 @@ static void test_a_watermark_or_the_end_closes_windows_and_close_does_not(void *
 
 static void test_misuse_is_refused_with_its_cause(void **state)
 {
-    braid_engine *engine = start(*(const braid_options *)*state, "CREATE STREAM plain (k BIGINT); CREATE TABLE t (k BIGINT PRIMARY KEY);"
-                                           "CREATE QUERY q AS SELECT * FROM plain");
+    braid_engine *engine =
+        start(*(const braid_options *)*state, "CREATE STREAM plain (k BIGINT); CREATE TABLE t (k BIGINT PRIMARY KEY);"
+                                              "CREATE QUERY q AS SELECT * FROM plain");
     braid_writer *writer;
     assert_refused(braid_writer_open(engine, "plian", &writer, &error), BRAID_ERR_NOT_FOUND, "plian");
     assert_contains(error.hint, "plain");
@@ -168,8 +171,11 @@ static void test_options_of_other_versions_are_read_by_their_size(BRAID_UNUSED v
     braid_close(engine);
 }
 
-#define BOTH_WAYS(test, embedded) \
-    cmocka_unit_test_prestate(test, (void *)&(embedded)), {#test " on a server", test, .initial_state = (void *)&served}
+#define BOTH_WAYS(test, embedded)                                    \
+    cmocka_unit_test_prestate(test, (void *)&(embedded)),            \
+    {                                                                \
+#test " on a server", test, .initial_state = (void *)&served \
+    }
 
 int main(void)
 {

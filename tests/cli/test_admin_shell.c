@@ -58,7 +58,8 @@ static shell_job *open_shell(shell_job *job)
     const int held = open(must(ptsname(screen)), O_RDWR | O_NOCTTY | O_CLOEXEC);
     *job = (shell_job){fork(), fcntl(screen, F_DUPFD_CLOEXEC, 0), {screen, "", 0}, {-1, "", 0}, -1};
     if (job->pid == 0) {
-        if (setsid() >= 0 && ioctl(held, TIOCSCTTY, 0) == 0 && dup2(held, 0) >= 0 && dup2(held, 1) >= 0 && dup2(held, 2) >= 0)
+        if (setsid() >= 0 && ioctl(held, TIOCSCTTY, 0) == 0 && dup2(held, 0) >= 0 && dup2(held, 1) >= 0 &&
+            dup2(held, 2) >= 0)
             execl(BRAID_BINARY_DIR "/braid", "braid", "sql", "--format", "json", NULL);
         _exit(127);
     }

@@ -47,9 +47,10 @@ static void test_what_a_file_names_in_vain_is_reported(BRAID_UNUSED void **state
 static void test_a_reader_sees_the_choice_straight_after_an_update(BRAID_UNUSED void **state)
 {
     put_street();
-    put_file("ask.sql", "CREATE QUERY q AS SELECT n FROM ?c METADATA { SELECT ?c { ?c <urn:x> ?x } ORDER BY ?x LIMIT 1 };"
-                        "CREATE STREAM c (n BIGINT); SPARQL { INSERT DATA { stream:c <urn:x> -1 } };"
-                        "SPARQL { SELECT ?name { [] braid:source/braid:name ?name } };");
+    put_file("ask.sql",
+             "CREATE QUERY q AS SELECT n FROM ?c METADATA { SELECT ?c { ?c <urn:x> ?x } ORDER BY ?x LIMIT 1 };"
+             "CREATE STREAM c (n BIGINT); SPARQL { INSERT DATA { stream:c <urn:x> -1 } };"
+             "SPARQL { SELECT ?name { [] braid:source/braid:name ?name } };");
     expect_run("braid run street.sql ask.sql", 0, "{\"name\":\"c\"}\n");
 }
 

@@ -8,7 +8,8 @@
 
 enum { ROWS = 6000, LONGEST_WAIT_MS = 20000 };
 
-static const char *const outputs[] = {"rows.json", "windows.csv", "pairs.csv", "totals.csv", "kinds.csv", "rejects.csv"};
+static const char *const outputs[] = {"rows.json",  "windows.csv", "pairs.csv",
+                                      "totals.csv", "kinds.csv",   "rejects.csv"};
 
 // The two files hold ten minutes, so at this speed a run takes half a second unless it is disturbed.
 static const char script[] =
@@ -39,7 +40,8 @@ static int write_inputs(BRAID_UNUSED void **state)
     braid_buffer_add_string(&a, "ts;k;v\n");
     for (size_t i = 0; i < ROWS; i++) {
         const size_t time_ms = 1700000000000 + 100 * i, late_ms = random_below(&seed, 1200);
-        braid_buffer_print(&a, "%zu;k%zu;%zu,5%s\n", time_ms - late_ms, random_below(&seed, 5), i, i % 701 == 700 ? ";" : "");
+        braid_buffer_print(&a, "%zu;k%zu;%zu,5%s\n", time_ms - late_ms, random_below(&seed, 5), i,
+                           i % 701 == 700 ? ";" : "");
         if (i % 3 == 0)
             braid_buffer_print(&b, "{\"ts\":%zu,\"k\":\"k%zu\",\"n\":%zu}\n", time_ms, random_below(&seed, 5), i);
     }
@@ -85,8 +87,8 @@ static void test_killed_runs_write_the_bytes_of_an_undisturbed_one(BRAID_UNUSED 
         uint64_t seed = round;
         assert_int_equal(mkdir(scratch_path(out), 0700), 0);
         for (size_t size = 0; size < whole; size += random_below(&seed, whole / 5)) {
-            shell_job *job = shell_start(text_of("SPEED=1200 OUT=%s exec braid run all.sql --dir %s/state --cores %zu", out,
-                                                 out, 1 + random_below(&seed, 2)));
+            shell_job *job = shell_start(text_of("SPEED=1200 OUT=%s exec braid run all.sql --dir %s/state --cores %zu",
+                                                 out, out, 1 + random_below(&seed, 2)));
             await_size(text_of("%s/rows.json", out), size);
             usleep((unsigned)random_below(&seed, 5000));
             assert_int_equal(kill(job->pid, random_below(&seed, 5) ? SIGKILL : SIGTERM), 0);
@@ -99,9 +101,10 @@ static void test_killed_runs_write_the_bytes_of_an_undisturbed_one(BRAID_UNUSED 
 
 static void test_a_run_that_filled_the_disk_can_be_finished(BRAID_UNUSED void **state)
 {
-    assert_contains(expect_run("mkdir full; trap '' XFSZ; ulimit -f 100; SPEED=3000 OUT=full braid run all.sql --dir full/state",
-                               1, ""),
-                    "cannot write \"${OUT}/rows.json\"");
+    assert_contains(
+        expect_run("mkdir full; trap '' XFSZ; ulimit -f 100; SPEED=3000 OUT=full braid run all.sql --dir full/state", 1,
+                   ""),
+        "cannot write \"${OUT}/rows.json\"");
     finish_and_compare("full");
 }
 
@@ -116,32 +119,37 @@ static shell_job *stop_after(const char *command, const char *awaited)
 
 static void test_a_select_over_a_followed_file_goes_on(BRAID_UNUSED void **state)
 {
-    static const char command[] = "exec braid run --dir followed -e \"CREATE STREAM s (n BIGINT) WITH (path = 'log.csv', follow = true);"
-                                  "SELECT n, count(*) AS seen, _row FROM s GROUP BY n, _row EMIT CHANGES;"
-                                  "SELECT sum(n) AS total FROM s EMIT CHANGES\"";
+    static const char command[] =
+        "exec braid run --dir followed -e \"CREATE STREAM s (n BIGINT) WITH (path = 'log.csv', follow = true);"
+        "SELECT n, count(*) AS seen, _row FROM s GROUP BY n, _row EMIT CHANGES;"
+        "SELECT sum(n) AS total FROM s EMIT CHANGES\"";
     put_file("log.csv", "n\n1\n2\n");
     assert_contains(stop_after(command, "{\"total\":3}")->err.text, "the same command goes on from here");
     expect_run("echo 3 >>log.csv; mv log.csv log.csv.1; printf 'n\\n4\\n' >log.csv", 0, "");
-    assert_string_equal(stop_after(command, "{\"total\":10}")->out.text,
-                        "{\"n\":3,\"seen\":1,\"_row\":3}\n{\"total\":6}\n{\"n\":4,\"seen\":1,\"_row\":4}\n{\"total\":10}\n");
+    assert_string_equal(
+        stop_after(command, "{\"total\":10}")->out.text,
+        "{\"n\":3,\"seen\":1,\"_row\":3}\n{\"total\":6}\n{\"n\":4,\"seen\":1,\"_row\":4}\n{\"total\":10}\n");
 }
 
 static void test_a_folder_is_held_only_by_a_living_run(BRAID_UNUSED void **state)
 {
-    static const char command[] = "exec braid run --dir held -e \"CREATE STREAM s (n BIGINT) WITH (path = '-'); SELECT n FROM s\"";
+    static const char command[] =
+        "exec braid run --dir held -e \"CREATE STREAM s (n BIGINT) WITH (path = '-'); SELECT n FROM s\"";
     shell_job *first = shell_start(command);
     shell_send(first, "{\"n\":1}\n");
     shell_await(first, &first->out, "1");
     assert_contains(expect_run(command, 1, ""), "\"held\" is in use by another engine");
     assert_int_equal(kill(first->pid, SIGKILL), 0);
     shell_wait(first);
-    assert_contains(expect_run(text_of("echo '{\"n\":2}' | %s", command), 0, "{\"n\":2}\n"), "the stream \"s\" has a gap");
+    assert_contains(expect_run(text_of("echo '{\"n\":2}' | %s", command), 0, "{\"n\":2}\n"),
+                    "the stream \"s\" has a gap");
 }
 
 static void test_a_file_that_has_changed_is_reported(BRAID_UNUSED void **state)
 {
-    static const char command[] = "exec braid run --dir changed -e \"CREATE STREAM s WITH (path = 'slow.csv', speed = 1);"
-                                  "SELECT n FROM s\"";
+    static const char command[] =
+        "exec braid run --dir changed -e \"CREATE STREAM s WITH (path = 'slow.csv', speed = 1);"
+        "SELECT n FROM s\"";
     put_file("slow.csv", "ts,n\n2020-01-01,1\n2021-01-01,2\n");
     stop_after(command, "1");
     put_file("slow.csv", "ts,n\n2020-01-01,7\n2021-01-01,8\n");
@@ -159,7 +167,8 @@ static void test_paths_keep_their_meaning_in_another_working_directory(BRAID_UNU
     put_file("job/q.sql", "CREATE STREAM s WITH (path = 'in.csv', follow = true); SELECT n FROM s");
     stop_after("cd job; exec braid run q.sql --dir state", "1");
     expect_run("echo 2 >>job/in.csv", 0, "");
-    assert_string_equal(stop_after("cd elsewhere; exec braid run ../job/q.sql --dir ../job/state", "2")->out.text, "{\"n\":2.0}\n");
+    assert_string_equal(stop_after("cd elsewhere; exec braid run ../job/q.sql --dir ../job/state", "2")->out.text,
+                        "{\"n\":2.0}\n");
 }
 
 int main(void)

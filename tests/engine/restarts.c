@@ -82,7 +82,8 @@ void gateway_crash(gateway *self)
 braid_status gateway_start_up(gateway *self, const char *script)
 {
     rig *engine = self->engine;
-    BRAID_TRY(braid_runtime_exec(engine->runtime, &(braid_script){.text = script, .length = strlen(script), .is_startup = true},
+    BRAID_TRY(braid_runtime_exec(engine->runtime,
+                                 &(braid_script){.text = script, .length = strlen(script), .is_startup = true},
                                  &engine->error));
     return braid_runtime_finish_startup(engine->runtime, &engine->error);
 }

@@ -2,15 +2,18 @@
 #include "rig.h"
 
 #define NS "PREFIX : <urn:x:> "
-#define NEAREST                                                                             \
+#define NEAREST                                                                                  \
     "METADATA { " NS "SELECT ?camera WHERE { VALUES (?at) { SELECT x FROM gps } ?camera :x ?x }" \
     " ORDER BY ABS(?x - ?at) LIMIT 1 }"
-#define IN_SIGHT \
-    "METADATA { " NS "SELECT ?camera WHERE { VALUES (?at) { SELECT x FROM gps } ?camera :x ?x FILTER (ABS(?x - ?at) < 8) } }"
+#define IN_SIGHT     \
+    "METADATA { " NS \
+    "SELECT ?camera WHERE { VALUES (?at) { SELECT x FROM gps } ?camera :x ?x FILTER (ABS(?x - ?at) < 8) } }"
 #define ALL "METADATA { " NS "SELECT ?camera WHERE { ?camera :x ?x } }"
 #define CAMERA "(ts TIMESTAMP, frame BIGINT, WATERMARK FOR ts AS ts)"
 #define AT(second) "'2023-12-31T23:00:" #second "Z'"
-#define WINDOWS "SELECT extract(second FROM window_end)::BIGINT, count(*) FROM TUMBLE(?camera, ts, INTERVAL '10' SECOND) GROUP BY window_end "
+#define WINDOWS                                                                                                      \
+    "SELECT extract(second FROM window_end)::BIGINT, count(*) FROM TUMBLE(?camera, ts, INTERVAL '10' SECOND) GROUP " \
+    "BY window_end "
 
 static const char street[] = "CREATE STREAM gps (ts TIMESTAMP, x DOUBLE, WATERMARK FOR ts AS ts);"
                              "CREATE STREAM a " CAMERA "; CREATE STREAM b " CAMERA ";"
@@ -70,14 +73,16 @@ static void test_a_stream_that_does_not_fit_is_passed_over_and_reported_once(voi
     run(self, "CREATE STREAM wrong (frame TEXT); CREATE STREAM lacking (v BIGINT); CREATE STREAM bare (frame BIGINT)");
     const char *said = tell(self, "INSERT DATA { stream:wrong :x 20 . stream:lacking :x 30 . stream:bare :x 40 ."
                                   " stream:unmade :x 50 . :bench :x 60 }");
-    assert_contains(said, "! in \"q\", the stream \"wrong\" is passed over, since its column \"frame\" is TEXT, not BIGINT\n");
+    assert_contains(
+        said, "! in \"q\", the stream \"wrong\" is passed over, since its column \"frame\" is TEXT, not BIGINT\n");
     assert_contains(said, "the stream \"lacking\" is passed over, since it has no column \"frame\"\n");
     assert_contains(said, "stream:unmade is passed over, since it does not exist\n");
     assert_contains(said, "<urn:x:bench> is passed over, since it is not the IRI of a stream or a query\n");
     assert_null(strstr(said, "bare"));
     assert_string_equal(tell(self, "INSERT DATA { :other :thing 1 }"), "");
     assert_string_equal(run(self, "INSERT INTO gps VALUES (" AT(01) ", 20); INSERT INTO wrong VALUES ('no');"
-                                  "INSERT INTO gps VALUES (" AT(02) ", 40); INSERT INTO bare VALUES (7)"),
+                                                                    "INSERT INTO gps VALUES (" AT(
+                                                                        02) ", 40); INSERT INTO bare VALUES (7)"),
                         "");
     assert_string_equal(heard(self), "q: bare,7\n");
 }
@@ -110,10 +115,12 @@ static void test_declared_columns_let_a_query_come_before_its_streams(void **sta
 static void test_several_blocks_each_hold_their_latest_row(void **state)
 {
     rig *self = *state;
-    run(self, "%s CREATE TABLE lens (k BIGINT PRIMARY KEY, reach DOUBLE);"
-              "CREATE QUERY q AS SELECT _source, frame FROM ?camera METADATA { " NS "SELECT ?camera {"
-              " VALUES (?at) { SELECT x * 2 FROM gps WHERE x >= 0 } VALUES (?reach) { SELECT reach FROM lens }"
-              " VALUES (?one) { SELECT 1 } ?camera :x ?x FILTER (ABS(?x - ?at) <= ?reach * ?one) } }", street);
+    run(self,
+        "%s CREATE TABLE lens (k BIGINT PRIMARY KEY, reach DOUBLE);"
+        "CREATE QUERY q AS SELECT _source, frame FROM ?camera METADATA { " NS "SELECT ?camera {"
+        " VALUES (?at) { SELECT x * 2 FROM gps WHERE x >= 0 } VALUES (?reach) { SELECT reach FROM lens }"
+        " VALUES (?one) { SELECT 1 } ?camera :x ?x FILTER (ABS(?x - ?at) <= ?reach * ?one) } }",
+        street);
     listen_to(self, "q");
     walk_to(self, 1, 1), film(self, "a", 2);
     run(self, "INSERT INTO lens VALUES (1, 3)");
@@ -128,9 +135,11 @@ static void test_several_blocks_each_hold_their_latest_row(void **state)
 static void test_values_can_name_any_stream(void **state)
 {
     rig *self = *state;
-    run(self, "%s CREATE STREAM remote (name TEXT); CREATE QUERY q AS SELECT _source, frame FROM ?s (frame BIGINT) "
-              "METADATA { SELECT ?s { VALUES (?name) { SELECT name FROM remote }"
-              " BIND (IRI(CONCAT('urn:braid:stream:', ?name)) AS ?s) } }", street);
+    run(self,
+        "%s CREATE STREAM remote (name TEXT); CREATE QUERY q AS SELECT _source, frame FROM ?s (frame BIGINT) "
+        "METADATA { SELECT ?s { VALUES (?name) { SELECT name FROM remote }"
+        " BIND (IRI(CONCAT('urn:braid:stream:', ?name)) AS ?s) } }",
+        street);
     listen_to(self, "q");
     run(self, "INSERT INTO remote VALUES ('b')");
     film(self, "a", 1), film(self, "b", 2);
@@ -186,8 +195,10 @@ static void test_no_row_is_made_late_for_a_query_that_does_not_go_by_time(void *
 static void test_a_window_in_a_reader_gets_the_watermark(void **state)
 {
     rig *self = *state;
-    run(self, "%s CREATE QUERY seen AS SELECT ts FROM ?camera " NEAREST "; CREATE QUERY q AS SELECT count(*)"
-              " FROM TUMBLE(seen, ts, INTERVAL '10' SECOND) GROUP BY window_end", street);
+    run(self,
+        "%s CREATE QUERY seen AS SELECT ts FROM ?camera " NEAREST "; CREATE QUERY q AS SELECT count(*)"
+        " FROM TUMBLE(seen, ts, INTERVAL '10' SECOND) GROUP BY window_end",
+        street);
     listen_to(self, "q");
     walk_to(self, 0, 3), film(self, "a", 1);
     run(self, "CREATE STREAM c " CAMERA "; SPARQL { " NS "INSERT DATA { stream:c :x 4 } }");
@@ -354,7 +365,8 @@ static void test_refusals_name_the_place_and_the_cause(void **state)
 static void test_a_stream_that_values_reads_cannot_be_dropped(void **state)
 {
     rig *self = *state;
-    follow(self, "SELECT frame FROM ?camera METADATA { " NS "SELECT ?camera { VALUES (?f) { SELECT frame FROM a } ?camera :x [] } }");
+    follow(self, "SELECT frame FROM ?camera METADATA { " NS
+                 "SELECT ?camera { VALUES (?f) { SELECT frame FROM a } ?camera :x [] } }");
     assert_contains(refusal(self, BRAID_ERR_INVALID, "DROP STREAM a"), "is read by the query \"q\"");
     assert_contains(run(self, "DROP STREAM b"), "stream:b is passed over, since it does not exist");
 }
@@ -372,8 +384,8 @@ static braid_status follow_a_walker(braid_memory *memory, BRAID_UNUSED void *use
         "SPARQL { ASK { ?s braid:source stream:a } }; DROP STREAM a";
     braid_runtime *runtime;
     braid_error error;
-    BRAID_TRY(braid_runtime_new(&(braid_runtime_options){.allocator = memory->allocator, .scheduler.cores = 1}, &runtime,
-                                &error));
+    BRAID_TRY(braid_runtime_new(&(braid_runtime_options){.allocator = memory->allocator, .scheduler.cores = 1},
+                                &runtime, &error));
     braid_status status = braid_runtime_exec(runtime, &(braid_script){.text = text, .length = strlen(text)}, &error);
     if (status == BRAID_OK)
         status = braid_runtime_flush(runtime, &error);

@@ -7,8 +7,8 @@
 enum { CAMERAS = 6, FIELD = 50, STEPS = 160, MOST_ROWS = 5 };
 
 #define NS "PREFIX : <urn:x:> "
-#define TWO_NEAREST                                                                                   \
-    "METADATA { " NS "SELECT ?camera ?lens { VALUES (?at) { SELECT x FROM gps }"                      \
+#define TWO_NEAREST                                                              \
+    "METADATA { " NS "SELECT ?camera ?lens { VALUES (?at) { SELECT x FROM gps }" \
     " ?camera :x ?x ; :lens ?lens FILTER (ABS(?x - ?at) < 15) } ORDER BY ABS(?x - ?at) STR(?camera) LIMIT 2 }"
 #define FROM_CAMERA "?camera (ts TIMESTAMP, ?lens BIGINT)"
 
@@ -99,16 +99,18 @@ static void describe(walk *w, int which)
     *it = (camera){it->exists, pick_below(w, 4) > 0, pick_below(w, 2), pick_below(w, FIELD)};
     const char *now = braid_arena_print(&w->rig->arena, "; INSERT DATA { stream:c%d :x %d ; :lens '%s' }", which, it->x,
                                         it->is_wide ? "wide" : "narrow");
-    run(w->rig, "SPARQL { " NS "DELETE WHERE { stream:c%d :x ?x ; :lens ?lens } %s }", which, it->is_described ? now : "");
+    run(w->rig, "SPARQL { " NS "DELETE WHERE { stream:c%d :x ?x ; :lens ?lens } %s }", which,
+        it->is_described ? now : "");
 }
 
 static void make_or_drop(walk *w, int which)
 {
     w->cameras[which].exists ^= true;
-    const char *said = w->cameras[which].exists
-                           ? run(w->rig, "CREATE STREAM c%d (ts TIMESTAMP, narrow BIGINT, wide BIGINT,"
-                                         " WATERMARK FOR ts AS ts - INTERVAL '%d' SECOND)", which, 3 + which % 2)
-                           : run(w->rig, "DROP STREAM c%d", which);
+    const char *said = w->cameras[which].exists ? run(w->rig,
+                                                      "CREATE STREAM c%d (ts TIMESTAMP, narrow BIGINT, wide BIGINT,"
+                                                      " WATERMARK FOR ts AS ts - INTERVAL '%d' SECOND)",
+                                                      which, 3 + which % 2)
+                                                : run(w->rig, "DROP STREAM c%d", which);
     assert_null(strstr(said, "reset"));
 }
 
@@ -224,8 +226,10 @@ static void test_no_row_is_lost_while_another_thread_changes_and_reads_the_graph
     assert_ok(braid_inlet_open(self->runtime, "c1", &pacer.cameras[1], &self->error), self->error);
     assert_int_equal(pthread_create(&thread, NULL, pace, &pacer), 0);
     for (int i = 0; i < EDITS; i++) {
-        run(self, "CREATE STREAM far (n BIGINT); SPARQL { " NS "INSERT DATA { stream:far :x %d } }; DROP STREAM far", 99 + i);
-        assert_string_equal(run(self, "SPARQL { SELECT (COUNT(*) AS ?n) { ?s braid:metadata [] ; braid:source [] } }"), "1\n");
+        run(self, "CREATE STREAM far (n BIGINT); SPARQL { " NS "INSERT DATA { stream:far :x %d } }; DROP STREAM far",
+            99 + i);
+        assert_string_equal(run(self, "SPARQL { SELECT (COUNT(*) AS ?n) { ?s braid:metadata [] ; braid:source [] } }"),
+                            "1\n");
     }
     pthread_join(thread, NULL);
     for (int round = 0; round < ROUNDS; round++)

@@ -81,7 +81,9 @@ static size_t lane_of_column(size_t index, BRAID_UNUSED void *user)
 static void run_sieve(const braid_sieve *sieve, braid_eval *eval, braid_value (*rows)[WIDTH], size_t count,
                       uint64_t *alive)
 {
-    int64_t *cells = must(calloc(WIDTH * count, sizeof *cells));
+    int64_t *cells = calloc(WIDTH * count, sizeof *cells);
+    if (!cells)
+        stop_test("out of memory");
     for (size_t i = 0; i < WIDTH * count; i++)
         cells[i] = rows[i % count][i / count].integer;
     braid_sieve_run(sieve, eval, cells, count, count, alive);

@@ -62,7 +62,8 @@ static void test_every_place_in_small_files(BRAID_UNUSED void **state)
 {
     check_places(text_file("a.csv", "\xEF\xBB\xBFTitle\r\n\r\nn;v\r\n1;1,5\r\n2;x\r\n\r\n3;\"2,5\"\r\n4\r\n5;7\r\n6;8"),
                  "n BIGINT, v DOUBLE", NULL, 1);
-    check_places(text_file("a.json", "[{\"n\":1},\n{\"n\":\n2}, {\"n\":\"x\"},\n\n{\"n\":4},{\"n\":5}]\n"), "n BIGINT", NULL, 1);
+    check_places(text_file("a.json", "[{\"n\":1},\n{\"n\":\n2}, {\"n\":\"x\"},\n\n{\"n\":4},{\"n\":5}]\n"), "n BIGINT",
+                 NULL, 1);
     check_places(text_file("a.txt", "one\r\n\r\ntwo\rthree\n\nfour and a line that is longer than a chunk\r\nfive"),
                  "line TEXT", "format=raw", 1);
     static const char wide[] = "\xFF\xFEn\0\n\0001\0\n\0002\0\n\0x\0\n\0004\0\n\0";

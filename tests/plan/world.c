@@ -46,7 +46,7 @@ int world_open(void **state)
 {
     world *w = *state = must(test_calloc(1, sizeof *w));
     w->arena.memory = &w->memory;
-    w->planner = (braid_planner){.catalog = {find, offer_names, open_file, w}, .memory = &w->memory};
+    w->planner = (braid_planner){.catalog = {find, offer_names, open_file, w, NULL}, .memory = &w->memory};
     w->graph = must(braid_graph_edit(&w->memory, NULL));
     create(
         w,

@@ -217,7 +217,8 @@ static void test_a_log_ends_at_its_last_whole_record_after_any_tear(BRAID_UNUSED
 static void *append_and_sync(void *log)
 {
     for (unsigned i = 0; i < RECORDS_EACH; i++)
-        if (braid_log_append(log, "some row", 8, NULL) != BRAID_OK || (i % 8 == 0 && braid_log_sync(log, NULL) != BRAID_OK))
+        if (braid_log_append(log, "some row", 8, NULL) != BRAID_OK ||
+            (i % 8 == 0 && braid_log_sync(log, NULL) != BRAID_OK))
             return log;
     return NULL;
 }
