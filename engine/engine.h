@@ -41,7 +41,7 @@ typedef struct {
     braid_clock clock;
     void (*on_reject)(void *user, const braid_reject *reject); ///< As in braid_flow_options.
     void (*on_failure)(void *user, const braid_error *error);
-    void (*on_notice)(void *user, const char *text); ///< What a restart has to tell. May be NULL.
+    void (*on_notice)(void *user, const char *text); ///< Of restarts and connectors, from any thread. May be NULL.
     void *user;
 } braid_runtime_options;
 

@@ -1,12 +1,17 @@
 #include "restarts.h"
 
 #include <dirent.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // Connectors tell things from their own threads.
+
 static void note(void *self, const char *text)
 {
+    pthread_mutex_lock(&lock);
     braid_buffer_print(&((gateway *)self)->told, "%s\n", text);
+    pthread_mutex_unlock(&lock);
 }
 
 static void note_failure(void *self, const braid_error *error)
@@ -100,7 +105,9 @@ void gateway_push(gateway *self, const char *stream, const braid_value *row)
 
 const char *gateway_told(gateway *self)
 {
-    const char *text = must(braid_arena_print(&self->engine->arena, "%s", braid_buffer_string(&self->told)));
+    pthread_mutex_lock(&lock);
+    const char *text = braid_arena_print(&self->engine->arena, "%s", braid_buffer_string(&self->told));
     self->told.length = 0;
-    return text;
+    pthread_mutex_unlock(&lock);
+    return must(text);
 }

@@ -96,7 +96,8 @@ static braid_join_spec vary_tests(join_trial trial, uint64_t *seed)
                                                    (int64_t)random_below(seed, 12)});
     if (random_below(seed, 2))
         join_trial_require(&trial, (join_conjunct){JOIN_X_BELOW, a, b, b, 0});
-    return join_trial_spec(&trial, trial.arena, &impure_calls);
+    // A spec points into its trial, and a straggler may read it after the next has been made.
+    return join_trial_spec(must(braid_arena_copy(trial.arena, &trial, sizeof trial)), trial.arena, &impure_calls);
 }
 
 static void play_with_changing_tests(rig *r, const join_trial *trial, bool adopts)
