@@ -201,8 +201,10 @@ static void add_processes(braid_server *server, braid_buffer *out)
 }
 
 // What is said of an entry that no worker reports on.
-static void explain_silence(const braid_berth *place, const char **state, const char **waiting)
+static void explain_silence(const braid_server *server, size_t entry, const char **state, const char **waiting)
 {
+    const braid_berth *place = &server->placement->places[entry];
+    const braid_process *host = braid_server_find_process(server, braid_placement_host(server->placement, entry));
     if (place->is_set_aside) {
         *state = "set aside";
         *waiting = "CREATE OR REPLACE or RESUME QUERY, since it has crashed its process again and again";
@@ -210,7 +212,7 @@ static void explain_silence(const braid_berth *place, const char **state, const 
         *state = "waiting";
         *waiting = "a first reader or writer";
     } else {
-        *state = "down";
+        *state = host && host->pid && !host->is_silent ? "starting" : "down";
         *waiting = "its process";
     }
 }
@@ -257,7 +259,7 @@ static void add_entry(const braid_server *server, size_t at, braid_buffer *out)
         waiting = "a first SELECT, sink or subscriber";
     }
     if (!found)
-        explain_silence(place, &state, &waiting);
+        explain_silence(server, at, &state, &waiting);
     open_object(out, outline->name);
     add_text(out, "process", place->home == BRAID_NOWHERE ? NULL : server->placement->homes[place->home]);
     add_text(out, "state", state);

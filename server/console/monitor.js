@@ -29,7 +29,7 @@ function entriesOf({ queries, sources, sinks }) {
 /** @param {Entry} entry */
 function moodOf({ state }) {
   if (state === "running" || state === "connected") return "good";
-  return ["waiting", "paused", "ended", "idle", "connecting"].includes(state) ? "idle" : "bad";
+  return ["waiting", "starting", "paused", "ended", "idle", "connecting"].includes(state) ? "idle" : "bad";
 }
 
 // ---- The catalog

@@ -114,7 +114,8 @@ class Console(unittest.TestCase):
         self.browser.see("#rows-note", "live")
         self.browser.click("#catalog button", "far")
         self.browser.see("#rows-note", "would connect")
-        self.assertEqual(self.browser.texts("#subject-state"), ["idle"])
+        self.browser.see("#subject-state", "idle")
+        self.assertEqual([row["state"] for row in self.server.sql("SHOW STREAMS") if row["name"] == "far"], ["idle"])
         self.browser.click("#toggle-rows")
         self.browser.see("#subject-state", "retrying")
 
