@@ -12,6 +12,7 @@
 #include "over/over.h"
 #include "retime.h"
 #include "saving.h"
+#include "select/cover.h"
 #include "select/select.h"
 #include "series/series.h"
 #include "table/table.h"
