@@ -11,7 +11,7 @@ bool braid_range_holds(const braid_range *range, braid_value value)
            (range->high.is_null || is_before(range->type, value, range->high, range->high_is_strict));
 }
 
-bool braid_box_holds(braid_box box, const braid_value *row)
+bool braid_range_box_holds(braid_range_box box, const braid_value *row)
 {
     for (size_t i = 0; i < box.count; i++)
         if (!braid_range_holds(&box.ranges[i], row[box.ranges[i].attribute]))
@@ -19,7 +19,7 @@ bool braid_box_holds(braid_box box, const braid_value *row)
     return true;
 }
 
-const braid_range *braid_box_range(braid_box box, size_t attribute)
+const braid_range *braid_range_box_find(braid_range_box box, size_t attribute)
 {
     for (size_t i = 0; i < box.count; i++)
         if (box.ranges[i].attribute == attribute)

@@ -15,13 +15,13 @@ typedef struct {
 typedef struct {
     const braid_range *ranges;
     size_t count;
-} braid_box;
+} braid_range_box;
 
 bool braid_range_holds(const braid_range *range, braid_value value);
-bool braid_box_holds(braid_box box, const braid_value *row);
+bool braid_range_box_holds(braid_range_box box, const braid_value *row);
 
 /// The box's range in an attribute, or NULL.
-const braid_range *braid_box_range(braid_box box, size_t attribute);
+const braid_range *braid_range_box_find(braid_range_box box, size_t attribute);
 
 /// A number that keeps the order of values, which are not NULL: a lesser value never has a greater rank. Different
 /// values have different ranks, except that bytes are ranked by their first eight.

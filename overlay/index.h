@@ -14,7 +14,7 @@ braid_box_index *braid_box_index_new(braid_memory *memory);
 void braid_box_index_free(braid_box_index *index);
 
 /// Add a copy of a box, bytes and all, which stands for `item`. NULL, with nothing changed, if memory ran out.
-braid_box_entry *braid_box_index_add(braid_box_index *index, braid_box box, void *item);
+braid_box_entry *braid_box_index_add(braid_box_index *index, braid_range_box box, void *item);
 
 /// Remove an entry and free it. It cannot fail.
 void braid_box_index_remove(braid_box_index *index, braid_box_entry *entry);
