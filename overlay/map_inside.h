@@ -1,0 +1,125 @@
+/// The tree of cuts, and the model of the load on which the balancers try their cuts.
+#pragma once
+
+#include "map.h"
+
+/// Values below `at`, which is finite, go left; the others and NaN go right.
+typedef struct {
+    double at;
+    uint32_t attribute;
+    uint32_t depth;
+    uint32_t left, right; ///< The next cut on each side, where that side has several nodes.
+} braid_cut;
+
+// Invariant: nodes are in order from left to right, and cut i lies between nodes i and i + 1. Among the cuts between a
+// run of nodes, the first of least depth is made first. So any depths at all describe a tree.
+typedef struct {
+    char name[BRAID_REGIONS_MAX_NAME_BYTES + 1];
+} braid_region_name;
+
+struct braid_regions {
+    braid_memory *memory;
+    size_t attribute_count;
+    uint32_t root;
+    BRAID_ARRAY(braid_region_name) nodes;
+    BRAID_ARRAY(braid_cut) cuts;
+};
+
+/// A subtree: a run of nodes, and the space that they share.
+typedef struct {
+    size_t first, last;
+    size_t cut; ///< Its first cut, unless it is a single node.
+    braid_extent bounds[BRAID_REGIONS_MAX_ATTRIBUTES];
+} braid_cell;
+
+/// Of a map that has nodes.
+braid_cell braid_cell_whole(const braid_regions *map);
+braid_cell braid_cell_side(const braid_regions *map, const braid_cell *cell, bool is_right);
+
+/// Put a node to the right of `node`, beyond a new cut of its region. Into a map without nodes, put just the node.
+braid_status braid_regions_split(braid_regions *map, size_t node, const char *name, braid_cut cut, braid_error *error);
+
+/// Work out the root and each cut's sides from the depths.
+void braid_regions_link(braid_regions *map);
+
+/// A finite number near the middle that is short to write. It is `low` if there is none between the two.
+double braid_round_between(double low, double high);
+
+/// `extent` with INFINITY for NaN.
+static inline braid_extent braid_extent_ordered(braid_extent extent)
+{
+    return (braid_extent){isnan(extent.low) ? INFINITY : extent.low, isnan(extent.high) ? INFINITY : extent.high};
+}
+
+/// Of two extents without NaN.
+static inline braid_extent braid_extent_shared(braid_extent a, braid_extent b)
+{
+    return (braid_extent){BRAID_MAX(a.low, b.low), BRAID_MIN(a.high, b.high)};
+}
+
+static inline size_t braid_load_sample_count(const braid_load *load)
+{
+    return (size_t)BRAID_MIN(load->count, BRAID_LOAD_SAMPLES);
+}
+
+// ---- The model
+
+/// The part of a sampled box that lies in the region of the node that reported it.
+typedef struct {
+    const braid_extent *bounds;
+    double weight;      ///< How many boxes it stands for.
+    unsigned continued; ///< A bit for each attribute in which the box starts below that region.
+} braid_piece;
+
+/// How many boxes a cut leaves on each side; or how many each side should get, in proportion.
+typedef struct {
+    double left, right;
+} braid_sides;
+
+/// What a cut gains on each side once it is at `at` or above.
+typedef struct {
+    double at;
+    braid_sides gain;
+} braid_model_step;
+
+typedef struct {
+    braid_memory *memory;
+    size_t attribute_count;
+    braid_extent *bounds;
+    BRAID_ARRAY(braid_piece) pieces; ///< Those of each node in turn, and then the runs that were picked from them.
+    braid_model_step *steps;
+} braid_model;
+
+/// Pieces of a model, from `start` up to `end`.
+typedef struct {
+    size_t start, end;
+} braid_pieces;
+
+/// The model needs braid_model_fini() even if this fails.
+bool braid_model_init(braid_model *model, const braid_regions *map, const braid_load *const *loads);
+void braid_model_fini(braid_model *model);
+
+/// Append those of the pieces that lie in `bounds`. To drop them again, set `pieces.count` to `out->start`.
+bool braid_model_pick(braid_model *model, braid_pieces from, const braid_extent *bounds, braid_pieces *out);
+
+/// How many boxes overlap `bounds`, given the pieces that lie there.
+double braid_model_count(const braid_model *model, braid_pieces pieces, const braid_extent *bounds);
+
+/// A place for a cut, and the boxes that would overlap each side.
+typedef struct {
+    braid_cut cut;
+    braid_sides boxes;
+} braid_trial;
+
+/// Where a cut in this attribute comes closest to giving each side its share.
+braid_trial braid_model_cut(braid_model *model, braid_pieces pieces, const braid_extent *bounds, size_t attribute,
+                            braid_sides shares);
+
+/// The best of those over all attributes.
+braid_trial braid_model_best_cut(braid_model *model, braid_pieces pieces, const braid_extent *bounds,
+                                 braid_sides shares);
+
+// ---- The balancers. Each changes only the cuts of `map`, which has several nodes. False if memory ran out.
+
+bool braid_balance_quantiles(braid_regions *map, braid_model *model, const braid_load *const *loads);
+bool braid_balance_neighbours(braid_regions *map, braid_model *model);
