@@ -55,8 +55,8 @@ typedef struct {
     braid_port_push *push;
     braid_status (*advance)(braid_port *port, int64_t watermark_us, braid_error *error);
 
-    braid_status (*subscribe)(braid_engine *engine, const char *name, braid_row_caller caller, braid_subscription **out,
-                              braid_error *error);
+    braid_status (*subscribe)(braid_engine *engine, const char *name, const char *condition, braid_row_caller caller,
+                              braid_subscription **out, braid_error *error);
     braid_status (*unsubscribe)(braid_subscription *subscription);
 } braid_operations;
 

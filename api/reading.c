@@ -26,13 +26,21 @@ void braid_row_caller_call(braid_row_caller *caller, const braid_batch *batch)
 braid_status braid_subscribe(braid_engine *engine, const char *name, braid_row_callback *callback, void *user,
                              braid_subscription **out, braid_error *error)
 {
+    return braid_subscribe_where(engine, name, NULL, callback, user, out, error);
+}
+
+braid_status braid_subscribe_where(braid_engine *engine, const char *name, const char *condition,
+                                   braid_row_callback *callback, void *user, braid_subscription **out,
+                                   braid_error *error)
+{
     braid_subscription *unwanted;
     out = out ? out : &unwanted;
     *out = NULL;
     BRAID_TRY(braid_require(name, "name", error));
     BRAID_TRY(braid_require(callback, "callback", error));
     const braid_row_caller caller = {.callback = callback, .user = user};
-    return engine->operations->subscribe(engine, name, caller, out, OR_SPARE(error));
+    return engine->operations->subscribe(engine, name, condition && *condition ? condition : NULL, caller, out,
+                                         OR_SPARE(error));
 }
 
 braid_status braid_unsubscribe(braid_subscription *subscription)

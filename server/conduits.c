@@ -8,25 +8,53 @@ static bool is_between_workers(const braid_conduit *conduit)
     return conduit->kind == BRAID_CHANNEL_MIRROR || conduit->kind == BRAID_CHANNEL_REJECTS;
 }
 
+static void free_conduit(braid_conduit *conduit)
+{
+    braid_arena_fini(&conduit->arena);
+    braid_free(conduit);
+}
+
+// It has no ring yet, and the list has room for it.
+static braid_conduit *describe(braid_server *server, braid_channel_kind kind, const char *name, const char *condition,
+                               braid_error *error)
+{
+    braid_conduit *conduit = BRAID_NEW(server->memory, braid_conduit, 1);
+    if (conduit) {
+        *conduit = (braid_conduit){.id = ++server->next_id, .kind = kind, .arena.memory = server->memory};
+        conduit->name = braid_arena_print(&conduit->arena, "%s", name);
+        conduit->condition = braid_arena_print(&conduit->arena, "%s", condition ? condition : "");
+        if (conduit->name && conduit->condition &&
+            braid_array_reserve(server->memory, &server->conduits, server->conduits.count + 1))
+            return conduit;
+        free_conduit(conduit);
+    }
+    (void)braid_fail_memory(error);
+    return NULL;
+}
+
 braid_conduit *braid_conduit_new(braid_server *server, braid_channel_kind kind, const char *name, const char *condition,
                                  braid_error *error)
 {
-    braid_conduit *conduit = BRAID_NEW(server->memory, braid_conduit, 1);
-    if (!conduit) {
-        (void)braid_fail_memory(error);
-        return NULL;
-    }
-    *conduit = (braid_conduit){.id = ++server->next_id, .kind = kind, .arena.memory = server->memory};
-    conduit->name = braid_arena_print(&conduit->arena, "%s", name);
-    conduit->condition = braid_arena_print(&conduit->arena, "%s", condition ? condition : "");
-    const bool has_room = conduit->name && conduit->condition &&
-                          braid_array_reserve(server->memory, &server->conduits, server->conduits.count + 1);
+    braid_conduit *conduit = describe(server, kind, name, condition, error);
     const size_t bytes = kind == BRAID_CHANNEL_MIRROR ? RING_BETWEEN_WORKERS_BYTES : 0;
-    if ((has_room ? braid_ring_handles_new(bytes, &conduit->ring, error) : braid_fail_memory(error)) == BRAID_OK)
+    if (!conduit)
+        return NULL;
+    if (braid_ring_handles_new(bytes, &conduit->ring, error) == BRAID_OK)
         return server->conduits.items[server->conduits.count++] = conduit;
-    braid_arena_fini(&conduit->arena);
-    braid_free(conduit);
+    free_conduit(conduit);
     return NULL;
+}
+
+braid_conduit *braid_conduit_new_beside(braid_server *server, const braid_conduit *other, const char *condition,
+                                        braid_error *error)
+{
+    braid_conduit *conduit = describe(server, other->kind, other->name, condition, error);
+    if (!conduit)
+        return NULL;
+    conduit->ring = other->ring;
+    conduit->shared_ring = other->shared_ring;
+    conduit->shape = other->shape;
+    return server->conduits.items[server->conduits.count++] = conduit;
 }
 
 // ---- Ends
@@ -66,6 +94,7 @@ static braid_terms terms_for(const braid_server *server, const braid_conduit *co
                          .is_reader = is_reader,
                          .peer = peer ? peer->id : conduit->session->id,
                          .grain_us = conduit->grain_us,
+                         .shared_ring = conduit->shared_ring,
                          .may_pass_over = !conduit->to || conduit->to->is_select,
                          .is_replayable = outline && outline->is_replayable && !*conduit->condition,
                          .after_loss = end->was_lost,
@@ -108,6 +137,7 @@ static braid_status open_end(braid_server *server, braid_conduit *conduit, braid
     const braid_status status = braid_process_call(server, process, order, &wait, error);
     if (wait.is_answered && status != BRAID_OK)
         return status;
+    conduit->was_open = true;
     end->at = process;
     if (wait.is_answered)
         *end = (braid_channel_end){process, false, conduit->session && (terms.is_reader || terms.is_replayable),
@@ -117,6 +147,12 @@ static braid_status open_end(braid_server *server, braid_conduit *conduit, braid
     if (conduit->kind != BRAID_CHANNEL_WRITER)
         process->released = 0;
     return BRAID_OK;
+}
+
+braid_status braid_conduit_open_beside(braid_server *server, braid_conduit *conduit, const braid_conduit *other,
+                                       braid_error *error)
+{
+    return other->writer.at ? open_end(server, conduit, &conduit->writer, other->writer.at, error) : BRAID_OK;
 }
 
 // A worker with no reader for it would wait for ever to write into a full ring.
@@ -131,13 +167,18 @@ uint64_t braid_conduit_close(braid_server *server, braid_conduit *conduit, const
     if (conduit->outlet)
         (void)braid_outlet_close(server->runtime, conduit->outlet);
     size_t kept = 0;
-    for (size_t i = 0; i < server->conduits.count; i++)
-        if (server->conduits.items[i] != conduit)
-            server->conduits.items[kept++] = server->conduits.items[i];
+    bool is_ring_used = false;
+    for (size_t i = 0; i < server->conduits.count; i++) {
+        braid_conduit *other = server->conduits.items[i];
+        if (other == conduit)
+            continue;
+        is_ring_used = is_ring_used || other->ring.segment == conduit->ring.segment;
+        server->conduits.items[kept++] = other;
+    }
     server->conduits.count = kept;
-    braid_ring_handles_free(conduit->ring);
-    braid_arena_fini(&conduit->arena);
-    braid_free(conduit);
+    if (!is_ring_used)
+        braid_ring_handles_free(conduit->ring);
+    free_conduit(conduit);
     return rejects;
 }
 
@@ -298,7 +339,8 @@ static void open_or_shut(connecting *work, braid_conduit *conduit, braid_channel
     braid_error failure;
     if (open_end(work->server, conduit, end, process, &failure) == BRAID_OK)
         return;
-    braid_ring_shut(conduit->ring, failure.message);
+    if (!conduit->shared_ring || conduit->was_open) // Otherwise its client is waiting for the answer.
+        braid_ring_shut(conduit->ring, failure.message);
     conduit->is_refused = true;
     *work->error = work->status == BRAID_OK ? failure : *work->error;
     work->status = work->error->status;

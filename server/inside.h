@@ -102,6 +102,7 @@ typedef struct {
     const char *name, *condition;
     braid_ring_handles ring;
     braid_channel_end writer, reader;
+    bool was_open;
     bool is_refused; ///< By a worker, so it has been shut.
 
     // Of a client's.
@@ -109,10 +110,11 @@ typedef struct {
     braid_process *select; ///< That it is the subscription of; or NULL.
     braid_inlet inlet;     ///< This or the outlet keeps the entry as it is in the supervisor's catalog.
     braid_outlet *outlet;
+    uint32_t shared_ring; ///< As in a braid_channel. The handles go with the last that has them.
 
     // Between workers.
     braid_process *from, *to;
-    uint64_t shape;
+    uint64_t shape; ///< Also of a shared ring's entry.
     int64_t grain_us;
     bool is_needed;
     bool is_resumed; ///< It takes the place of one that the last server in this folder had.
@@ -170,8 +172,9 @@ struct braid_session {
     uint64_t id;
     uint64_t failures_told;
     size_t channels;
-    uint32_t flags;   ///< Of the running request.
-    uint64_t rejects; ///< By its bare SELECTs.
+    uint32_t shared_rings; ///< The number of the last.
+    uint32_t flags;        ///< Of the running request.
+    uint64_t rejects;      ///< By its bare SELECTs.
 };
 
 // process.c
@@ -224,6 +227,12 @@ braid_posting braid_server_post_select(const braid_server *server);
 /// A listed channel with no end open. NULL after a failure.
 braid_conduit *braid_conduit_new(braid_server *server, braid_channel_kind kind, const char *name, const char *condition,
                                  braid_error *error);
+
+/// The same for a subscription on the shared ring of another; and open that where the other is open.
+braid_conduit *braid_conduit_new_beside(braid_server *server, const braid_conduit *other, const char *condition,
+                                        braid_error *error);
+braid_status braid_conduit_open_beside(braid_server *server, braid_conduit *conduit, const braid_conduit *other,
+                                       braid_error *error);
 
 /// Close its ends and release it. Gives a writer's count of rejects, and `audience`, which may be NULL, their notices.
 uint64_t braid_conduit_close(braid_server *server, braid_conduit *conduit, const braid_audience *audience);

@@ -75,7 +75,8 @@ typedef struct {
     bool is_reader;
     uint64_t peer; ///< The session or worker at the other end. The rows of one peer keep their order across rings.
     int64_t grain_us;
-    bool may_pass_over; ///< Its reader is not waited for without end.
+    uint32_t shared_ring; ///< As in a braid_channel.
+    bool may_pass_over;   ///< Its reader is not waited for without end.
     bool is_replayable;
     bool after_loss; ///< This end was open in a worker that died.
     bool is_resumed; ///< The ring is new, but the entry has had rows through another before a restart.

@@ -33,24 +33,32 @@ static uint64_t close_channel(braid_session *session, braid_conduit *conduit, co
 }
 
 // The client has the ring before a worker does, which could otherwise fill it and wait for a reader.
+static braid_status say_opened(braid_session *session, const braid_conduit *conduit, const braid_heading *heading,
+                               braid_error *error)
+{
+    const braid_message part = {.kind = BRAID_SAY_OPENED,
+                                .flags = conduit->shared_ring,
+                                .number = conduit->id,
+                                .descriptors = {conduit->ring.segment, conduit->ring.bell},
+                                .descriptor_count = 2};
+    return braid_audience_say_heading(&session->audience, part, heading, error);
+}
+
 braid_status braid_session_hand_over(braid_session *session, braid_conduit *conduit, const braid_heading *heading,
                                      braid_error *error)
 {
     braid_server *server = session->server;
-    const braid_message part = {.kind = BRAID_SAY_OPENED,
-                                .number = conduit->id,
-                                .descriptors = {conduit->ring.segment, conduit->ring.bell},
-                                .descriptor_count = 2};
     conduit->session = session;
     session->channels++;
     braid_status status = braid_server_place(server, conduit->name, error);
     if (status == BRAID_OK)
-        status = braid_audience_say_heading(&session->audience, part, heading, error);
+        status = say_opened(session, conduit, heading, error);
     if (status == BRAID_OK)
         status = braid_server_settle(server, error);
     if (status == BRAID_OK)
         return BRAID_OK;
-    braid_ring_shut(conduit->ring, error->message);
+    if (!conduit->shared_ring)
+        braid_ring_shut(conduit->ring, error->message);
     (void)close_channel(session, conduit, NULL);
     return status;
 }
@@ -94,21 +102,60 @@ static braid_status open_outlet(braid_server *server, braid_conduit *conduit, br
     return braid_outlet_open(server->runtime, conduit->name, note_heading, heading, &conduit->outlet, error);
 }
 
+static const braid_conduit *find_shared_ring(const braid_session *session, const char *name, uint64_t shape)
+{
+    const braid_server *server = session->server;
+    for (size_t i = server->conduits.count; i-- > 0;) {
+        const braid_conduit *other = server->conduits.items[i];
+        if (other->session == session && other->shared_ring && other->shape == shape && !other->is_refused &&
+            braid_name_equal(other->name, name))
+            return other;
+    }
+    return NULL;
+}
+
+// The entry has a listener already, so nothing has to be placed or started.
+static braid_status subscribe_beside(braid_session *session, const braid_conduit *other, const char *condition,
+                                     braid_error *error)
+{
+    braid_server *server = session->server;
+    braid_conduit *conduit = braid_conduit_new_beside(server, other, condition, error);
+    braid_heading heading;
+    if (!conduit)
+        return error->status;
+    conduit->session = session;
+    session->channels++;
+    braid_status status = open_outlet(server, conduit, &heading, error);
+    if (status == BRAID_OK)
+        status = say_opened(session, conduit, &heading, error);
+    if (status == BRAID_OK)
+        status = braid_conduit_open_beside(server, conduit, other, error);
+    if (status != BRAID_OK)
+        (void)close_channel(session, conduit, NULL);
+    return status;
+}
+
 // A subscriber gets no row that was pushed before it came.
 static braid_status open_channel(braid_session *session, const braid_message *request, int64_t deadline_ns,
                                  braid_error *error)
 {
     braid_server *server = session->server;
+    const char *name = request->name.bytes;
     const bool writes = request->kind == BRAID_ASK_WRITER;
-    braid_drain drain = {
-        .deadline_ns = deadline_ns,
-        .name = request->name.bytes,
-        .host = braid_placement_host(server->placement, braid_placement_find(server->placement, request->name.bytes))};
+    const bool shares = !writes && request->flags & BRAID_MAY_SHARE && request->text.length;
+    const size_t at = braid_placement_find(server->placement, name);
+    const uint64_t shape = at < server->placement->outlines.count ? server->placement->outlines.items[at].shape : 0;
+    braid_drain drain = {.deadline_ns = deadline_ns, .name = name, .host = braid_placement_host(server->placement, at)};
     BRAID_TRY(braid_server_drain(server, &drain, error));
-    braid_conduit *conduit = braid_conduit_new(server, writes ? BRAID_CHANNEL_WRITER : BRAID_CHANNEL_SUBSCRIPTION,
-                                               request->name.bytes, writes ? NULL : request->text.bytes, error);
+    const braid_conduit *other = shares ? find_shared_ring(session, name, shape) : NULL;
+    if (other)
+        return subscribe_beside(session, other, request->text.bytes, error);
+    braid_conduit *conduit = braid_conduit_new(server, writes ? BRAID_CHANNEL_WRITER : BRAID_CHANNEL_SUBSCRIPTION, name,
+                                               writes ? NULL : request->text.bytes, error);
     if (!conduit)
         return error->status;
+    conduit->shared_ring = shares ? ++session->shared_rings : 0;
+    conduit->shape = shape;
     braid_heading heading;
     const braid_status status = (writes ? open_inlet : open_outlet)(server, conduit, &heading, error);
     if (status == BRAID_OK)

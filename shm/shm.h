@@ -61,6 +61,9 @@ braid_status braid_ring_put_mark(braid_ring_writer *writer, uint64_t mark, braid
 /// Whether a put has had to wake the reader since the last call.
 bool braid_ring_has_woken(braid_ring_writer *writer);
 
+/// Tell the reader that an unknown number of rows may be missing here. This never waits. Threads: any.
+void braid_ring_put_loss(const braid_ring_writer *writer);
+
 /// No more will come. This never waits, and reaches a reader that has been passed over too.
 void braid_ring_put_end(braid_ring_writer *writer);
 
@@ -71,6 +74,9 @@ void braid_ring_number_from(braid_ring_writer *writer, uint64_t next_row);
 
 /// Fails, with the reason, if the ring has been shut or damaged before its reader took all rows. Threads: any.
 braid_status braid_ring_check_delivery(const braid_ring_writer *writer, braid_error *error);
+
+/// Threads: any.
+uint64_t braid_ring_rows_passed_over(const braid_ring_writer *writer);
 
 /// For reports. Threads: any.
 typedef struct {

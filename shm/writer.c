@@ -42,16 +42,22 @@ static braid_status find_place(braid_ring_writer *writer, braid_error *error)
     return BRAID_OK;
 }
 
+void braid_ring_put_loss(const braid_ring_writer *writer)
+{
+    ring_header *header = writer->ring.header;
+    const uint64_t position = atomic_load_explicit(&header->written, memory_order_relaxed);
+    atomic_store_explicit(&header->loss_position, position, memory_order_relaxed);
+    atomic_fetch_add_explicit(&header->writer_losses, 1, memory_order_release); // R5, pairs with A5.
+    braid_ring_announce(&writer->ring);
+}
+
 static braid_status attach(braid_ring_writer *writer, braid_ring_handles handles, braid_error *error)
 {
     BRAID_TRY(braid_ring_map(handles, &writer->ring, error));
     BRAID_TRY(find_place(writer, error));
-    ring_header *header = writer->ring.header;
     writer->longest_slot = BRAID_MIN(writer->ring.capacity / 4, LONGEST_SLOT_BYTES);
-    if (writer->options.after_loss) {
-        atomic_store_explicit(&header->loss_position, writer->position, memory_order_relaxed);
-        atomic_fetch_add_explicit(&header->writer_losses, 1, memory_order_release); // R5, pairs with A5.
-    }
+    if (writer->options.after_loss)
+        braid_ring_put_loss(writer);
     braid_ring_announce(&writer->ring); // A predecessor may also have died before it rang.
     return BRAID_OK;
 }
@@ -327,12 +333,17 @@ braid_status braid_ring_check_delivery(const braid_ring_writer *writer, braid_er
     return braid_fail(error, status, "some rows have not been accepted: %s", cause.message);
 }
 
+uint64_t braid_ring_rows_passed_over(const braid_ring_writer *writer)
+{
+    return atomic_load_explicit(&writer->rows_passed_over, memory_order_relaxed);
+}
+
 braid_ring_writer_state braid_ring_writer_look(const braid_ring_writer *writer)
 {
     ring_header *header = writer->ring.header;
     return (braid_ring_writer_state){atomic_load_explicit(&writer->is_waiting, memory_order_relaxed),
                                      is_passing_over(writer),
-                                     atomic_load_explicit(&writer->rows_passed_over, memory_order_relaxed),
+                                     braid_ring_rows_passed_over(writer),
                                      atomic_load_explicit(&header->rows_written, memory_order_relaxed),
                                      atomic_load_explicit(&header->rows_read, memory_order_relaxed),
                                      atomic_load_explicit(&header->reader_losses, memory_order_relaxed)};

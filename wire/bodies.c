@@ -182,3 +182,12 @@ braid_status braid_link_send_opened(braid_link *link, uint64_t id, uint64_t chan
     braid_heading_pack(&body, heading);
     return send_with_body(link, message, &body, error);
 }
+
+bool braid_schema_share(braid_arena *arena, braid_schema schema, braid_schema *out)
+{
+    braid_field *fields = BRAID_ARENA_NEW(arena, braid_field, schema.count + BRAID_SHARED_WIDTH);
+    *out = (braid_schema){fields, schema.count + BRAID_SHARED_WIDTH};
+    for (size_t i = 0; fields && i < out->count; i++)
+        fields[i] = i < schema.count ? schema.fields[i] : (braid_field){"", BRAID_TYPE_BIGINT};
+    return fields;
+}

@@ -173,7 +173,8 @@ static braid_status take_rows(exchange *self, const braid_message *part, braid_e
 
 static braid_status take_channel(exchange *self, const braid_message *part, braid_error *error)
 {
-    braid_channel channel = {.number = part->number, .ring = {part->descriptors[0], part->descriptors[1]}};
+    braid_channel channel = {
+        .number = part->number, .ring = {part->descriptors[0], part->descriptors[1]}, .shared_ring = part->flags};
     BRAID_TRY(braid_heading_unpack(part->body, &self->rows, &channel.heading, error));
     return self->answer->on_channel ? self->answer->on_channel(self->answer->user, &channel, error) : BRAID_OK;
 }

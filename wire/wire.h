@@ -26,8 +26,10 @@ typedef enum {
     /// `text`: a query or update. `name`: the format of the answer, as --format spells it. `folder`: as above. `body`:
     /// empty, or the `dataset` of braid_sparql_options. Parts: TEXT, NOTICE.
     BRAID_ASK_SPARQL,
-    BRAID_ASK_WRITER,    ///< `name`. Part: OPENED. On the ring, a watermark of BRAID_END_OF_TIME ends the stream.
-    BRAID_ASK_SUBSCRIBE, ///< `name`; `text`: a condition, or empty. Part: OPENED, after which no row is missed.
+    BRAID_ASK_WRITER, ///< `name`. Part: OPENED. On the ring, a watermark of BRAID_END_OF_TIME ends the stream.
+    /// `name`; `text`: a condition, or empty. Part: OPENED. Once it is done no row is missed. With BRAID_MAY_SHARE, a
+    /// subscription that has a condition gets a shared ring.
+    BRAID_ASK_SUBSCRIBE,
     /// `number`: a channel. For a writer, DONE's `number` is how many of its rows the server has rejected, and NOTICEs
     /// may describe some. A subscription's ring first gets the results of the rows pushed so far.
     BRAID_ASK_CLOSE,
@@ -50,12 +52,21 @@ typedef enum {
     BRAID_SAY_TEXT,      ///< `body`: the next piece of the answer.
     BRAID_SAY_HEADING,   ///< `body`: from braid_heading_pack(). The rows that follow have it.
     BRAID_SAY_ROWS,      ///< `body`: from braid_rows_pack().
-    BRAID_SAY_OPENED, ///< `number`: the new channel. `body`: its heading. `descriptors`: its ring's segment and bell.
+    /// `number`: the new channel. `body`: its heading. `descriptors`: its ring's segment and bell. `flags`: 0, or the
+    /// number that a shared ring has on this connection.
+    BRAID_SAY_OPENED,
 
     BRAID_FIRST_PRIVATE_KIND = 64, ///< From here on they are for links within a server.
 } braid_message_kind;
 
-enum { BRAID_ALLOWS_LIVE = 1, BRAID_AWAITS_FILES = 2 };
+enum { BRAID_ALLOWS_LIVE = 1, BRAID_AWAITS_FILES = 2, BRAID_MAY_SHARE = 4 };
+
+/// A row on a shared ring is followed by two BIGINTs: its channel, and how many rows that was given before it, since
+/// its worker started. A mark there is a channel that has ended, because its condition has failed.
+enum { BRAID_SHARED_CHANNEL, BRAID_SHARED_NUMBER, BRAID_SHARED_WIDTH };
+
+/// The schema of a shared ring for rows of `schema`. False if memory ran out.
+bool braid_schema_share(braid_arena *arena, braid_schema schema, braid_schema *out);
 
 typedef struct {
     const char *bytes;
@@ -164,6 +175,7 @@ typedef struct {
     uint64_t number;
     braid_heading heading;
     braid_ring_handles ring;
+    uint32_t shared_ring; ///< Its number, if it is shared; or 0.
 } braid_channel;
 
 /// What to do with the parts of an answer. Each may be NULL. If one fails, the request is cancelled and fails so too.

@@ -68,14 +68,13 @@ static braid_status take_channel(void *user, const braid_channel *channel, braid
     return who->take(who->user, channel, error);
 }
 
-braid_status braid_connection_open_channel(connection *self, braid_message_kind kind, const char *name,
+braid_status braid_connection_open_channel(connection *self, braid_message request,
                                            braid_status (*take)(void *user, const braid_channel *channel,
                                                                 braid_error *error),
                                            void *user, braid_error *error)
 {
     asker who = {.owner = self, .take = take, .user = user};
     BRAID_TRY(braid_connection_enter(self, error));
-    const braid_message request = {.kind = kind, .name = braid_span_of(name)};
     const braid_status status = ask(&who, request, (braid_answer){.on_channel = take_channel}, error);
     if (status != BRAID_OK && who.has_channel)
         braid_connection_close_channel(self, who.channel);

@@ -1,4 +1,4 @@
-// Subscriptions of a connection, and who runs their callbacks.
+// Who runs the callbacks of a connection's subscriptions.
 #include "remote.h"
 
 #include <errno.h>
@@ -19,53 +19,19 @@ void braid_delivery_note(connection *self, const braid_error *failure)
 
 // ---- The deliverer's work
 
-static void release_ring(connection *self, ring_subscription *subscription)
-{
-    if (subscription->ring)
-        braid_watch_remove(self->watch, subscription->ring);
-    braid_ring_reader_free(subscription->ring);
-    subscription->ring = NULL;
-}
-
-// False if nothing was waiting.
-static bool deliver_record(connection *self, ring_subscription *subscription)
-{
-    braid_row_caller *caller = &subscription->base.caller;
-    braid_record record;
-    braid_error failure;
-    if (!subscription->ring)
-        return false;
-    if (BRAID_UNLIKELY(braid_ring_take(subscription->ring, &record, &failure) != BRAID_OK)) {
-        braid_error_prefix(&failure, "the subscription to \"%s\" has ended", subscription->name);
-        if (!subscription->is_closing)
-            braid_delivery_note(self, &failure);
-        release_ring(self, subscription);
-        return true;
-    }
-    if (record.kind == BRAID_RECORD_ROWS) {
-        braid_remote_is_calling = true;
-        braid_row_caller_call(caller, &record.batch);
-        braid_remote_is_calling = false;
-    } else if (record.kind == BRAID_RECORD_GAP) {
-        caller->missed += record.missed;
-        caller->follows_gap = true;
-    }
-    return record.kind != BRAID_RECORD_NONE;
-}
-
 static bool deliver_round(connection *self)
 {
     bool has_delivered = false;
-    for (ring_subscription *each = self->subscriptions; each; each = each->next)
-        has_delivered |= deliver_record(self, each);
+    for (incoming_ring *ring = self->rings; ring; ring = ring->next)
+        has_delivered |= braid_incoming_deliver(self, ring);
     return has_delivered;
 }
 
 static void deliver_all(connection *self)
 {
-    for (ring_subscription *each = self->subscriptions; each; each = each->next) {
-        const uint64_t horizon = each->ring ? braid_ring_horizon(each->ring) : 0;
-        while (each->ring && !braid_ring_has_passed(each->ring, horizon) && deliver_record(self, each))
+    for (incoming_ring *ring = self->rings; ring; ring = ring->next) {
+        const uint64_t horizon = ring->reader ? braid_ring_horizon(ring->reader) : 0;
+        while (ring->reader && !braid_ring_has_passed(ring->reader, horizon) && braid_incoming_deliver(self, ring))
             continue;
     }
 }
@@ -123,14 +89,14 @@ void braid_delivery_anticipate(connection *self)
 
 // ---- Visitors
 
-static void visit(connection *self)
+void braid_delivery_visit(connection *self)
 {
     atomic_fetch_add(&self->visitors, 1);
     braid_watch_nudge(self->watch);
     pthread_mutex_lock(&self->delivering);
 }
 
-static void leave(connection *self)
+void braid_delivery_leave(connection *self)
 {
     atomic_fetch_sub(&self->visitors, 1);
     pthread_cond_broadcast(&self->changed);
@@ -139,21 +105,21 @@ static void leave(connection *self)
 
 void braid_delivery_drain(connection *self)
 {
-    visit(self);
+    braid_delivery_visit(self);
     const uint64_t ticket = ++self->drains_asked;
     pthread_cond_broadcast(&self->changed);
     while (self->drains_done < ticket && !atomic_load(&self->poller))
         pthread_cond_wait(&self->changed, &self->delivering);
     if (self->drains_done < ticket)
         drain(self);
-    leave(self);
+    braid_delivery_leave(self);
 }
 
 braid_status braid_delivery_take_failure(connection *self, braid_error *error)
 {
-    visit(self);
+    braid_delivery_visit(self);
     const braid_status status = braid_failure_take(&self->failure, error);
-    leave(self);
+    braid_delivery_leave(self);
     return status;
 }
 
@@ -172,9 +138,9 @@ braid_status braid_remote_poll(braid_engine *engine, int64_t timeout_us, braid_e
     connection *self = (connection *)engine;
     BRAID_TRY(braid_connection_enter(self, error));
     if (BRAID_UNLIKELY(atomic_load(&self->poller) != this_thread())) {
-        visit(self);
+        braid_delivery_visit(self);
         atomic_store(&self->poller, this_thread());
-        leave(self);
+        braid_delivery_leave(self);
     }
     const int64_t began_us = timeout_us > 0 ? braid_steady_clock_ns() / 1000 : 0;
     bool has_delivered = false, was_cut_off = false;
@@ -192,79 +158,6 @@ braid_status braid_remote_poll(braid_engine *engine, int64_t timeout_us, braid_e
     const braid_status status = braid_failure_take(&self->failure, error);
     pthread_mutex_unlock(&self->delivering);
     return status == BRAID_OK && was_cut_off ? braid_client_fail_cut_off(self->client, error) : status;
-}
-
-// ---- Subscriptions
-
-static void free_subscription(connection *self, ring_subscription *subscription)
-{
-    release_ring(self, subscription);
-    braid_arena_fini(&subscription->arena);
-    braid_free(subscription);
-}
-
-static void remove_subscription(connection *self, ring_subscription *subscription)
-{
-    visit(self);
-    ring_subscription **place = &self->subscriptions;
-    while (*place && *place != subscription)
-        place = &(*place)->next;
-    if (*place)
-        *place = subscription->next;
-    free_subscription(self, subscription);
-    leave(self);
-}
-
-// The ring is read from now on, since a file may fill it before the server has answered.
-static braid_status take_channel(void *user, const braid_channel *channel, braid_error *error)
-{
-    ring_subscription *subscription = user;
-    connection *self = (connection *)subscription->base.engine;
-    const braid_ring_reader_options options = {.schema = channel->heading.schema, .trusting = true};
-    subscription->channel = channel->number;
-    if (!braid_schema_keep(&subscription->arena, options.schema, &subscription->base.caller.schema))
-        return braid_fail_memory(error);
-    BRAID_TRY(braid_ring_reader_open(self->base.memory, channel->ring, &options, &subscription->ring, error));
-    visit(self);
-    const braid_status status = braid_watch_add(self->watch, subscription->ring, error);
-    ring_subscription **last = &self->subscriptions;
-    while (*last)
-        last = &(*last)->next;
-    *last = status == BRAID_OK ? subscription : NULL;
-    leave(self);
-    return status;
-}
-
-braid_status braid_remote_subscribe(braid_engine *engine, const char *name, braid_row_caller caller,
-                                    braid_subscription **out, braid_error *error)
-{
-    connection *self = (connection *)engine;
-    BRAID_TRY(braid_connection_enter(self, error));
-    ring_subscription *made = BRAID_NEW(engine->memory, ring_subscription, 1);
-    if (!made)
-        return braid_fail_memory(error);
-    *made = (ring_subscription){.base = {caller, engine}, .arena.memory = engine->memory};
-    made->name = braid_arena_print(&made->arena, "%s", name);
-    const braid_status status =
-        made->name ? braid_connection_open_channel(self, BRAID_ASK_SUBSCRIBE, name, take_channel, made, error)
-                   : braid_fail_memory(error);
-    if (status == BRAID_OK)
-        *out = &made->base;
-    else
-        remove_subscription(self, made);
-    return status;
-}
-
-braid_status braid_remote_unsubscribe(braid_subscription *subscription)
-{
-    connection *self = (connection *)subscription->engine;
-    ring_subscription *ending = (ring_subscription *)subscription;
-    BRAID_TRY(braid_connection_enter(self, NULL));
-    ending->is_closing = true;
-    braid_connection_close_channel(self, ending->channel);
-    braid_delivery_drain(self);
-    remove_subscription(self, ending);
-    return BRAID_OK;
 }
 
 // ---- The thread
@@ -285,17 +178,14 @@ braid_status braid_delivery_start(connection *self, braid_error *error)
 
 void braid_delivery_stop(connection *self)
 {
-    visit(self);
+    braid_delivery_visit(self);
     self->is_closing = true;
-    leave(self);
+    braid_delivery_leave(self);
     pthread_join(self->thread, NULL);
 }
 
 void braid_delivery_free(connection *self)
 {
-    for (ring_subscription *next; self->subscriptions; self->subscriptions = next) {
-        next = self->subscriptions->next;
-        free_subscription(self, self->subscriptions);
-    }
+    braid_incoming_free_all(self);
     braid_watch_free(self->watch);
 }

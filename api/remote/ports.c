@@ -163,7 +163,8 @@ braid_status braid_remote_open_port(braid_engine *engine, const char *name, brai
         return braid_fail_memory(error);
     port->owner = self;
     port->arena.memory = engine->memory;
-    const braid_status status = braid_connection_open_channel(self, BRAID_ASK_WRITER, name, take_channel, port, error);
+    const braid_message request = {.kind = BRAID_ASK_WRITER, .name = braid_span_of(name)};
+    const braid_status status = braid_connection_open_channel(self, request, take_channel, port, error);
     if (status != BRAID_OK) {
         braid_remote_free_port(&port->base);
         return status;

@@ -21,15 +21,27 @@ typedef struct ring_port {
     struct ring_port *next;
 } ring_port;
 
-typedef struct ring_subscription {
-    braid_subscription base;
-    braid_ring_reader *ring; ///< NULL once it has been shut.
+typedef struct ring_subscription ring_subscription;
+
+/// A ring that is read, for one subscription or for all that share it. It goes with the last of them.
+typedef struct incoming_ring {
+    braid_ring_reader *reader; ///< NULL once it has been shut.
+    uint32_t number;           ///< If it is shared; or 0.
+    ring_subscription *only;   ///< If it is not.
+    braid_map subscriptions;   ///< By their channels.
+    braid_schema schema;
     const char *name;
+    braid_arena arena;
+    struct incoming_ring *next;
+} incoming_ring;
+
+struct ring_subscription {
+    braid_subscription base;
+    incoming_ring *ring;
     _Atomic bool is_closing;
     uint64_t channel;
-    braid_arena arena;
-    struct ring_subscription *next;
-} ring_subscription;
+    uint64_t next_row; ///< Its number, on a shared ring.
+};
 
 struct connection {
     braid_engine base;
@@ -48,7 +60,7 @@ struct connection {
     _Atomic unsigned visitors; ///< Threads that want the lock. The deliverer makes way for them.
     _Atomic bool has_had_rows; ///< Since the deliverer was last woken in advance.
     braid_watch *watch;
-    ring_subscription *subscriptions;
+    incoming_ring *rings;
     uint64_t drains_asked, drains_done;
     bool is_closing;
     pthread_t thread;
@@ -78,7 +90,7 @@ static inline braid_status braid_failure_take(braid_error *kept, braid_error *er
 braid_status braid_connection_enter(connection *self, braid_error *error);
 
 /// Open a channel and give it to `take`. If that fails, it is closed again.
-braid_status braid_connection_open_channel(connection *self, braid_message_kind kind, const char *name,
+braid_status braid_connection_open_channel(connection *self, braid_message request,
                                            braid_status (*take)(void *user, const braid_channel *channel,
                                                                 braid_error *error),
                                            void *user, braid_error *error);
@@ -107,9 +119,20 @@ void braid_delivery_note(connection *self, const braid_error *failure);
 braid_status braid_delivery_take_failure(connection *self, braid_error *error);
 
 braid_status braid_remote_poll(braid_engine *engine, int64_t timeout_us, braid_error *error);
-braid_status braid_remote_subscribe(braid_engine *engine, const char *name, braid_row_caller caller,
-                                    braid_subscription **out, braid_error *error);
+
+/// Become the holder of `delivering` between two of the deliverer's turns, and let go again.
+void braid_delivery_visit(connection *self);
+void braid_delivery_leave(connection *self);
+
+// subscriptions.c
+
+braid_status braid_remote_subscribe(braid_engine *engine, const char *name, const char *condition,
+                                    braid_row_caller caller, braid_subscription **out, braid_error *error);
 braid_status braid_remote_unsubscribe(braid_subscription *subscription);
+
+/// For the deliverer: hand out a ring's next record. False if nothing was waiting.
+bool braid_incoming_deliver(connection *self, incoming_ring *ring);
+void braid_incoming_free_all(connection *self);
 
 // ports.c
 

@@ -135,6 +135,12 @@ BRAID_API braid_status braid_end_stream(braid_writer *writer, braid_error *error
 BRAID_API braid_status braid_subscribe(braid_engine *engine, const char *name, braid_row_callback *callback, void *user,
                                        braid_subscription **out, braid_error *error);
 
+/// The same for the rows that meet `condition`, which is SQL as after WHERE; NULL or "" for all. Thousands of these
+/// cost little. A connection's that read one name share a ring, so if one of their callbacks stalls they all do.
+BRAID_API braid_status braid_subscribe_where(braid_engine *engine, const char *name, const char *condition,
+                                             braid_row_callback *callback, void *user, braid_subscription **out,
+                                             braid_error *error);
+
 /// Release a subscription, after it has had the rows pushed so far. Its callback does not run again. Accepts NULL.
 BRAID_API braid_status braid_unsubscribe(braid_subscription *subscription);
 
@@ -147,7 +153,8 @@ BRAID_API braid_status braid_poll(braid_engine *engine, int64_t timeout_us, brai
 /// How many rows a server has passed over just before this one, because the subscriber had stalled.
 BRAID_API uint64_t braid_missed(const braid_row *row);
 
-/// Whether rows may be missing just before this one: those, or an unknown number because a worker was restarted.
+/// Whether rows may be missing just before this one: those, or an unknown number because a worker was restarted or a
+/// cluster has lost a node or its connection.
 BRAID_API bool braid_follows_gap(const braid_row *row);
 
 BRAID_API size_t braid_column_count(const braid_row *row);

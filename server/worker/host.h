@@ -144,6 +144,26 @@ void braid_outflows_report(const braid_host *host, braid_report *report);
 /// Once no more rows come.
 void braid_outflows_free(braid_host *host);
 
+// sharing.c: a ring that several of a client's subscriptions are written to
+
+typedef struct braid_shared_writer braid_shared_writer;
+
+/// It has one user, who releases it after a failure too. Releasing accepts NULL.
+braid_status braid_shared_writer_open(braid_memory *memory, braid_ring_handles ring, braid_ring_writer_options options,
+                                      braid_shared_writer **out, braid_error *error);
+braid_shared_writer *braid_shared_writer_keep(braid_shared_writer *shared);
+void braid_shared_writer_release(braid_shared_writer *shared);
+braid_ring_writer *braid_shared_writer_ring(const braid_shared_writer *shared);
+
+/// One subscription's part in it.
+typedef struct {
+    uint64_t channel, rows_given;
+    _Atomic uint64_t rows_passed_over;
+} braid_sharer;
+
+braid_status braid_shared_writer_put(braid_shared_writer *shared, braid_sharer *sharer, const braid_batch *batch,
+                                     braid_error *error);
+
 // reporter.c
 
 /// Start the thread that answers requests for reports, and that ends the process when the supervisor has gone.

@@ -18,6 +18,8 @@ typedef struct {
 
 struct braid_outflow {
     braid_ring_writer *writer;
+    braid_shared_writer *shared; // Whose writer that is; or NULL.
+    braid_sharer sharer;         // Of that.
     braid_condition *condition;
     uint64_t repeats; // Rows to come that the ring has had before a crash.
     bool is_broken;
@@ -27,7 +29,7 @@ struct braid_outflow {
     uint64_t channel;
     const char *name;
     braid_terms terms;
-    braid_ring_handles ring;
+    braid_ring_handles ring; // Those of a shared ring are only borrowed while it is opened.
     braid_crossing crossing;
     braid_outlet *outlet; // Of a subscription.
     braid_relay *relay;   // To a mirror.
@@ -47,7 +49,10 @@ static BRAID_NOINLINE void break_off(braid_outflow *outflow, const braid_error *
     if (why->status != BRAID_ERR_STATE)
         braid_log_print(outflow->host->log, "%s: a subscriber of \"%s\" was disconnected: %s", outflow->host->name,
                         outflow->name, why->message);
-    braid_ring_shut(outflow->ring, why->message);
+    if (outflow->shared)
+        (void)braid_ring_put_mark(outflow->writer, outflow->channel, &(braid_error){0});
+    else
+        braid_ring_shut(outflow->ring, why->message);
     outflow->is_broken = true;
 }
 
@@ -63,8 +68,27 @@ static inline void put_batch(braid_outflow *outflow, const braid_batch *batch)
         rest = braid_batch_slice(batch, dropped, batch->count - dropped);
         batch = &rest;
     }
-    if (!outflow->is_broken && BRAID_UNLIKELY(braid_ring_put_batch(outflow->writer, batch, &error) != BRAID_OK))
+    if (outflow->is_broken)
+        return;
+    const braid_status status = outflow->shared
+                                    ? braid_shared_writer_put(outflow->shared, &outflow->sharer, batch, &error)
+                                    : braid_ring_put_batch(outflow->writer, batch, &error);
+    if (BRAID_UNLIKELY(status != BRAID_OK))
         break_off(outflow, &error);
+}
+
+static braid_status share_writer(braid_outflow *outflow, const braid_ring_writer_options *options, braid_error *error)
+{
+    const braid_host *host = outflow->host;
+    for (size_t i = 0; !outflow->shared && i < host->outflows.count; i++) {
+        const braid_outflow *other = host->outflows.items[i];
+        if (other->terms.peer == outflow->terms.peer && other->terms.shared_ring == outflow->terms.shared_ring)
+            outflow->shared = braid_shared_writer_keep(other->shared);
+    }
+    if (!outflow->shared)
+        BRAID_TRY(braid_shared_writer_open(host->memory, outflow->ring, *options, &outflow->shared, error));
+    outflow->writer = braid_shared_writer_ring(outflow->shared);
+    return BRAID_OK;
 }
 
 static braid_status open_writer(braid_outflow *outflow, braid_schema schema, braid_error *error)
@@ -76,6 +100,8 @@ static braid_status open_writer(braid_outflow *outflow, braid_schema schema, bra
                                                .stall_us = terms->kind == BRAID_CHANNEL_REJECTS ? REJECTS_STALL_US
                                                            : terms->may_pass_over               ? STALL_US
                                                                                                 : 0};
+    if (terms->shared_ring)
+        return share_writer(outflow, &options, error);
     return braid_ring_writer_open(outflow->host->memory, outflow->ring, &options, &outflow->writer, error);
 }
 
@@ -91,6 +117,8 @@ static braid_status write_chosen_rows(void *user, const braid_batch *batch, brai
 {
     braid_outflow *outflow = user;
     braid_batch chosen;
+    if (outflow->is_broken)
+        return BRAID_OK;
     if (braid_condition_select(outflow->condition, batch, &chosen, error) != BRAID_OK)
         break_off(outflow, error);
     else if (chosen.count)
@@ -285,8 +313,11 @@ static void free_outflow(braid_outflow *outflow)
     braid_relay_close(outflow->relay);
     leave_destination(outflow->to);
     braid_condition_free(outflow->condition);
-    braid_ring_writer_free(outflow->writer);
-    braid_ring_handles_free(outflow->ring);
+    braid_shared_writer_release(outflow->shared);
+    if (!outflow->terms.shared_ring) {
+        braid_ring_writer_free(outflow->writer);
+        braid_ring_handles_free(outflow->ring);
+    }
     braid_arena_fini(&outflow->arena);
     braid_free(outflow);
 }
@@ -296,11 +327,13 @@ braid_status braid_outflow_open(braid_host *host, const braid_opening *opening, 
     braid_outflow *outflow = BRAID_NEW(host->memory, braid_outflow, 1);
     if (!outflow)
         return braid_fail_memory(error);
-    *outflow = (braid_outflow){.host = host,
-                               .arena.memory = host->memory,
-                               .channel = opening->channel,
-                               .terms = opening->terms,
-                               .ring = braid_ring_handles_copy(opening->ring)};
+    *outflow =
+        (braid_outflow){.host = host,
+                        .arena.memory = host->memory,
+                        .channel = opening->channel,
+                        .sharer.channel = opening->channel,
+                        .terms = opening->terms,
+                        .ring = opening->terms.shared_ring ? opening->ring : braid_ring_handles_copy(opening->ring)};
     outflow->name = braid_arena_print(&outflow->arena, "%s", opening->name);
     const braid_status status = outflow->name ? start(outflow, opening->condition, error) : braid_fail_memory(error);
     *base = outflow->base;
@@ -345,6 +378,7 @@ void braid_outflows_report(const braid_host *host, braid_report *report)
         const braid_outflow *outflow = host->outflows.items[i];
         braid_entry_report *entry = braid_report_find(report, outflow->name);
         if (entry && outflow->outlet)
-            entry->missed += braid_ring_writer_look(outflow->writer).rows_passed_over;
+            entry->missed += outflow->shared ? atomic_load(&outflow->sharer.rows_passed_over)
+                                             : braid_ring_writer_look(outflow->writer).rows_passed_over;
     }
 }
