@@ -42,7 +42,7 @@ const braid_command braid_explain_command = {
     .usage = "(FILE.sql | PLANS.ttl | -e SQL)... [FLAG]...",
     .flags_help = "  --format F       text (the default), turtle (the triples) or dot (for Graphviz)\n"
                   "  --analyze        Run the script, sinks included, and add rows, times, state and fork decisions\n"
-                  "  --cores N, --memory SIZE, --set KEY=VALUE  As for run\n",
+                  "  --cores N, --memory SIZE, --set KEY=VALUE, --plugin FILE  As for run\n",
     .takes = TAKES_SCRIPTS | NEEDS_SCRIPT | TAKES_ENGINE | TAKES_CORES | TAKES_FORMAT | TAKES_ANALYZE,
     .run = run,
 };

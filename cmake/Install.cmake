@@ -1,4 +1,5 @@
-# Installs the program, both libraries, the headers, braid.pc and the files for find_package(braid).
+# Installs the program, both libraries, the headers, braid.pc, the files for find_package(braid), the manual and the
+# service; and describes the Debian package of them.
 include(CMakePackageConfigHelpers)
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/braid")
@@ -13,3 +14,27 @@ install(FILES cmake/braidConfig.cmake "${PROJECT_BINARY_DIR}/braidConfigVersion.
 file(RELATIVE_PATH headers_from_libraries "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 configure_file(cmake/braid.pc.in braid.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/braid.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+install(FILES packaging/braid.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+install(FILES packaging/braid.bash RENAME braid DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+install(FILES packaging/braid.zsh RENAME _braid DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions")
+install(FILES packaging/braid.service DESTINATION lib/systemd/system)
+install(FILES packaging/braid.sysusers RENAME braid.conf DESTINATION lib/sysusers.d)
+install(FILES LICENSE RENAME copyright TYPE DOC)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_DESCRIPTION "Braid runs streaming SQL on files, pipes, brokers and rows that a program pushes.
+This package has the program, libbraid with its headers, and the connectors
+for MQTT, NATS and PostgreSQL.")
+set(CPACK_PRE_BUILD_SCRIPTS "${PROJECT_SOURCE_DIR}/cmake/Debian.cmake")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION database)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA packaging/debian/*)
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)

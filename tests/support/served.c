@@ -56,6 +56,10 @@ static void stop_all(void)
 pid_t served_start(const char *folder)
 {
     static bool is_registered;
+    if (getenv("BRAID_EMULATED")) {
+        print_message("skipped: the emulator cannot start the server's processes\n");
+        skip();
+    }
     is_registered = is_registered || atexit(stop_all) == 0;
     const pid_t server = fork();
     assert_true(server >= 0);
