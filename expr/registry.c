@@ -82,40 +82,26 @@ static braid_status check_types(const braid_function *function, size_t most, bra
     return BRAID_OK;
 }
 
-// A caller that was compiled with a longer struct is served as long as it leaves the new fields zero.
-static bool sets_unknown_fields(const braid_function *function)
+// Give it a name and argument types of our own, in place of the caller's.
+static bool copy_parts(braid_arena *arena, braid_function *function)
 {
-    const char *bytes = (const char *)function;
-    for (size_t at = offsetof(braid_function, reserved); at < function->size; at++)
-        if (bytes[at])
-            return true;
-    return false;
-}
-
-static bool copy_function(braid_arena *arena, const braid_function *function, braid_function *copy)
-{
-    *copy = *function;
-    copy->name = braid_arena_string(arena, function->name, strlen(function->name));
-    copy->argument_types =
+    function->name = braid_arena_string(arena, function->name, strlen(function->name));
+    function->argument_types =
         braid_arena_copy(arena, function->argument_types, function->argument_count * sizeof(braid_type));
-    return copy->name && copy->argument_types;
+    return function->name && function->argument_types;
 }
 
 braid_status braid_registry_add(braid_registry *registry, const braid_function *function, braid_error *error)
 {
-    if (!function || function->size < sizeof *function)
-        return braid_fail(error, BRAID_ERR_INVALID, "a function's size must be sizeof(braid_function)");
-    BRAID_TRY(check_name(function->name, error));
-    if (sets_unknown_fields(function))
-        return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" sets a field that this version lacks",
-                          function->name);
-    if (!function->call)
-        return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" has nothing to call", function->name);
-    BRAID_TRY(check_types(function, MOST_ARGUMENTS, error));
-    BRAID_TRY(check_unique(registry, function, error));
-    braid_function copy;
-    if (!copy_function(&registry->arena, function, &copy) ||
-        !braid_arena_push(&registry->arena, &registry->functions, copy))
+    braid_function ours;
+    BRAID_TRY(braid_sized_read(&ours, sizeof ours, function, "braid_function", error));
+    BRAID_TRY(check_name(ours.name, error));
+    if (!ours.call || ours.reserved[0] || ours.reserved[1])
+        return braid_fail(error, BRAID_ERR_INVALID, "function \"%s\" needs something to call, and no reserved field",
+                          ours.name);
+    BRAID_TRY(check_types(&ours, MOST_ARGUMENTS, error));
+    BRAID_TRY(check_unique(registry, &ours, error));
+    if (!copy_parts(&registry->arena, &ours) || !braid_arena_push(&registry->arena, &registry->functions, ours))
         return braid_fail_memory(error);
     return BRAID_OK;
 }
@@ -195,8 +181,8 @@ const braid_expr *braid_build_registered(const braid_builder *builder, const bra
     static const braid_builtin pure = {.kernel = call_registered, .cost_ns = BRAID_COST_UNKNOWN_NS, .foreign = true};
     static const braid_builtin impure = {
         .kernel = call_registered, .cost_ns = BRAID_COST_UNKNOWN_NS, .foreign = true, .traits = BRAID_EXPR_IMPURE};
-    braid_function *copy = BRAID_ARENA_NEW(builder->arena, braid_function, 1);
-    if (!copy || !copy_function(builder->arena, function, copy))
+    braid_function *copy = braid_arena_copy(builder->arena, function, sizeof *function);
+    if (!copy || !copy_parts(builder->arena, copy))
         return braid_build_check(builder, NULL);
     braid_expr *node =
         braid_build_start(builder, copy->pure ? &pure : &impure, copy->result_type, arguments, copy->argument_count);

@@ -15,19 +15,6 @@ enum { PATIENCE_MS = 120 * 1000 };
 static braid_memory memory;
 static braid_arena lasting = {.memory = &memory};
 
-char *text_of(const char *format, ...)
-{
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    const int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    assert_true(length >= 0);
-    char *copy = must(braid_arena_string(&lasting, text, (size_t)length));
-    free(text);
-    return copy;
-}
-
 const char *put_file(const char *name, const char *text)
 {
     return scratch_file(name, text, strlen(text));

@@ -20,9 +20,6 @@ typedef struct {
     int status; ///< Once finished: the exit status, or 128 and the signal.
 } shell_job;
 
-/// Like asprintf(), but the text lasts until the program exits.
-char *text_of(const char *format, ...) BRAID_PRINTF(1, 2);
-
 const char *put_file(const char *name, const char *text);
 char *get_file(const char *path);
 

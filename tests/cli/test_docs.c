@@ -226,6 +226,7 @@ int main(void)
         PAGE("docs/connectors.md"),
         PAGE("docs/durability.md"),
         PAGE("docs/formats.md"),
+        PAGE("docs/install.md"),
         PAGE("docs/maps.md"),
         PAGE("docs/correlation.md"),
         PAGE("docs/plans.md"),

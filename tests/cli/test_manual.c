@@ -78,9 +78,10 @@ static void test_the_man_page_explains_each_flag(BRAID_UNUSED void **state)
                 sorted(EVERY_FLAG));
 }
 
+// publish is left out, since it asks the server for the stream before it looks at its format.
 static void test_the_formats_agree(BRAID_UNUSED void **state)
 {
-    static const char *const lines[] = {"run -e ''", "explain -e ''", "sql",          "publish s",
+    static const char *const lines[] = {"run -e ''", "explain -e ''", "sql",
                                         "status",    "top",           "sparql -e ''", "subscribe s"};
     for (size_t i = 0; i < BRAID_COUNT(lines); i++) {
         const char *command = text_of("%.*s", (int)strcspn(lines[i], " "), lines[i]);

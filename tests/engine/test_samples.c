@@ -38,7 +38,7 @@ static void push_rows(gateway *g, int64_t first, int64_t end)
 {
     for (int64_t i = first; i < end; i++)
         gateway_push(g, "s",
-                     (braid_value[]){braid_integer(START_US + i * BRAID_SECOND_US),
+                     (braid_value[]){braid_integer(START_US + (i - ROWS) * BRAID_SECOND_US),
                                      braid_string((const char *[]){"a", "b", "c"}[i % 3]), braid_integer(i * i % 11),
                                      braid_real((double)(i * 37 % 101) / 4)});
 }
@@ -76,7 +76,8 @@ static void test_every_kind_of_saved_state_goes_on_as_if_there_had_been_no_stop(
     assert_null(strstr(gateway_told(&resumed), "reset"));
     assert_string_equal(rows, the_rest(&unbroken));
     for (size_t i = 0; i < BRAID_COUNT(queries); i++)
-        assert_contains(rows, text_of("q%zu: ", i));
+        if (!strstr(rows, text_of("q%zu: ", i)))
+            stop_test("there are no rows of %s", queries[i]);
     gateway_close(&unbroken);
     gateway_close(&resumed);
 }
@@ -91,11 +92,11 @@ static void expect_refusal_of_version_2(const char *sample, const char *file, co
     braid_runtime *runtime;
     braid_error error;
     const braid_runtime_options options = {.directory = folder, .scheduler.cores = 1};
-    braid_status status = braid_runtime_open(&options, &runtime, &error);
+    braid_status status = braid_runtime_new(&options, &runtime, &error);
     if (status == BRAID_OK) {
         assert_ok(braid_runtime_add_plugin(runtime, &far_plugin, &error), error);
         status = braid_runtime_resume(runtime, &error);
-        braid_runtime_close(runtime);
+        braid_runtime_free(runtime);
     }
     assert_int_equal(status, BRAID_ERR_STATE);
     assert_contains(error.message, text_of("%s \"%s\" has format version 2, and this Braid reads version 1", noun, path));

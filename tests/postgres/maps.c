@@ -6,20 +6,6 @@
 #include <stdlib.h>
 
 static braid_memory memory;
-static braid_arena texts = {.memory = &memory};
-
-char *text_of(const char *format, ...)
-{
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    const int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    assert_true(length >= 0);
-    char *kept = must(braid_arena_string(&texts, text, (size_t)length));
-    free(text);
-    return kept;
-}
 
 PGconn *postgis_start(void)
 {

@@ -6,8 +6,6 @@
 
 #include <braid/braid.h>
 
-char *text_of(const char *format, ...) BRAID_PRINTF(1, 2);
-
 /// Start the server, with PostGIS.
 PGconn *postgis_start(void);
 

@@ -23,14 +23,14 @@ static braid_term_id object_of(braid_term_id subject, const char *predicate)
     return braid_matches_next(&found) ? found.quad.object : BRAID_NO_TERM;
 }
 
-static const char *text_of(braid_term_id id)
+static const char *term_text(braid_term_id id)
 {
     return ((const braid_term *)must(braid_graph_term(manifest, id)))->text;
 }
 
 static const char *path_of(braid_term_id file)
 {
-    return text_of(file) + strlen("file://");
+    return term_text(file) + strlen("file://");
 }
 
 static void load(braid_graph *edit, const char *name, const char *path)
@@ -44,14 +44,14 @@ static braid_graph *dataset_of(braid_term_id node)
 {
     braid_graph *edit = must(braid_graph_edit(&memory, NULL));
     BRAID_GRAPH_EACH(part, manifest, braid_triple(node, BRAID_ANY_TERM, BRAID_ANY_TERM)) {
-        const char *role = text_of(part.quad.predicate);
+        const char *role = term_text(part.quad.predicate);
         const braid_term_id file = part.quad.object;
         if (strcmp(role, QT "data") == 0 || strcmp(role, UT "data") == 0)
             load(edit, NULL, path_of(file));
         else if (strcmp(role, QT "graphData") == 0)
-            load(edit, text_of(file), path_of(file));
+            load(edit, term_text(file), path_of(file));
         else if (strcmp(role, UT "graphData") == 0)
-            load(edit, text_of(object_of(file, BRAID_NS_RDFS "label")), path_of(object_of(file, UT "graph")));
+            load(edit, term_text(object_of(file, BRAID_NS_RDFS "label")), path_of(object_of(file, UT "graph")));
     }
     return edit;
 }
@@ -62,7 +62,7 @@ static const braid_sparql *parse(braid_term_id file, bool *is_ordered)
     size_t length;
     const char *text = read_whole_file(&arena, path_of(file), &length), *order = strcasestr(text, "ORDER BY");
     const braid_sparql *request;
-    braid_sparql_parse(&memory, text, length, &(braid_sparql_options){.base_iri = text_of(file)}, &request, NULL);
+    braid_sparql_parse(&memory, text, length, &(braid_sparql_options){.base_iri = term_text(file)}, &request, NULL);
     *is_ordered = order && !strchr(order, '}');
     return request;
 }
@@ -126,7 +126,7 @@ static size_t run_manifest(const char *path, braid_buffer *failures)
     for (braid_term_id cell = object_of(BRAID_ANY_TERM, MF "entries"), test;
          (test = object_of(cell, BRAID_NS_RDF "first")); cell = object_of(cell, BRAID_NS_RDF "rest"), count++)
         if (!passes(test))
-            braid_buffer_print(failures, "%s ", strrchr(text_of(test), '#') + 1);
+            braid_buffer_print(failures, "%s ", strrchr(term_text(test), '#') + 1);
     braid_graph_release(manifest);
     braid_arena_rewind(&arena, (braid_arena_mark){0});
     return count;

@@ -146,6 +146,15 @@ static void test_the_placement_of_an_earlier_release_is_read(void **state)
     assert_string_equal(server_fact(s, "sources", "c", "process"), "\"main-2\"");
 }
 
+static void test_the_placement_of_a_later_release_is_refused(void **state)
+{
+    server *s = server_start(state, "-e 'CREATE STREAM a (n BIGINT)'");
+    server_end(s, SIGTERM);
+    expect_run(text_of("printf '\\2' | dd of=%s/placement bs=1 seek=8 conv=notrunc", s->folder), 0, "");
+    assert_contains(expect_run(text_of("braid serve --dir %s", s->folder), 1, ""),
+                    "placement\" has format version 2, and this Braid reads version 1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,6 +167,7 @@ int main(void)
         server_test(test_a_full_disk_is_an_error_and_the_last_good_checkpoint_stays),
         server_test(test_a_damaged_file_is_named_and_left_alone),
         server_test(test_the_placement_of_an_earlier_release_is_read),
+        server_test(test_the_placement_of_a_later_release_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -26,7 +26,7 @@ const braid_sql_expr *expr_of(const char *text)
     return must(expr);
 }
 
-const char *text_of(const braid_sql_expr *expr)
+const char *sql_of(const braid_sql_expr *expr)
 {
     braid_buffer out = {.memory = &memory};
     braid_sql_print_expr(&out, must(expr));

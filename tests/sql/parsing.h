@@ -10,7 +10,7 @@ int clear_arena(void **state);
 #define PARSER_TEST(test) cmocka_unit_test_teardown(test, clear_arena)
 
 const braid_sql_expr *expr_of(const char *text);
-const char *text_of(const braid_sql_expr *expr);
+const char *sql_of(const braid_sql_expr *expr);
 
 /// The first statement of the text.
 const braid_sql_statement *statement_of(const char *text);

@@ -8,7 +8,7 @@ typedef struct {
 static const char *shape_of(const braid_sql_expr *expr)
 {
     if (!expr->arguments.count)
-        return text_of(expr);
+        return sql_of(expr);
     const char *text = expr->name;
     for (size_t i = 0; i < expr->arguments.count; i++)
         text = must(braid_arena_print(&test_arena, "%s %s", text, shape_of(expr->arguments.items[i])));
@@ -75,7 +75,7 @@ static void test_other_spellings_print_in_one_form(BRAID_UNUSED void **state)
         {"sum(ALL x) OVER (ROWS 2 PRECEDING)", "sum(x) OVER (ROWS BETWEEN 2 PRECEDING AND CURRENT ROW)"},
     };
     for (size_t i = 0; i < BRAID_COUNT(pairs); i++)
-        assert_string_equal(text_of(expr_of(pairs[i].given)), pairs[i].wanted);
+        assert_string_equal(sql_of(expr_of(pairs[i].given)), pairs[i].wanted);
 }
 
 static void test_plain_text_prints_as_it_was_written(BRAID_UNUSED void **state)
@@ -99,7 +99,7 @@ static void test_plain_text_prints_as_it_was_written(BRAID_UNUSED void **state)
         "avg(v) OVER (ORDER BY ts RANGE BETWEEN INTERVAL '5 seconds' PRECEDING AND UNBOUNDED FOLLOWING)",
     };
     for (size_t i = 0; i < BRAID_COUNT(texts); i++)
-        assert_string_equal(text_of(expr_of(texts[i])), texts[i]);
+        assert_string_equal(sql_of(expr_of(texts[i])), texts[i]);
 }
 
 static void test_literals_hold_their_values(BRAID_UNUSED void **state)
@@ -116,13 +116,13 @@ static void test_literals_hold_their_values(BRAID_UNUSED void **state)
 static void test_literals_with_no_spelling_print_as_casts(BRAID_UNUSED void **state)
 {
     braid_sql_expr literal = {.type = BRAID_TYPE_TIMESTAMP, .value = braid_integer(BRAID_SECOND_US)};
-    assert_string_equal(text_of(&literal), "'1970-01-01T00:00:01Z'::TIMESTAMP");
+    assert_string_equal(sql_of(&literal), "'1970-01-01T00:00:01Z'::TIMESTAMP");
     literal = (braid_sql_expr){.type = BRAID_TYPE_DOUBLE, .value = braid_real(-INFINITY)};
-    assert_string_equal(text_of(&literal), "'-Infinity'::DOUBLE");
+    assert_string_equal(sql_of(&literal), "'-Infinity'::DOUBLE");
     literal = (braid_sql_expr){.type = BRAID_TYPE_BYTES, .value = braid_string("A\xff")};
-    assert_string_equal(text_of(&literal), "'\\x41ff'::BYTES");
+    assert_string_equal(sql_of(&literal), "'\\x41ff'::BYTES");
     literal = (braid_sql_expr){.type = BRAID_TYPE_BIGINT, .value = braid_null()};
-    assert_string_equal(text_of(&literal), "NULL::BIGINT");
+    assert_string_equal(sql_of(&literal), "NULL::BIGINT");
 }
 
 static void test_trees_are_the_same_only_if_every_part_is(BRAID_UNUSED void **state)
@@ -242,8 +242,8 @@ static void test_random_expressions_survive_printing(void **state)
         braid_buffer text = {.memory = test_arena.memory};
         add_random_text(&text, &seed, 1 + round % 4);
         const braid_sql_expr *expr = expr_of(braid_buffer_string(&text));
-        if (!braid_sql_expr_same(expr, expr_of(text_of(expr))))
-            stop_test("seed %llu: %s became %s", (unsigned long long)round, text.bytes, text_of(expr));
+        if (!braid_sql_expr_same(expr, expr_of(sql_of(expr))))
+            stop_test("seed %llu: %s became %s", (unsigned long long)round, text.bytes, sql_of(expr));
         braid_buffer_fini(&text);
         clear_arena(state);
     }

@@ -129,7 +129,7 @@ static void test_nesting_stops_at_its_limit(BRAID_UNUSED void **state)
 
 static void test_chains_and_lists_stop_at_their_limits(BRAID_UNUSED void **state)
 {
-    assert_string_equal(text_of(expr_of(repeated("a", " + a", "", "", 999))), repeated("a", " + a", "", "", 999));
+    assert_string_equal(sql_of(expr_of(repeated("a", " + a", "", "", 999))), repeated("a", " + a", "", "", 999));
     expect_limit(repeated("SELECT a", " + a", "", "", 1000), "1000");
     expect_limit(repeated("SELECT a", "::TEXT", "", "", 1000), "1000");
     expect_limit(repeated("SELECT a FROM s", ", UNNEST(a) x", "", "", 1000), "1000");

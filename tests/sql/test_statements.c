@@ -22,7 +22,7 @@ static void test_a_stream_has_columns_a_watermark_and_options(BRAID_UNUSED void 
     assert_int_equal(stream->columns.items[1].type, BRAID_TYPE_DOUBLE);
     assert_string_equal(stream->columns.items[1].path.text, "$.t");
     assert_string_equal(stream->columns.items[2].metadata.text, "topic");
-    assert_string_equal(text_of(stream->columns.items[3].computed), "temp * 2");
+    assert_string_equal(sql_of(stream->columns.items[3].computed), "temp * 2");
     assert_string_equal(stream->watermark.text, "ts");
     assert_int_equal(stream->watermark_delay_us, 2 * BRAID_SECOND_US);
 
@@ -54,8 +54,8 @@ static void test_short_statements(BRAID_UNUSED void **state)
 {
     const braid_sql_statement *insert = statement_of("INSERT INTO s (b, a) VALUES (1, 'x'), (-2, NULL)");
     assert_true(insert->kind == BRAID_SQL_INSERT && insert->targets.count == 2 && insert->rows.count == 2);
-    assert_string_equal(text_of(insert->rows.items[1].items[0]), "-2");
-    assert_string_equal(text_of(statement_of("DELETE FROM t WHERE k = 1")->where), "k = 1");
+    assert_string_equal(sql_of(insert->rows.items[1].items[0]), "-2");
+    assert_string_equal(sql_of(statement_of("DELETE FROM t WHERE k = 1")->where), "k = 1");
     assert_null(statement_of("DELETE FROM t")->where);
     assert_true(statement_of("DROP SINK IF EXISTS out")->if_exists);
     assert_false(statement_of("DROP TABLE if")->if_exists);
@@ -75,15 +75,15 @@ static void test_a_select_has_every_clause(BRAID_UNUSED void **state)
         query_of("SELECT DISTINCT *, t.*, a x, b AS from FROM t WHERE c GROUP BY 1, d HAVING e"
                  " ORDER BY f DESC, g NULLS FIRST OFFSET 2 ROWS LIMIT 0 EMIT CHANGES");
     assert_true(query->distinct && query->emit_changes && query->items.count == 4 && query->group_by.count == 2);
-    assert_string_equal(text_of(query->items.items[1].expr), "t.*");
+    assert_string_equal(sql_of(query->items.items[1].expr), "t.*");
     assert_string_equal(query->items.items[2].alias.text, "x");
     assert_string_equal(query->items.items[3].alias.text, "from");
-    assert_string_equal(text_of(query->where), "c");
-    assert_string_equal(text_of(query->having), "e");
+    assert_string_equal(sql_of(query->where), "c");
+    assert_string_equal(sql_of(query->having), "e");
     assert_true(query->order_by.items[0].descending && query->order_by.items[0].nulls_first);
     assert_true(!query->order_by.items[1].descending && query->order_by.items[1].nulls_first);
-    assert_string_equal(text_of(query->limit), "0");
-    assert_string_equal(text_of(query->offset), "2");
+    assert_string_equal(sql_of(query->limit), "0");
+    assert_string_equal(sql_of(query->offset), "2");
 }
 
 static void test_the_last_clauses_belong_to_the_whole_union(BRAID_UNUSED void **state)
@@ -101,8 +101,8 @@ static void test_named_windows_are_copied_to_their_calls(BRAID_UNUSED void **sta
 {
     const braid_sql_query *query =
         query_of("SELECT lag(v) OVER W FROM s WINDOW w AS (ORDER BY ts) ORDER BY f() OVER w");
-    assert_string_equal(text_of(query->items.items[0].expr), "lag(v) OVER (ORDER BY ts)");
-    assert_string_equal(text_of(query->order_by.items[0].expr), "f() OVER (ORDER BY ts)");
+    assert_string_equal(sql_of(query->items.items[0].expr), "lag(v) OVER (ORDER BY ts)");
+    assert_string_equal(sql_of(query->order_by.items[0].expr), "f() OVER (ORDER BY ts)");
 }
 
 static void test_joins_chain_to_the_left(BRAID_UNUSED void **state)
@@ -220,7 +220,7 @@ static void test_table_functions_take_arguments_by_place_and_by_name(BRAID_UNUSE
     assert_int_equal(around->arguments.count, 3);
     assert_null(around->arguments.items[1].name.text);
     assert_string_equal(around->arguments.items[2].name.text, "mesh");
-    assert_string_equal(text_of(around->arguments.items[2].value), "50");
+    assert_string_equal(sql_of(around->arguments.items[2].value), "50");
 }
 
 int main(void)

@@ -12,6 +12,22 @@ void *must(const void *pointer)
     return (void *)pointer;
 }
 
+static braid_memory text_memory;
+static braid_arena lasting_texts = {.memory = &text_memory};
+
+char *text_of(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    assert_true(length >= 0);
+    char *copy = must(braid_arena_string(&lasting_texts, text, (size_t)length));
+    free(text);
+    return copy;
+}
+
 uint64_t random_next(uint64_t *seed)
 {
     return braid_hash_word(1, *seed += 0x9E3779B97F4A7C15ULL);
@@ -61,8 +77,6 @@ void fail_each_allocation(braid_status (*attempt)(braid_memory *memory, void *us
     }
 }
 
-static braid_memory path_memory;
-static braid_arena paths = {.memory = &path_memory};
 static char *scratch_folder;
 
 static int remove_entry(const char *path, BRAID_UNUSED const struct stat *status, BRAID_UNUSED int kind,
@@ -80,10 +94,10 @@ const char *scratch_path(const char *name)
 {
     if (!scratch_folder) {
         const char *parent = getenv("TMPDIR");
-        scratch_folder = must(mkdtemp(must(braid_arena_print(&paths, "%s/braid-XXXXXX", parent ? parent : "/tmp"))));
+        scratch_folder = must(mkdtemp(text_of("%s/braid-XXXXXX", parent ? parent : "/tmp")));
         assert_int_equal(atexit(remove_scratch_folder), 0);
     }
-    return must(braid_arena_print(&paths, "%s/%s", scratch_folder, name));
+    return text_of("%s/%s", scratch_folder, name);
 }
 
 const char *scratch_file(const char *name, const void *bytes, size_t length)
@@ -117,5 +131,5 @@ const char *shared_path(const char *name)
         print_message("skipped: there is no ../shared beside the checkout\n");
         skip();
     }
-    return must(braid_arena_print(&paths, "%s/../shared/%s", BRAID_SOURCE_DIR, name));
+    return text_of("%s/../shared/%s", BRAID_SOURCE_DIR, name);
 }

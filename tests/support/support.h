@@ -31,6 +31,9 @@
 /// `pointer`, or the test fails if it is NULL.
 void *must(const void *pointer) __attribute__((returns_nonnull));
 
+/// Like asprintf(), but the text lasts until the program exits.
+char *text_of(const char *format, ...) BRAID_PRINTF(1, 2);
+
 /// The next number of the sequence that `*seed` stands in.
 uint64_t random_next(uint64_t *seed);
 size_t random_below(uint64_t *seed, size_t bound);
