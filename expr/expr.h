@@ -106,6 +106,8 @@ uint64_t braid_expr_hash(uint64_t seed, const braid_expr *expr);
 /// The same without its arguments.
 uint64_t braid_expr_hash_top(uint64_t seed, const braid_expr *expr);
 
+bool braid_expr_never_fails(const braid_expr *expr);
+
 /// Call `visit` for each COLUMN and FIELD leaf.
 void braid_expr_each_leaf(const braid_expr *expr, void (*visit)(const braid_expr *leaf, void *user), void *user);
 

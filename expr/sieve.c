@@ -19,14 +19,6 @@ static bool varies(const compiler *program, const braid_expr *expr)
     return expr->kind == BRAID_EXPR_COLUMN || (expr->kind == BRAID_EXPR_FIELD && expr->input == program->varying_input);
 }
 
-static bool never_fails(const braid_expr *expr)
-{
-    for (size_t i = 0; i < expr->argument_count; i++)
-        if (!never_fails(expr->arguments[i]))
-            return false;
-    return !expr->builtin || expr->builtin->never_fails;
-}
-
 static int add_step(compiler *program, braid_sieve_action action, int left, int right, const braid_expr *expr)
 {
     if (left == NO_STEP || right == NO_STEP || program->count == SIEVE_STEPS)
@@ -117,7 +109,7 @@ static int compile_condition(compiler *program, const braid_expr *expr)
     if (step != NO_STEP)
         return step;
     program->count = before;
-    return never_fails(expr) ? add_step(program, STEP_UNKNOWN, 0, 0, expr) : NO_STEP;
+    return braid_expr_never_fails(expr) ? add_step(program, STEP_UNKNOWN, 0, 0, expr) : NO_STEP;
 }
 
 // Whether a step's mask can tell one candidate from another.

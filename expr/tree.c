@@ -215,3 +215,11 @@ const braid_expr *braid_expr_replace(braid_arena *arena, const braid_expr *expr,
     copy.arguments = arguments;
     return braid_expr_flatten(arena, &copy) ? keep(arena, copy) : NULL;
 }
+
+bool braid_expr_never_fails(const braid_expr *expr)
+{
+    for (size_t i = 0; i < expr->argument_count; i++)
+        if (!braid_expr_never_fails(expr->arguments[i]))
+            return false;
+    return !expr->builtin || expr->builtin->never_fails;
+}

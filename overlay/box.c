@@ -7,7 +7,9 @@ static bool is_before(braid_type type, braid_value a, braid_value b, bool strict
 
 bool braid_range_holds(const braid_range *range, braid_value value)
 {
-    return !value.is_null && (range->low.is_null || is_before(range->type, range->low, value, range->low_is_strict)) &&
+    if (value.is_null)
+        return range->holds_null;
+    return (range->low.is_null || is_before(range->type, range->low, value, range->low_is_strict)) &&
            (range->high.is_null || is_before(range->type, value, range->high, range->high_is_strict));
 }
 

@@ -3,12 +3,13 @@
 
 #include "base/base.h"
 
-/// The values of one attribute from `low` to `high`, in the order of braid_value_compare(). It never holds NULL.
+/// The values of one attribute from `low` to `high`, in the order of braid_value_compare().
 typedef struct {
     uint32_t attribute;
     braid_type type;
     braid_value low, high;              ///< NULL for an open end; the same for an equality.
     bool low_is_strict, high_is_strict; ///< That end itself is outside.
+    bool holds_null;                    ///< No comparison is true of NULL, but what comes after one may still fail.
 } braid_range;
 
 /// No two of its ranges have one attribute. In an attribute that it does not name, it holds everything, NULL too.

@@ -3,3 +3,4 @@
 
 #include "box.h"
 #include "index.h"
+#include "map.h"
