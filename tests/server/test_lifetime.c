@@ -150,6 +150,7 @@ static void test_the_placement_of_a_later_release_is_refused(void **state)
 {
     server *s = server_start(state, "-e 'CREATE STREAM a (n BIGINT)'");
     server_end(s, SIGTERM);
+    expect_run(text_of("cp " BRAID_SOURCE_DIR "/tests/samples/placement-1 %s/placement", s->folder), 0, "");
     expect_run(text_of("printf '\\2' | dd of=%s/placement bs=1 seek=8 conv=notrunc", s->folder), 0, "");
     assert_contains(expect_run(text_of("braid serve --dir %s", s->folder), 1, ""),
                     "placement\" has format version 2, and this Braid reads version 1");
