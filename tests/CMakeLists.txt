@@ -36,7 +36,7 @@ function(braid_tests folder library)
   endforeach()
 endfunction()
 
-foreach(folder base sql expr rdf io store mapcache correlate overlay scheduler shm wire operators dataflow plan engine api)
+foreach(folder base sql expr rdf io store mapcache correlate overlay scheduler shm wire cluster operators dataflow plan engine api)
   braid_tests(${folder} braid_${folder})
 endforeach()
 
