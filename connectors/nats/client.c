@@ -1,10 +1,11 @@
 #include "client.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 enum { PING_MS = 15 * 1000 };
 
-static bool is_subject(const char *subject, bool has_wildcards)
+bool braid_nats_is_subject(const char *subject, bool has_wildcards)
 {
     for (const char *at = subject;; at++) {
         const size_t length = strcspn(at, ". \t\r\n");
@@ -22,7 +23,7 @@ braid_status braid_nats_check(const braid_connector_request *request, bool has_w
 {
     const char *subject = request->options[BRAID_NATS_SUBJECT];
     BRAID_TRY(braid_net_check(request, option, error));
-    if (is_subject(subject, has_wildcards))
+    if (braid_nats_is_subject(subject, has_wildcards))
         return BRAID_OK;
     *option = BRAID_NATS_SUBJECT;
     braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0}, "\"%s\" is not a subject to %s to", subject,
@@ -104,20 +105,29 @@ static braid_status connect_with(natsOptions *settings, const braid_connector_re
     BRAID_TRY(braid_nats_judge(natsOptions_SetURL(settings, url), error));
     BRAID_TRY(braid_nats_judge(identify(settings, request->options, target), error));
     BRAID_TRY(secure(settings, request->options, target->host, error));
-    return braid_nats_judge(natsConnection_Connect(out, settings), error);
+    const natsStatus outcome = natsConnection_Connect(out, settings);
+    // Under TLS 1.3 the server judges a client's certificate after the handshake, and hangs up in place of an answer.
+    const bool is_turned_away =
+        outcome == NATS_PROTOCOL_ERROR && (request->options[BRAID_NET_CA] || request->options[BRAID_NET_CERT]);
+    return braid_nats_judge(is_turned_away ? NATS_SSL_ERROR : outcome, error);
 }
 
-braid_status braid_nats_connect(const braid_connector_request *request, natsConnection **out, braid_error *error)
+braid_status braid_nats_connect(const braid_connector_request *request, bool is_prompt, natsConnection **out,
+                                braid_error *error)
 {
     braid_net_target target;
     natsOptions *settings = NULL;
     *out = NULL;
     BRAID_TRY(braid_net_parse(request, 4222, &target, error));
+    const char *credentials = request->options[BRAID_NATS_CREDS];
+    if (credentials && access(credentials, R_OK) != 0)
+        return braid_fail_system(error, "read the credentials", credentials);
     BRAID_TRY(braid_net_reach(request, &target, error));
     braid_net_guard_signals();
     const natsStatus outcome = natsOptions_Create(&settings); // The first call starts the library.
     braid_net_restore_signals();
     BRAID_TRY(braid_nats_judge(outcome, error));
+    natsOptions_SetSendAsap(settings, is_prompt);
     const braid_status status = connect_with(settings, request, &target, out, error);
     natsOptions_Destroy(settings);
     return status;

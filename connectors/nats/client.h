@@ -16,10 +16,13 @@ enum { BRAID_NATS_SUBJECT = BRAID_NET_OPTION_COUNT, BRAID_NATS_TOKEN, BRAID_NATS
 enum { BRAID_NATS_ANSWER_MS = 5000 };
 
 /// The library takes a subject with a space, and then loses the connection. So subjects are checked here.
+bool braid_nats_is_subject(const char *subject, bool has_wildcards);
 braid_status braid_nats_check(const braid_connector_request *request, bool has_wildcards, size_t *option,
                               braid_error *error);
 
-braid_status braid_nats_connect(const braid_connector_request *request, natsConnection **out, braid_error *error);
+/// Unless it `is_prompt`, the library gathers what is published for about a millisecond.
+braid_status braid_nats_connect(const braid_connector_request *request, bool is_prompt, natsConnection **out,
+                                braid_error *error);
 
 /// Wait until the server has seen to all that was sent, and fail if it has complained of any of it.
 braid_status braid_nats_confirm(natsConnection *connection, braid_error *error);

@@ -14,7 +14,7 @@ static braid_status check(const braid_connector_request *request, size_t *option
 static braid_status open_sink(const braid_connector_request *request, void **out, braid_error *error)
 {
     natsConnection *connection;
-    BRAID_TRY(braid_nats_connect(request, &connection, error));
+    BRAID_TRY(braid_nats_connect(request, false, &connection, error));
     *out = connection;
     return BRAID_OK;
 }

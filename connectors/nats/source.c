@@ -113,7 +113,7 @@ static braid_status consume(subscriber *self, braid_error *error)
 
 static braid_status subscribe(subscriber *self, braid_error *error)
 {
-    BRAID_TRY(braid_nats_connect(self->request, &self->connection, error));
+    BRAID_TRY(braid_nats_connect(self->request, false, &self->connection, error));
     BRAID_TRY(replays(self->request)
                   ? consume(self, error)
                   : braid_nats_judge(

@@ -133,19 +133,39 @@ static void find_own_folder(char folder[PATH_MAX])
     *strrchr(folder, '/') = '\0';
 }
 
-static braid_status load_own_module(braid_runtime *runtime, const char *module, braid_error *error)
+enum { MODULE_PATH_BYTES = PATH_MAX * 2 };
+
+static braid_status find_own_module(const char *module, char path[MODULE_PATH_BYTES], braid_error *error)
 {
     static const char *const places[] = {"braid", "modules", "../modules", BRAID_MODULES_FROM_PROGRAM};
-    char folder[PATH_MAX], path[PATH_MAX * 2];
+    char folder[PATH_MAX];
     find_own_folder(folder);
     for (size_t i = 0; i < BRAID_COUNT(places); i++) {
-        (void)snprintf(path, sizeof path, "%s/%s/%s.so", folder, places[i], module);
+        (void)snprintf(path, MODULE_PATH_BYTES, "%s/%s/%s.so", folder, places[i], module);
         if (access(path, F_OK) == 0)
-            return load(runtime, path, error);
+            return BRAID_OK;
     }
     braid_error_set(error, BRAID_ERR_IO, (braid_position){0}, "the module %s.so is not installed", module);
     braid_error_hint(error, "Put it in %s/braid, or load it as a plug-in.", folder);
     return BRAID_ERR_IO;
+}
+
+static braid_status load_own_module(braid_runtime *runtime, const char *module, braid_error *error)
+{
+    char path[MODULE_PATH_BYTES];
+    BRAID_TRY(find_own_module(module, path, error));
+    return load(runtime, path, error);
+}
+
+braid_status braid_bus_open(const braid_bus_options *options, braid_bus_link *out, braid_error *error)
+{
+    char path[MODULE_PATH_BYTES];
+    BRAID_TRY(find_own_module("nats", path, error));
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    braid_bus_opener *open_bus = library ? (braid_bus_opener *)dlsym(library, "braid_export_bus") : NULL;
+    if (!open_bus)
+        return braid_fail(error, BRAID_ERR_IO, "cannot load the module for NATS: %s", dlerror());
+    return open_bus(options, out, error);
 }
 
 static bool has_scheme(const char *url, const char *scheme)
