@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(braid VERSION 0.1.0 DESCRIPTION "A stream engine that uses more cores to answer one row sooner" LANGUAGES C)
 
 option(BRAID_TESTS "Build the tests (needs cmocka)" OFF)
+option(BRAID_FUZZ "Build the tests' fuzzers too (needs Clang)" OFF)
 option(BRAID_WERROR "Treat warnings as errors" OFF)
 option(BRAID_LTO "Optimise a Release build at link time, where the compiler can" ON)
 set(BRAID_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
@@ -21,6 +22,11 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmi
 if(BRAID_SANITIZE)
   add_compile_options(-O1 -fsanitize=${BRAID_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${BRAID_SANITIZE})
+endif()
+if(BRAID_FUZZ)
+  # Clang's pointer check refuses NULL + 0, the end of an empty array, which GCC and Clang both define. GCC's stays on.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
+  add_compile_definitions(__SANITIZE_ADDRESS__) # As GCC does: arenas then poison what is not in use.
 endif()
 
 # A row passes through many small functions of several folders. The objects are fat, so that libbraid.a has real code.

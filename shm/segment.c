@@ -130,5 +130,5 @@ braid_status braid_ring_check(const ring_view *ring, braid_error *error)
         return BRAID_OK;
     char reason[sizeof ring->header->reason + 1] = {0};
     memcpy(reason, ring->header->reason, sizeof ring->header->reason);
-    return braid_fail(error, BRAID_ERR_STATE, "%s", reason);
+    return braid_fail(error, BRAID_ERR_STATE, "%s", *reason ? reason : "a ring in shared memory has been shut");
 }

@@ -74,3 +74,5 @@ foreach(name access browser routes)
   add_test(NAME console_${name} COMMAND python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/console/test_${name}.py")
   set_tests_properties(console_${name} PROPERTIES ENVIRONMENT "BRAID=${PROJECT_BINARY_DIR}/braid")
 endforeach()
+
+include(fuzz/Fuzz.cmake)

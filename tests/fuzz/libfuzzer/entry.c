@@ -1,0 +1,23 @@
+// Hands libFuzzer's inputs to one target, which the build names as FUZZ_TARGET.
+#include "../fuzz.h"
+
+#include <stdlib.h>
+
+#ifndef FUZZ_TARGET // The linter reads this file without a build of it.
+#define FUZZ_TARGET fuzz_sql
+#endif
+
+int LLVMFuzzerInitialize(int *count, char ***arguments);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerInitialize(BRAID_UNUSED int *count, BRAID_UNUSED char ***arguments)
+{
+    // A failed assertion then prints its message and aborts, which libFuzzer takes as a finding.
+    return setenv("CMOCKA_TEST_ABORT", "1", 1);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    FUZZ_TARGET((braid_scan){(const char *)bytes, (const char *)bytes + size});
+    return 0;
+}
