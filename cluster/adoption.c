@@ -137,7 +137,7 @@ void braid_adoption_resign(braid_cluster *node, braid_cluster_state state)
     node->home.is_settled = false;
     node->home.owes_gap |= node->has_been_member;
     if (state != BRAID_CLUSTER_JOINING)
-        braid_leases_erase(node, node->run);
+        braid_leases_give_up(node);
 }
 
 static void adopt(braid_cluster *node)

@@ -49,6 +49,8 @@ typedef struct {
     /// had its name takes over at once; any other waits for that one's lease to run out.
     uint64_t identity;
     int64_t lease_us; ///< The same at every node. 0 for four seconds.
+    int64_t
+        balance_interval_us; ///< The least time between rounds of balancing, which is never under an eighth of a lease.
     braid_bus bus;
     braid_cluster_host host;
 } braid_cluster_options;
@@ -116,6 +118,7 @@ typedef struct {
     braid_cluster_state state;
     bool is_connected; ///< The store has lately confirmed its lease.
     bool is_settled;   ///< Every member routes by this epoch.
+    bool has_founded;  ///< This node found the store empty, and made the cluster.
     uint64_t epoch;
     size_t member_count, stream_count;
     const char *members[BRAID_CLUSTER_MAX_NODES];

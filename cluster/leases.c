@@ -3,6 +3,7 @@
 /// between. So no clocks are compared, and an observer that is paused or cut off accuses nobody.
 #include "node.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 enum {
@@ -13,16 +14,12 @@ enum {
     BEATS_BEFORE_RETRY = 3,
 };
 
-typedef struct {
-    char text[sizeof BRAID_LEASE_PREFIX + sizeof(braid_address)];
-} lease_key;
-
-static lease_key key_of(uint64_t run)
+/// The key goes by the name, so that restarts do not fill the store with keys.
+static void write_key(braid_cluster *node, const char *bytes, size_t length)
 {
-    const braid_address address = braid_address_of(run);
-    lease_key key;
-    (void)snprintf(key.text, sizeof key.text, BRAID_LEASE_PREFIX "%s", address.text);
-    return key;
+    char key[32];
+    (void)snprintf(key, sizeof key, "lease.%016" PRIx64, braid_hash_bytes(0, node->name, strlen(node->name)));
+    node->bus.write(node->bus.self, key, bytes, length, BRAID_BUS_ANY_REVISION);
 }
 
 static int64_t beats_us(const braid_cluster *node, int64_t count)
@@ -91,10 +88,9 @@ void braid_leases_forgive(braid_cluster *node)
     node->lease.renew_at_us = BRAID_MIN(node->lease.renew_at_us, node->now_us);
 }
 
-void braid_leases_erase(braid_cluster *node, uint64_t run)
+void braid_leases_give_up(braid_cluster *node)
 {
-    const lease_key key = key_of(run);
-    node->bus.write(node->bus.self, key.text, "", 0, BRAID_BUS_ANY_REVISION);
+    write_key(node, "", 0);
 }
 
 void braid_leases_fini(braid_cluster *node)
@@ -106,7 +102,7 @@ void braid_leases_fini(braid_cluster *node)
 
 // ---- Watching
 
-/// Count against every lease, and clear away those that have lapsed and are no member's.
+/// Count against every lease, and forget those that have lapsed and are no member's.
 static void note_own_renewal(braid_cluster *node)
 {
     node->lease.beat = 0;
@@ -123,7 +119,6 @@ static void note_own_renewal(braid_cluster *node)
             node->store.should_propose = true;
             continue;
         }
-        braid_leases_erase(node, lease->run);
         braid_free(lease->lines.items);
         *lease = node->leases.items[--node->leases.count];
     }
@@ -173,9 +168,8 @@ static void write_lease(braid_cluster *node)
         const braid_lease_line line = {stream->id, stream->kept.count, stream->readings, stream->changes};
         braid_buffer_add(out, &line, sizeof line);
     }
-    const lease_key key = key_of(node->run);
     if (braid_seal_end(out))
-        node->bus.write(node->bus.self, key.text, out->bytes, out->length, BRAID_BUS_ANY_REVISION);
+        write_key(node, out->bytes, out->length);
 }
 
 /// One renewal is on its way at a time, so that a store which wakes up does not echo a burst of them.

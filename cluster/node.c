@@ -90,6 +90,8 @@ braid_status braid_cluster_new(braid_memory *memory, const braid_cluster_options
     node->lease_us = options->lease_us > 0 ? options->lease_us : DEFAULT_LEASE_US;
     node->lease.renew_at_us = node->lease.trusted_until_us = node->store.propose_at_us = INT64_MIN;
     node->lease.rewatch_at_us = INT64_MAX;
+    node->balance_interval_us = options->balance_interval_us;
+    node->balance_at_us = INT64_MIN;
     const braid_address address = braid_address_of(node->run);
     node->bus.listen(node->bus.self, address.text);
     *out = node;
@@ -292,6 +294,7 @@ void braid_cluster_measure(const braid_cluster *node, braid_cluster_figures *fig
     *figures = (braid_cluster_figures){.state = is_leaving ? BRAID_CLUSTER_LEAVING : node->state,
                                        .is_connected = node->store.is_current && braid_leases_is_trusted(node),
                                        .is_settled = node->home.is_settled,
+                                       .has_founded = node->view.stamp && node->view.lineage == node->run,
                                        .epoch = node->view.epoch,
                                        .member_count = node->view.member_count,
                                        .stream_count = node->streams.count,

@@ -6,7 +6,6 @@
 #include "view.h"
 
 #define BRAID_VIEW_KEY "view"
-#define BRAID_LEASE_PREFIX "lease."
 
 /// A lease is renewed this often in its time.
 enum { BRAID_LEASE_BEATS = 8 };
@@ -111,7 +110,7 @@ struct braid_cluster {
     braid_cluster_host host;
     char name[BRAID_REGIONS_MAX_NAME_BYTES + 1];
     uint64_t random, identity, run, incarnation;
-    int64_t now_us, lease_us;
+    int64_t now_us, lease_us, balance_interval_us, balance_at_us;
     braid_buffer scratch;
     braid_cluster_state state; ///< Never BRAID_CLUSTER_LEAVING: see `wants_to_leave`.
     braid_error refusal;
@@ -222,7 +221,7 @@ void braid_leases_forgive(braid_cluster *node);
 
 /// True if it was time to renew.
 bool braid_leases_renew(braid_cluster *node);
-void braid_leases_erase(braid_cluster *node, uint64_t run);
+void braid_leases_give_up(braid_cluster *node);
 bool braid_leases_is_trusted(const braid_cluster *node);
 bool braid_leases_has_lapsed(const braid_cluster *node, uint64_t run);
 bool braid_leases_is_alive(const braid_cluster *node, uint64_t run);

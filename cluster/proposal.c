@@ -126,7 +126,7 @@ static braid_status edit(draft *next)
     if (node->view.stamp)
         BRAID_TRY(braid_view_decode(node->memory, node->view.bytes, node->view.length, &next->view));
     else
-        next->view.lineage = braid_node_random(node);
+        next->view.lineage = node->run;
     next->view.epoch++;
     next->view.stamp = braid_node_random(node);
     evict_the_silent(next);

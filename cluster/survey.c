@@ -43,6 +43,7 @@ static void start(braid_cluster *node, braid_cluster_stream *stream)
     if (count < 2 || survey == stream->survey || stream->unreported || stream->balanced)
         return;
     stream->survey = survey;
+    node->balance_at_us = braid_add_clamped(node->now_us, node->balance_interval_us);
     for (size_t i = 0; i < count; i++) {
         braid_peer *owner = &node->peers[stream->latest.slots[i]];
         stream->unreported |= owner->bit;
@@ -52,7 +53,7 @@ static void start(braid_cluster *node, braid_cluster_stream *stream)
 
 void braid_survey_start(braid_cluster *node)
 {
-    if (node->home.is_settled && is_leader(node))
+    if (node->home.is_settled && node->now_us >= node->balance_at_us && is_leader(node))
         for (size_t i = 0; i < node->streams.count; i++)
             start(node, node->streams.items[i]);
 }

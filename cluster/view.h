@@ -8,7 +8,7 @@
 typedef struct {
     const char *name;
     uint64_t identity;
-    uint64_t run;         ///< Random, from the node's start to its end. It names its lease and its address.
+    uint64_t run;         ///< Random, from the node's start to its end. It is its address, and signs its lease.
     uint64_t incarnation; ///< Random, and new each time that it joins.
     uint64_t since;       ///< The epoch in which it joined.
     bool is_leaving;
@@ -22,7 +22,7 @@ typedef struct {
 
 /// Invariant: each map has a region for each member that is not leaving, and no other. Strings are borrowed.
 typedef struct {
-    uint64_t lineage; ///< Random, from the first view on.
+    uint64_t lineage; ///< The run of the node that made the first view.
     uint64_t epoch;   ///< One more with each change.
     uint64_t stamp;   ///< Random. It tells apart views that got one epoch because the store forgot the first.
     uint64_t breaks;  ///< Changes by which rows may have been lost.
