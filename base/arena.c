@@ -4,7 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { FIRST_BLOCK_BYTES = 1024, LARGEST_BLOCK_BYTES = 256 * 1024 };
+// A test compiles this file with smaller blocks, so that each piece can be made to fail.
+#ifndef LARGEST_BLOCK_BYTES
+#define LARGEST_BLOCK_BYTES ((size_t)256 * 1024)
+#endif
+enum { FIRST_BLOCK_BYTES = 1024 };
 
 struct braid_arena_block {
     braid_arena_block *link;
@@ -39,8 +43,8 @@ static braid_arena_block *find_block(braid_arena *arena, size_t size)
             return block;
         braid_free(block);
     }
-    const size_t usual = arena->current ? BRAID_MIN(2 * arena->current->size, LARGEST_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
-    size = BRAID_MAX(size, usual);
+    const size_t usual = arena->current ? 2 * arena->current->size : FIRST_BLOCK_BYTES;
+    size = BRAID_MAX(size, BRAID_MIN(usual, LARGEST_BLOCK_BYTES));
     braid_arena_block *block = braid_allocate_raw(arena->memory, sizeof *block + size);
     if (block) {
         block->size = size;

@@ -4,6 +4,7 @@
 #include "zone_rule.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -145,14 +146,16 @@ static braid_status decode(braid_arena *arena, braid_scan file, braid_zone *zone
 static braid_status read_zone(braid_arena *arena, int file, braid_zone *zone)
 {
     struct stat status;
-    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
+    if (fstat(file, &status) != 0)
+        return BRAID_ERR_IO;
+    if (!S_ISREG(status.st_mode))
         return BRAID_ERR_NOT_FOUND;
     const size_t size = BRAID_MIN((size_t)status.st_size, LARGEST_FILE_BYTES);
     char *bytes = braid_allocate_raw(arena->memory, size);
     if (!bytes)
         return BRAID_ERR_NO_MEMORY;
     const ssize_t length = read(file, bytes, size);
-    const braid_status result = length < 0 ? BRAID_ERR_DATA : decode(arena, (braid_scan){bytes, bytes + length}, zone);
+    const braid_status result = length < 0 ? BRAID_ERR_IO : decode(arena, (braid_scan){bytes, bytes + length}, zone);
     braid_free(bytes);
     return result;
 }
@@ -167,6 +170,7 @@ static const char *zone_folder(void)
 static int open_named(const char *name)
 {
     char path[PATH_MAX];
+    errno = ENOENT;
     if (name[0] == '/' || strstr(name, "..") ||
         snprintf(path, sizeof path, "%s/%s", zone_folder(), name) >= (int)sizeof path)
         return -1;
@@ -177,7 +181,7 @@ static braid_status load_named(braid_arena *arena, const char *name, braid_zone 
 {
     const int file = open_named(name);
     if (file < 0)
-        return BRAID_ERR_NOT_FOUND;
+        return errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG ? BRAID_ERR_NOT_FOUND : BRAID_ERR_IO;
     zone->name = braid_arena_string(arena, name, strlen(name));
     const braid_status status = zone->name ? read_zone(arena, file, zone) : BRAID_ERR_NO_MEMORY;
     close(file);
@@ -230,6 +234,8 @@ static void explain(braid_status status, const char *name, const char *nearest, 
     const braid_position nowhere = {0};
     if (status == BRAID_ERR_NO_MEMORY) {
         (void)braid_fail_memory(error);
+    } else if (status == BRAID_ERR_IO) {
+        (void)braid_fail_system(error, "read the file of time zone", name);
     } else if (status == BRAID_ERR_DATA) {
         braid_error_set(error, status, nowhere, "the file of time zone \"%s\" in %s is damaged or of another kind",
                         name, zone_folder());

@@ -21,15 +21,15 @@ static void explain_memory(const braid_unit *unit, braid_error *error)
 
 braid_status braid_fail_for_table(const braid_unit *table, braid_error *error)
 {
-    return braid_fail(error, BRAID_ERR_STATE, "the table \"%s\" has been stopped", table->spec.name);
+    return braid_fail(error, BRAID_ERR_STATE, "the %s \"%s\" has been stopped", table->spec.kind, table->spec.name);
 }
 
-// They would go on answering from a table that no longer changes.
+// They would go on answering from a table, or a copy of a changelog, that no longer changes.
 static void fail_lookups(const braid_unit *table, braid_strand *strand)
 {
     const braid_node *root = braid_unit_root(table);
     for (size_t i = 0; i < root->readers.count; i++)
-        if (root->readers.items[i]->wire->kind == BRAID_WIRE_CHANGES)
+        if (root->readers.items[i]->wire->kind == BRAID_WIRE_CHANGES || root->readers.items[i]->wire->goes_first)
             braid_unit_fail(root->readers.items[i]->to->unit, braid_fail_for_table(table, &strand->turn.error));
 }
 

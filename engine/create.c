@@ -91,7 +91,8 @@ static braid_status make_table(braid_entry *entry, const braid_sql_statement *cr
     if (!entry->input || !entry->input->request.path || runtime->options.mode == BRAID_PLANNING ||
         braid_table_awaits_saved_rows(entry))
         return BRAID_OK;
-    return braid_entry_read_files(entry, error);
+    BRAID_TRY(braid_entry_read_files(entry, error));
+    return braid_input_check_running(entry, error);
 }
 
 static braid_status make_sink(braid_entry *entry, const braid_statement *statement)
@@ -256,7 +257,8 @@ braid_status braid_catalog_add_one_row_table(braid_runtime *runtime, braid_error
     entry->memory.limit_bytes = 0;
     BRAID_TRY(braid_input_make(entry, &create, error));
     BRAID_TRY(braid_runtime_install(runtime, &entry, 1, error));
-    return braid_source_insert(entry->input->source, &(braid_value){.integer = 1}, 1);
+    BRAID_TRY(braid_source_insert(entry->input->source, &(braid_value){.integer = 1}, 1));
+    return braid_entry_find_stopped(entry) ? BRAID_ERR_NO_MEMORY : BRAID_OK;
 }
 
 static braid_status declare(braid_runtime *runtime, const braid_buffer *sql, braid_error *error)

@@ -238,6 +238,14 @@ braid_status braid_input_start(braid_entry *entry, braid_pump *pump, bool only_w
     return BRAID_OK;
 }
 
+braid_status braid_input_check_running(const braid_entry *entry, braid_error *error)
+{
+    if (!braid_unit_look(entry->input->source).failed)
+        return BRAID_OK;
+    return braid_fail(error, BRAID_ERR_IO, "\"%s\" has been stopped by a failure, and takes no more rows",
+                      entry->relation.name);
+}
+
 braid_status braid_input_require(braid_runtime *runtime, braid_sql_name name, braid_entry **out, braid_error *error)
 {
     BRAID_TRY(braid_catalog_require(runtime, name, out, error));

@@ -80,7 +80,8 @@ static braid_status rest(void *user, braid_error *error)
     const size_t count = sink->buffer.length;
     if (!sink->has_rows && runtime->options.mode == BRAID_SCRIPTED && !runtime->script_is_whole)
         return BRAID_OK;
-    if (sink->must_empty && ftruncate(sink->descriptor, 0) != 0)
+    sink->has_failed = sink->must_empty && ftruncate(sink->descriptor, 0) != 0;
+    if (sink->has_failed)
         return braid_fail_system(error, "empty", sink->name);
     sink->must_empty = false;
     const braid_status status = write_out(sink, sink->descriptor, sink->name, &sink->buffer, error);
@@ -113,8 +114,10 @@ static void close_file(void *user)
     braid_error error;
     if (sink->descriptor >= 0 && !sink->has_rows && runtime->script_is_whole && rest(sink, &error) != BRAID_OK)
         braid_runtime_note_failure(runtime, &error);
-    if (sink->descriptor >= 0)
-        close(sink->descriptor);
+    if (sink->descriptor >= 0 && close(sink->descriptor) != 0 && sink->has_rows) { // NFS tells of a full disk only now.
+        (void)braid_fail_system(&error, "write", sink->name);
+        braid_runtime_note_failure(runtime, &error);
+    }
     braid_formatter_free(sink->formatter);
     braid_buffer_fini(&sink->buffer);
     braid_free(sink);
@@ -180,50 +183,60 @@ static braid_status recall(file_sink *sink, bool *goes_on)
     return recipe->state.reads_edited ? BRAID_OK : recall_columns(sink, &in);
 }
 
-// Reads the bytes before `length`, and gives their number: fewer than `most` only at the file's start. 0 on a failure.
-static size_t read_before(int descriptor, uint64_t length, uint64_t most, char out[TAIL_BYTES])
+// A sink's file as an earlier run has left it.
+typedef struct {
+    int descriptor;
+    int failure; // The errno of a read that failed, which must not pass for a file that has changed.
+    char bytes[TAIL_BYTES];
+} old_file;
+
+// Reads the bytes before `length`, and gives their number: fewer than `most` only at the file's start. 0 if they are
+// not there.
+static size_t read_before(old_file *file, uint64_t length, uint64_t most)
 {
     const size_t count = (size_t)BRAID_MIN(BRAID_MIN(length, most), TAIL_BYTES);
-    return pread(descriptor, out, count, (off_t)(length - count)) == (ssize_t)count ? count : 0;
+    const ssize_t got = pread(file->descriptor, file->bytes, count, (off_t)(length - count));
+    file->failure = got < 0 ? errno : file->failure;
+    return got == (ssize_t)count ? count : 0;
 }
 
-static uint64_t end_of_whole_lines(int descriptor, uint64_t from, uint64_t length)
+static uint64_t end_of_whole_lines(old_file *file, uint64_t from, uint64_t length)
 {
-    char bytes[TAIL_BYTES];
-    for (size_t count; (count = read_before(descriptor, length, length - from, bytes)); length -= count) {
-        const char *line_end = memrchr(bytes, '\n', count);
+    for (size_t count; (count = read_before(file, length, length - from)); length -= count) {
+        const char *line_end = memrchr(file->bytes, '\n', count);
         if (line_end)
-            return length - (size_t)(bytes + count - 1 - line_end);
+            return length - (size_t)(file->bytes + count - 1 - line_end);
     }
     return length;
 }
 
 // What was written after the checkpoint goes, if it will be written again. Otherwise its whole lines stay.
-static uint64_t length_to_keep(const file_sink *sink, int descriptor, uint64_t size)
+static uint64_t length_to_keep(const file_sink *sink, old_file *file, uint64_t size)
 {
-    char bytes[TAIL_BYTES];
     const progress *saved = &sink->written;
-    const size_t count = read_before(descriptor, saved->length, saved->tail_length, bytes);
-    if (saved->length && (!count || braid_hash_bytes(0, bytes, count) != saved->tail_hash)) {
+    const size_t count = read_before(file, saved->length, saved->tail_length);
+    if (!file->failure && saved->length && (!count || braid_hash_bytes(0, file->bytes, count) != saved->tail_hash)) {
         braid_runtime_tell(
             sink->runtime,
             "\"%s\" was removed, cut or replaced since the sink \"%s\" wrote it; the sink goes on at its end",
             sink->name, sink->entry->relation.name);
         return size;
     }
-    return braid_entry_follows_gap(sink->entry) ? end_of_whole_lines(descriptor, saved->length, size) : saved->length;
+    return braid_entry_follows_gap(sink->entry) ? end_of_whole_lines(file, saved->length, size) : saved->length;
 }
 
 static braid_status go_on(file_sink *sink, uint64_t size, braid_error *error)
 {
-    char bytes[TAIL_BYTES];
-    const int descriptor = open(sink->path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
+    old_file file = {.descriptor = open(sink->path, O_RDONLY | O_CLOEXEC)};
+    if (file.descriptor < 0)
         return braid_fail_system(error, "read", sink->name);
     const uint64_t header_hash = sink->written.length ? sink->written.header_hash : sink->header_hash;
-    const uint64_t length = length_to_keep(sink, descriptor, size);
-    sink->written = progress_to(length, bytes, read_before(descriptor, length, TAIL_BYTES, bytes), header_hash);
-    close(descriptor);
+    const uint64_t length = length_to_keep(sink, &file, size);
+    sink->written = progress_to(length, file.bytes, read_before(&file, length, TAIL_BYTES), header_hash);
+    close(file.descriptor);
+    errno = file.failure;
+    if (file.failure)
+        return braid_fail_system(error, "read", sink->name);
     if ((length < size && ftruncate(sink->descriptor, (off_t)length) != 0) ||
         lseek(sink->descriptor, (off_t)length, SEEK_SET) < 0)
         return braid_fail_system(error, "shorten", sink->name);

@@ -2,6 +2,7 @@
 // each feature has its own.
 #include "map_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sqlite3.h>
@@ -37,8 +38,14 @@ bool braid_map_file_recognise(const char *bytes, size_t length)
            memcmp(bytes + APPLICATION_ID_AT, "BRMM", 4) == 0;
 }
 
+// SQLite takes a read that fails for damage too, but the file may well be sound.
 static braid_status fail_damaged(const map_file *file, const char *cause, braid_error *error)
 {
+    int failure = 0;
+    (void)sqlite3_file_control(file->database, NULL, SQLITE_FCNTL_LAST_ERRNO, &failure);
+    errno = failure;
+    if (failure)
+        return braid_fail_system(error, "read", file->request->location);
     braid_error_set(error, BRAID_ERR_DATA, (braid_position){0}, "\"%s\" is damaged: %s", file->request->location,
                     cause);
     braid_error_hint(error, "Make it again with \"braid map import\".");

@@ -97,17 +97,20 @@ static braid_status list_segments(braid_log *log, braid_error *error)
     if (!folder)
         return errno == ENOENT ? BRAID_OK : braid_fail_system(error, "list", log->folder);
     bool has_room = true;
-    for (const struct dirent *file; has_room && (file = readdir(folder));) {
+    for (const struct dirent *file; has_room && (errno = 0, file = readdir(folder));) {
         const char *ending = file->d_name + strspn(file->d_name, "0123456789abcdef");
         if (ending == file->d_name + NAME_DIGITS && (!*ending || strcmp(ending, ".new") == 0))
             has_room = braid_array_push(
                 log->memory, &log->segments,
                 (segment){.first = strtoull(file->d_name, NULL, 16), .descriptor = -1, .is_new = *ending});
     }
+    const braid_status status = !has_room ? braid_fail_memory(error)
+                                : errno   ? braid_fail_system(error, "list", log->folder)
+                                          : BRAID_OK;
     closedir(folder);
     if (log->segments.count)
         qsort(log->segments.items, log->segments.count, sizeof(segment), by_first);
-    return has_room ? BRAID_OK : braid_fail_memory(error);
+    return status;
 }
 
 static braid_status check_header(const braid_log *log, segment *part, const char *path, uint64_t size,
@@ -151,11 +154,11 @@ static void close_segment(segment *part)
     part->descriptor = -1;
 }
 
-static void delete_segment(const braid_log *log, segment *part)
+static bool delete_segment(const braid_log *log, segment *part)
 {
     char path[PATH_MAX];
     close_segment(part);
-    unlink(path_of(log, part, path));
+    return unlink(path_of(log, part, path)) == 0 || errno == ENOENT;
 }
 
 static braid_status check_segments(braid_log *log, size_t *sound, braid_error *error)
@@ -181,7 +184,8 @@ static braid_status recover(braid_log *log, braid_error *error)
     BRAID_TRY(list_segments(log, error));
     BRAID_TRY(check_segments(log, &sound, error));
     while (log->segments.count > sound)
-        delete_segment(log, &log->segments.items[--log->segments.count]);
+        if (!delete_segment(log, &log->segments.items[--log->segments.count]))
+            return braid_fail_system(error, "delete a torn segment of", log->folder);
     log->end = sound ? log->segments.items[sound - 1].end : 0;
     return BRAID_OK;
 }
@@ -243,7 +247,7 @@ static braid_status add_segment(braid_log *log, braid_error *error)
         return BRAID_OK;
     }
     const braid_status status = braid_fail_system(error, "create", path);
-    delete_segment(log, &part);
+    (void)delete_segment(log, &part);
     return status;
 }
 
@@ -258,7 +262,7 @@ static braid_status append(braid_log *log, const char *bytes, size_t length, bra
     if (!braid_write_whole(last->descriptor, parts, 2, HEADER_BYTES + last->length)) {
         const braid_status status = braid_fail_system(error, "write", path_of(log, last, path));
         if (!last->length)
-            delete_segment(log, &log->segments.items[--log->segments.count]);
+            (void)delete_segment(log, &log->segments.items[--log->segments.count]);
         return status;
     }
     last->length += sizeof header + length;
@@ -335,27 +339,31 @@ braid_status braid_log_sync(braid_log *log, braid_error *error)
 }
 
 // False if the oldest segment is still needed.
-static bool take_oldest(braid_log *log, uint64_t number, segment *out)
+static bool find_spent(braid_log *log, uint64_t number, segment *out)
 {
     pthread_mutex_lock(&log->lock);
     const bool is_spent = log->segments.count && log->segments.items->end <= number;
+    if (log->end <= number) {
+        log->appends = false;
+        log->end = number;
+    }
     if (is_spent) {
         *out = *log->segments.items;
-        memmove(log->segments.items, log->segments.items + 1, --log->segments.count * sizeof *out);
-    }
-    if (!log->segments.count) {
-        log->appends = false;
-        log->end = BRAID_MAX(log->end, number);
+        log->segments.items->descriptor = -1;
     }
     pthread_mutex_unlock(&log->lock);
     return is_spent;
 }
 
+// One that cannot be deleted now keeps those after it, or the next start would find a hole.
 void braid_log_trim(braid_log *log, uint64_t number)
 {
     pthread_mutex_lock(&log->sync_lock);
-    for (segment oldest; take_oldest(log, number, &oldest);)
-        delete_segment(log, &oldest);
+    for (segment oldest; find_spent(log, number, &oldest) && delete_segment(log, &oldest);) {
+        pthread_mutex_lock(&log->lock);
+        memmove(log->segments.items, log->segments.items + 1, --log->segments.count * sizeof oldest);
+        pthread_mutex_unlock(&log->lock);
+    }
     pthread_mutex_unlock(&log->sync_lock);
 }
 

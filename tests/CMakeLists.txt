@@ -40,6 +40,12 @@ foreach(folder base sql expr rdf io store mapcache correlate overlay scheduler s
   braid_tests(${folder} braid_${folder})
 endforeach()
 
+# Its helpers stand in for the C library's file calls and for base/arena.c, so they are linked whole and first.
+file(GLOB fault_sources CONFIGURE_DEPENDS faults/*.c)
+add_executable(faults ${fault_sources})
+target_link_libraries(faults PRIVATE braid_engine test_support)
+add_test(NAME faults COMMAND faults)
+
 if(TARGET rdf_helpers)
   target_link_libraries(rdf_helpers PUBLIC PkgConfig::expat) # For the results of the W3C suites.
 endif()

@@ -173,9 +173,10 @@ braid_status braid_journal_insert(braid_entry *entry, const braid_value *rows, s
         set_tap(entry, false);
     if (home)
         home->has_inserted = true;
-    if (status != BRAID_OK)
-        return braid_fail(error, BRAID_ERR_STATE, "\"%s\" has ended", entry->relation.name);
-    return home ? check_unrefused(home, entry, error) : BRAID_OK;
+    if (home)
+        BRAID_TRY(check_unrefused(home, entry, error));
+    BRAID_TRY(braid_input_check_running(entry, error));
+    return status == BRAID_OK ? status : braid_fail(error, status, "\"%s\" has ended", entry->relation.name);
 }
 
 braid_status braid_runtime_sync(braid_runtime *runtime, braid_error *error)

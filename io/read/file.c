@@ -23,7 +23,10 @@ braid_status braid_file_open(braid_file *file, const char *path, const char *nam
     if (!file->is_regular)
         return BRAID_OK;
     const off_t position = lseek(descriptor, 0, SEEK_CUR);
-    file->origin = file->offset = (uint64_t)BRAID_MAX(position, 0);
+    if (position < 0)
+        return braid_fail_system(error, "read", name);
+    file->origin = file->offset = (uint64_t)position;
+    file->inode = facts.st_ino;
     file->size = (uint64_t)facts.st_size;
     file->follow = follow;
     return BRAID_OK;
@@ -170,60 +173,87 @@ braid_status braid_file_rotate(braid_file *file, braid_error *error)
 
 bool braid_file_seek(braid_file *file, uint64_t offset)
 {
+    char recent[sizeof file->recent];
+    const size_t length = (size_t)BRAID_MIN(offset, sizeof recent);
+    if (braid_file_read_at(file, recent, length, offset - length, NULL) != BRAID_OK)
+        return false;
     file->offset = offset;
-    file->recent_length = (size_t)BRAID_MIN(offset, sizeof file->recent);
-    return braid_file_read_at(file, file->recent, file->recent_length, offset - file->recent_length, NULL) == BRAID_OK;
+    file->recent_length = 0;
+    remember(file, recent, length);
+    return true;
 }
 
-/// A hash of the first and the last bytes before `length`. 0 if the file is shorter.
-static uint64_t hash_ends(const braid_file *file, uint64_t length)
+/// The hash of a mark is odd, unless it is one of these.
+enum { WAS_CUT = 0, WAS_UNREADABLE = 2 };
+
+/// A hash of the first and the last bytes before `length`.
+static braid_status hash_ends(const braid_file *file, uint64_t length, uint64_t *out, braid_error *error)
 {
     char ends[2 * 4096];
     const size_t size = (size_t)BRAID_MIN(length, sizeof ends / 2);
-    if (braid_file_read_at(file, ends, size, 0, NULL) != BRAID_OK ||
-        braid_file_read_at(file, ends + size, size, length - size, NULL) != BRAID_OK)
-        return 0;
-    return braid_hash_bytes(length, ends, 2 * size) | 1;
+    BRAID_TRY(braid_file_read_at(file, ends, size, 0, error));
+    BRAID_TRY(braid_file_read_at(file, ends + size, size, length - size, error));
+    *out = braid_hash_bytes(length, ends, 2 * size) | 1;
+    return BRAID_OK;
 }
 
+// A file that cannot be read just now must neither keep all else from being saved, nor count as replaced.
 braid_file_mark braid_file_take_mark(const braid_file *file)
 {
-    struct stat facts = {0};
-    (void)fstat(file->descriptor, &facts);
-    const uint64_t hash = hash_ends(file, file->offset);
-    return (braid_file_mark){facts.st_ino, file->offset, file->follow && was_truncated(file) ? 0 : hash};
+    braid_file_mark mark = {file->inode, file->offset, WAS_UNREADABLE};
+    struct stat facts;
+    if ((fstat(file->descriptor, &facts) == 0 && (uint64_t)facts.st_size < file->offset) ||
+        (file->follow && was_truncated(file)))
+        mark.hash = WAS_CUT;
+    else
+        (void)hash_ends(file, file->offset, &mark.hash, NULL);
+    return mark;
 }
 
-bool braid_file_bears_mark(const braid_file *file, braid_file_mark mark)
+braid_status braid_file_check_mark(const braid_file *file, braid_file_mark mark, bool *bears, braid_error *error)
 {
-    return file->is_regular && mark.hash && mark.length <= file->size && hash_ends(file, mark.length) == mark.hash;
+    uint64_t hash;
+    *bears = false;
+    if (!file->is_regular || mark.hash == WAS_CUT || mark.length > file->size)
+        return BRAID_OK;
+    BRAID_TRY(hash_ends(file, mark.length, &hash, error));
+    *bears = mark.hash == WAS_UNREADABLE ? file->inode == mark.inode : hash == mark.hash;
+    return BRAID_OK;
 }
 
-static bool adopt(braid_file *file, const char *folder, const char *name, braid_file_mark mark)
+static braid_status adopt(braid_file *file, const char *path, braid_file_mark mark, bool *is_it, braid_error *error)
 {
-    char path[PATH_MAX];
-    braid_file other = {0};
-    const bool is_it = snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
-                       braid_file_open(&other, path, file->name, true, NULL) == BRAID_OK &&
-                       braid_file_bears_mark(&other, mark);
+    braid_file other;
+    braid_status status = braid_file_open(&other, path, path, true, error);
+    if (status == BRAID_OK)
+        status = braid_file_check_mark(&other, mark, is_it, error);
     other.path = file->path;
-    braid_file_close(is_it ? file : &other);
-    if (is_it)
+    other.name = file->name;
+    braid_file_close(*is_it ? file : &other);
+    if (*is_it)
         *file = other;
-    return is_it;
+    return status;
 }
 
-bool braid_file_find_renamed(braid_file *file, braid_file_mark mark)
+// A folder that may not be listed holds nothing that can be found.
+braid_status braid_file_find_renamed(braid_file *file, braid_file_mark mark, bool *is_found, braid_error *error)
 {
-    char path[PATH_MAX];
+    char path[PATH_MAX + NAME_MAX];
     const char *slash = strrchr(file->path, '/');
-    (void)snprintf(path, sizeof path, "%.*s.", slash ? (int)(slash + 1 - file->path) : 0, file->path);
+    const int length = slash ? (int)BRAID_MIN(slash + 1 - file->path, PATH_MAX - 1) : 0;
+    (void)snprintf(path, sizeof path, "%.*s.", length, file->path);
+    *is_found = false;
     DIR *folder = opendir(path);
     if (!folder)
-        return false;
-    bool is_found = false;
-    for (const struct dirent *other; !is_found && (other = readdir(folder));)
-        is_found = other->d_ino == mark.inode && adopt(file, path, other->d_name, mark);
+        return errno == EACCES ? BRAID_OK : braid_fail_system(error, "list the folder of", file->name);
+    braid_status status = BRAID_OK;
+    for (const struct dirent *other; status == BRAID_OK && !*is_found && (errno = 0, other = readdir(folder));) {
+        (void)snprintf(path + length, sizeof path - (size_t)length, "%s", other->d_name);
+        if (other->d_ino == mark.inode)
+            status = adopt(file, path, mark, is_found, error);
+    }
+    if (status == BRAID_OK && !*is_found && errno)
+        status = braid_fail_system(error, "list the folder of", file->name);
     closedir(folder);
-    return is_found;
+    return status;
 }

@@ -17,7 +17,7 @@ typedef struct {
     bool owns_descriptor, is_regular, follow;
     bool in_hole; ///< A writer that kept its place through a truncation leaves zeros before its next line.
     braid_flow flow;
-    uint64_t origin, offset, size;
+    uint64_t inode, origin, offset, size;
     char recent[64]; ///< The bytes before `offset`, by which a followed file is known to be the same.
     size_t recent_length;
 } braid_file;
@@ -37,7 +37,7 @@ braid_status braid_file_read_at(const braid_file *file, char *out, size_t length
 /// Go to the start of whatever a rotation has left under the file's name.
 braid_status braid_file_rotate(braid_file *file, braid_error *error);
 
-/// Go on from another offset of a regular file. False if it is not that long.
+/// Go on from another offset of a regular file. False, with nothing done, if it cannot be read there.
 bool braid_file_seek(braid_file *file, uint64_t offset);
 
 /// What a regular file is known by after a restart.
@@ -49,7 +49,7 @@ typedef struct {
 braid_file_mark braid_file_take_mark(const braid_file *file);
 
 /// Whether a file that has just been opened still holds what had been read.
-bool braid_file_bears_mark(const braid_file *file, braid_file_mark mark);
+braid_status braid_file_check_mark(const braid_file *file, braid_file_mark mark, bool *bears, braid_error *error);
 
 /// Look for the marked file under another name in the same folder, and follow that until it has been read.
-bool braid_file_find_renamed(braid_file *file, braid_file_mark mark);
+braid_status braid_file_find_renamed(braid_file *file, braid_file_mark mark, bool *is_found, braid_error *error);

@@ -99,8 +99,10 @@ bool braid_read_place_is_outdated(const braid_read_request *request)
 {
     const braid_place place = load_place(request->place);
     braid_file file = {0};
+    bool bears_mark;
     const bool is_outdated = place.is_in_file && braid_file_open(&file, request->path, "", false, NULL) == BRAID_OK &&
-                             (file.size != place.mark.length || !braid_file_bears_mark(&file, place.mark));
+                             braid_file_check_mark(&file, place.mark, &bears_mark, NULL) == BRAID_OK &&
+                             (file.size != place.mark.length || !bears_mark);
     braid_file_close(&file);
     return is_outdated;
 }
@@ -139,8 +141,12 @@ braid_status braid_place_find(braid_reader *reader, braid_place *out, braid_erro
 {
     braid_file *file = &reader->feed.source.file;
     *out = load_place(reader->request.place);
-    const bool is_lost = out->is_in_file && !braid_file_bears_mark(file, out->mark) &&
-                         !(file->follow && braid_file_find_renamed(file, out->mark));
+    bool is_found = true;
+    if (out->is_in_file)
+        BRAID_TRY(braid_file_check_mark(file, out->mark, &is_found, error));
+    if (!is_found && file->follow)
+        BRAID_TRY(braid_file_find_renamed(file, out->mark, &is_found, error));
+    const bool is_lost = !is_found;
     if (is_lost)
         BRAID_TRY(report_change(reader, error));
     out->is_in_file &= !is_lost;
