@@ -18,7 +18,7 @@ const braid_command braid_run_command = {
                   "  --cores N        How many cores to use; by default all that the process may\n"
                   "  --memory SIZE    Past this the largest query is stopped; by default half of the machine's\n"
                   "  --dir DIR        Save checkpoints there, and go on from the last\n"
-                  "  --set KEY=VALUE  As SET: parallel, join_strategy or timezone\n"
+                  "  --set KEY=VALUE  As SET: parallel, join_strategy, timezone or checkpoint_interval\n"
                   "  --plugin FILE    Load functions, aggregates and connectors from a shared library\n"
                   "  --strict         Stop at the first rejected row, with status 1\n"
                   "  --spin           Keep idle workers awake\n\n"

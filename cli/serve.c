@@ -221,7 +221,7 @@ const braid_command braid_serve_command = {
                   "  --cores N         How many cores to use; by default all that the process may\n"
                   "  --memory SIZE     Past this the largest query is stopped; by default half of the machine's\n"
                   "  --set KEY=VALUE   As SET\n"
-                  "  --plugin FILE.so  Load a plug-in into every process\n"
+                  "  --plugin FILE     Load a plug-in into every process\n"
                   "  --spin            Keep the workers awake, for the lowest latency\n\n"
                   "Example: braid serve --dir /var/lib/braid plant.sql\n",
     .takes = TAKES_SCRIPTS | TAKES_ENGINE | TAKES_CORES | TAKES_SPIN | TAKES_DIR | TAKES_PROCESSES | TAKES_HTTP,

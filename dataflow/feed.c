@@ -99,6 +99,9 @@ braid_status braid_feed_next_piece(braid_feed *feed, braid_error *error)
     while (!feed->has_piece && feed->newest != feed->oldest) {
         braid_feed_slot *slot = await_oldest(feed);
         BRAID_TRY(braid_reader_next(feed->spec.reader, slot->chunk, &feed->piece, error));
+        const char *notice = braid_reader_take_late_notice(feed->spec.reader);
+        if (notice && feed->spec.on_notice)
+            feed->spec.on_notice(feed->spec.user, notice);
         feed->has_piece = feed->piece.kind != BRAID_PIECE_END;
         feed->next_row = 0;
         feed->has_times = false;

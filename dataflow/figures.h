@@ -49,6 +49,7 @@ typedef struct braid_figures {
     const char *kind, *name;
     uint64_t order;
     bool is_source, is_sink;
+    bool awaits_listener; ///< For whoever speaks for another engine: its file has not been started there.
     braid_unit_state state;
     uint64_t rows_in, rows_out; ///< For a source, those that it was given and those that it passed on.
     uint64_t skipped;           ///< While it was paused.

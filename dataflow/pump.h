@@ -13,6 +13,8 @@ typedef struct {
     bool follow;             ///< It never ends, so the other files do not wait for it.
     bool leave_open;         ///< The end of the file is not the end of its source.
     size_t read_time_column; ///< Where the source's time is among the file's columns; past them if it is not.
+    void (*on_notice)(void *user, const char *text); ///< For the reader's late ones. May be NULL.
+    void *user;
 } braid_feed_spec;
 
 /// NULL if memory or descriptors ran out.

@@ -231,7 +231,9 @@ braid_status braid_input_start(braid_entry *entry, braid_pump *pump, bool only_w
                                   input->speed,
                                   input->request.options.follow,
                                   entry->relation.kind == BRAID_SQL_TABLE,
-                                  time_column};
+                                  time_column,
+                                  entry->runtime->options.on_notice,
+                                  entry->runtime->options.user};
     if ((only_wanted && skip_unwanted(entry) != BRAID_OK) || braid_pump_add(pump, &feed) != BRAID_OK)
         return braid_fail_memory(error);
     input->started = true;

@@ -3,7 +3,8 @@
 
 static const char *state_of(const braid_entry *entry, const braid_figures *figures)
 {
-    if (figures->state == BRAID_UNIT_RUNNING && entry->input && entry->input->request.path && !entry->input->started)
+    const bool has_unread_file = entry->input && entry->input->request.path && !entry->input->started;
+    if (figures->state == BRAID_UNIT_RUNNING && (has_unread_file || figures->awaits_listener))
         return "waiting";
     return figures->state == BRAID_UNIT_FAILED ? "stopped" : braid_figures_state_name(figures);
 }

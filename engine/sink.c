@@ -290,7 +290,7 @@ braid_status braid_option_read_flag(const braid_sql_option *option, const char *
 
 static braid_status read_option(braid_entry *entry, const braid_sql_option *option, file_sink *sink, braid_error *error)
 {
-    static const char *const keys[] = {"path", "format", "delimiter", "header", "escape_formulas", NULL};
+    static const char *const keys[] = {"path", "format", "delimiter", "header", "escape_formulas", "overflow", NULL};
     const char *key = option->key.text, *value;
     BRAID_TRY(braid_option_expand(option, &entry->arena, &value, error));
     if (braid_name_equal(key, "path")) {
@@ -315,6 +315,10 @@ static braid_status read_option(braid_entry *entry, const braid_sql_option *opti
         return braid_option_read_flag(option, value, &sink->options.header, error);
     if (braid_name_equal(key, "escape_formulas"))
         return braid_option_read_flag(option, value, &sink->options.escape_formulas, error);
+    if (braid_name_equal(key, "overflow"))
+        return braid_name_equal(value, "block")
+                   ? BRAID_OK
+                   : braid_option_refuse_value(option, "'block': only a sink with a url can spill or drop", error);
     return braid_option_refuse(option, "sink", keys, false, error);
 }
 

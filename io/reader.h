@@ -105,6 +105,9 @@ braid_schema braid_reader_schema(const braid_reader *reader);
 /// come from braid_reader_open(), name the place and the fix, and are valid until the reader is closed.
 const char *braid_reader_notice(const braid_reader *reader, size_t index);
 
+/// One that has come up since, which is given once; or NULL.
+const char *braid_reader_take_late_notice(braid_reader *reader);
+
 /// Say which columns of the schema are needed, before the first chunk is made; by default all are. The others come as
 /// NULL with stride 0. Declared ones are still checked, so that rejects do not depend on the query.
 void braid_reader_want(braid_reader *reader, const bool *wanted);

@@ -84,6 +84,21 @@ braid_windows braid_window_spec(const braid_binder *binder, const braid_node *wi
         {column, window->traits.watermarked}, slide_of(window), window->size_us, binder->builder.zone};
 }
 
+bool braid_window_is_regular(const braid_binder *binder, const braid_node *window)
+{
+    return window->class == &braid_tumble_node && (!binder->builder.zone || window->size_us % BRAID_DAY_US);
+}
+
+const braid_expr *braid_window_compute(const braid_binder *binder, const braid_node *window, braid_window_role role,
+                                       const braid_expr *time)
+{
+    const braid_builder *builder = &binder->builder;
+    const int64_t age_us = role == BRAID_ROLE_START ? 0 : window->size_us - (role == BRAID_ROLE_TIME);
+    const braid_expr *size = braid_build_constant(builder, BRAID_TYPE_INTERVAL, braid_integer(window->size_us));
+    return braid_build_binary(builder, "+", braid_build_binary(builder, "date_bin", size, time),
+                              braid_build_constant(builder, BRAID_TYPE_INTERVAL, braid_integer(age_us)));
+}
+
 braid_status braid_session_spec(braid_compiler *compiler, const braid_node *window, const braid_flow *flow,
                                 size_t column, braid_sessions *out)
 {

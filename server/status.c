@@ -65,6 +65,7 @@ braid_status braid_server_read_figures(void *user, braid_arena *arena, braid_fig
     const braid_status status = entry ? copy_figures(entry, arena, figures) : BRAID_OK;
     if (is_known && placement->places[at].is_set_aside)
         figures->state = BRAID_UNIT_FAILED;
+    figures->awaits_listener = is_known && placement->outlines.items[at].awaits_listener && !figures->rows_out;
     pthread_mutex_unlock(&server->report_lock);
     return status;
 }

@@ -1,6 +1,8 @@
 /// The places in a JSON record that columns read, as a tree.
 #include "json.h"
 
+#include "notices.h"
+
 /// No column is inferred from a longer key, or matched with it through escapes.
 enum { LONGEST_KEY = 4096 };
 
@@ -98,6 +100,8 @@ const braid_json_node *braid_json_find_key(const braid_layout *layout, braid_val
 {
     const braid_json_node *node = find_nearest(layout, layout->root, key, 0, is_sure);
     *is_sure = !node || *is_sure;
+    if (!node && layout->stray)
+        braid_notice_stray_field(layout, key);
     return node;
 }
 
@@ -208,6 +212,8 @@ static void visit_node(const braid_layout *layout, const braid_json_node *node, 
     for (int64_t index = 0; braid_json_next(&walk, &key, &inner); index++) {
         const braid_json_node *child = is_object ? find_member(layout, node, key, value)
                                                  : find_child(layout, node, braid_null(), index, (braid_json){0});
+        if (!child && is_object && layout->stray)
+            braid_notice_stray_field(layout, braid_bytes(key.bytes + 1, key.length - 2));
         visit_node(layout, child, inner, visit, user);
     }
 }

@@ -71,6 +71,14 @@ typedef struct {
 typedef struct braid_layout braid_layout;
 typedef struct braid_json_node braid_json_node;
 
+enum { BRAID_STRAY_NONE, BRAID_STRAY_CLAIMED, BRAID_STRAY_FOUND, BRAID_STRAY_TOLD };
+
+/// The first JSON field that has come after the columns were inferred. Parsers on any thread may find one.
+typedef struct {
+    _Atomic unsigned state;
+    braid_error notice; ///< Written by whoever has claimed it.
+} braid_stray_field;
+
 /// The first text of a file.
 typedef struct {
     const char *text, *end;
@@ -130,7 +138,8 @@ struct braid_layout {
     const char *header;     ///< Its text, or NULL.
 
     braid_json_node *root;
-    braid_map keys; ///< Finds a node by its parent and its key.
+    braid_stray_field *stray; ///< NULL unless the columns were inferred from the first rows alone.
+    braid_map keys;           ///< Finds a node by its parent and its key.
     bool spans_lines, arrays_are_rows;
     char opening[48]; ///< How the first JSON record starts.
     size_t opening_length;

@@ -81,9 +81,14 @@ braid_status braid_notice_column(braid_layout *layout, const braid_file_column *
     if (column->type == BRAID_TYPE_TEXT && !layout->request->column_count)
         return layout->can_wait && !tally->values ? notice_no_value(layout, column, error)
                                                   : notice_text(layout, column, tally, error);
-    if (column->type != BRAID_TYPE_TIMESTAMP || layout->options->time_unit_ns || layout->options->time_format)
+    if (column->type != BRAID_TYPE_TIMESTAMP || layout->options->time_format)
         return BRAID_OK;
-    return notice_epochs(layout, column, tally, error);
+    if (tally->short_dates.lead > 0 && !layout->options->date_order)
+        return add(layout, column, &tally->short_dates.first,
+                   "is read with the year last, but that number changes more often than the first. Set time_format, "
+                   "as in '%y/%m/%d', if the year comes first, or else set date_order.",
+                   error);
+    return layout->options->time_unit_ns ? BRAID_OK : notice_epochs(layout, column, tally, error);
 }
 
 braid_status braid_notice_row_numbers(braid_layout *layout, const braid_tally *tally, braid_error *error)
@@ -134,4 +139,18 @@ braid_status braid_notice_idle_time_unit(braid_layout *layout, braid_error *erro
                                                 "name it in a WATERMARK.";
     return keep(layout, braid_arena_print(&layout->arena, "%s: time_unit has no effect, as %s", layout->name, reason),
                 error);
+}
+
+void braid_notice_stray_field(const braid_layout *layout, braid_value key)
+{
+    braid_stray_field *stray = layout->stray;
+    unsigned none = BRAID_STRAY_NONE;
+    if (!stray || atomic_load_explicit(&stray->state, memory_order_relaxed) != none ||
+        !atomic_compare_exchange_strong(&stray->state, &none, BRAID_STRAY_CLAIMED))
+        return;
+    (void)braid_fail(&stray->notice, BRAID_ERR_DATA,
+                     "%s: fields that the first rows lacked are left out. Declare the columns to read them; the first "
+                     "is \"%.*s\"",
+                     layout->name, (int)key.length, key.bytes);
+    atomic_store(&stray->state, BRAID_STRAY_FOUND);
 }

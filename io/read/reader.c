@@ -164,6 +164,9 @@ static braid_status open_reader(braid_reader *reader, braid_memory *memory, brai
     BRAID_TRY(find_columns(reader, error));
     BRAID_TRY(braid_notice_idle_time_unit(layout, error));
     braid_feed_begin(&reader->feed);
+    const bool may_have_strays = layout->can_wait && !request->column_count;
+    if (may_have_strays && !(layout->stray = BRAID_ARENA_NEW(&layout->arena, braid_stray_field, 1)))
+        return braid_fail_memory(error);
 
     reader->fields = BRAID_ARENA_NEW(&layout->arena, braid_field, layout->columns.count);
     reader->repeats = BRAID_ARENA_NEW(&layout->arena, braid_repeats, braid_reader_repeat_count(reader));
@@ -215,6 +218,14 @@ braid_schema braid_reader_schema(const braid_reader *reader)
 const char *braid_reader_notice(const braid_reader *reader, size_t index)
 {
     return index < reader->layout.notices.count ? reader->layout.notices.items[index] : NULL;
+}
+
+const char *braid_reader_take_late_notice(braid_reader *reader)
+{
+    braid_stray_field *stray = reader->layout.stray;
+    unsigned found = BRAID_STRAY_FOUND;
+    return stray && atomic_compare_exchange_strong(&stray->state, &found, BRAID_STRAY_TOLD) ? stray->notice.message
+                                                                                            : NULL;
 }
 
 void braid_reader_want(braid_reader *reader, const bool *wanted)

@@ -76,6 +76,17 @@ static void count_serial(braid_tally *tally, unsigned fits, braid_value text, ui
         witness(&tally->serial, text, line);
 }
 
+static void count_short_date(braid_short_dates *dates, braid_value text, uint64_t line)
+{
+    const char *at = text.bytes, *end = at + text.length;
+    if (text.length < sizeof dates->last || at[2] != '/' || at[5] != '/' || braid_skip_digits(at + 6, end) != at + 8)
+        return;
+    if (dates->first.line)
+        dates->lead += (memcmp(at + 6, dates->last + 6, 2) != 0) - (memcmp(at, dates->last, 2) != 0);
+    witness(&dates->first, text, line);
+    memcpy(dates->last, at, sizeof dates->last);
+}
+
 /// JSON's own numbers are outside any convention.
 static unsigned bare_json_fits(const braid_read_options *options, braid_value text)
 {
@@ -101,6 +112,7 @@ bool braid_tally_add(braid_tally *tally, const braid_read_options *options, brai
     count_member(tally, BRAID_NUMBERS, allowed_marks(options), fits, text, line);
     count_member(tally, BRAID_TIMES, BRAID_FITS_TIME, fits, text, line);
     count_serial(tally, fits, text, line);
+    count_short_date(&tally->short_dates, text, line);
     if (braid_time_compact_format(text)) {
         tally->compact_dates++;
         witness(&tally->compact, text, line);

@@ -14,6 +14,13 @@ typedef struct {
     char text[48];
 } braid_witness;
 
+/// Of dates such as 24/01/15, whose year may stand at either end. A year seldom changes from one row to the next.
+typedef struct {
+    braid_witness first;
+    char last[8];
+    int64_t lead; ///< How much more often the last number has changed than the first.
+} braid_short_dates;
+
 /// Zero is the tally of no cells.
 typedef struct {
     unsigned misfits;        ///< What some cell could not be.
@@ -30,6 +37,7 @@ typedef struct {
     braid_witness strays[2]; ///< By family: the cell that ruled it out, unless that was a code.
     braid_witness serial;    ///< The first of the serials with a long fraction.
     braid_witness compact;   ///< The first of the compact dates.
+    braid_short_dates short_dates;
 } braid_tally;
 
 /// False if memory ran out.

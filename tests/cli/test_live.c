@@ -50,6 +50,18 @@ static void test_each_line_of_a_pipe_is_answered_before_the_next_is_sent(BRAID_U
     assert_string_equal(job->out.text, "twice\n2.0\n4.5\n");
 }
 
+static void test_a_field_that_a_pipe_gains_is_pointed_out_once(BRAID_UNUSED void **state)
+{
+    shell_job *job = shell_start("braid run -e \"SELECT * FROM '-'\"");
+    shell_send(job, "{\"k\":\"a\"}\n");
+    shell_await(job, &job->out, "\"a\"");
+    shell_send(job, "{\"k\":\"b\",\"temp\":1}\n{\"k\":\"c\",\"wind\":2}\n");
+    assert_int_equal(shell_finish(job)->status, 0);
+    assert_string_equal(job->out.text, "{\"k\":\"a\"}\n{\"k\":\"b\"}\n{\"k\":\"c\"}\n");
+    assert_contains(job->err.text, "Declare the columns to read them; the first is \"temp\"");
+    assert_null(strstr(job->err.text, "wind"));
+}
+
 static void test_limit_ends_the_run_while_the_pipe_is_open(BRAID_UNUSED void **state)
 {
     shell_job *job = shell_start("braid run -e \"SELECT * FROM '-' LIMIT 1\"");
@@ -97,6 +109,7 @@ int main(void)
         cmocka_unit_test(test_the_end_of_input_closes_every_window),
         cmocka_unit_test(test_a_signal_closes_no_window),
         cmocka_unit_test(test_each_line_of_a_pipe_is_answered_before_the_next_is_sent),
+        cmocka_unit_test(test_a_field_that_a_pipe_gains_is_pointed_out_once),
         cmocka_unit_test(test_limit_ends_the_run_while_the_pipe_is_open),
         cmocka_unit_test(test_a_file_is_followed_across_both_kinds_of_rotation),
         cmocka_unit_test(test_a_slow_file_shows_progress_on_a_terminal_and_takes_it_away),

@@ -95,6 +95,26 @@ static void test_state_is_kept_whatever_changes_around_it(void **state BRAID_UNU
         assert_keeps_state(pairs[i][0], pairs[i][1]);
 }
 
+static void test_a_tumbling_aggregate_is_kept_when_its_filter_reads_the_window(void **state BRAID_UNUSED)
+{
+    static const char query[] = "CREATE OR REPLACE QUERY q AS SELECT window_end, sum(v) FROM "
+                                "TUMBLE(s, ts, INTERVAL '10' SECOND) %s GROUP BY window_end";
+    rig *r = rig_open((braid_runtime_options){.mode = BRAID_SCRIPTED});
+    run(r, "CREATE STREAM s (n BIGINT, v BIGINT, ts AS to_timestamp(1704067200 + n), WATERMARK FOR ts AS ts)");
+    run(r, query, "");
+    listen_to(r, "q");
+    run(r, "INSERT INTO s VALUES (1, 1)");
+    assert_string_equal(run(r, query,
+                            "WHERE ts >= window_start + INTERVAL '3s' AND window_end - ts > INTERVAL '1s' "
+                            "AND window_end - window_time = INTERVAL '0.000001s'"),
+                        "");
+    run(r, "INSERT INTO s VALUES (2, 2), (3, 4), (8, 8), (9, 16), (12, 32), (13, 64)");
+    assert_string_equal(run(r, query, "WHERE v > 0"), "");
+    run(r, "INSERT INTO s VALUES (19, 128), (20, 0), (30, 0)");
+    assert_string_equal(heard_so_far(r), "q: 10,13\nq: 20,192\n");
+    rig_close(r);
+}
+
 static void test_sessions_are_kept_when_a_filter_comes_or_goes(void **state BRAID_UNUSED)
 {
     static const char *const filters[] = {"", "WHERE v >= 0", "WHERE _row > 0 AND j < 9"};
@@ -417,6 +437,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_state_is_kept_whatever_changes_around_it),
+        cmocka_unit_test(test_a_tumbling_aggregate_is_kept_when_its_filter_reads_the_window),
         cmocka_unit_test(test_sessions_are_kept_when_a_filter_comes_or_goes),
         cmocka_unit_test(test_a_filtered_row_lengthens_its_session_and_is_judged_once),
         cmocka_unit_test(test_held_rows_are_kept_when_columns_come_go_or_move),

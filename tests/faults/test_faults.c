@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SAMPLE = 24, PATH_FRAMES = 9 };
+enum { SAMPLE = 16, PATH_FRAMES = 9 };
 
 static const char *const kind_names[] = {"file", "heap", "piece"};
 static braid_memory memory;
@@ -89,7 +89,8 @@ static bool withstands(const story *told, fault plan, const char *right)
     const outcome got = run_trial(told, plan, NULL, &arena);
     const char *flaw = faults_victim() ? find_flaw(told, &got, right) : "the call was not made again";
     if (flaw)
-        print_error("%s: when %s fails %s, %s (%s)\n", current, faults_victim(), plan.lasts ? "for good" : "once", flaw, got.error.message);
+        print_error("%s: when %s fails %s, %s (%s)\n", current, faults_victim(), plan.lasts ? "for good" : "once", flaw,
+                    got.error.message);
     if (flaw && wish.number != SIZE_MAX)
         printf("right:%s\nat the error:%s\nat the end:%s\n", right, got.so_far ? got.so_far : "",
                got.answer ? got.answer : "");

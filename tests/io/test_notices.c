@@ -120,6 +120,16 @@ static void test_row_labels_that_may_be_decimal_commas_stop_the_reading(BRAID_UN
     assert_reads("a.csv", "n,v\n\"1\",7,2\n\"2\",8,3\n", NULL, NULL, "n BIGINT, v BIGINT\n7|2\n8|3\n");
 }
 
+static void test_a_year_that_seems_to_come_first_is_pointed_out(BRAID_UNUSED void **state)
+{
+    static const char text[] = "ts\n24/01/14\n24/01/15\n";
+    assert_contains(notices_of(text, NULL, NULL), "line 2: \"24/01/14\" in column \"ts\" is read with the year last");
+    assert_contains(notices_of(text, "ts TIMESTAMP", NULL), "'%y/%m/%d'");
+    assert_string_equal(notices_of(text, NULL, "date_order=dmy"), "");
+    assert_string_equal(notices_of("ts\n30/12/23\n31/12/23\n01/01/24\n", NULL, NULL), "");
+    assert_string_equal(notices_of("ts\n24/01/2014\n24/01/2115\n", NULL, NULL), "");
+}
+
 static void test_compact_dates_are_pointed_out_with_their_format(BRAID_UNUSED void **state)
 {
     assert_contains(notices_of("ts\n20240101\n20240102\n", "ts TIMESTAMP", NULL),
@@ -203,6 +213,7 @@ int main(void)
         cmocka_unit_test(test_a_row_of_units_is_rejected_and_leaves_the_types_alone),
         cmocka_unit_test(test_a_first_row_of_nulls_or_words_stays_a_row),
         cmocka_unit_test(test_row_labels_that_may_be_decimal_commas_stop_the_reading),
+        cmocka_unit_test(test_a_year_that_seems_to_come_first_is_pointed_out),
         cmocka_unit_test(test_compact_dates_are_pointed_out_with_their_format),
         cmocka_unit_test(test_a_first_row_that_may_be_a_header_is_pointed_out),
         cmocka_unit_test(test_a_time_unit_without_effect_is_pointed_out),
