@@ -45,10 +45,10 @@ static size_t heaviest_node(const braid_regions *map, const braid_load *const *l
 }
 
 // Where no cut lightens a node, one through the midst of its boxes may still share out its readings.
-static braid_cut halve(braid_model *model, braid_pieces pieces, const braid_extent *region, braid_extent ends)
+static braid_cut halve(braid_model *model, braid_samples samples, const braid_extent *region, braid_extent ends)
 {
-    const braid_trial trial = braid_model_best_cut(model, pieces, region, (braid_sides){1, 1});
-    if (fmax(trial.boxes.left, trial.boxes.right) < 0.95 * braid_model_count(model, pieces, region))
+    const braid_trial trial = braid_model_best_cut(model, samples, region, (braid_sides){1, 1});
+    if (fmax(trial.boxes.left, trial.boxes.right) < 0.95 * samples.boxes)
         return trial.cut;
     const braid_extent busy = braid_extent_shared(region[0], ends), span = busy.low < busy.high ? busy : region[0];
     return (braid_cut){.at = braid_round_between(span.low, span.high)};
@@ -63,10 +63,10 @@ braid_status braid_regions_add(braid_regions *map, const char *name, const braid
     braid_extent region[BRAID_REGIONS_MAX_ATTRIBUTES];
     braid_regions_bounds(map, node, region);
     braid_model model;
-    braid_pieces pieces;
+    braid_samples samples;
     const bool has_room = braid_model_init(&model, map, loads) &&
-                          braid_model_pick(&model, (braid_pieces){0, model.pieces.count}, region, &pieces);
-    braid_cut cut = has_room ? halve(&model, pieces, region, ends_of_all(map, loads)) : (braid_cut){0};
+                          braid_model_pick(&model, (braid_samples){.end = model.samples.count}, region, &samples);
+    braid_cut cut = has_room ? halve(&model, samples, region, ends_of_all(map, loads)) : (braid_cut){0};
     braid_model_fini(&model);
     if (!has_room)
         return braid_fail_memory(error);
@@ -105,9 +105,11 @@ static bool run_round(braid_regions *map, braid_balancer balancer, const braid_l
         return true;
     }
     braid_model model;
-    const bool has_room = braid_model_init(&model, map, loads) &&
-                          (balancer == BRAID_BALANCE_NEIGHBOURS ? braid_balance_neighbours(map, &model)
-                                                                : braid_balance_quantiles(map, &model, loads));
+    bool has_room = braid_model_init(&model, map, loads);
+    if (has_room && balancer == BRAID_BALANCE_NEIGHBOURS)
+        braid_balance_neighbours(map, &model);
+    else if (has_room)
+        has_room = braid_balance_quantiles(map, &model, loads);
     braid_model_fini(&model);
     return has_room;
 }

@@ -2,53 +2,70 @@
 // difference passes a threshold, their boundary moves so that half of it changes hands.
 #include "map_inside.h"
 
+#include <stdlib.h>
+
 // The threshold, as a part of what the two hold, and in boxes. Along a row, the differences that it lets be add up.
 static const double least_part = 0.0025, least_boxes = 2;
 
-static bool count_boxes(braid_model *model, braid_pieces near, const braid_extent *region, double *out)
+static int by_low_end(const void *a, const void *b)
 {
-    braid_pieces inside;
-    const bool has_room = braid_model_pick(model, near, region, &inside);
-    *out = braid_model_count(model, inside, region);
-    model->pieces.count = inside.start;
-    return has_room;
+    return braid_real_compare(((const braid_sample *)a)->box[0].low, ((const braid_sample *)b)->box[0].low);
 }
 
-static bool share_out(braid_model *model, braid_pieces near, braid_extent *left, braid_extent *right, braid_cut *cut)
+// Make `near` the samples that overlap `span`, which only moves up. Those after it are in the order of their low ends.
+static void advance(braid_model *model, braid_samples *near, braid_extent span)
 {
-    braid_sides before;
-    braid_pieces inside;
-    if (!count_boxes(model, near, left, &before.left) || !count_boxes(model, near, right, &before.right))
-        return false;
-    const double difference = fabs(before.left - before.right);
-    if (difference <= fmax(least_boxes, least_part * (before.left + before.right)))
-        return true;
-    left[0].high = right[0].high;
-    if (!braid_model_pick(model, near, left, &inside))
-        return false;
-    const braid_trial trial = braid_model_cut(model, inside, left, 0, (braid_sides){1, 1});
-    model->pieces.count = inside.start;
-    if (fmax(trial.boxes.left, trial.boxes.right) < fmax(before.left, before.right) - 0.5)
+    braid_sample *samples = model->samples.items;
+    while (near->end < model->samples.count && samples[near->end].box[0].low <= span.high)
+        near->end++;
+    size_t kept = near->end;
+    near->boxes = 0;
+    for (size_t i = near->end; i-- > near->start;) {
+        if (samples[i].box[0].high >= span.low) {
+            near->boxes += samples[i].weight;
+            samples[--kept] = samples[i];
+        }
+    }
+    near->start = kept;
+}
+
+static braid_sides boxes_beside(const braid_model *model, braid_samples near, double at)
+{
+    braid_sides boxes = {0};
+    for (size_t i = near.start; i < near.end; i++) {
+        const braid_sample sample = model->samples.items[i];
+        boxes.left += sample.box[0].low < at ? sample.weight : 0;
+        boxes.right += sample.box[0].high >= at ? sample.weight : 0;
+    }
+    return boxes;
+}
+
+static braid_sides corrected(braid_sides boxes, braid_sides excess)
+{
+    return (braid_sides){boxes.left / excess.left, boxes.right / excess.right};
+}
+
+static void share_out(braid_model *model, braid_samples near, braid_extent span, braid_sides excess, braid_cut *cut)
+{
+    const braid_sides before = corrected(boxes_beside(model, near, cut->at), excess);
+    if (fabs(before.left - before.right) <= fmax(least_boxes, least_part * (before.left + before.right)))
+        return;
+    const braid_trial trial = braid_model_cut(model, near, &span, 0, excess);
+    const braid_sides after = corrected(trial.boxes, excess);
+    if (fmax(after.left, after.right) < fmax(before.left, before.right) - 0.5)
         cut->at = trial.cut.at;
-    return true;
 }
 
-bool braid_balance_neighbours(braid_regions *map, braid_model *model)
+void braid_balance_neighbours(braid_regions *map, braid_model *model)
 {
-    const size_t count = model->pieces.count;
-    braid_pieces near = {0, 0};
-    braid_cell left = braid_cell_whole(map), right = left;
+    braid_samples near = {0};
+    if (model->samples.count)
+        qsort(model->samples.items, model->samples.count, sizeof(braid_sample), by_low_end);
     for (size_t i = 0; i < map->cuts.count; i++) {
         braid_cut *cut = &map->cuts.items[i];
-        left.bounds[0] = (braid_extent){i > 0 ? cut[-1].at : -INFINITY, nextafter(cut->at, -INFINITY)};
-        right.bounds[0] = (braid_extent){cut->at, i + 1 < map->cuts.count ? nextafter(cut[1].at, -INFINITY) : INFINITY};
-        // The pieces are in the order of the regions as they were.
-        while (near.end < count && model->pieces.items[near.end].bounds[0].low <= right.bounds[0].high)
-            near.end++;
-        while (near.start < near.end && model->pieces.items[near.start].bounds[0].high < left.bounds[0].low)
-            near.start++;
-        if (!share_out(model, near, left.bounds, right.bounds, cut))
-            return false;
+        const braid_extent span = {i > 0 ? cut[-1].at : -INFINITY,
+                                   i + 1 < map->cuts.count ? nextafter(cut[1].at, -INFINITY) : INFINITY};
+        advance(model, &near, span);
+        share_out(model, near, span, (braid_sides){model->excess[i], model->excess[i + 1]}, cut);
     }
-    return true;
 }

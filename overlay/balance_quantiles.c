@@ -5,7 +5,7 @@
 // moves: that is what keeps a settled map still.
 #include "map_inside.h"
 
-enum { PASSES = 4 };
+enum { PASSES = 3 };
 
 static const double even_enough = 1.08; ///< The heaviest load over the mean.
 static const double least_boxes = 1.5;  ///< That a move must take off the heaviest node.
@@ -25,12 +25,12 @@ typedef struct {
     double to_beat;
 } planner;
 
-static void place_cut(planner *self, const braid_cell *cell, braid_pieces pieces)
+static void place_cut(planner *self, const braid_cell *cell, braid_samples samples)
 {
     braid_cut *cut = &self->map->cuts.items[cell->cut];
     const braid_sides nodes = {(double)(cell->cut + 1 - cell->first), (double)(cell->last - cell->cut)};
-    const braid_trial trial = self->kind == TURN ? braid_model_best_cut(self->model, pieces, cell->bounds, nodes)
-                                                 : braid_model_cut(self->model, pieces, cell->bounds, cut->attribute,
+    const braid_trial trial = self->kind == TURN ? braid_model_best_cut(self->model, samples, cell->bounds, nodes)
+                                                 : braid_model_cut(self->model, samples, cell->bounds, cut->attribute,
                                                                    self->shares[cell->cut]);
     cut->attribute = trial.cut.attribute;
     cut->at = trial.cut.at;
@@ -47,25 +47,25 @@ static double share_of(const braid_cell *cell, tally found)
 }
 
 // This recurses no deeper than there are nodes.
-static bool cut_cell(planner *self, const braid_cell *cell, braid_pieces near, tally *out)
+static bool cut_cell(planner *self, const braid_cell *cell, braid_samples near, tally *out)
 {
-    braid_pieces pieces;
-    if (!braid_model_pick(self->model, near, cell->bounds, &pieces))
+    braid_samples samples;
+    if (!braid_model_pick(self->model, near, cell->bounds, &samples))
         return false;
-    out->held = out->boxes = braid_model_count(self->model, pieces, cell->bounds);
+    out->held = out->boxes = samples.boxes;
     if (cell->first == cell->last) {
         self->heaviest = fmax(self->heaviest, out->held);
     } else {
         if (self->kind != MEASURE)
-            place_cut(self, cell, pieces);
+            place_cut(self, cell, samples);
         const braid_cell left = braid_cell_side(self->map, cell, false), right = braid_cell_side(self->map, cell, true);
         tally on_left, on_right;
-        if (!cut_cell(self, &left, pieces, &on_left) || !cut_cell(self, &right, pieces, &on_right))
+        if (!cut_cell(self, &left, samples, &on_left) || !cut_cell(self, &right, samples, &on_right))
             return false;
         self->shares[cell->cut] = (braid_sides){share_of(&left, on_left), share_of(&right, on_right)};
         out->held = on_left.held + on_right.held;
     }
-    self->model->pieces.count = pieces.start;
+    self->model->samples.count = samples.start;
     return true;
 }
 
@@ -75,12 +75,15 @@ static bool run_passes(planner *self, pass_kind first)
     for (int pass = 0; pass <= PASSES; pass++) {
         self->kind = pass ? SHIFT : first;
         self->heaviest = 0;
-        if (!cut_cell(self, &whole, (braid_pieces){0, self->model->pieces.count}, &(tally){0}))
+        tally all;
+        if (!cut_cell(self, &whole, (braid_samples){.end = self->model->samples.count}, &all))
             return false;
         if (self->kind != MEASURE && self->heaviest < self->to_beat) {
             self->to_beat = self->heaviest;
             memcpy(self->best, self->map->cuts.items, self->map->cuts.count * sizeof *self->best);
         }
+        if (self->heaviest * (1 - least_gain) * (double)self->map->nodes.count <= all.held)
+            break;
     }
     return true;
 }

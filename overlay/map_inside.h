@@ -64,12 +64,10 @@ static inline size_t braid_load_sample_count(const braid_load *load)
 
 // ---- The model
 
-/// The part of a sampled box that lies in the region of the node that reported it.
 typedef struct {
-    const braid_extent *bounds;
-    double weight;      ///< How many boxes it stands for.
-    unsigned continued; ///< A bit for each attribute in which the box starts below that region.
-} braid_piece;
+    const braid_extent *box; ///< In a node's report.
+    double weight;           ///< How many boxes it stands for.
+} braid_sample;
 
 /// How many boxes a cut leaves on each side; or how many each side should get, in proportion.
 typedef struct {
@@ -85,25 +83,23 @@ typedef struct {
 typedef struct {
     braid_memory *memory;
     size_t attribute_count;
-    braid_extent *bounds;
-    BRAID_ARRAY(braid_piece) pieces; ///< Those of each node in turn, and then the runs that were picked from them.
+    BRAID_ARRAY(braid_sample) samples; ///< All of them, and then the runs that were picked from them.
     braid_model_step *steps;
+    double excess[BRAID_REGIONS_MAX_NODES]; ///< Each node's load by the model, over its count.
 } braid_model;
 
-/// Pieces of a model, from `start` up to `end`.
+/// Samples of a model, from `start` up to `end`.
 typedef struct {
     size_t start, end;
-} braid_pieces;
+    double boxes; ///< That they stand for, if they were picked.
+} braid_samples;
 
 /// The model needs braid_model_fini() even if this fails.
 bool braid_model_init(braid_model *model, const braid_regions *map, const braid_load *const *loads);
 void braid_model_fini(braid_model *model);
 
-/// Append those of the pieces that lie in `bounds`. To drop them again, set `pieces.count` to `out->start`.
-bool braid_model_pick(braid_model *model, braid_pieces from, const braid_extent *bounds, braid_pieces *out);
-
-/// How many boxes overlap `bounds`, given the pieces that lie there.
-double braid_model_count(const braid_model *model, braid_pieces pieces, const braid_extent *bounds);
+/// Append those of the samples that overlap `bounds`. To drop them again, set `samples.count` to `out->start`.
+bool braid_model_pick(braid_model *model, braid_samples from, const braid_extent *bounds, braid_samples *out);
 
 /// A place for a cut, and the boxes that would overlap each side.
 typedef struct {
@@ -111,15 +107,16 @@ typedef struct {
     braid_sides boxes;
 } braid_trial;
 
-/// Where a cut in this attribute comes closest to giving each side its share.
-braid_trial braid_model_cut(braid_model *model, braid_pieces pieces, const braid_extent *bounds, size_t attribute,
+/// Where a cut in this attribute comes closest to giving each side its share of the samples picked for `bounds`.
+braid_trial braid_model_cut(braid_model *model, braid_samples samples, const braid_extent *bounds, size_t attribute,
                             braid_sides shares);
 
 /// The best of those over all attributes.
-braid_trial braid_model_best_cut(braid_model *model, braid_pieces pieces, const braid_extent *bounds,
+braid_trial braid_model_best_cut(braid_model *model, braid_samples samples, const braid_extent *bounds,
                                  braid_sides shares);
 
-// ---- The balancers. Each changes only the cuts of `map`, which has several nodes. False if memory ran out.
+// ---- The balancers. Each changes only the cuts of `map`, which has several nodes.
 
+/// False if memory ran out.
 bool braid_balance_quantiles(braid_regions *map, braid_model *model, const braid_load *const *loads);
-bool braid_balance_neighbours(braid_regions *map, braid_model *model);
+void braid_balance_neighbours(braid_regions *map, braid_model *model);
