@@ -11,10 +11,19 @@ struct packet {
     char bytes[];
 };
 
+void *block_of(size_t size)
+{
+    void *block = calloc(1, size + 1);
+    if (!block)
+        stop_test("no memory for %zu bytes", size);
+    return block;
+}
+
 static void enqueue(network *net, lane *queue, braid_bus_event event)
 {
-    packet *item = must(calloc(1, sizeof *item + event.length));
+    packet *item = block_of(sizeof *item + event.length);
     item->due_us = net->now_us + 1 + (int64_t)random_below(&net->seed, (size_t)net->most_delay_us);
+    item->due_us += net->stall_us && random_below(&net->seed, 20) == 0 ? net->stall_us : 0;
     item->event = event;
     item->event.bytes = item->bytes;
     item->event.key = item->key;
@@ -72,6 +81,7 @@ static void report(port *at, const stored_value *value)
 {
     enqueue(at->network, &at->entries,
             (braid_bus_event){BRAID_BUS_ENTRY, value->key, value->revision, value->bytes, value->length});
+    at->entries.last->due_us += at->watch_lag_us;
 }
 
 void network_put(network *net, const char *key, const void *bytes, size_t length)
@@ -84,7 +94,7 @@ void network_put(network *net, const char *key, const void *bytes, size_t length
         (void)snprintf(value->key, sizeof value->key, "%s", key);
     }
     free(value->bytes);
-    value->bytes = memcpy(must(malloc(length + 1)), bytes, length);
+    value->bytes = memcpy(block_of(length), bytes, length);
     value->length = length;
     value->revision = ++net->revision;
     for (size_t i = 0; i < net->port_count; i++)

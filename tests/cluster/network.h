@@ -22,6 +22,7 @@ typedef struct port {
     network *network;
     const struct port *deaf_to;
     char address[32];
+    int64_t watch_lag_us;
     bool is_closed, is_cut_off;
     lane messages[MOST_PORTS], entries, writes;
     packet *taken;
@@ -37,6 +38,7 @@ typedef struct {
 struct network {
     uint64_t seed;
     int64_t now_us, most_delay_us;
+    int64_t stall_us; ///< One packet in twenty holds up its lane for this long.
     size_t drops_in_1000;
     size_t message_count, message_bytes, write_count;
     port ports[MOST_PORTS];
@@ -45,6 +47,9 @@ struct network {
     size_t value_count;
     uint64_t revision;
 };
+
+/// At least `size` zero bytes, for free().
+void *block_of(size_t size);
 
 braid_bus network_open(network *net, port **out);
 void network_close(port *at);

@@ -161,7 +161,7 @@ static void test_a_store_that_goes_back_in_time_is_reported_as_a_gap(BRAID_UNUSE
     world *w = world_of(9, 3, 50);
     const stored_value *view = must(network_get(&w->network, "view"));
     const size_t length = view->length;
-    char *old = memcpy(must(malloc(length)), view->bytes, length);
+    char *old = memcpy(block_of(length), view->bytes, length);
     declare(&w->sites[0], "later", "");
     world_run(w, 3 * SECOND);
     world_traffic(w, 200);

@@ -195,6 +195,7 @@ static void test_a_node_paused_past_its_lease_comes_back_with_its_subscriptions(
     assert_true(world_rests_within(w, SECOND));
     assert_int_equal(site_figures(&w->sites[0]).member_count, 4);
     assert_int_equal(sleeper->gaps, 1);
+    assert_int_equal(w->sites[0].gaps, 2);
 
     const size_t lost = world_check(w), delivered = sleeper->delivered;
     keep_up_traffic(w, SECOND);
@@ -212,6 +213,26 @@ static void test_a_pause_within_the_lease_loses_nothing(BRAID_UNUSED void **stat
     finish_without_loss(w);
 }
 
+static void test_a_box_that_comes_before_its_stream_waits_for_it(BRAID_UNUSED void **state)
+{
+    world *w = world_new(12);
+    site *laggard = must(world_start(w, "a", 0));
+    world_rest(w);
+    site *home = must(world_start(w, "b", 0));
+    world_rest(w);
+    laggard->port->watch_lag_us = 200 * MS;
+    assert_int_equal(braid_cluster_declare(home->node, &readings, home, NULL), BRAID_OK);
+    home->wake_us = 0;
+    world_run(w, 50 * MS);
+    assert_null(laggard->stream);
+    assert_int_equal(site_subscribe_to(home, everything), BRAID_OK);
+    world_rest(w);
+    world_traffic(w, 100);
+    world_rest(w);
+    assert_int_equal(home->delivered, 100);
+    finish_without_loss(w);
+}
+
 static void test_garbage_costs_only_itself(BRAID_UNUSED void **state)
 {
     world *w = busy_world(11);
@@ -219,8 +240,8 @@ static void test_garbage_costs_only_itself(BRAID_UNUSED void **state)
     for (size_t turn = 0; turn < 200; turn++) {
         const stored_value *view = must(network_get(&w->network, "view"));
         const size_t length = turn % 2 ? view->length : random_below(&w->seed, view->length + 1);
-        char *bytes = memcpy(must(malloc(length + 1)), view->bytes, length);
-        bytes[random_below(&w->seed, length + !length)] ^= (char)(1 + random_below(&w->seed, 100));
+        unsigned char *bytes = memcpy(block_of(length), view->bytes, length);
+        bytes[random_below(&w->seed, length + !length)] ^= (unsigned char)(1 + random_below(&w->seed, 100));
         network_inject(w->sites[turn % 4].port, bytes, length);
         network_put(&w->network, (const char *[]){"view", "lease.0", "other"}[turn % 3], bytes, length);
         free(bytes);
@@ -243,6 +264,7 @@ int main(void)
         cmocka_unit_test(test_rows_that_died_with_their_owner_are_counted),
         cmocka_unit_test(test_a_node_paused_past_its_lease_comes_back_with_its_subscriptions),
         cmocka_unit_test(test_a_pause_within_the_lease_loses_nothing),
+        cmocka_unit_test(test_a_box_that_comes_before_its_stream_waits_for_it),
         cmocka_unit_test(test_garbage_costs_only_itself),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

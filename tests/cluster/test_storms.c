@@ -108,6 +108,7 @@ static world *rough_world(uint64_t seed)
 {
     world *w = world_of(seed, 2 + seed % 4, 15);
     w->network.most_delay_us = (int64_t[]){100, 2 * MS, 20 * MS}[seed % 3];
+    w->network.stall_us = seed % 7 < 3 ? 50 * MS : 0;
     w->network.drops_in_1000 = (size_t[]){0, 0, 10, 50, 100}[seed % 5];
     return w;
 }
@@ -127,6 +128,27 @@ static void test_graceful_changes_lose_nothing_and_report_no_gap(BRAID_UNUSED vo
         assert_int_equal(world_check(w), 0);
         assert_int_equal(world_gaps(w), 0);
         assert_true(w->sites[0].delivered + w->sites[1].delivered > 0);
+        world_free(w);
+    }
+}
+
+/// Rows never stop here, and single lanes stall for many round trips, so a hand-over that skips a wait shows.
+static void test_a_hand_over_waits_for_the_slowest_lane(BRAID_UNUSED void **state)
+{
+    for (uint64_t seed = 1; seed <= rounds(12); seed++) {
+        world *w = world_of(seed, 3, 15);
+        w->network.stall_us = 30 * MS;
+        for (size_t turn = 0; turn < 8; turn++) {
+            site *at = any_site(w);
+            if (turn % 2 && site_is_open(at) && count_open(w) > 2)
+                braid_cluster_leave(at->node);
+            else
+                must(world_start(w, text_of("n%zu", w->site_count), 0));
+            for (size_t left = 120; left; left--)
+                world_traffic(w, 6);
+        }
+        world_rest(w);
+        assert_int_equal(world_check(w) + world_gaps(w), 0);
         world_free(w);
     }
 }
@@ -213,6 +235,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_graceful_changes_lose_nothing_and_report_no_gap),
+        cmocka_unit_test(test_a_hand_over_waits_for_the_slowest_lane),
         cmocka_unit_test(test_faults_double_nothing_and_hide_no_loss),
         cmocka_unit_test(test_a_node_recovers_from_any_failed_allocation),
     };

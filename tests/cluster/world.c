@@ -172,7 +172,7 @@ braid_status site_publish(site *at, size_t length)
     reading row = {.publisher = (uint32_t)number_of(at), .length = (uint32_t)length};
     for (size_t i = 0; i < AXES; i++)
         row.point[i] = random_below(&w->seed, 50) ? popular(w) : NAN;
-    char *bytes = must(malloc(length));
+    char *bytes = block_of(length);
     memcpy(bytes, &number, sizeof number);
     for (size_t i = sizeof number; i < length; i++)
         bytes[i] = filler(number, i);
@@ -271,7 +271,7 @@ void world_traffic(world *w, size_t count)
 
 world *world_new(uint64_t seed)
 {
-    world *w = must(calloc(1, sizeof *w));
+    world *w = block_of(sizeof *w);
     w->first_seed = w->seed = seed;
     w->node_memory = &w->memory;
     w->network.seed = random_next(&w->seed);
