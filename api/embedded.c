@@ -14,7 +14,6 @@ typedef struct {
 typedef struct {
     braid_subscription base;
     braid_outlet *outlet;
-    braid_condition *condition; // May be NULL.
 } outlet_subscription;
 
 static braid_status stop(braid_engine *engine)
@@ -35,26 +34,12 @@ typedef struct {
     braid_subscription model;
     const braid_listener *listener;
     outlet_subscription *made;
-    braid_condition *condition; // Until a subscription has taken it.
 } audience;
 
 static braid_status call_for_each(void *subscription, const braid_batch *batch, BRAID_UNUSED braid_error *error)
 {
     braid_row_caller_call(&((braid_subscription *)subscription)->caller, batch);
     return BRAID_OK;
-}
-
-static braid_status call_for_chosen(void *subscription, const braid_batch *batch, braid_error *error)
-{
-    braid_batch chosen;
-    BRAID_TRY(braid_condition_select(((outlet_subscription *)subscription)->condition, batch, &chosen, error));
-    return call_for_each(subscription, &chosen, error);
-}
-
-static void free_subscription(void *subscription)
-{
-    braid_condition_free(((outlet_subscription *)subscription)->condition);
-    braid_free(subscription);
 }
 
 static braid_status open_rows(void *user, braid_schema schema, BRAID_UNUSED bool deletes, braid_receiver *out,
@@ -66,10 +51,7 @@ static braid_status open_rows(void *user, braid_schema schema, BRAID_UNUSED bool
         return braid_fail_memory(error);
     to->made->base = to->model;
     to->made->base.caller.schema = schema;
-    to->made->condition = to->condition;
-    *out = (braid_receiver){
-        .write = to->condition ? call_for_chosen : call_for_each, .close = free_subscription, .user = to->made};
-    to->condition = NULL;
+    *out = (braid_receiver){.write = call_for_each, .close = braid_free, .user = to->made};
     return BRAID_OK;
 }
 
@@ -95,11 +77,7 @@ static braid_status subscribe(braid_engine *engine, const char *name, const char
 {
     audience to = {.model = {caller, engine}};
     braid_outlet *outlet;
-    if (condition)
-        BRAID_TRY(braid_condition_new(engine->runtime, name, condition, &to.condition, error));
-    const braid_status status = braid_outlet_open(engine->runtime, name, open_rows, &to, &outlet, error);
-    braid_condition_free(to.condition);
-    BRAID_TRY(status);
+    BRAID_TRY(braid_outlet_open_where(engine->runtime, name, condition, open_rows, NULL, &to, &outlet, error));
     to.made->outlet = outlet;
     *out = &to.made->base;
     return BRAID_OK;

@@ -14,9 +14,9 @@ braid_memory bench_memory;
 static const struct {
     const char *name;
     void (*run)(void);
-} benchmarks[] = {{"files", bench_files},         {"mjoin", bench_mjoin},    {"latency", bench_latency},
-                  {"rewrite", bench_rewrite},     {"map", bench_map},        {"ipc", bench_ipc},
-                  {"correlate", bench_correlate}, {"gateway", bench_gateway}};
+} benchmarks[] = {{"files", bench_files},         {"mjoin", bench_mjoin},     {"latency", bench_latency},
+                  {"rewrite", bench_rewrite},     {"map", bench_map},         {"ipc", bench_ipc},
+                  {"correlate", bench_correlate}, {"gateway", bench_gateway}, {"rules", bench_rules}};
 
 void bench_fail(const char *format, ...)
 {
@@ -39,7 +39,8 @@ void *bench_allocate(size_t size)
 
 static _Noreturn void usage(int status)
 {
-    (void)fputs("Usage: ./dev bench [files | mjoin | latency | rewrite | map | ipc | correlate | gateway] [FLAG]...\n\n"
+    (void)fputs("Usage: ./dev bench [files | mjoin | latency | rewrite | map | ipc | correlate | gateway | rules]\n"
+                "                   [FLAG]...\n\n"
                 "  --json       Print JSON in place of tables\n"
                 "  --quick      Few rounds and rows: the figures are rough\n"
                 "  --only TEXT  Only the tables whose titles hold TEXT\n"

@@ -96,6 +96,6 @@ braid_status braid_printer_open(void *user, braid_schema schema, bool deletes, b
         return braid_fail_memory(error);
     }
     self->printer = printer;
-    *out = (braid_receiver){print, rest, close_rows, self};
+    *out = (braid_receiver){.write = print, .rest = rest, .close = close_rows, .user = self};
     return BRAID_OK;
 }

@@ -36,7 +36,7 @@ static inline void move_watermark(braid_unit *unit, int64_t watermark_us)
     source->watermark_us = watermark_us;
     const int64_t grain_us = unit->nodes->demand.grain_us;
     if (watermark_us >= source->next_cut_us && grain_us)
-        source->next_cut_us = braid_add_clamped(braid_floor_divide(watermark_us, grain_us) * grain_us, grain_us);
+        source->next_cut_us = braid_grain_after(watermark_us, grain_us);
     braid_node_pass_watermark(unit->nodes, watermark_us);
 }
 

@@ -80,6 +80,7 @@ static void pass_upstream(braid_node *node, bool widens)
             continue;
         edge->demand = demand;
         edge->demand.needs |= hidden_columns_read(edge);
+        braid_dispatch_follow_demand(edge);
         if (widens)
             braid_node_widen_demand(edge->from, edge->demand);
         else

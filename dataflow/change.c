@@ -84,40 +84,17 @@ static bool reserve(const rewiring *work)
 
 // ---- The graph
 
-// Readers are kept in the order in which their queries were made.
-static size_t place_after(const braid_node *node, uint64_t order)
-{
-    size_t low = 0, high = node->readers.count;
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-        if (node->readers.items[middle]->order <= order)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void attach(rewiring *work, braid_edge *edge)
 {
-    braid_node *from = edge->from;
-    const size_t at = place_after(from, edge->order);
-    memmove(from->readers.items + at + 1, from->readers.items + at, (from->readers.count++ - at) * sizeof edge);
-    from->readers.items[at] = edge;
-    from->coming_readers = 0;
-    if (at < BRAID_MOST_SHARING_READERS)
-        braid_resharing_add(&work->resharing, from);
+    edge->from->coming_readers = 0;
+    if (braid_edge_attach(edge) < BRAID_MOST_SHARING_READERS)
+        braid_resharing_add(&work->resharing, edge->from);
 }
 
-static void detach(rewiring *work, const braid_edge *edge)
+static void detach(rewiring *work, braid_edge *edge)
 {
-    braid_node *from = edge->from;
-    size_t at = place_after(from, edge->order) - 1;
-    while (from->readers.items[at] != edge)
-        at--;
-    memmove(from->readers.items + at, from->readers.items + at + 1, (--from->readers.count - at) * sizeof edge);
-    if (at < BRAID_MOST_SHARING_READERS)
-        braid_resharing_add(&work->resharing, from);
+    if (braid_edge_detach(edge) < BRAID_MOST_SHARING_READERS)
+        braid_resharing_add(&work->resharing, edge->from);
 }
 
 static void put_on_roster(braid_unit *unit, size_t place)
@@ -144,15 +121,16 @@ static void dismiss(rewiring *work, const braid_change *change)
 
 static void take_place(rewiring *work, braid_unit *next, const braid_unit *previous)
 {
-    const braid_node *old_root = braid_unit_root(previous);
-    for (size_t i = 0; i < old_root->readers.count; i++) {
-        old_root->readers.items[i]->from = braid_unit_root(next);
-        attach(work, old_root->readers.items[i]);
-        braid_node_widen_demand(braid_unit_root(next), old_root->readers.items[i]->demand);
-    }
+    braid_node *root = braid_unit_root(next);
+    braid_node_hand_over_readers(braid_unit_root(previous), root);
+    root->coming_readers = 0;
+    braid_resharing_add(&work->resharing, root);
+    for (size_t i = 0; i < root->readers.count; i++)
+        braid_node_widen_demand(root, root->readers.items[i]->demand);
     memcpy(&next->record, &previous->record, sizeof next->record);
     braid_counter_set(&next->record.earlier_in, braid_unit_rows_in(previous));
     braid_counter_set(&next->record.earlier_out, braid_unit_rows_out(previous));
+    braid_counter_set(&next->record.skipped, braid_unit_rows_skipped(previous));
     braid_unit_mark_paused(next, previous->paused);
     if (previous->spec.is_sink && previous->failed)
         braid_unit_mark_failed(next);
@@ -343,8 +321,10 @@ braid_status braid_unit_set_paused(braid_unit *unit, bool paused)
     braid_lockset locks;
     BRAID_TRY(braid_lockset_open(&locks, unit->flow));
     braid_lockset_add(&locks, braid_unit_strand(unit));
+    pthread_mutex_lock(&unit->flow->roster);
     if (locks.status == BRAID_OK)
         braid_unit_mark_paused(unit, paused);
+    pthread_mutex_unlock(&unit->flow->roster);
     braid_lockset_close(&locks);
     return locks.status;
 }

@@ -94,7 +94,7 @@ static void save_heading(const braid_unit *unit, braid_buffer *out)
                                      [NEXT_SEQUENCE] = braid_unit_strand(unit)->next_sequence,
                                      [ROWS_IN] = braid_unit_rows_in(unit),
                                      [ROWS_OUT] = braid_unit_rows_out(unit),
-                                     [SKIPPED] = braid_counter_get(&unit->record.skipped),
+                                     [SKIPPED] = braid_unit_rows_skipped(unit),
                                      [REJECTS] = braid_counter_get(&unit->record.rejects),
                                      [NEEDED_DELAY] = unit->source ? (uint64_t)unit->source->needed_delay_us : 0};
     BRAID_EACH_NODE(node, unit)

@@ -25,7 +25,7 @@ static uint64_t count_passable(const braid_node *node)
 {
     uint64_t rows = 0;
     BRAID_EACH_INPUT(edge, node)
-        rows += edge->wire->kind == BRAID_WIRE_CHANGES ? 0 : braid_counter_get(&edge->rows);
+        rows += edge->wire->kind == BRAID_WIRE_CHANGES ? 0 : braid_edge_rows(edge);
     return rows;
 }
 
@@ -105,7 +105,7 @@ static finding blame_time(braid_node *node)
 static const braid_edge *find_input(const braid_node *node, bool that_has_had_none)
 {
     BRAID_EACH_INPUT(edge, node)
-        if (is_heeded(edge) && !braid_counter_get(&edge->rows) == that_has_had_none)
+        if (is_heeded(edge) && !braid_edge_rows(edge) == that_has_had_none)
             return edge;
     return NULL;
 }

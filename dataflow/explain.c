@@ -22,11 +22,13 @@ static void add_lines(explanation *state, size_t depth)
 
 static void add_counts(const braid_node *node, braid_buffer *out)
 {
-    const uint64_t rows_in = braid_node_rows_in(node);
+    uint64_t delivered = 0;
+    BRAID_EACH_INPUT(edge, node)
+        delivered += braid_counter_get(&edge->rows);
     const double row_ns = node->timed_rows ? node->timed_ns / (double)node->timed_rows : 0;
     braid_buffer_print(out, "  (%" PRIu64 " rows in, %" PRIu64 " out; %" PRIu64 " ns a row, %" PRIu64 " us in all)",
-                       rows_in, braid_counter_get(&node->rows_out), (uint64_t)row_ns,
-                       (uint64_t)(row_ns * (double)rows_in / 1000));
+                       braid_node_rows_in(node), braid_counter_get(&node->rows_out), (uint64_t)row_ns,
+                       (uint64_t)(row_ns * (double)delivered / 1000));
 }
 
 static void add_shared_fork(explanation *state, const braid_node *node, size_t depth)
@@ -51,6 +53,8 @@ static void add_part(explanation *state, size_t at, size_t depth)
     braid_buffer_add_char(state->out, '\n');
     if (node->op && node->op->class->describe)
         node->op->class->describe(node->op, state->analyze, &state->lines);
+    BRAID_EACH_INPUT(edge, node)
+        braid_edge_describe_index(edge, state->analyze, &state->lines);
     add_lines(state, depth);
     for (const braid_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++) {
         if (edge->wire->kind == BRAID_WIRE_PART) {

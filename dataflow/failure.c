@@ -38,6 +38,8 @@ void braid_unit_mark_failed(braid_unit *unit)
     unit->failed = true;
     BRAID_EACH_NODE(node, unit)
         node->op = NULL;
+    BRAID_EACH_EDGE(edge, unit)
+        braid_edge_follow_state(edge);
     atomic_store(&braid_unit_strand(unit)->has_casualties, true);
 }
 
@@ -48,7 +50,9 @@ void braid_unit_fail(braid_unit *unit, braid_status status)
     braid_error error = strand->turn.error;
     if (unit->failed)
         return;
+    pthread_mutex_lock(&flow->roster);
     braid_unit_mark_failed(unit);
+    pthread_mutex_unlock(&flow->roster);
     if (status == BRAID_ERR_NO_MEMORY)
         explain_memory(unit, &error);
     error.status = status;

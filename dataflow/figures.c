@@ -107,7 +107,7 @@ static braid_status read_unit(braid_unit *unit, braid_arena *arena, braid_figure
                            .state = state_of(unit),
                            .rows_in = braid_unit_rows_in(unit),
                            .rows_out = braid_unit_rows_out(unit),
-                           .skipped = braid_counter_get(&unit->record.skipped),
+                           .skipped = braid_unit_rows_skipped(unit),
                            .rejects = braid_counter_get(&unit->record.rejects),
                            .watermark_us = watermark_of(braid_unit_root(unit)),
                            .memory_bytes = memory ? atomic_load(&memory->used_bytes) : 0,

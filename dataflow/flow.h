@@ -32,6 +32,7 @@ typedef struct {
     size_t memory_limit_bytes; ///< Past this, the largest query is stopped. 0 for none.
     bool queued;               ///< A pusher never runs its row.
     bool strict;               ///< The first reject halts the flow.
+    bool without_index;        ///< Every filter is asked about every row.
     int64_t patience_us;       ///< How long a change waits for a strand. 0 for ever.
     braid_clock clock;
 
@@ -131,7 +132,7 @@ int64_t braid_flow_last_hold_ns(const braid_flow *flow);
 size_t braid_unit_depth(const braid_unit *unit);
 
 /// The rows that it has emitted, or as a sink taken, across swaps and restores. A batch counts before it is passed on.
-/// Threads: any.
+/// Threads: any; for a sink, the control thread or its strand.
 uint64_t braid_unit_rows_out(const braid_unit *unit);
 
 /// Call a function on one of a unit's operators between two rows, and then have that act on its inputs' watermarks. If

@@ -11,6 +11,8 @@
 typedef struct braid_node braid_node;
 typedef struct braid_edge braid_edge;
 typedef struct braid_strand braid_strand;
+typedef struct braid_dispatch braid_dispatch;
+typedef BRAID_ARRAY(braid_edge *) braid_edges;
 
 typedef struct braid_junction {
     struct braid_junction *next; ///< Among those that wait, by rank.
@@ -43,21 +45,48 @@ typedef struct {
     const braid_unit *sink; ///< If there is just one.
 } braid_demand;
 
+/// The first multiple of a grain that is after a watermark.
+static inline int64_t braid_grain_after(int64_t watermark_us, int64_t grain_us)
+{
+    const int64_t past_us = watermark_us % grain_us;
+    return braid_add_clamped(watermark_us, past_us < 0 ? -past_us : grain_us - past_us);
+}
+
+/// The rows that a reader may have a use for.
+typedef struct {
+    braid_box_cover cover;
+    braid_box_entry **entries;   ///< For each box, if the node that it reads has an index.
+    braid_counter rows, skipped; ///< To be read with braid_edge_rows() and braid_edge_rows_skipped().
+} braid_filter;
+
 struct braid_edge {
     braid_node *to;
     size_t input;
-    braid_counter rows;
-    bool meets; ///< It ends at a junction.
-    bool skips; ///< Its reader is paused.
+    braid_counter rows; ///< That have been delivered.
+    bool meets;         ///< It ends at a junction.
+    bool skips;         ///< Its reader is paused.
     bool waiting;
-    bool replayed; ///< It has had its table's rows.
-    braid_demand demand;
+    bool replayed;    ///< It has had its table's rows.
+    bool is_attached; ///< It is among its node's readers.
+    bool is_filtered; ///< Its filter rules some rows out.
+    bool is_exact;    ///< Its reader wants all the others.
+    uint64_t order;   ///< Of its reader's unit.
+    uint64_t ticket;  ///< Among those of one order.
+    const struct braid_hit *hits;
     braid_node *from;
-    const braid_wire *wire;
-    uint64_t order;      ///< Of its reader's unit.
+
     uint64_t precedence; ///< Among the edges of a junction, for rows of one sequence number.
     braid_edge *next_waiting;
+    struct {
+        uint64_t sequence;
+        size_t place;
+        braid_edge *later[2];
+    } turn; ///< In the heap of a junction that is being drained.
     braid_held held;
+
+    braid_demand demand;
+    const braid_wire *wire;
+    braid_filter filter;
 };
 
 /// One fork over the selects among a node's first readers.
@@ -76,7 +105,8 @@ typedef struct {
 struct braid_node {
     braid_step step;
     braid_operator *op; ///< NULL for a source, and in a unit that has failed.
-    BRAID_ARRAY(braid_edge *) readers;
+    braid_edges readers;
+    braid_dispatch *dispatch;                 ///< NULL unless many of its readers are filters.
     _Atomic(braid_shared_fork *) shared_fork; ///< The control thread may set it without the token, if it is NULL.
     braid_unit *unit;
     braid_counter rows_out;
@@ -84,6 +114,7 @@ struct braid_node {
     braid_demand demand; ///< Of its readers.
 
     size_t width, depth;
+    size_t filter_count; ///< Among its readers.
     /// The order of the last query that its rows have left, or 0. Rows that reach a junction straight from a source,
     /// or through the junction's own query, go from left to right; then those of other queries, as those were made.
     uint64_t origin;
@@ -215,6 +246,9 @@ void braid_edge_pass_watermark(braid_edge *edge, int64_t watermark_us);
 /// Only note how far an edge has come.
 void braid_edge_set_watermark(const braid_edge *edge, int64_t watermark_us);
 
+/// Send a batch down an edge. `is_met` says that all its rows meet the reader's filter.
+void braid_edge_offer(braid_edge *edge, const braid_batch *batch, bool is_met);
+
 /// Give an edge's reader a batch now; and have a node act on its inputs' watermarks now.
 void braid_edge_deliver(braid_edge *edge, const braid_batch *batch);
 void braid_node_advance(braid_node *node);
@@ -233,6 +267,7 @@ braid_unit *braid_source_make(braid_flow *flow, const braid_source_spec *spec, s
 
 /// With those of the units whose place it has taken.
 uint64_t braid_unit_rows_in(const braid_unit *unit);
+uint64_t braid_unit_rows_skipped(const braid_unit *unit);
 
 void braid_unit_mark_paused(braid_unit *unit, bool paused);
 

@@ -1,6 +1,7 @@
 /// The inside of the flow: what a step is made of. The caller holds the token, except for the clocks and figures.
 #pragma once
 
+#include "dispatch.h"
 #include "strand.h"
 
 // clock.c
@@ -45,7 +46,7 @@ void braid_flow_count_reject(braid_flow *flow, const braid_reject *reject); ///<
 /// Stop a unit because of `status` and the turn's error. Its state is released by braid_strand_bury().
 void braid_unit_fail(braid_unit *unit, braid_status status);
 
-/// The same, without telling anyone.
+/// The same, without telling anyone. The caller holds the roster lock.
 void braid_unit_mark_failed(braid_unit *unit);
 
 /// Say that a table is of no use because it has been stopped.

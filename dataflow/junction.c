@@ -102,21 +102,53 @@ static void pass_on(braid_strand *strand, braid_edge *edge, uint64_t end)
     braid_arena_rewind(&strand->turn.scratch, mark);
 }
 
-// An edge that alone has the least sequence number goes on until another's turn comes.
+static bool is_earlier(const braid_edge *a, const braid_edge *b)
+{
+    return a->turn.sequence != b->turn.sequence ? a->turn.sequence < b->turn.sequence : a->turn.place < b->turn.place;
+}
+
+// Two skew heaps as one.
+static inline braid_edge *meld(braid_edge *a, braid_edge *b)
+{
+    braid_edge *root, **place = &root;
+    while (a && b) {
+        braid_edge *first = is_earlier(a, b) ? a : b;
+        b = first == a ? b : a;
+        a = first->turn.later[1];
+        first->turn.later[1] = first->turn.later[0];
+        *place = first;
+        place = &first->turn.later[0];
+    }
+    *place = a ? a : b;
+    return root;
+}
+
+// Make an edge a heap of its own. False if it has no row before the end.
+static bool await_turn(braid_edge *edge, uint64_t end)
+{
+    edge->turn.sequence = next_sequence(edge);
+    edge->turn.later[0] = edge->turn.later[1] = NULL;
+    return edge->turn.sequence < end;
+}
+
+// Each edge goes on until another's turn comes. Those with one row of one cause form a chain, which needs no sorting.
 static void merge(braid_strand *strand, braid_edge *edges, uint64_t end)
 {
-    for (;;) {
-        uint64_t least = end, second = end;
-        for (const braid_edge *edge = edges; edge; edge = edge->next_waiting) {
-            const uint64_t sequence = next_sequence(edge);
-            second = BRAID_MIN(second, BRAID_MAX(least, sequence));
-            least = BRAID_MIN(least, sequence);
-        }
-        if (least == end)
-            return;
-        for (braid_edge *edge = edges; edge; edge = edge->next_waiting)
-            if (next_sequence(edge) == least)
-                pass_on(strand, edge, BRAID_MAX(second, least + 1));
+    braid_edge *heap = NULL, *last = NULL;
+    for (braid_edge *edge = edges; edge; edge = edge->next_waiting) {
+        if (!await_turn(edge, end))
+            continue;
+        edge->turn.place = last ? last->turn.place + 1 : 0;
+        braid_edge **above = last && is_earlier(last, edge) ? &last->turn.later[0] : &heap;
+        *above = meld(*above, edge);
+        last = edge;
+    }
+    while (heap) {
+        braid_edge *edge = heap;
+        heap = meld(edge->turn.later[0], edge->turn.later[1]);
+        pass_on(strand, edge, heap ? heap->turn.sequence + (edge->turn.place < heap->turn.place) : end);
+        if (await_turn(edge, end))
+            heap = meld(heap, edge);
     }
 }
 

@@ -44,7 +44,7 @@ static BRAID_NOINLINE braid_status call_timed(braid_node *node, size_t input, co
     return status;
 }
 
-static inline void deliver(braid_edge *edge, const braid_batch *batch)
+static inline void deliver(braid_edge *edge, size_t input, const braid_batch *batch)
 {
     braid_node *node = edge->to;
     braid_operator *op = node->op;
@@ -53,8 +53,8 @@ static inline void deliver(braid_edge *edge, const braid_batch *batch)
     braid_counter_add(&edge->rows, batch->count);
     atomic_store_explicit(&strand_of(node)->at_work, node, memory_order_relaxed);
     const braid_status status = BRAID_UNLIKELY(strand_of(node)->timing)
-                                    ? call_timed(node, edge->input, batch, NULL)
-                                    : op->class->process(op, edge->input, batch, &node->step);
+                                    ? call_timed(node, input, batch, NULL)
+                                    : op->class->process(op, input, batch, &node->step);
     if (BRAID_UNLIKELY(status != BRAID_OK))
         braid_unit_fail(node->unit, status);
     else if (BRAID_UNLIKELY(op->finished))
@@ -65,26 +65,36 @@ static inline void deliver(braid_edge *edge, const braid_batch *batch)
 
 void braid_edge_deliver(braid_edge *edge, const braid_batch *batch)
 {
-    deliver(edge, batch);
+    deliver(edge, edge->input, batch);
 }
 
 static BRAID_NOINLINE void divert(braid_edge *edge, const braid_batch *batch)
 {
-    if (edge->skips)
-        braid_counter_add(&edge->to->unit->record.skipped, batch->count);
-    else
+    if (!edge->skips)
         braid_junction_hold(edge, batch);
+    else if (!edge->is_filtered)
+        braid_counter_add(&edge->to->unit->record.skipped, batch->count);
+}
+
+static inline void offer(braid_edge *edge, const braid_batch *batch, bool is_met)
+{
+    if (BRAID_UNLIKELY(edge->meets || edge->skips))
+        divert(edge, batch);
+    else
+        deliver(edge, is_met ? BRAID_INPUT_MET : edge->input, batch);
+}
+
+void braid_edge_offer(braid_edge *edge, const braid_batch *batch, bool is_met)
+{
+    offer(edge, batch, is_met);
 }
 
 static inline void fan_out(const braid_node *node, const braid_batch *batch)
 {
-    for (size_t i = 0; i < node->readers.count; i++) {
-        braid_edge *edge = node->readers.items[i];
-        if (BRAID_UNLIKELY(edge->meets || edge->skips))
-            divert(edge, batch);
-        else
-            deliver(edge, batch);
-    }
+    if (BRAID_UNLIKELY(node->dispatch) && braid_dispatch_rows(node, batch))
+        return;
+    for (size_t i = 0; i < node->readers.count; i++)
+        offer(node->readers.items[i], batch, false);
 }
 
 static BRAID_NOINLINE void fan_out_forking(const braid_node *node, braid_ahead *ahead, const braid_batch *batch)
@@ -168,13 +178,26 @@ void braid_edge_pass_watermark(braid_edge *edge, int64_t watermark_us)
         braid_node_advance(reader);
 }
 
+static BRAID_NOINLINE void pass_end(const braid_node *node)
+{
+    if (node->op && node->op->class->end)
+        node->op->class->end(node->op);
+    for (size_t i = 0; i < node->readers.count; i++)
+        braid_edge_pass_watermark(node->readers.items[i], BRAID_END_OF_TIME);
+}
+
 void braid_node_pass_watermark(braid_node *node, int64_t watermark_us)
 {
-    const bool is_end = watermark_us == BRAID_END_OF_TIME;
     atomic_store_explicit(&node->watermark_us, watermark_us, memory_order_relaxed);
-    for (size_t i = 0; (node->demand.needs & BRAID_NEEDS_WATERMARKS || is_end) && i < node->readers.count; i++)
-        if (is_end || node->readers.items[i]->demand.needs & BRAID_NEEDS_WATERMARKS)
-            braid_edge_pass_watermark(node->readers.items[i], watermark_us);
+    if (BRAID_UNLIKELY(watermark_us == BRAID_END_OF_TIME)) {
+        pass_end(node);
+    } else if (node->demand.needs & BRAID_NEEDS_WATERMARKS) {
+        const braid_edges *readers =
+            BRAID_UNLIKELY(node->dispatch) ? braid_dispatch_watchers(node->dispatch, watermark_us) : &node->readers;
+        for (size_t i = 0; i < readers->count; i++)
+            if (readers->items[i]->demand.needs & BRAID_NEEDS_WATERMARKS)
+                braid_edge_pass_watermark(readers->items[i], watermark_us);
+    }
 }
 
 static void drain_operators(braid_strand *strand)
@@ -225,6 +248,6 @@ uint64_t braid_node_rows_in(const braid_node *node)
 {
     uint64_t rows = 0;
     BRAID_EACH_INPUT(edge, node)
-        rows += braid_counter_get(&edge->rows);
+        rows += braid_edge_rows(edge);
     return rows;
 }

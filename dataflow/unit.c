@@ -22,6 +22,7 @@ void braid_unit_free(braid_unit *unit)
         return;
     for (braid_node *node = unit->nodes; node && node < unit->nodes + unit->node_count; node++) {
         braid_node_drop_shared_fork(node);
+        braid_dispatch_free(node->dispatch);
         braid_free(node->readers.items);
         for (size_t i = 0; i < node->input_count; i++)
             braid_held_fini(&node->inputs[i].held);
@@ -51,6 +52,7 @@ static bool wire_node(braid_unit *unit, braid_node *node, const braid_part *part
                                        .input = i,
                                        .wire = wire,
                                        .order = unit->spec.order,
+                                       .ticket = unit->flow->next_rank++,
                                        .precedence = is_changes || wire->goes_first ? 0 : 1 + from->origin,
                                        .held.bytes.memory = unit->spec.memory};
         node->depth = BRAID_MAX(node->depth, from->depth + 1);
@@ -60,7 +62,7 @@ static bool wire_node(braid_unit *unit, braid_node *node, const braid_part *part
     BRAID_EACH_INPUT(edge, node)
         if (edge->wire->kind == BRAID_WIRE_CHANGES)
             braid_edge_set_watermark(edge, BRAID_END_OF_TIME);
-    return true;
+    return node->input_count != 1 || braid_edge_find_filter(node->inputs, &unit->arena);
 }
 
 static braid_status wire_unit(braid_unit *unit, braid_error *error)
@@ -137,7 +139,15 @@ uint64_t braid_unit_rows_in(const braid_unit *unit)
     uint64_t rows = braid_counter_get(unit->source ? &unit->source->row_count : &unit->record.earlier_in);
     BRAID_EACH_EDGE(edge, unit)
         if (edge->wire->kind == BRAID_WIRE_STREAM || (unit->spec.is_sink && edge->wire->kind != BRAID_WIRE_PART))
-            rows += braid_counter_get(&edge->rows);
+            rows += braid_edge_rows(edge);
+    return rows;
+}
+
+uint64_t braid_unit_rows_skipped(const braid_unit *unit)
+{
+    uint64_t rows = braid_counter_get(&unit->record.skipped);
+    BRAID_EACH_EDGE(edge, unit)
+        rows += braid_edge_rows_skipped(edge);
     return rows;
 }
 
@@ -159,8 +169,10 @@ uint64_t braid_unit_rows_out(const braid_unit *unit)
 void braid_unit_mark_paused(braid_unit *unit, bool paused)
 {
     atomic_store(&unit->paused, paused);
-    BRAID_EACH_EDGE(edge, unit)
+    BRAID_EACH_EDGE(edge, unit) {
         edge->skips = paused && edge->wire->kind == BRAID_WIRE_STREAM && !edge->wire->goes_first;
+        braid_edge_follow_state(edge);
+    }
 }
 
 braid_node *braid_unit_find_heir(const braid_unit *unit, uint64_t fingerprint)

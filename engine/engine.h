@@ -37,7 +37,7 @@ typedef struct {
     const braid_allocator *allocator;
     size_t memory_limit_bytes; ///< 0 for half of what the machine or its control group has.
     const char *directory;     ///< The folder that it saves itself in and resumes from; NULL for none.
-    bool queued, strict;
+    bool queued, strict, without_index;
     braid_clock clock;
     void (*on_reject)(void *user, const braid_reject *reject); ///< As in braid_flow_options.
     void (*on_failure)(void *user, const braid_error *error);
@@ -61,6 +61,8 @@ typedef struct {
     braid_status (*write)(void *user, const braid_batch *batch, braid_error *error);
     braid_status (*rest)(void *user, braid_error *error);
     void (*close)(void *user);
+    /// Its outlet's condition has failed for a row, so no more come. If this is NULL, that is a failure of the outlet.
+    void (*give_up)(void *user, const braid_error *why);
     void *user;
 } braid_receiver;
 
@@ -131,9 +133,11 @@ braid_status braid_inlet_close(braid_runtime *runtime, braid_inlet *inlet);
 braid_status braid_outlet_open(braid_runtime *runtime, const char *name, braid_receiver_maker *make, void *user,
                                braid_outlet **out, braid_error *error);
 
-/// The same, and call `on_end` with the receiver's `user` once there can be no more rows, which may be at once.
-braid_status braid_outlet_open_to_end(braid_runtime *runtime, const char *name, braid_receiver_maker *make,
-                                      void (*on_end)(void *user), void *user, braid_outlet **out, braid_error *error);
+/// The same for the rows that meet a condition in SQL, unless that is NULL or empty. `on_end` may be NULL. It is called
+/// with the receiver's `user` once there can be no more rows, which may be at once.
+braid_status braid_outlet_open_where(braid_runtime *runtime, const char *name, const char *condition,
+                                     braid_receiver_maker *make, void (*on_end)(void *user), void *user,
+                                     braid_outlet **out, braid_error *error);
 braid_status braid_outlet_close(braid_runtime *runtime, braid_outlet *outlet);
 
 /// Write all of a buffer to a descriptor, and empty it. `name` is for the message.

@@ -23,12 +23,14 @@ struct braid_outlet {
     braid_arena arena;
     braid_schema schema;
     bool deletes;
-    void (*on_end)(void *user); // May be NULL.
-    bool has_ended;             // The strand's.
+    void (*on_end)(void *user);   // May be NULL.
+    const braid_expr *condition;  // Over `schema`. May be NULL.
+    bool has_ended, has_given_up; // The strand's.
     route *route, *next_route;
 };
 
-static braid_status process(braid_operator *self, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
+static braid_status write_rows(braid_operator *self, BRAID_UNUSED size_t input, const braid_batch *batch,
+                               braid_step *step)
 {
     const route *way = (route *)self;
     const braid_receiver *receiver = &way->outlet->receiver;
@@ -41,25 +43,56 @@ static braid_status process(braid_operator *self, BRAID_UNUSED size_t input, con
     return receiver->write(receiver->user, &rearranged, &step->turn->error);
 }
 
+static braid_status give_up(braid_outlet *outlet, braid_error *why)
+{
+    braid_error_prefix(why, "the condition has failed for a row");
+    if (!outlet->receiver.give_up)
+        return why->status;
+    outlet->has_given_up = true;
+    outlet->receiver.give_up(outlet->receiver.user, why);
+    return BRAID_OK;
+}
+
+// The rows before one for which the condition fails are still written.
+static braid_status write_chosen_rows(braid_operator *self, size_t input, const braid_batch *batch, braid_step *step)
+{
+    braid_outlet *outlet = ((route *)self)->outlet;
+    if (outlet->has_given_up)
+        return BRAID_OK;
+    if (input == BRAID_INPUT_MET)
+        return write_rows(self, 0, batch, step);
+    uint16_t selection[BRAID_BATCH_ROWS];
+    braid_batch chosen = {0, selection, batch->columns, batch->stamps};
+    braid_eval eval = braid_step_eval(step, batch->columns);
+    const braid_arena_mark mark = braid_arena_here(eval.scratch);
+    braid_value verdict = braid_null();
+    for (size_t i = 0; i < batch->count && !braid_failed(verdict); i++) {
+        eval.at = selection[chosen.count] = (uint16_t)braid_batch_at(batch, i);
+        verdict = braid_expr_evaluate(self->filter, &eval);
+        braid_arena_rewind(eval.scratch, mark);
+        chosen.count += braid_is_true(verdict);
+    }
+    if (chosen.count)
+        BRAID_TRY(write_rows(self, 0, &chosen, step));
+    return braid_failed(verdict) ? give_up(outlet, eval.error) : BRAID_OK;
+}
+
 static braid_status rest(braid_operator *self, braid_error *error)
 {
     const braid_receiver *receiver = &((route *)self)->outlet->receiver;
     return receiver->rest(receiver->user, error);
 }
 
-static braid_status advance(braid_operator *self, const int64_t *watermarks, int64_t *passed,
-                            BRAID_UNUSED braid_step *step)
+static void end(braid_operator *self)
 {
     braid_outlet *outlet = ((route *)self)->outlet;
-    *passed = watermarks[0];
-    if (*passed == BRAID_END_OF_TIME && !outlet->has_ended)
+    if (outlet->on_end && !outlet->has_ended)
         outlet->on_end(outlet->receiver.user);
-    outlet->has_ended |= *passed == BRAID_END_OF_TIME;
-    return BRAID_OK;
+    outlet->has_ended = true;
 }
 
-static const braid_operator_class outlet_class = {.name = "Outlet", .process = process};
-static const braid_operator_class ending_class = {.name = "Outlet", .process = process, .advance = advance};
+static const braid_operator_class outlet_class = {.name = "Outlet", .process = write_rows, .end = end};
+static const braid_operator_class choosing_class = {.name = "Outlet", .process = write_chosen_rows, .end = end};
 
 static braid_unit *find_unit(void *entry, BRAID_UNUSED const char *name)
 {
@@ -119,6 +152,26 @@ static braid_status find_place(const braid_outlet *outlet, size_t column, braid_
     return refuse_rows(outlet, "lose a column", error);
 }
 
+// A stream's hidden columns come after the others, which never move.
+static const braid_expr *move_column(const braid_expr *expr, void *user)
+{
+    route *way = user;
+    if (expr->kind != BRAID_EXPR_COLUMN)
+        return expr;
+    const bool is_hidden = expr->index >= way->outlet->schema.count;
+    way->wire.wants_all |= is_hidden;
+    return is_hidden || way->places[expr->index] == expr->index
+               ? expr
+               : braid_expr_column(&way->circuit.arena, expr->type, way->places[expr->index]);
+}
+
+static bool place_condition(route *way, const braid_expr *condition)
+{
+    way->base.filter = braid_expr_replace(&way->circuit.arena, condition, move_column, way);
+    way->base.reads_clock = condition->traits & BRAID_EXPR_READS_CLOCK;
+    return way->base.filter;
+}
+
 // Find its columns among those of the entry's newest program.
 static braid_status plan_route(braid_outlet *outlet, route **out, braid_error *error)
 {
@@ -127,8 +180,9 @@ static braid_status plan_route(braid_outlet *outlet, route **out, braid_error *e
     route *way = *out = BRAID_NEW(memory, route, 1);
     if (!way)
         return braid_fail_memory(error);
-    *way = (route){
-        .base.class = outlet->on_end ? &ending_class : &outlet_class, .outlet = outlet, .circuit.arena.memory = memory};
+    *way = (route){.base.class = outlet->condition ? &choosing_class : &outlet_class,
+                   .outlet = outlet,
+                   .circuit.arena.memory = memory};
     way->places = BRAID_ARENA_NEW(&way->circuit.arena, size_t, outlet->schema.count);
     way->columns = BRAID_ARENA_NEW(&way->circuit.arena, braid_column, outlet->schema.count);
     if (!way->places || !way->columns)
@@ -148,6 +202,8 @@ static braid_status wire_route(route *way, braid_error *error)
     braid_outlet *outlet = way->outlet;
     braid_runtime *runtime = outlet->entry->runtime;
     way->wire = (braid_wire){.kind = BRAID_WIRE_STREAM, .source = outlet->entry->relation.name};
+    if (outlet->condition && !place_condition(way, outlet->condition))
+        return braid_fail_memory(error);
     way->part = (braid_part){&way->base, &way->wire, 1, outlet->kind};
     way->circuit.parts.items = &way->part;
     way->circuit.parts.count = 1;
@@ -177,8 +233,26 @@ static braid_status start(braid_outlet *outlet, braid_outlet *replaced, braid_er
     return BRAID_OK;
 }
 
-static braid_status attach(braid_entry *entry, const braid_outlet_spec *spec, void (*on_end)(void *user),
-                           braid_outlet **out, braid_error *error)
+static braid_status bind_condition(braid_outlet *outlet, const char *text, braid_error *error)
+{
+    const braid_builder builder = braid_runtime_builder(outlet->entry->runtime, &outlet->arena, error);
+    const braid_sql_expr *where;
+    BRAID_TRY(braid_sql_parse_expr(text, strlen(text), &outlet->arena, &where, error));
+    return braid_plan_condition(&builder, where, braid_entry_relation(outlet->entry), &outlet->condition);
+}
+
+static braid_status prepare(braid_outlet *outlet, const braid_outlet_spec *spec, const char *condition,
+                            braid_error *error)
+{
+    if (!copy_schema(outlet, braid_entry_relation(outlet->entry)->schema))
+        return braid_fail_memory(error);
+    if (condition && *condition)
+        BRAID_TRY(bind_condition(outlet, condition, error));
+    return spec->make(spec->user, outlet->schema, outlet->deletes, &outlet->receiver, error);
+}
+
+static braid_status attach(braid_entry *entry, const braid_outlet_spec *spec, const char *condition,
+                           void (*on_end)(void *user), braid_outlet **out, braid_error *error)
 {
     const braid_relation *relation = braid_entry_relation(entry);
     braid_outlet *outlet = BRAID_NEW(&entry->runtime->memory, braid_outlet, 1);
@@ -193,9 +267,7 @@ static braid_status attach(braid_entry *entry, const braid_outlet_spec *spec, vo
                              .deletes = relation->deletes,
                              .arena.memory = &entry->runtime->memory};
     entry->outlets = outlet;
-    braid_status status = copy_schema(outlet, relation->schema)
-                              ? spec->make(spec->user, outlet->schema, outlet->deletes, &outlet->receiver, error)
-                              : braid_fail_memory(error);
+    braid_status status = prepare(outlet, spec, condition, error);
     if (status == BRAID_OK)
         status = start(outlet, spec->replaced, error);
     if (status == BRAID_OK)
@@ -208,7 +280,7 @@ static braid_status attach(braid_entry *entry, const braid_outlet_spec *spec, vo
 braid_status braid_outlet_attach(braid_entry *entry, const braid_outlet_spec *spec, braid_outlet **out,
                                  braid_error *error)
 {
-    return attach(entry, spec, NULL, out, error);
+    return attach(entry, spec, NULL, NULL, out, error);
 }
 
 void braid_outlet_free(braid_outlet *outlet)
@@ -285,26 +357,28 @@ void braid_outlets_settle(braid_entry *entry, bool swapped)
     }
 }
 
-static braid_status subscribe(braid_runtime *runtime, const char *name, braid_receiver_maker *make,
-                              void (*on_end)(void *user), void *user, braid_outlet **out, braid_error *error)
+static braid_status subscribe(braid_runtime *runtime, const char *name, const char *condition,
+                              braid_receiver_maker *make, void (*on_end)(void *user), void *user, braid_outlet **out,
+                              braid_error *error)
 {
     braid_entry *entry;
     BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
     if (entry->relation.kind == BRAID_SQL_TABLE)
         return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" is a table, which is read with SELECT", name);
     const braid_outlet_spec spec = {"subscription", entry->relation.name, make, user, NULL};
-    BRAID_TRY(attach(entry, &spec, on_end, out, error));
+    BRAID_TRY(attach(entry, &spec, condition, on_end, out, error));
     const braid_status status = braid_runtime_start_listened(runtime, error);
     if (status != BRAID_OK)
         braid_outlet_detach(*out);
     return status;
 }
 
-braid_status braid_outlet_open_to_end(braid_runtime *runtime, const char *name, braid_receiver_maker *make,
-                                      void (*on_end)(void *user), void *user, braid_outlet **out, braid_error *error)
+braid_status braid_outlet_open_where(braid_runtime *runtime, const char *name, const char *condition,
+                                     braid_receiver_maker *make, void (*on_end)(void *user), void *user,
+                                     braid_outlet **out, braid_error *error)
 {
     BRAID_TRY(braid_runtime_enter(runtime, error));
-    const braid_status status = subscribe(runtime, name, make, on_end, user, out, error);
+    const braid_status status = subscribe(runtime, name, condition, make, on_end, user, out, error);
     braid_runtime_leave(runtime);
     return status;
 }
@@ -312,7 +386,7 @@ braid_status braid_outlet_open_to_end(braid_runtime *runtime, const char *name, 
 braid_status braid_outlet_open(braid_runtime *runtime, const char *name, braid_receiver_maker *make, void *user,
                                braid_outlet **out, braid_error *error)
 {
-    return braid_outlet_open_to_end(runtime, name, make, NULL, user, out, error);
+    return braid_outlet_open_where(runtime, name, NULL, make, NULL, user, out, error);
 }
 
 braid_status braid_outlet_close(braid_runtime *runtime, braid_outlet *outlet)

@@ -51,6 +51,7 @@ static braid_status start(braid_runtime *runtime, braid_error *error)
                                                          .memory_limit_bytes = options->memory_limit_bytes,
                                                          .queued = options->queued,
                                                          .strict = options->strict,
+                                                         .without_index = options->without_index,
                                                          .patience_us = 10 * BRAID_SECOND_US,
                                                          .clock = options->clock,
                                                          .on_reject = options->on_reject ? forward_reject : NULL,

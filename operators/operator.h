@@ -57,6 +57,9 @@ static inline braid_status braid_step_reject_late(braid_step *step, const braid_
     return step->reject(step, stamp, BRAID_REJECT_LATE, NULL);
 }
 
+/// In place of its input's number, for an operator with a `filter`: that is known to be true for all of these rows.
+enum { BRAID_INPUT_MET = 1 };
+
 /// Any failure stops the query, whose operators are then only freed. All but `name` and `process` may be NULL.
 ///
 /// What an operator emits must not depend on where its input is cut into batches.
@@ -70,6 +73,9 @@ typedef struct {
     /// Some input's watermark has moved, after the rows that moved it; BRAID_END_OF_TIME ends that input. `*passed`
     /// comes in as the least of them and becomes this operator's watermark, so one that holds rows back lowers it.
     braid_status (*advance)(braid_operator *self, const int64_t *watermarks, int64_t *passed, braid_step *step);
+
+    /// For a sink that has no use for watermarks: its input has ended.
+    void (*end)(braid_operator *self);
 
     /// Emit every row that it holds, for a reader that has just been attached. Only tables do.
     braid_status (*replay)(braid_operator *self, braid_step *step);
@@ -124,6 +130,9 @@ struct braid_operator {
 
     /// May be NULL. For each input, whether its watermark is of no interest now: only its end then calls `advance`.
     const _Atomic bool *muted;
+
+    /// May be NULL. It has one input, and a row for which this is false or NULL makes no difference to it at all.
+    const braid_expr *filter;
 
     bool reads_time;    ///< It looks at the times in stamps, or at watermarks.
     bool reads_clock;   ///< Its expressions call now().

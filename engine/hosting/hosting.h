@@ -96,19 +96,6 @@ enum { BRAID_REJECT_WIDTH = 5 };
 /// A reject as the row that braid_rejects takes from elsewhere.
 void braid_reject_as_row(const braid_reject *reject, braid_value row[BRAID_REJECT_WIDTH]);
 
-// ---- Conditions of subscriptions
-
-typedef struct braid_condition braid_condition;
-
-/// Bind SQL text over the columns of a stream or query. Release it with braid_condition_free(), which accepts NULL.
-braid_status braid_condition_new(braid_runtime *runtime, const char *name, const char *text, braid_condition **out,
-                                 braid_error *error);
-void braid_condition_free(braid_condition *condition);
-
-/// The rows that meet it, valid until the next call. It fails if the condition does for any row.
-braid_status braid_condition_select(braid_condition *condition, const braid_batch *batch, braid_batch *out,
-                                    braid_error *error);
-
 // ---- A bare SELECT, in an engine that is there for nothing else
 
 typedef struct {

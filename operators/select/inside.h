@@ -21,6 +21,7 @@ typedef struct {
     braid_operator base;
     braid_select_spec spec;
     braid_formula plain;
+    braid_formula met; ///< `plain`, without its condition.
     bool pure;
 
     braid_scheduler *scheduler;

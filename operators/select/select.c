@@ -30,7 +30,8 @@ static BRAID_NOINLINE braid_value evaluate_with_forks(braid_select *select, cons
     return verdict;
 }
 
-static braid_status process_row(braid_select *select, const braid_batch *row, braid_step *step)
+static braid_status process_row(braid_select *select, const braid_formula *formula, const braid_batch *row,
+                                braid_step *step)
 {
     braid_eval eval = braid_step_eval(step, row->columns);
     eval.at = braid_batch_at(row, 0);
@@ -40,7 +41,7 @@ static braid_status process_row(braid_select *select, const braid_batch *row, br
         return BRAID_ERR_NO_MEMORY;
     const bool may_fork = select->ahead || (select->own_ahead && !braid_ahead_skips_row(select->own_ahead, step->turn));
     const braid_value verdict = may_fork ? evaluate_with_forks(select, row, step, &eval, computed)
-                                         : braid_formula_evaluate(&select->plain, &eval, computed);
+                                         : braid_formula_evaluate(formula, &eval, computed);
     if (!braid_is_true(verdict))
         return braid_failed(verdict) ? braid_step_reject_failed(step, &row->stamps[eval.at]) : BRAID_OK;
     braid_batch out = *row;
@@ -127,7 +128,8 @@ static braid_status pass_on_this_core(passage *pass, const braid_batch *batch)
     return emit_kept(pass);
 }
 
-static BRAID_NOINLINE braid_status process_batch(braid_select *select, const braid_batch *batch, braid_step *step)
+static BRAID_NOINLINE braid_status process_batch(braid_select *select, const braid_formula *formula,
+                                                 const braid_batch *batch, braid_step *step)
 {
     braid_arena *scratch = &step->turn->scratch;
     const size_t width = select->plain.computed_count;
@@ -139,7 +141,7 @@ static BRAID_NOINLINE braid_status process_batch(braid_select *select, const bra
     passage pass = {.select = select,
                     .step = step,
                     .eval = braid_step_eval(step, batch->columns),
-                    .formula = select->plain,
+                    .formula = *formula,
                     .computed = computed,
                     .kept = kept,
                     .out = {0, kept, view_output(select, batch, computed, width, columns), batch->stamps},
@@ -158,8 +160,9 @@ static braid_status process(braid_operator *self, size_t input, const braid_batc
         return BRAID_OK;
     }
     const braid_arena_mark mark = braid_arena_here(&step->turn->scratch);
+    const braid_formula *formula = input == BRAID_INPUT_MET ? &select->met : &select->plain;
     const braid_status status =
-        batch->count == 1 ? process_row(select, batch, step) : process_batch(select, batch, step);
+        batch->count == 1 ? process_row(select, formula, batch, step) : process_batch(select, formula, batch, step);
     braid_arena_rewind(&step->turn->scratch, mark);
     return status;
 }
@@ -230,6 +233,8 @@ braid_status braid_select_new(const braid_site *site, const braid_select_spec *s
         if (spec->columns[i]->kind != BRAID_EXPR_COLUMN)
             computed[select->plain.computed_count++] = spec->columns[i];
     }
+    select->met = (braid_formula){NULL, computed, select->plain.computed_count};
+    select->base.filter = spec->condition;
     select->pure = !(traits & BRAID_EXPR_IMPURE);
     select->base.reads_clock = traits & BRAID_EXPR_READS_CLOCK;
     if (!prepare_forks(select, site->arena))

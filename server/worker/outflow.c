@@ -20,8 +20,7 @@ struct braid_outflow {
     braid_ring_writer *writer;
     braid_shared_writer *shared; // Whose writer that is; or NULL.
     braid_sharer sharer;         // Of that.
-    braid_condition *condition;
-    uint64_t repeats; // Rows to come that the ring has had before a crash.
+    uint64_t repeats;            // Rows to come that the ring has had before a crash.
     bool is_broken;
 
     braid_host *host;
@@ -113,17 +112,10 @@ static braid_status write_rows(void *outflow, const braid_batch *batch, BRAID_UN
     return BRAID_OK;
 }
 
-static braid_status write_chosen_rows(void *user, const braid_batch *batch, braid_error *error)
+static void give_up(void *outflow, const braid_error *why)
 {
-    braid_outflow *outflow = user;
-    braid_batch chosen;
-    if (outflow->is_broken)
-        return BRAID_OK;
-    if (braid_condition_select(outflow->condition, batch, &chosen, error) != BRAID_OK)
-        break_off(outflow, error);
-    else if (chosen.count)
-        put_batch(outflow, &chosen);
-    return BRAID_OK;
+    if (!((braid_outflow *)outflow)->is_broken)
+        break_off(outflow, why);
 }
 
 static void write_end(void *outflow)
@@ -135,16 +127,14 @@ static braid_status open_receiver(void *user, braid_schema schema, BRAID_UNUSED 
                                   braid_error *error)
 {
     braid_outflow *outflow = user;
-    *out = (braid_receiver){.write = outflow->condition ? write_chosen_rows : write_rows, .user = user};
+    *out = (braid_receiver){.write = write_rows, .give_up = give_up, .user = user};
     return open_writer(outflow, schema, error);
 }
 
 static braid_status subscribe(braid_outflow *outflow, const char *condition, braid_error *error)
 {
-    braid_runtime *runtime = outflow->host->runtime;
-    if (*condition)
-        BRAID_TRY(braid_condition_new(runtime, outflow->name, condition, &outflow->condition, error));
-    return braid_outlet_open_to_end(runtime, outflow->name, open_receiver, write_end, outflow, &outflow->outlet, error);
+    return braid_outlet_open_where(outflow->host->runtime, outflow->name, condition, open_receiver, write_end, outflow,
+                                   &outflow->outlet, error);
 }
 
 // ---- Mirrors
@@ -312,7 +302,6 @@ static void free_outflow(braid_outflow *outflow)
         (void)braid_outlet_close(outflow->host->runtime, outflow->outlet);
     braid_relay_close(outflow->relay);
     leave_destination(outflow->to);
-    braid_condition_free(outflow->condition);
     braid_shared_writer_release(outflow->shared);
     if (!outflow->terms.shared_ring) {
         braid_ring_writer_free(outflow->writer);

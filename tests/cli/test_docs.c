@@ -234,6 +234,7 @@ int main(void)
         PAGE("docs/recipes.md"),
         PAGE("docs/sparql.md"),
         PAGE("docs/rewriting.md"),
+        PAGE("docs/rules.md"),
         PAGE("docs/sources.md"),
         PAGE("docs/sql.md"),
         cmocka_unit_test(test_the_examples_of_functions),

@@ -83,12 +83,20 @@ static braid_status write_rows(void *user, const braid_batch *batch, BRAID_UNUSE
     return BRAID_OK;
 }
 
+static void write_giving_up(void *user, BRAID_UNUSED const braid_error *why)
+{
+    const scribe *by = user;
+    pthread_mutex_lock(&by->owner->lock);
+    braid_buffer_print(&by->owner->heard, "%s: gives up\n", by->name);
+    pthread_mutex_unlock(&by->owner->lock);
+}
+
 static braid_status open_rows(void *model, braid_schema schema, BRAID_UNUSED bool deletes, braid_receiver *out,
                               BRAID_UNUSED braid_error *error)
 {
     scribe *by = must(braid_arena_copy(&((scribe *)model)->owner->arena, model, sizeof *by));
     by->schema = schema;
-    *out = (braid_receiver){.write = write_rows, .user = by};
+    *out = (braid_receiver){.write = write_rows, .give_up = write_giving_up, .user = by};
     return BRAID_OK;
 }
 
@@ -144,6 +152,15 @@ const char *refusal(rig *self, braid_status status, const char *format, ...)
 braid_status try_listen(rig *self, const char *name, braid_outlet **out)
 {
     return braid_outlet_open(self->runtime, name, open_rows, &(scribe){.owner = self, .name = name}, out, &self->error);
+}
+
+braid_outlet *listen_where(rig *self, const char *name, const char *condition, const char *label)
+{
+    braid_outlet *outlet;
+    assert_ok(braid_outlet_open_where(self->runtime, name, condition, open_rows, NULL,
+                                      &(scribe){.owner = self, .name = label}, &outlet, &self->error),
+              self->error);
+    return outlet;
 }
 
 braid_outlet *listen_to(rig *self, const char *name)

@@ -36,6 +36,7 @@ const char *refusal(rig *self, braid_status status, const char *format, ...) BRA
 /// Subscribe. try_listen() leaves its failure in the rig's error.
 braid_outlet *listen_to(rig *self, const char *name);
 braid_status try_listen(rig *self, const char *name, braid_outlet **out);
+braid_outlet *listen_where(rig *self, const char *name, const char *condition, const char *label);
 
 /// The rows that subscriptions have had since the last call, as "name: 1,a\n". The first waits for files to end.
 const char *heard(rig *self);

@@ -1,0 +1,295 @@
+// A row through ten thousand range rules, beside a row through ten that match as often, and beside asking each rule.
+#include "ipc.h"
+
+#include "engine/engine.h"
+
+#include <signal.h>
+#include <time.h>
+
+enum { FEW = 10, MANY = 10000, ATTRIBUTES = 3, CHECKED_ROWS = 200, MOST_ROUNDS = 9 };
+enum { TIME, ID, FIRST_ATTRIBUTE, WIDTH = FIRST_ATTRIBUTE + ATTRIBUTES };
+
+#define STREAM_SQL "CREATE STREAM s (ts TIMESTAMP, id BIGINT, a0 DOUBLE, a1 DOUBLE, a2 DOUBLE, WATERMARK FOR ts AS ts)"
+
+typedef struct {
+    size_t attributes;
+    double matches;     ///< For each row, on average.
+    bool is_subscribed; ///< A rule is a subscription's condition, in place of a query with a subscriber.
+    size_t batch;
+} shape;
+
+typedef struct {
+    double low[ATTRIBUTES], high[ATTRIBUTES];
+} rule;
+
+// Rules and rows lie at random in a cube, so no rule is more likely than another to be in the processor's cache.
+static rule make_rule(shape how, size_t count, size_t number)
+{
+    const double side = 100 * pow(how.matches / (double)count, 1 / (double)how.attributes);
+    rule made = {0};
+    for (size_t i = 0; i < how.attributes; i++) {
+        made.low[i] = (100 - side) * bench_fraction(~(number * ATTRIBUTES + i));
+        made.high[i] = made.low[i] + side;
+    }
+    return made;
+}
+
+static void make_row(uint64_t number, braid_value *row)
+{
+    row[TIME] = braid_integer(bench_reading_at(0).time_us + (int64_t)number);
+    row[ID] = braid_integer((int64_t)number);
+    for (size_t i = 0; i < ATTRIBUTES; i++)
+        row[FIRST_ATTRIBUTE + i] = braid_real(100 * bench_fraction(number * ATTRIBUTES + i));
+}
+
+static const char *spell_rule(shape how, size_t count, size_t number, braid_buffer *out)
+{
+    const rule ranges = make_rule(how, count, number);
+    out->length = 0;
+    if (!how.is_subscribed)
+        braid_buffer_print(out, "CREATE QUERY r%zu AS SELECT ts, id FROM s WHERE ", number);
+    for (size_t i = 0; i < how.attributes; i++) {
+        braid_buffer_print(out, "%sa%zu BETWEEN ", i ? " AND " : "", i);
+        braid_value_print(out, BRAID_TYPE_DOUBLE, braid_real(ranges.low[i]));
+        braid_buffer_add_string(out, " AND ");
+        braid_value_print(out, BRAID_TYPE_DOUBLE, braid_real(ranges.high[i]));
+    }
+    return braid_buffer_string(out);
+}
+
+// ---- Rows
+
+typedef struct contender contender;
+
+typedef struct {
+    contender *owner;
+    uint64_t number;
+} listener;
+
+struct contender {
+    shape how;
+    size_t count;
+    braid_runtime *runtime; ///< NULL for the loop by hand.
+    braid_inlet inlet;
+    listener *listeners;
+    rule *rules;
+    uint64_t next_row, results, digest;
+    double samples[MOST_ROUNDS];
+};
+
+static void answer(contender *self, uint64_t rule_number, int64_t id)
+{
+    self->results++;
+    self->digest += braid_hash_word(rule_number, (uint64_t)id);
+}
+
+static braid_status take_rows(void *user, const braid_batch *batch, BRAID_UNUSED braid_error *error)
+{
+    const listener *by = user;
+    for (size_t i = 0; i < batch->count; i++)
+        answer(by->owner, by->number, braid_column_get(&batch->columns[ID], braid_batch_at(batch, i)).integer);
+    return BRAID_OK;
+}
+
+static braid_status open_listener(void *user, BRAID_UNUSED braid_schema schema, BRAID_UNUSED bool deletes,
+                                  braid_receiver *out, BRAID_UNUSED braid_error *error)
+{
+    *out = (braid_receiver){.write = take_rows, .user = user};
+    return BRAID_OK;
+}
+
+static void execute(const contender *self, const char *sql)
+{
+    BENCH_CHECK(braid_runtime_exec(self->runtime, &(braid_script){.text = sql, .length = strlen(sql)}, &error));
+}
+
+static void open_engine(contender *self, bool without_index)
+{
+    const braid_runtime_options options = {.scheduler.cores = 1, .without_index = without_index};
+    braid_buffer text = {.memory = &bench_memory};
+    BENCH_CHECK(braid_runtime_new(&options, &self->runtime, &error));
+    execute(self, STREAM_SQL);
+    BENCH_CHECK(braid_inlet_open(self->runtime, "s", &self->inlet, &error));
+    self->listeners = bench_allocate(self->count * sizeof *self->listeners);
+    for (size_t i = 0; i < self->count; i++) {
+        const char *name = "s", *condition = spell_rule(self->how, self->count, i, &text);
+        braid_outlet *outlet;
+        if (!self->how.is_subscribed) {
+            execute(self, condition);
+            text.length = 0;
+            braid_buffer_print(&text, "r%zu", i);
+            name = braid_buffer_string(&text);
+            condition = NULL;
+        }
+        self->listeners[i] = (listener){self, i};
+        BENCH_CHECK(braid_outlet_open_where(self->runtime, name, condition, open_listener, NULL, &self->listeners[i],
+                                            &outlet, &error));
+    }
+    braid_buffer_fini(&text);
+}
+
+static void open_by_hand(contender *self)
+{
+    self->rules = bench_allocate(self->count * sizeof *self->rules);
+    for (size_t i = 0; i < self->count; i++)
+        self->rules[i] = make_rule(self->how, self->count, i);
+}
+
+static void ask_each_by_hand(contender *self, const braid_value *row)
+{
+    const size_t attributes = self->how.attributes;
+    for (const rule *each = self->rules, *end = each + self->count; each < end; each++) {
+        unsigned holds = 1;
+        for (size_t i = 0; i < attributes; i++) {
+            const double value = row[FIRST_ATTRIBUTE + i].real;
+            holds &= (unsigned)(value >= each->low[i]) & (value <= each->high[i]);
+        }
+        if (holds)
+            answer(self, (uint64_t)(each - self->rules), row[ID].integer);
+    }
+}
+
+static double thread_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+// Gives the nanoseconds for each.
+static double push(contender *self, size_t count)
+{
+    static braid_value rows[BRAID_BATCH_ROWS][WIDTH];
+    const double began_ns = thread_ns();
+    for (size_t done = 0, size; done < count; done += size) {
+        size = BRAID_MIN(count - done, self->how.batch);
+        for (size_t i = 0; i < size; i++)
+            make_row(self->next_row++, rows[i]);
+        for (size_t i = 0; !self->runtime && i < size; i++)
+            ask_each_by_hand(self, rows[i]);
+        if (self->runtime && braid_source_push(self->inlet.source, *rows, size) != BRAID_OK)
+            bench_fail("a push has failed");
+    }
+    return (thread_ns() - began_ns) / (double)count;
+}
+
+enum { FEW_RULES, INDEXED, UNINDEXED, BY_HAND, CONTENDERS };
+enum { FEW_MATCHES = CONTENDERS, MANY_MATCHES, SLOWDOWN, SPEED_UP, FIGURES };
+
+static void measure(shape how, double *figures)
+{
+    const size_t rounds = bench.quick ? 3 : MOST_ROUNDS, quick_rows = bench.quick ? 100000 : 400000;
+    contender all[CONTENDERS];
+    for (size_t i = 0; i < CONTENDERS; i++) {
+        all[i] = (contender){.how = how, .count = i == FEW_RULES ? FEW : MANY};
+        if (i == BY_HAND)
+            open_by_hand(&all[i]);
+        else
+            open_engine(&all[i], i == UNINDEXED);
+        (void)push(&all[i], CHECKED_ROWS);
+        if (i > INDEXED && (all[i].results != all[INDEXED].results || all[i].digest != all[INDEXED].digest))
+            bench_fail("the index gives other answers than asking each rule");
+    }
+    for (size_t round = 0; round < rounds; round++)
+        for (size_t i = 0; i < CONTENDERS; i++)
+            all[i].samples[round] = push(&all[i], i <= INDEXED ? quick_rows : BRAID_MAX(how.batch, CHECKED_ROWS));
+    for (size_t i = 0; i < CONTENDERS; i++) {
+        figures[i] = bench_quantile(all[i].samples, rounds, 0.5);
+        if (i <= INDEXED)
+            figures[FEW_MATCHES + i] = (double)all[i].results / (double)all[i].next_row;
+        braid_runtime_free(all[i].runtime);
+        braid_free(all[i].listeners);
+        braid_free(all[i].rules);
+    }
+    figures[SLOWDOWN] = figures[INDEXED] / figures[FEW_RULES];
+    figures[SPEED_UP] = figures[UNINDEXED] / figures[INDEXED];
+}
+
+static void add_row(bench_table *table, shape how, const double *figures)
+{
+    bench_table_add(table, figures, "%s, %zu", how.is_subscribed ? "subscriptions" : "queries", how.attributes);
+}
+
+static void time_rows(const char *title, double matches, size_t batch)
+{
+    static bench_table table;
+    table = (bench_table){
+        .title = title,
+        .label = "Rules, attributes",
+        .columns = {"10 rules", "10,000", "no index", "by hand", "matches/10", "/10,000", "times 10", "speed-up"}};
+    double slowdown = 0, speed_up = INFINITY;
+    if (!bench_table_begin(&table))
+        return;
+    for (size_t i = 0; i < 4; i++) {
+        const shape how = {i % 2 ? ATTRIBUTES : 1, matches, i / 2, batch};
+        double figures[FIGURES];
+        measure(how, figures);
+        add_row(&table, how, figures);
+        slowdown = fmax(slowdown, figures[SLOWDOWN]);
+        speed_up = fmin(speed_up, figures[SPEED_UP]);
+    }
+    bench_table_end(&table);
+    if (batch > 1)
+        return;
+    bench_target("times the cost of a row through 10 rules (the worst shape)", slowdown, BENCH_AT_MOST, 3);
+    bench_target("times less than asking each rule (the worst shape)", speed_up, BENCH_AT_LEAST, 50);
+}
+
+// ---- Making rules
+
+static void ignore_row(BRAID_UNUSED const braid_row *row, BRAID_UNUSED void *user)
+{
+}
+
+// A call for each. Closes the engine, and gives the seconds.
+static double make_rules(braid_engine *engine, shape how)
+{
+    braid_buffer text = {.memory = &bench_memory};
+    BENCH_CHECK(braid_exec(engine, STREAM_SQL, &error));
+    const int64_t began_ns = braid_steady_clock_ns();
+    for (size_t i = 0; i < MANY; i++) {
+        const char *sql = spell_rule(how, MANY, i, &text);
+        BENCH_CHECK(how.is_subscribed ? braid_subscribe_where(engine, "s", sql, ignore_row, NULL, NULL, &error)
+                                      : braid_exec(engine, sql, &error));
+    }
+    BENCH_CHECK(braid_flush(engine, &error));
+    const double seconds = (double)(braid_steady_clock_ns() - began_ns) / 1e9;
+    braid_close(engine);
+    braid_buffer_fini(&text);
+    return seconds;
+}
+
+static void time_making(void)
+{
+    static bench_table table = {.title = "Making 10,000 rules, one call each, in seconds",
+                                .label = "Rules, attributes",
+                                .columns = {"embedded", "server"}};
+    braid_arena arena = {.memory = &bench_memory};
+    double worst = 0;
+    if (!bench_table_begin(&table))
+        return;
+    ipc_make_folder();
+    for (size_t i = 0; i < 4; i++) {
+        const shape how = {i % 2 ? ATTRIBUTES : 1, 1, i / 2, 1};
+        braid_engine *engine;
+        double seconds[2];
+        BENCH_CHECK(braid_open(NULL, &engine, &error));
+        seconds[0] = make_rules(engine, how);
+        const pid_t server = ipc_serve(braid_arena_print(&arena, "%s/rules%zu", ipc_folder, i), false, false, &engine);
+        seconds[1] = make_rules(engine, how);
+        ipc_stop(server, SIGTERM);
+        add_row(&table, how, seconds);
+        worst = fmax(worst, fmax(seconds[0], seconds[1]));
+    }
+    bench_table_end(&table);
+    bench_target("seconds to make 10,000 rules (the worst way)", worst, BENCH_AT_MOST, 5);
+    braid_arena_fini(&arena);
+}
+
+void bench_rules(void)
+{
+    time_rows("Single rows that match one rule, in nanoseconds", 1, 1);
+    time_rows("Single rows that match five rules, in nanoseconds", 5, 1);
+    time_rows("Batches of 1,024 rows that match one rule, in nanoseconds a row", 1, BRAID_BATCH_ROWS);
+    time_making();
+}
