@@ -10,6 +10,17 @@ braid_entry *braid_catalog_find(const braid_runtime *runtime, const char *name)
     return NULL;
 }
 
+braid_status braid_catalog_find_all(const braid_runtime *runtime, braid_name_list names, braid_arena *arena,
+                                    braid_entry_list *out)
+{
+    for (size_t i = 0; i < names.count; i++) {
+        braid_entry *entry = braid_catalog_find(runtime, names.items[i]);
+        if (entry && !braid_arena_push(arena, out, entry))
+            return BRAID_ERR_NO_MEMORY;
+    }
+    return BRAID_OK;
+}
+
 static const braid_program *newest_program(const braid_entry *entry)
 {
     return entry->next_program ? entry->next_program : entry->program;
@@ -70,6 +81,7 @@ braid_status braid_catalog_require(braid_runtime *runtime, braid_sql_name name, 
 braid_entry *braid_entry_new(braid_runtime *runtime, braid_sql_object kind, const char *name, bool is_named)
 {
     const size_t size = strlen(name) + 1;
+    braid_ledger_note_entry(runtime, name);
     braid_entry *entry = braid_allocate(&runtime->memory, sizeof *entry + size);
     if (!entry || !braid_array_reserve(&runtime->memory, &runtime->entries, runtime->entries.count + 1) ||
         (is_named && !braid_map_add(&runtime->names, braid_name_hash(name), entry))) {
@@ -89,6 +101,7 @@ braid_entry *braid_entry_new(braid_runtime *runtime, braid_sql_object kind, cons
 void braid_entry_set_named(braid_entry *entry, bool is_named)
 {
     const uint64_t hash = braid_name_hash(entry->relation.name);
+    braid_ledger_note_entry(entry->runtime, entry->relation.name);
     if (is_named && !entry->is_named)
         (void)braid_map_add(&entry->runtime->names, hash, entry); // It has been there, so there is room.
     else if (!is_named && entry->is_named)

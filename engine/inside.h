@@ -75,7 +75,7 @@ struct braid_runtime {
     braid_flow *flow;
     pthread_mutex_t lock;
 
-    BRAID_ARRAY(braid_entry *) entries; ///< In the order in which they were made.
+    braid_entry_list entries; ///< In the order in which they were made.
     braid_map names;
     braid_link awaiting; ///< The head of those that await a start.
     uint64_t next_order, selects, searches;
@@ -154,6 +154,10 @@ braid_status braid_runtime_conclude(braid_runtime *runtime, braid_status status,
 // catalog.c
 
 braid_entry *braid_catalog_find(const braid_runtime *runtime, const char *name);
+
+/// List those of the names that it has. Fails only for memory.
+braid_status braid_catalog_find_all(const braid_runtime *runtime, braid_name_list names, braid_arena *arena,
+                                    braid_entry_list *out);
 const braid_relation *braid_entry_relation(const braid_entry *entry);
 braid_unit *braid_entry_unit(const braid_entry *entry);
 braid_planner braid_runtime_planner(braid_runtime *runtime, braid_memory *memory);

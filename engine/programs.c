@@ -81,8 +81,10 @@ static braid_status join_readers(braid_entry *entry, braid_program *program)
     program->readings = BRAID_ARENA_NEW(&program->compiled.circuit.arena, braid_link, program->sources.count);
     if (!program->readings)
         return BRAID_ERR_NO_MEMORY;
-    for (size_t i = 0; i < program->sources.count; i++)
+    for (size_t i = 0; i < program->sources.count; i++) {
         braid_link_add(&program->sources.items[i]->links.readers, &program->readings[i], entry);
+        program->sources.items[i]->keeping.was_read = true;
+    }
     return BRAID_OK;
 }
 
@@ -224,6 +226,7 @@ static braid_status mark(installation *work, braid_entry_list entries, braid_ent
 {
     for (size_t i = 0; i < entries.count; i++) {
         BRAID_TRY(note(work, &work->marked, entries.items[i]));
+        braid_ledger_note_entry(work->runtime, entries.items[i]->relation.name);
         entries.items[i]->marks = marks;
         work->replaces |= entries.items[i]->program != NULL;
     }

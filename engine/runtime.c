@@ -127,6 +127,7 @@ braid_status braid_runtime_stop(braid_runtime *runtime)
     braid_flow_flush(runtime->flow);
     braid_choosing_refresh(runtime); // For what the last rows have picked in vain.
     braid_home_finish(runtime);
+    braid_ledger_close(runtime);
     braid_flow_close(runtime->flow);
     while (runtime->entries.count)
         braid_entry_free(runtime->entries.items[runtime->entries.count - 1]);

@@ -46,6 +46,7 @@ static void commit(braid_runtime *runtime)
     braid_history_record(&runtime->history, &runtime->transaction, braid_flow_wall_us(runtime->flow));
     if (!runtime->sealed)
         return;
+    braid_ledger_note_quads(runtime, runtime->transaction.difference.items, runtime->transaction.difference.count);
     const braid_graph *before = runtime->graph;
     runtime->graph = runtime->sealed;
     runtime->sealed = before;

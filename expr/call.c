@@ -45,6 +45,8 @@ static void offer_functions(braid_choice *choice, const braid_builder *builder)
 {
     for (size_t i = 0; i < BRAID_COUNT(families); i++) {
         for (const braid_builtin *builtin = families[i]; builtin->name; builtin++) {
+            if (!braid_choice_may_take(choice, builtin->name))
+                continue;
             braid_signature signature = braid_signature_of(builtin->name, builtin->parameters);
             signature.optional = builtin->optional;
             signature.repeats = builtin->repeats;

@@ -94,18 +94,11 @@ static void describe(braid_excuse *excuse, const braid_signature *signature)
     append(forms, sizeof excuse->forms, signature->repeats ? ", ...)" : ")");
 }
 
-// Most names differ in their first letter, which is quick to see if both are ASCII.
-static bool is_called(const braid_choice *choice, const char *name)
-{
-    const unsigned char a = (unsigned char)choice->name[0], b = (unsigned char)name[0];
-    return ((a | b) >= 0x80 || (a | 0x20) == (b | 0x20)) && braid_name_equal(choice->name, name);
-}
-
 void braid_choice_offer(braid_choice *choice, braid_signature signature, const void *candidate)
 {
     if (choice->excuse && !is_operator(signature.name))
         braid_nearest_offer(&choice->excuse->nearest, signature.name);
-    if (!is_called(choice, signature.name))
+    if (!braid_name_equal(choice->name, signature.name))
         return;
     if (choice->excuse)
         describe(choice->excuse, &signature);

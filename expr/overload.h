@@ -30,6 +30,14 @@ struct braid_choice {
     struct braid_excuse *excuse; ///< Set while the candidates are offered again, to explain why none fits.
 };
 
+/// False if a candidate of that name need not be offered. Most differ in their first letter, which is quick to see if
+/// both are ASCII.
+static inline bool braid_choice_may_take(const braid_choice *choice, const char *name)
+{
+    const unsigned char a = (unsigned char)choice->name[0], b = (unsigned char)name[0];
+    return choice->excuse || (a | b) >= 0x80 || (a | 0x20) == (b | 0x20);
+}
+
 void braid_choice_offer(braid_choice *choice, braid_signature signature, const void *candidate);
 
 /// Have `offer` offer the candidates, and give the arguments, in the arena, as the best of them takes them.

@@ -15,6 +15,10 @@ braid_graph *braid_graph_edit(braid_memory *memory, const braid_graph *base)
         edit->indexes[i] = braid_tree_copy(&base->indexes[i]);
     edit->terms_by_id = braid_tree_copy(&base->terms_by_id);
     edit->ids_by_hash = braid_tree_copy(&base->ids_by_hash);
+    for (size_t i = 0; i < RECENT_TERMS; i++) {
+        atomic_init(&edit->recent.by_hash[i], atomic_load_explicit(&base->recent.by_hash[i], memory_order_relaxed));
+        atomic_init(&edit->recent.by_id[i], atomic_load_explicit(&base->recent.by_id[i], memory_order_relaxed));
+    }
     edit->newest_id = base->newest_id;
     edit->blank_count = base->blank_count;
     return edit;

@@ -8,6 +8,14 @@
 /// three; the others serve patterns over any named graph, and leave the default graph out.
 typedef enum { GSPO, GPOS, GOSP, SPOG, POSG, OSPG, INDEX_COUNT } braid_index;
 
+enum { RECENT_TERMS = 256 };
+
+/// The terms that were last found, each at a place that follows from its hash and at one that follows from its id. They
+/// are all in the graph, so any reader may put one here, and needs no ordering to use what another has put.
+typedef struct {
+    _Atomic(struct stored_term *) by_hash[RECENT_TERMS], by_id[RECENT_TERMS];
+} braid_recent_terms;
+
 struct braid_graph {
     braid_shared shared;
     braid_memory *memory;
@@ -16,6 +24,7 @@ struct braid_graph {
     braid_tree ids_by_hash;  ///< (the term's hash, id)
     braid_term_id newest_id; ///< Ids count up and wrap round, so a forgotten one is not soon used again.
     uint64_t blank_count;
+    braid_recent_terms recent;
 
     // Of an edit only.
     BRAID_ARRAY(braid_graph_change) changes;

@@ -57,8 +57,8 @@ braid_matches braid_graph_match(const braid_graph *graph, braid_quad pattern)
     const braid_tree_node *root = graph->indexes[index].root;
     braid_tree_key beyond = key_of(pattern, index, BRAID_ANY_TERM);
     beyond.low += (braid_term_id)beyond.low != BRAID_ANY_TERM;
-    const size_t first = braid_tree_rank(root, key_of(pattern, index, BRAID_NO_TERM));
-    return (braid_matches){.left = braid_tree_rank(root, beyond) - first, .root = root, .rank = first, .index = index};
+    const braid_tree_range range = braid_tree_find_range(root, key_of(pattern, index, BRAID_NO_TERM), beyond);
+    return (braid_matches){.left = range.count, .root = range.root, .rank = range.rank, .index = index};
 }
 
 bool braid_matches_next(braid_matches *matches)

@@ -4,9 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-typedef struct {
+typedef struct stored_term {
     braid_shared shared;
     uint64_t hash;
+    braid_term_id id;
     braid_term term; // Points into `strings`.
     char strings[];
 } stored_term;
@@ -38,10 +39,25 @@ bool braid_term_same(const braid_term *a, const braid_term *b)
            (a->language && b->language ? braid_name_equal(a->language, b->language) : a->language == b->language);
 }
 
+static stored_term *recall(const _Atomic(stored_term *) *recent, uint64_t key)
+{
+    return atomic_load_explicit(&recent[key % RECENT_TERMS], memory_order_relaxed);
+}
+
+static stored_term *remember(const _Atomic(stored_term *) *recent, uint64_t key, stored_term *stored)
+{
+    atomic_store_explicit((_Atomic(stored_term *) *)&recent[key % RECENT_TERMS], stored, memory_order_relaxed);
+    return stored;
+}
+
 static stored_term *stored_with_id(const braid_graph *graph, braid_term_id id)
 {
+    stored_term *recent = recall(graph->recent.by_id, id);
+    if (recent && recent->id == id)
+        return recent;
     const braid_tree_key *key = braid_tree_seek(graph->terms_by_id.root, (braid_tree_key){.high = id});
-    return key && key->high == id ? BRAID_OWNER(key->block, stored_term, shared) : NULL;
+    return key && key->high == id ? remember(graph->recent.by_id, id, BRAID_OWNER(key->block, stored_term, shared))
+                                  : NULL;
 }
 
 const braid_term *braid_graph_term(const braid_graph *graph, braid_term_id id)
@@ -53,12 +69,17 @@ const braid_term *braid_graph_term(const braid_graph *graph, braid_term_id id)
 braid_term_id braid_graph_find(const braid_graph *graph, braid_term term)
 {
     term = braid_term_normalised(term);
-    for (braid_tree_key from = {.high = braid_term_hash(&term)};;) {
+    const uint64_t hash = braid_term_hash(&term);
+    const stored_term *recent = recall(graph->recent.by_hash, hash);
+    if (recent && recent->hash == hash && braid_term_same(&recent->term, &term))
+        return recent->id;
+    for (braid_tree_key from = {.high = hash};;) {
         const braid_tree_key *key = braid_tree_seek(graph->ids_by_hash.root, from);
-        if (!key || key->high != from.high)
+        if (!key || key->high != hash)
             return BRAID_NO_TERM;
-        if (braid_term_same(&stored_with_id(graph, (braid_term_id)key->low)->term, &term))
-            return (braid_term_id)key->low;
+        stored_term *stored = stored_with_id(graph, (braid_term_id)key->low);
+        if (braid_term_same(&stored->term, &term))
+            return remember(graph->recent.by_hash, hash, stored)->id;
         from.low = key->low + 1;
     }
 }
@@ -112,10 +133,12 @@ static bool add_term(braid_graph *edit, braid_term term, braid_term_id id)
     stored_term *stored = store(edit->memory, braid_term_normalised(term));
     if (!stored)
         return false;
+    stored->id = id;
     if (!braid_tree_insert(&edit->terms_by_id, edit->memory, (braid_tree_key){.high = id, .block = &stored->shared})) {
         braid_free(stored);
         return false;
     }
+    (void)remember(edit->recent.by_hash, stored->hash, remember(edit->recent.by_id, id, stored));
     return braid_tree_insert(&edit->ids_by_hash, edit->memory, (braid_tree_key){.high = stored->hash, .low = id}) &&
            braid_array_push(edit->memory, &edit->new_terms, id);
 }
@@ -146,6 +169,7 @@ void braid_graph_forget_if_unused(braid_graph *edit, braid_term_id id)
     if (edit->failed || !stored || braid_graph_uses(edit, id))
         return;
     const braid_tree_key by_hash = {.high = stored->hash, .low = id}, by_id = {.high = id, .block = &stored->shared};
+    (void)remember(edit->recent.by_hash, stored->hash, remember(edit->recent.by_id, id, NULL));
     edit->failed = !braid_tree_erase(&edit->ids_by_hash, edit->memory, by_hash) ||
                    !braid_tree_erase(&edit->terms_by_id, edit->memory, by_id);
 }

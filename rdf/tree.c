@@ -63,14 +63,27 @@ const braid_tree_key *braid_tree_seek(const braid_tree_node *root, braid_tree_ke
     return found;
 }
 
-size_t braid_tree_rank(const braid_tree_node *root, braid_tree_key key)
+static size_t rank_of(const braid_tree_node *root, braid_tree_key key)
 {
-    if (!root)
-        return 0;
     if (root->is_leaf)
         return count_below(root, key);
     const size_t index = child_for(root, key);
-    return size_before(root, index) + braid_tree_rank(root->children[index].node, key);
+    return size_before(root, index) + rank_of(root->children[index].node, key);
+}
+
+// Most ranges are short, so both ends are found by one way down.
+braid_tree_range braid_tree_find_range(const braid_tree_node *root, braid_tree_key first, braid_tree_key beyond)
+{
+    if (!root)
+        return (braid_tree_range){0};
+    while (!root->is_leaf) {
+        const size_t index = child_for(root, first);
+        if (index + 1 < root->count && is_below(root->keys[index + 1], beyond))
+            break;
+        root = root->children[index].node;
+    }
+    const size_t rank = rank_of(root, first);
+    return (braid_tree_range){root, rank, rank_of(root, beyond) - rank};
 }
 
 const braid_tree_key *braid_tree_run(const braid_tree_node *root, size_t rank, const braid_tree_key **end)
@@ -236,10 +249,13 @@ static bool insert_below(braid_memory *memory, braid_tree_node **slot, braid_tre
             braid_shared_retain(key.block);
         return true;
     }
-    const size_t index = child_for(node, key);
-    if (node->children[index].node->count == MOST_KEYS && !split_child(memory, node, index))
-        return false;
-    branch *child = &node->children[child_for(node, key)];
+    size_t index = child_for(node, key);
+    if (node->children[index].node->count == MOST_KEYS) {
+        if (!split_child(memory, node, index))
+            return false;
+        index += !is_below(key, node->keys[index + 1]);
+    }
+    branch *child = &node->children[index];
     const bool inserted = insert_below(memory, &child->node, key);
     child->size += inserted;
     return inserted;

@@ -49,8 +49,15 @@ bool braid_tree_erase(braid_tree *tree, braid_memory *memory, braid_tree_key key
 /// The least key that is not below `key`, or NULL.
 const braid_tree_key *braid_tree_seek(const braid_tree_node *root, braid_tree_key key);
 
-/// The number of keys below `key`.
-size_t braid_tree_rank(const braid_tree_node *root, braid_tree_key key);
+/// Some keys that follow one another: a subtree that has them all, how many of its keys are below them, and their
+/// number.
+typedef struct {
+    const braid_tree_node *root;
+    size_t rank, count;
+} braid_tree_range;
+
+/// The keys from `first` on that are below `beyond`.
+braid_tree_range braid_tree_find_range(const braid_tree_node *root, braid_tree_key first, braid_tree_key beyond);
 
 /// The key that has `rank` keys below it, which must exist. Those after it up to `*end` lie next to it.
 const braid_tree_key *braid_tree_run(const braid_tree_node *root, size_t rank, const braid_tree_key **end);

@@ -281,6 +281,7 @@ static braid_status require_for_select(braid_server *server, const braid_conduit
 static braid_status require_all(braid_server *server, braid_error *error)
 {
     const braid_outlines *outlines = &server->placement->outlines;
+    const braid_berth *places = server->placement->places;
     for (size_t i = 0, count = server->conduits.count; i < count; i++) {
         const braid_conduit *conduit = server->conduits.items[i];
         if (conduit->to && conduit->to->is_select)
@@ -291,9 +292,10 @@ static braid_status require_all(braid_server *server, braid_error *error)
     }
     for (size_t i = 0; i < outlines->count; i++) {
         const braid_outline *reader = &outlines->items[i];
-        for (size_t k = 0; host_at(server, i) && k < reader->source_count; k++)
-            BRAID_TRY(braid_conduits_require(server, &outlines->items[reader->sources[k]],
-                                             host_at(server, reader->sources[k]), host_at(server, i), error));
+        for (size_t k = 0; k < reader->source_count; k++)
+            if (places[reader->sources[k]].home != places[i].home && host_at(server, i))
+                BRAID_TRY(braid_conduits_require(server, &outlines->items[reader->sources[k]],
+                                                 host_at(server, reader->sources[k]), host_at(server, i), error));
     }
     return BRAID_OK;
 }

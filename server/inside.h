@@ -19,7 +19,7 @@ typedef struct {
     int home;      ///< Among the placement's `homes`. A stream is nowhere until something uses it.
     bool is_asked; ///< For by its `process`.
     bool is_set_aside;
-    const char *former_home; ///< Of a query, in the placement before this one; or NULL.
+    const char *former_home; ///< Of a query that has moved, in the placement before this one; or NULL.
     unsigned crashes;
     int64_t crashed_ns;
 } braid_berth;
@@ -27,6 +27,8 @@ typedef struct {
 typedef struct {
     braid_arena arena;
     braid_outlines outlines;
+    braid_map names;                        ///< The same.
+    bool has_moves;                         ///< Some entry has another host than in the placement before this one.
     braid_berth *places;                    ///< One for each outline.
     const char *homes[BRAID_MAX_PROCESSES]; ///< The names of workers, the general ones first.
     size_t home_count, general_count;
@@ -68,9 +70,10 @@ typedef struct {
     braid_link *orders; ///< NULL while it is down.
     int death_watch, last_words;
     uint64_t last_order;
-    uint64_t owed_drain;        ///< One that was not waited for to its end; or 0.
-    uint64_t adopted, released; ///< Hashes of what it was last told.
-    bool is_held, has_run;
+    uint64_t owed_drain; ///< One that was not waited for to its end; or 0.
+    uint64_t edition;    ///< Of the catalog that it has; 0 if that is not known.
+    uint64_t released;   ///< A hash of what it was last told.
+    bool is_held, has_run, owes_checkpoint;
     int64_t started_ns, retry_ns;
     unsigned false_starts;
 
@@ -140,8 +143,10 @@ struct braid_server {
     int alarm; ///< Readable once it is interrupted.
 
     pthread_mutex_t lock;
-    braid_buffer catalog; ///< The runtime's, as it was last exported.
-    uint64_t catalog_hash;
+    uint64_t edition;         ///< Counts the changes to the catalog, and to where its entries run.
+    braid_buffer amendment;   ///< What the last of them did, if it leaves every entry where it was.
+    uint64_t amended_edition; ///< The one that it leads to.
+    bool amends_only_queries;
     braid_buffer saved_placement;
     BRAID_ARRAY(braid_conduit *) conduits;
     bool has_started; ///< What the folder held has been restored.
@@ -165,12 +170,21 @@ struct braid_server {
     BRAID_ARRAY(braid_connection *) connections; ///< The accepting thread's.
 };
 
+/// Changes that follow one another in a script. The session has the lock from the first to the last.
+typedef struct {
+    int64_t began_ns; ///< 0 if there are none.
+    bool holds;       ///< The workers' input is held.
+    size_t unsent;    ///< How many of them the workers have yet to be given.
+    braid_position first_unsent;
+} braid_change_run;
+
 struct braid_session {
     braid_audience audience;
     braid_caller caller;
     braid_server *server;
     uint64_t id;
     uint64_t failures_told;
+    braid_change_run run;
     size_t channels;
     uint32_t shared_rings; ///< The number of the last.
     uint32_t flags;        ///< Of the running request.
@@ -263,13 +277,18 @@ void braid_server_leave(braid_server *server);
 /// Place the runtime's catalog anew. `used` is as for braid_placement_new().
 braid_status braid_server_place(braid_server *server, const char *used, braid_error *error);
 
-/// Export it, and place it.
-braid_status braid_server_take_catalog(braid_server *server, braid_error *error);
+/// Draft an amendment of what has changed in it, and place it. Once the workers have taken that, ratify it.
+braid_status braid_server_draft_amendment(braid_server *server, braid_error *error);
+braid_status braid_server_ratify(braid_server *server, braid_error *error);
+
+/// Note that the workers need the whole catalog again, as when an entry has another host.
+void braid_server_outdate_workers(braid_server *server);
 
 /// Have the workers that the placement needs, each with the catalog. `audience` gets their notices, and may be NULL.
 braid_status braid_server_spread(braid_server *server, const braid_audience *audience, braid_error *error);
 
-/// The same; then connect the rings, and release any hold. The one gives the first refusal, and the other logs it.
+/// The same; then have them save it, connect the rings, and release any hold. The one gives the first refusal, and the
+/// other logs it.
 braid_status braid_server_settle(braid_server *server, braid_error *error);
 void braid_server_mend(braid_server *server);
 
@@ -302,6 +321,22 @@ bool braid_server_bury_dead(braid_server *server);
 /// Stop one that could not start, and have it tried again later.
 void braid_server_give_up_on(braid_server *server, braid_process *process, const braid_error *why);
 braid_status braid_server_start_keeper(braid_server *server, braid_error *error);
+
+// changes.c
+
+typedef struct {
+    braid_status (*run)(const void *user, braid_error *error); ///< In the supervisor's runtime.
+    const void *user;
+    braid_position position;
+    bool only_adds; ///< It moves no rows from one plan to another, so the workers need not change at one instant.
+    bool is_routine, replaces; ///< As braid_referral_is_routine() says.
+    const char *pardoned;      ///< A query that is no longer to be set aside; or NULL.
+} braid_catalog_change;
+
+/// Make a change, which may leave the session with the lock. End the run before anything else is done or answered:
+/// that gives `status`, or else what has gone wrong with the run.
+braid_status braid_session_change(braid_session *session, const braid_catalog_change *change, braid_error *error);
+braid_status braid_session_end_changes(braid_session *session, braid_status status, braid_error *error);
 
 // statements.c and select.c
 

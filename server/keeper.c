@@ -48,6 +48,7 @@ static void blame(braid_server *server, size_t entry)
     pthread_mutex_lock(&server->report_lock);
     place->is_set_aside = true;
     pthread_mutex_unlock(&server->report_lock);
+    braid_server_outdate_workers(server);
     (void)braid_fail(&server->last_failure, BRAID_ERR_STATE,
                      "the query \"%s\" has crashed its process %d times, and is set aside", name, MOST_CRASHES);
     braid_error_hint(&server->last_failure, "Mend it with CREATE OR REPLACE, or try it again with RESUME QUERY.");

@@ -18,6 +18,9 @@ typedef enum {
     /// `name`: its own. `folder`: for its checkpoints, or empty. `text`: a list of plug-ins. `body`: a braid_posting.
     BRAID_ORDER_BEGIN = BRAID_FIRST_PRIVATE_KIND,
     BRAID_ORDER_ADOPT, ///< `body`: the catalog, exported. `text`: a list of the entries that run there.
+    /// The same, but `body` is an amendment to the catalog that it has. The answer's `number` is 1 if it owes a
+    /// checkpoint.
+    BRAID_ORDER_AMEND,
     /// Run all that its rings hold. The answer is a failure that has stopped something since the last drain, and its
     /// `number` has the flags below. With a `name`, rows that a blocked sink holds up are left unless they are that
     /// entry's.
@@ -44,8 +47,9 @@ typedef enum {
 } braid_order_kind;
 
 enum {
-    BRAID_DRAIN_HOLDS = 1,     ///< Take no more rows from files and clients until it is released.
-    BRAID_FINISH_ANALYZES = 1, ///< Give the plan and not the rows.
+    BRAID_DRAIN_HOLDS = 1,         ///< Take no more rows from files and clients until it is released.
+    BRAID_AMENDS_ONLY_QUERIES = 1, ///< It opens no file or connection.
+    BRAID_FINISH_ANALYZES = 1,     ///< Give the plan and not the rows.
 };
 
 /// In the answer to a drain.
@@ -105,14 +109,6 @@ static inline void braid_list_add(braid_buffer *list, const char *name)
     braid_buffer_add(list, name, strlen(name) + 1);
 }
 
-static inline bool braid_list_has(braid_span list, const char *wanted)
-{
-    BRAID_EACH_LISTED(name, list)
-        if (braid_name_equal(name, wanted))
-            return true;
-    return false;
-}
-
 // ---- answers.c
 
 /// Where the parts of an answer go.
@@ -140,6 +136,7 @@ void braid_log_failure(braid_logger *log, const char *context, const braid_error
 
 /// What a worker says of an entry that runs there.
 typedef struct {
+    uint64_t key; ///< The hash of its name, by which a report's entries are sorted.
     braid_figures figures;
     double rows_per_second;
     uint64_t missed; ///< Rows that were lost on their way to it, or that its subscribers were passed over for.
@@ -153,6 +150,9 @@ typedef struct {
 
 void braid_report_pack(braid_buffer *out, const braid_report *report);
 braid_status braid_report_unpack(braid_span body, braid_arena *arena, braid_report *out);
+
+/// Of the units of an engine. False if memory ran out.
+bool braid_report_list(braid_report *report, braid_figures_list units, braid_arena *arena);
 
 /// NULL if it says nothing of that entry.
 braid_entry_report *braid_report_find(const braid_report *report, const char *name);

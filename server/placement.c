@@ -8,10 +8,11 @@ static const braid_store_format format = {"BRAIDPLC", 1, "placement"};
 
 size_t braid_placement_find(const braid_placement *placement, const char *name)
 {
-    size_t at = 0;
-    while (at < placement->outlines.count && !braid_name_equal(placement->outlines.items[at].name, name))
-        at++;
-    return at;
+    const uint64_t hash = braid_name_hash(name);
+    BRAID_MAP_EACH_MATCH(slot, &placement->names, hash)
+        if (braid_name_equal(((const braid_outline *)slot->item)->name, name))
+            return (size_t)((const braid_outline *)slot->item - placement->outlines.items);
+    return placement->outlines.count;
 }
 
 const char *braid_placement_host(const braid_placement *placement, size_t entry)
@@ -65,16 +66,16 @@ static int emptiest_general(const braid_placement *placement)
     return (int)best;
 }
 
-// Of its sources' homes, the one furthest downstream.
+// Of its sources' homes, the last whose rows reach none of the others.
 static int last_home_of_sources(const braid_placement *placement, const braid_outline *outline)
 {
-    int last = BRAID_NOWHERE;
-    for (size_t i = 0; i < outline->source_count; i++) {
-        const int home = placement->places[outline->sources[i]].home;
-        if (home != BRAID_NOWHERE && (last == BRAID_NOWHERE || reaches(placement, last, home) ||
-                                      (home > last && !reaches(placement, home, last))))
-            last = home;
-    }
+    uint64_t homes = 0;
+    for (size_t i = 0; i < outline->source_count; i++)
+        if (placement->places[outline->sources[i]].home != BRAID_NOWHERE)
+            homes |= UINT64_C(1) << placement->places[outline->sources[i]].home;
+    int last = (int)placement->home_count - 1;
+    while (last != BRAID_NOWHERE && (!(homes >> last & 1) || placement->reaches[last] & homes))
+        last--;
     return last;
 }
 
@@ -111,22 +112,26 @@ static braid_status claim_home(const placing *work, const char *name, int *out)
     return BRAID_OK;
 }
 
-// Catalogs change little, so an entry is nearly always where it was.
+// An entry's place in the placement before, or the count of that. Catalogs change little, so it is nearly always the
+// same.
+static size_t find_former(const braid_placement *before, const braid_outline *outline, size_t at)
+{
+    if (at >= before->outlines.count || strcmp(before->outlines.items[at].name, outline->name) != 0)
+        at = braid_placement_find(before, outline->name);
+    return at < before->outlines.count && before->outlines.items[at].kind == outline->kind ? at
+                                                                                           : before->outlines.count;
+}
+
 static braid_status recall(const placing *work, size_t at)
 {
     const braid_outline *outline = &work->now->outlines.items[at];
     const braid_placement *before = work->before;
     braid_berth *place = &work->now->places[at];
     const char *home = outline->process;
-    size_t old = at;
-    if (before && (at >= before->outlines.count || strcmp(before->outlines.items[at].name, outline->name) != 0))
-        old = braid_placement_find(before, outline->name);
-    if (before && old < before->outlines.count && before->outlines.items[old].kind == outline->kind) {
+    const size_t old = before ? find_former(before, outline, at) : 0;
+    if (before && old < before->outlines.count) {
         *place = before->places[old];
-        const char *former = outline->kind == BRAID_SQL_QUERY ? braid_placement_host(before, old) : NULL;
-        place->former_home = former ? braid_arena_print(&work->now->arena, "%s", former) : NULL;
-        if (former && !place->former_home)
-            return braid_fail_memory(work->error);
+        place->former_home = NULL;
         const bool is_free = place->is_asked || (work->moves_queries && outline->kind == BRAID_SQL_QUERY);
         if (!home && !is_free && place->home != BRAID_NOWHERE)
             home = before->homes[place->home];
@@ -146,11 +151,11 @@ static braid_status place_reader(const placing *work, size_t at)
         *home = last_home_of_sources(placement, outline);
     if (*home == BRAID_NOWHERE)
         *home = outline->kind == BRAID_SQL_QUERY || outline->source_count ? emptiest_general(placement) : 0;
-    const int general = *home < (int)placement->general_count ? *home : emptiest_general(placement);
+    int general = *home < (int)placement->general_count ? *home : BRAID_NOWHERE;
     for (size_t i = 0; i < outline->source_count; i++) {
         int *source = &placement->places[outline->sources[i]].home;
         if (*source == BRAID_NOWHERE && !braid_outline_is_everywhere(&placement->outlines.items[outline->sources[i]]))
-            *source = general;
+            *source = general = general == BRAID_NOWHERE ? emptiest_general(placement) : general;
         BRAID_TRY(connect_homes(work, outline, *source, *home));
     }
     return BRAID_OK;
@@ -186,17 +191,42 @@ static braid_status name_general_homes(braid_placement *placement)
     return BRAID_OK;
 }
 
+static braid_status note_moves(const placing *work)
+{
+    braid_placement *now = work->now;
+    for (size_t i = 0; work->before && i < now->outlines.count; i++) {
+        const size_t old = find_former(work->before, &now->outlines.items[i], i);
+        const char *from = braid_placement_host(work->before, old), *to = braid_placement_host(now, i);
+        if (old == work->before->outlines.count || (from && to ? strcmp(from, to) == 0 : from == to))
+            continue;
+        now->has_moves = true;
+        if (from && to && now->outlines.items[i].kind == BRAID_SQL_QUERY &&
+            !(now->places[i].former_home = braid_arena_print(&now->arena, "%s", from)))
+            return braid_fail_memory(work->error);
+    }
+    return BRAID_OK;
+}
+
+static bool index_names(braid_placement *placement)
+{
+    for (size_t i = 0; i < placement->outlines.count; i++)
+        if (!braid_map_add(&placement->names, braid_name_hash(placement->outlines.items[i].name),
+                           &placement->outlines.items[i]))
+            return false;
+    return true;
+}
+
 static braid_status fill(placing *work, braid_runtime *runtime, const char *used)
 {
     braid_placement *placement = work->now;
     BRAID_TRY(braid_runtime_outline(runtime, &placement->arena, &placement->outlines, work->error));
     placement->places = BRAID_ARENA_NEW(&placement->arena, braid_berth, placement->outlines.count);
-    if (!placement->places || name_general_homes(placement) != BRAID_OK)
+    if (!placement->places || !index_names(placement) || name_general_homes(placement) != BRAID_OK)
         return braid_fail_memory(work->error);
-    if (place_all(work, used) == BRAID_OK)
-        return BRAID_OK;
-    work->moves_queries = true;
-    return place_all(work, used);
+    work->moves_queries = place_all(work, used) != BRAID_OK;
+    if (work->moves_queries)
+        BRAID_TRY(place_all(work, used));
+    return note_moves(work);
 }
 
 braid_status braid_placement_new(braid_runtime *runtime, const braid_placement *before, size_t general_count,
@@ -206,7 +236,7 @@ braid_status braid_placement_new(braid_runtime *runtime, const braid_placement *
     braid_placement *placement = BRAID_NEW(memory, braid_placement, 1);
     if (!placement)
         return braid_fail_memory(error);
-    placement->arena.memory = memory;
+    placement->arena.memory = placement->names.memory = memory;
     placement->general_count = general_count;
     const braid_status status = fill(&(placing){placement, before, false, error}, runtime, used);
     if (status == BRAID_OK)
@@ -218,8 +248,10 @@ braid_status braid_placement_new(braid_runtime *runtime, const braid_placement *
 
 void braid_placement_free(braid_placement *placement)
 {
-    if (placement)
-        braid_arena_fini(&placement->arena);
+    if (!placement)
+        return;
+    braid_map_fini(&placement->names);
+    braid_arena_fini(&placement->arena);
     braid_free(placement);
 }
 

@@ -116,7 +116,8 @@ static braid_status begin(braid_server *server, braid_process *process, braid_er
 braid_status braid_process_start(braid_server *server, braid_process *process, braid_error *error)
 {
     process->started_ns = braid_steady_clock_ns();
-    process->owed_drain = process->adopted = process->released = 0;
+    process->owed_drain = process->edition = process->released = 0;
+    process->owes_checkpoint = false;
     process->is_held = true;
     BRAID_TRY(spawn(server, process, error));
     process->has_run = true;

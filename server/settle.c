@@ -13,24 +13,33 @@ braid_status braid_server_place(braid_server *server, const char *used, braid_er
     pthread_mutex_lock(&server->report_lock);
     server->placement = status == BRAID_OK ? placement : before;
     pthread_mutex_unlock(&server->report_lock);
+    if (status == BRAID_OK && placement->has_moves)
+        braid_server_outdate_workers(server);
     braid_placement_free(status == BRAID_OK ? before : placement);
     return status;
 }
 
-// ---- Workers
-
-static uint64_t hash_of(uint64_t seed, const braid_buffer *buffer)
+void braid_server_outdate_workers(braid_server *server)
 {
-    return braid_hash_bytes(seed, braid_buffer_string((braid_buffer *)buffer), buffer->length) | 1;
+    server->edition++;
 }
 
-braid_status braid_server_take_catalog(braid_server *server, braid_error *error)
+braid_status braid_server_draft_amendment(braid_server *server, braid_error *error)
 {
-    server->catalog.length = 0;
-    BRAID_TRY(braid_runtime_export(server->runtime, &server->catalog, error));
-    server->catalog_hash = hash_of(0, &server->catalog);
+    braid_buffer_fini(&server->amendment);
+    server->amendment = (braid_buffer){.memory = server->memory};
+    BRAID_TRY(braid_runtime_draft_amendment(server->runtime, &server->amendment, error));
+    server->amended_edition = ++server->edition;
     return braid_server_place(server, NULL, error);
 }
+
+braid_status braid_server_ratify(braid_server *server, braid_error *error)
+{
+    const braid_buffer *amendment = &server->amendment;
+    return braid_runtime_ratify(server->runtime, amendment->bytes, amendment->failed ? 0 : amendment->length, error);
+}
+
+// ---- Workers
 
 static braid_status hire(braid_server *server, braid_error *error)
 {
@@ -65,23 +74,55 @@ static braid_status tell(braid_server *server, braid_process *process, braid_mes
     return wait->is_answered ? status : BRAID_OK;
 }
 
+// One that is held up is not waited for again. It carries out its orders when it gets to them.
+static braid_wait wait_for(const braid_process *process, const braid_audience *audience)
+{
+    return (braid_wait){.deadline_ns = process->owed_drain ? 0 : BRAID_NO_DEADLINE, .audience = audience};
+}
+
+static braid_status hand_over(braid_server *server, braid_process *process, braid_message order,
+                              const braid_audience *audience, braid_error *error)
+{
+    braid_buffer hosted = {.memory = server->memory};
+    braid_wait wait = wait_for(process, audience);
+    list_hosted(server, process, false, &hosted);
+    order.text = braid_span_in(&hosted);
+    const braid_status status = hosted.failed ? braid_fail_memory(error) : tell(server, process, order, &wait, error);
+    process->edition = status == BRAID_OK ? server->edition : 0;
+    process->owes_checkpoint = wait.number || !wait.is_answered;
+    process->released = 0;
+    braid_buffer_fini(&hosted);
+    return status;
+}
+
 static braid_status adopt(braid_server *server, braid_process *process, const braid_audience *audience,
                           braid_error *error)
 {
-    braid_buffer hosted = {.memory = server->memory};
-    list_hosted(server, process, false, &hosted);
-    const uint64_t hash = hash_of(server->catalog_hash, &hosted);
-    const braid_message order = {
-        .kind = BRAID_ORDER_ADOPT, .text = braid_span_in(&hosted), .body = braid_span_in(&server->catalog)};
-    braid_status status = hosted.failed ? braid_fail_memory(error) : BRAID_OK;
-    if (status == BRAID_OK && process->pid && process->adopted != hash) {
-        braid_wait wait = {.deadline_ns = process->owed_drain ? 0 : BRAID_NO_DEADLINE, .audience = audience};
-        status = tell(server, process, order, &wait, error);
-        process->adopted = status == BRAID_OK ? hash : 0;
-        process->released = 0;
+    if (!process->pid || process->edition == server->edition)
+        return BRAID_OK;
+    if (server->amended_edition == server->edition && process->edition == server->edition - 1) {
+        const braid_message order = {.kind = BRAID_ORDER_AMEND,
+                                     .flags = server->amends_only_queries ? BRAID_AMENDS_ONLY_QUERIES : 0,
+                                     .body = braid_span_in(&server->amendment)};
+        return hand_over(server, process, order, audience, error);
     }
-    braid_buffer_fini(&hosted);
+    braid_buffer catalog = {.memory = server->memory};
+    braid_status status = braid_runtime_export(server->runtime, &catalog, error);
+    if (status == BRAID_OK)
+        status = hand_over(server, process, (braid_message){.kind = BRAID_ORDER_ADOPT, .body = braid_span_in(&catalog)},
+                           audience, error);
+    braid_buffer_fini(&catalog);
     return status;
+}
+
+// A script with no statements saves what is unsaved.
+static braid_status save(braid_server *server, braid_process *process, braid_error *error)
+{
+    braid_wait wait = wait_for(process, NULL);
+    if (!process->pid || !process->owes_checkpoint)
+        return BRAID_OK;
+    process->owes_checkpoint = false;
+    return tell(server, process, (braid_message){.kind = BRAID_ORDER_EXEC}, &wait, error);
 }
 
 // Only a worker's first start can be the fault of whoever has asked for it.
@@ -118,6 +159,7 @@ static void dismiss_idle(braid_server *server)
         braid_process *process = server->processes.items[i];
         if (has_home(server, process))
             continue;
+        (void)save(server, process, &(braid_error){0});
         braid_log_print(server->options.log, "%s: stopped, since nothing runs there", process->name);
         braid_conduits_abandon(server, process);
         braid_server_remove_process(server, process);
@@ -130,7 +172,7 @@ static braid_status release(braid_server *server, braid_process *process, braid_
     braid_buffer wanted = {.memory = server->memory};
     if (!process->is_select)
         list_hosted(server, process, true, &wanted);
-    const uint64_t hash = hash_of(0, &wanted);
+    const uint64_t hash = braid_hash_bytes(0, braid_buffer_string(&wanted), wanted.length) | 1;
     braid_status status = wanted.failed ? braid_fail_memory(error) : BRAID_OK;
     if (status == BRAID_OK && process->pid && (process->is_held || process->released != hash)) {
         braid_wait wait = {.deadline_ns = process->owed_drain ? 0 : braid_steady_clock_ns() + BRAID_PATIENCE_NS};
@@ -179,6 +221,8 @@ braid_status braid_server_settle(braid_server *server, braid_error *error)
 {
     outcome so_far = {.first = error};
     note(&so_far, braid_server_spread(server, NULL, error));
+    for (size_t i = 0; i < server->processes.count; i++)
+        note(&so_far, save(server, server->processes.items[i], error_for(&so_far)));
     note(&so_far, braid_conduits_connect(server, error_for(&so_far)));
     for (size_t i = server->processes.count; server->is_open && i-- > 0;)
         note(&so_far, release(server, server->processes.items[i], error_for(&so_far)));

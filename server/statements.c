@@ -7,98 +7,6 @@ static int64_t patient_deadline_ns(void)
     return braid_steady_clock_ns() + BRAID_PATIENCE_NS;
 }
 
-// ---- Changing it
-
-typedef struct {
-    braid_status (*run)(const void *user, braid_error *error);
-    const void *user;
-    bool only_adds;       // It moves no rows from one plan to another, so the workers need not change at one instant.
-    const char *pardoned; // A query that is no longer to be set aside; or NULL.
-} change;
-
-static void take_back(braid_server *server, const braid_buffer *catalog)
-{
-    braid_error error;
-    if (braid_runtime_import(server->runtime, catalog->bytes, catalog->length, &error) != BRAID_OK ||
-        braid_server_take_catalog(server, &error) != BRAID_OK)
-        braid_log_failure(server->options.log, "a refused change could not be taken back", &error);
-}
-
-static void pardon(braid_server *server, const char *query)
-{
-    const size_t at = braid_placement_find(server->placement, query);
-    pthread_mutex_lock(&server->report_lock);
-    if (at < server->placement->outlines.count) {
-        server->placement->places[at].is_set_aside = false;
-        server->placement->places[at].crashes = 0;
-    }
-    pthread_mutex_unlock(&server->report_lock);
-}
-
-// It is about to have company. Should it die meanwhile, it is started again with the new catalog.
-static braid_status hold_only_worker(braid_server *server, braid_error *error)
-{
-    return braid_server_drain(server, &(braid_drain){.deadline_ns = patient_deadline_ns(), .holds = true}, error);
-}
-
-static void tell_of_moves(braid_session *session)
-{
-    const braid_placement *placement = session->server->placement;
-    for (size_t i = 0; i < placement->outlines.count; i++) {
-        const char *from = placement->places[i].former_home, *to = braid_placement_host(placement, i);
-        braid_error notice;
-        if (!from || !to || strcmp(from, to) == 0)
-            continue;
-        (void)braid_fail(
-            &notice, BRAID_ERR_STATE,
-            "the query \"%s\" has moved from the process \"%s\" to \"%s\", so any state that it had was reset",
-            placement->outlines.items[i].name, from, to);
-        braid_audience_notify(notice.message, &session->audience);
-    }
-}
-
-// The supervisor has made every check that needs only the catalog. A worker refuses what it cannot open or read.
-static braid_status spread(braid_session *session, const change *what, braid_error *error)
-{
-    braid_server *server = session->server;
-    braid_buffer before = server->catalog;
-    server->catalog = (braid_buffer){.memory = server->memory};
-    braid_status status = braid_server_take_catalog(server, error);
-    if (status == BRAID_OK && !what->only_adds && server->placement->home_count > 1 && server->processes.count == 1)
-        status = hold_only_worker(server, error);
-    if (status == BRAID_OK && what->pardoned)
-        pardon(server, what->pardoned);
-    if (status == BRAID_OK)
-        status = braid_server_spread(server, &session->audience, error);
-    if (status != BRAID_OK) {
-        error->line = 0;
-        take_back(server, &before);
-    } else {
-        tell_of_moves(session);
-    }
-    braid_buffer_fini(&before);
-    return status;
-}
-
-static braid_status make_change(braid_session *session, const change *what, braid_error *error)
-{
-    braid_server *server = session->server;
-    braid_drain drain = {.deadline_ns = patient_deadline_ns()};
-    BRAID_TRY(braid_server_enter(server, drain.deadline_ns, error));
-    drain.holds = !what->only_adds && server->processes.count > 1; // One alone changes between two rows by itself.
-    braid_status status = braid_server_drain(server, &drain, error);
-    if (status == BRAID_OK)
-        status = what->run(what->user, error);
-    if (status == BRAID_OK)
-        status = spread(session, what, error);
-    if (status == BRAID_OK)
-        status = braid_server_settle(server, error);
-    else
-        braid_server_mend(server);
-    braid_server_leave(server);
-    return status;
-}
-
 // ---- Statements for a worker
 
 // A statement that is merely slow is waited for. One whose own rows have filled a sink cannot be taken back.
@@ -215,47 +123,50 @@ static braid_status run_here(const void *referral, BRAID_UNUSED braid_error *err
     return braid_referral_run_here(referral);
 }
 
+static braid_status change_alone(braid_session *session, const braid_catalog_change *change, braid_error *error)
+{
+    return braid_session_end_changes(session, braid_session_change(session, change, error), error);
+}
+
 static braid_status run_change(braid_session *session, const braid_referral *referral, braid_error *error)
 {
     const braid_sql_statement *syntax = referral->syntax;
     const bool creates = syntax->kind == BRAID_SQL_CREATE, makes_query = creates && syntax->object == BRAID_SQL_QUERY;
-    const change what = {run_here, referral, syntax->kind == BRAID_SQL_SET || (creates && !makes_query),
-                         syntax->kind == BRAID_SQL_RESUME || (makes_query && syntax->or_replace) ? syntax->name.text
-                                                                                                 : NULL};
+    braid_catalog_change change = {
+        .run = run_here,
+        .user = referral,
+        .position = syntax->position,
+        .only_adds = syntax->kind == BRAID_SQL_SET || (creates && !makes_query),
+        .pardoned = syntax->kind == BRAID_SQL_RESUME || (makes_query && syntax->or_replace) ? syntax->name.text : NULL};
+    change.is_routine = braid_referral_is_routine(referral, &change.replaces);
     const bool ends_sink = syntax->object == BRAID_SQL_SINK && (syntax->kind == BRAID_SQL_DROP || syntax->or_replace);
-    if (ends_sink)
-        braid_server_announce_leaving(session->server, syntax->name.text);
-    const braid_status status = make_change(session, &what, error);
-    if (ends_sink)
-        braid_server_announce_leaving(session->server, NULL);
+    if (!ends_sink)
+        return braid_session_change(session, &change, error);
+    braid_server_announce_leaving(session->server, syntax->name.text);
+    const braid_status status = change_alone(session, &change, error);
+    braid_server_announce_leaving(session->server, NULL);
     return status;
+}
+
+static bool is_change(const braid_session *session, const braid_sql_statement *syntax)
+{
+    if (syntax->kind == BRAID_SQL_SPARQL)
+        return is_update(session->server->memory, braid_span_of(syntax->sparql.text));
+    return syntax->kind == BRAID_SQL_CREATE || syntax->kind == BRAID_SQL_DROP || syntax->kind == BRAID_SQL_SET ||
+           syntax->kind == BRAID_SQL_PAUSE || syntax->kind == BRAID_SQL_RESUME;
 }
 
 static braid_status route(braid_session *session, const braid_referral *referral, braid_error *error)
 {
     const braid_sql_statement *syntax = referral->syntax;
-    switch (syntax->kind) {
-    case BRAID_SQL_INSERT:
-    case BRAID_SQL_DELETE:
-    case BRAID_SQL_SELECT:
-    case BRAID_SQL_EXPLAIN:
-    case BRAID_SQL_CHECKPOINT:
-        return run_in_worker(session, referral, error);
-    case BRAID_SQL_SPARQL:
-        if (is_update(session->server->memory, braid_span_of(syntax->sparql.text)))
-            return run_change(session, referral, error);
-        __attribute__((fallthrough));
-    case BRAID_SQL_SHOW:
-        if (syntax->kind == BRAID_SQL_SHOW && syntax->object == BRAID_SQL_MAP)
-            return run_in_worker(session, referral, error);
-        braid_server_catch_up(session->server);
-        return braid_referral_run_here(referral);
-    case BRAID_SQL_SHOW_HISTORY:
-    case BRAID_SQL_DESCRIBE:
-        return braid_referral_run_here(referral);
-    default:
+    if (is_change(session, syntax))
         return run_change(session, referral, error);
-    }
+    BRAID_TRY(braid_session_end_changes(session, BRAID_OK, error));
+    if (syntax->kind == BRAID_SQL_SPARQL || (syntax->kind == BRAID_SQL_SHOW && syntax->object != BRAID_SQL_MAP))
+        braid_server_catch_up(session->server);
+    else if (syntax->kind != BRAID_SQL_SHOW_HISTORY && syntax->kind != BRAID_SQL_DESCRIBE)
+        return run_in_worker(session, referral, error);
+    return braid_referral_run_here(referral);
 }
 
 static braid_status delegate(void *user, const braid_referral *referral, braid_error *error)
@@ -287,7 +198,7 @@ braid_status braid_session_exec(braid_session *session, const braid_message *req
         return braid_session_flush(session, NULL, false, error);
     script.delegate = delegate;
     script.is_startup = session->caller.is_startup;
-    BRAID_TRY(braid_runtime_exec(session->server->runtime, &script, error));
+    BRAID_TRY(braid_session_end_changes(session, braid_runtime_exec(session->server->runtime, &script, error), error));
     return script.is_startup ? braid_runtime_want_scripted(session->server->runtime, &script, error) : BRAID_OK;
 }
 
@@ -325,7 +236,7 @@ braid_status braid_session_sparql(braid_session *session, const braid_message *r
     asked.script.dataset = request->body.length ? request->body.bytes : NULL;
     BRAID_TRY(find_format(request->name, &asked.format, error));
     if (is_update(session->server->memory, request->text))
-        return make_change(session, &(change){.run = run_sparql, .user = &asked}, error);
+        return change_alone(session, &(braid_catalog_change){.run = run_sparql, .user = &asked}, error);
     braid_server_catch_up(session->server);
     return run_sparql(&asked, error);
 }

@@ -73,7 +73,8 @@ static braid_status start(braid_server *server, braid_error *error)
     BRAID_TRY(open_runtime(server, error));
     BRAID_TRY(braid_placement_new(server->runtime, NULL, 1, NULL, &server->placement, error));
     BRAID_TRY(braid_placement_restore(server->placement, server->options.folder, &server->saved_placement, error));
-    BRAID_TRY(braid_server_take_catalog(server, error));
+    BRAID_TRY(braid_runtime_open_ledger(server->runtime, error));
+    BRAID_TRY(braid_server_place(server, NULL, error));
     BRAID_TRY(braid_server_settle(server, error));
     server->has_started = true;
     return BRAID_OK;
@@ -89,7 +90,8 @@ braid_status braid_server_new(braid_memory *memory, const braid_server_options *
                              .memory = memory,
                              .lock = PTHREAD_MUTEX_INITIALIZER,
                              .report_lock = PTHREAD_MUTEX_INITIALIZER,
-                             .catalog.memory = memory,
+                             .edition = 1,
+                             .amendment.memory = memory,
                              .saved_placement.memory = memory,
                              .listener = -1};
     const braid_status status = start(server, error);
@@ -104,7 +106,8 @@ braid_status braid_server_new(braid_memory *memory, const braid_server_options *
 braid_status braid_server_set(braid_server *server, const char *key, const char *value, braid_error *error)
 {
     BRAID_TRY(braid_runtime_set(server->runtime, key, value, error));
-    BRAID_TRY(braid_server_take_catalog(server, error));
+    BRAID_TRY(braid_server_draft_amendment(server, error));
+    BRAID_TRY(braid_server_ratify(server, error));
     return braid_server_settle(server, error);
 }
 
@@ -112,7 +115,7 @@ braid_status braid_server_open(braid_server *server, bool has_scripts, braid_err
 {
     BRAID_TRY(braid_runtime_finish_startup(server->runtime, error));
     if (has_scripts)
-        BRAID_TRY(braid_server_take_catalog(server, error));
+        BRAID_TRY(braid_server_place(server, NULL, error));
     server->is_open = true;
     braid_server_mend(server);
     BRAID_TRY(braid_server_start_keeper(server, error));
@@ -180,7 +183,7 @@ braid_status braid_server_close(braid_server *server, braid_error *error)
     braid_runtime_free(server->runtime);
     braid_topology_fini(&server->topology);
     braid_glance_fini(&server->glance);
-    braid_buffer_fini(&server->catalog);
+    braid_buffer_fini(&server->amendment);
     braid_buffer_fini(&server->saved_placement);
     braid_free(server->conduits.items);
     braid_free(server->processes.items);

@@ -1,10 +1,12 @@
-// The catalog as bytes: the settings, the graph, the history, and a recipe for each entry.
+// The catalog as bytes: the settings, the graph, the history, and a recipe for each entry. An amendment has the
+// same parts, but only what is new in each, and before its recipes the names of the entries that it speaks of.
 #include "image.h"
 
 #include <limits.h>
 #include <unistd.h>
 
-#define MAGIC UINT64_C(0x7461636469617262) // "braidcat"
+#define MAGIC UINT64_C(0x7461636469617262)           // "braidcat"
+#define AMENDMENT_MAGIC UINT64_C(0x646d616469617262) // "braidamd"
 enum { VERSION = 1 };
 
 void braid_save_text(braid_buffer *out, const char *text)
@@ -89,38 +91,36 @@ static void save_origin(const braid_origin *origin, braid_buffer *out)
     braid_save_word(out, origin->select);
 }
 
-static braid_status save_recipe(const braid_entry *entry, braid_arena *arena, braid_buffer *out)
+void braid_recipe_save(const braid_entry *entry, braid_buffer *out)
 {
     const braid_input *input = entry->input;
     const braid_schema inferred = input && !input->request.column_count ? input->read : (braid_schema){0};
-    braid_figures figures = {0};
-    if (entry->program)
-        BRAID_TRY(braid_unit_read_figures(entry->program->unit, arena, &figures));
     braid_save_text(out, braid_sql_object_name(entry->relation.kind));
     braid_save_text(out, entry->relation.name);
     braid_save_text(out, entry->title);
     braid_save_word(out, entry->order);
     braid_save_word(out, entry->is_file_name);
-    braid_save_word(out, figures.state == BRAID_UNIT_PAUSED);
+    braid_save_word(out, entry->program && braid_unit_look(entry->program->unit).paused);
     save_origin(&entry->keeping.origin, out);
     braid_save_word(out, inferred.count);
     for (size_t i = 0; i < inferred.count; i++) {
         braid_save_text(out, inferred.fields[i].name);
         braid_save_word(out, inferred.fields[i].type);
     }
-    return BRAID_OK;
 }
 
 typedef struct {
     braid_arena *arena;
     braid_entry_list *entries;
+    const braid_ledger *ledger; // That has them; or NULL for all.
 } listing;
 
 static braid_status list_entry(braid_entry *entry, void *user)
 {
     const listing *list = user;
-    return !braid_entry_is_kept(entry) || braid_arena_push(list->arena, list->entries, entry) ? BRAID_OK
-                                                                                              : BRAID_ERR_NO_MEMORY;
+    if (!braid_entry_is_kept(entry) || (list->ledger && !braid_ledger_has(list->ledger, entry->relation.name)))
+        return BRAID_OK;
+    return braid_arena_push(list->arena, list->entries, entry) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
 // What reads nothing comes first, since a query may choose among all streams. Sinks come last.
@@ -131,33 +131,71 @@ static unsigned turn_of(const braid_entry *entry)
     return entry->relation.kind == BRAID_SQL_QUERY || entry->feeder;
 }
 
-static braid_status list_entries(braid_runtime *runtime, listing list)
+static braid_status list_entries(braid_runtime *runtime, braid_entry_list among, listing list)
 {
     const uint64_t search = ++runtime->searches;
     for (unsigned turn = 0; turn < 3; turn++)
-        for (size_t i = 0; i < runtime->entries.count; i++)
-            if (turn_of(runtime->entries.items[i]) == turn)
-                BRAID_TRY(braid_entry_visit_upstream(runtime->entries.items[i], search, list_entry, &list));
+        for (size_t i = 0; i < among.count; i++)
+            if (turn_of(among.items[i]) == turn)
+                BRAID_TRY(braid_entry_visit_upstream(among.items[i], search, list_entry, &list));
     return BRAID_OK;
+}
+
+static void save_head(const braid_runtime *runtime, uint64_t magic, braid_buffer *out)
+{
+    braid_save_word(out, magic);
+    braid_save_word(out, VERSION);
+    save_settings(&runtime->settings, out);
+    braid_save_word(out, (uint64_t)runtime->keeping.checkpoint_interval_us);
+    braid_save_word(out, runtime->next_order);
+}
+
+static void save_history(const braid_runtime *runtime, uint64_t after, braid_buffer *out)
+{
+    const size_t section = braid_section_begin(out);
+    braid_history_save(&runtime->history, after, out);
+    braid_section_end(out, section);
+}
+
+static braid_status save_recipes(braid_entry_list entries, braid_buffer *out)
+{
+    braid_save_word(out, entries.count);
+    for (size_t i = 0; i < entries.count; i++)
+        braid_recipe_save(entries.items[i], out);
+    return braid_buffer_status(out);
 }
 
 braid_status braid_catalog_save(braid_runtime *runtime, braid_arena *arena, braid_entry_list *entries,
                                 braid_buffer *out)
 {
-    BRAID_TRY(list_entries(runtime, (listing){arena, entries}));
-    braid_save_word(out, MAGIC);
-    braid_save_word(out, VERSION);
-    save_settings(&runtime->settings, out);
-    braid_save_word(out, (uint64_t)runtime->keeping.checkpoint_interval_us);
-    braid_save_word(out, runtime->next_order);
+    BRAID_TRY(list_entries(runtime, runtime->entries, (listing){arena, entries, NULL}));
+    save_head(runtime, MAGIC, out);
     BRAID_TRY(braid_graph_save(runtime->graph, arena->memory, out));
-    const size_t history = braid_section_begin(out);
-    braid_history_save(&runtime->history, out);
-    braid_section_end(out, history);
-    braid_save_word(out, entries->count);
-    for (size_t i = 0; i < entries->count; i++)
-        BRAID_TRY(save_recipe(entries->items[i], arena, out));
-    return braid_buffer_status(out);
+    save_history(runtime, 0, out);
+    return save_recipes(*entries, out);
+}
+
+static braid_status save_amendment(braid_runtime *runtime, const braid_ledger *ledger, braid_arena *arena,
+                                   braid_buffer *out)
+{
+    braid_entry_list named = {0}, entries = {0};
+    BRAID_TRY(braid_catalog_find_all(runtime, ledger->names, arena, &named));
+    BRAID_TRY(list_entries(runtime, named, (listing){arena, &entries, ledger}));
+    save_head(runtime, AMENDMENT_MAGIC, out);
+    BRAID_TRY(braid_graph_save_difference(ledger->quads, ledger->graph, runtime->graph, arena->memory, out));
+    save_history(runtime, ledger->last_record, out);
+    braid_save_word(out, ledger->names.count);
+    for (size_t i = 0; i < ledger->names.count; i++)
+        braid_save_text(out, ledger->names.items[i]);
+    return save_recipes(entries, out);
+}
+
+braid_status braid_amendment_save(braid_runtime *runtime, const braid_ledger *ledger, braid_buffer *out)
+{
+    braid_arena arena = {.memory = &runtime->memory};
+    const braid_status status = save_amendment(runtime, ledger, &arena, out);
+    braid_arena_fini(&arena);
+    return status;
 }
 
 braid_status braid_runtime_export(braid_runtime *runtime, braid_buffer *out, braid_error *error)
@@ -229,9 +267,9 @@ static braid_status load_recipe(braid_snapshot *in, braid_arena *arena, braid_re
     return in->damaged || !out->name || (out->kind != BRAID_SQL_QUERY && !out->origin.text) ? BRAID_ERR_DATA : BRAID_OK;
 }
 
-static braid_status load_recipes(braid_snapshot *in, braid_image *image)
+braid_status braid_image_load_recipes(braid_image *image, braid_snapshot *in, uint64_t count)
 {
-    for (uint64_t left = braid_load_word(in); left; left--) {
+    for (uint64_t left = count; left && (count != UINT64_MAX || in->next < in->end); left--) {
         braid_recipe recipe = {0};
         BRAID_TRY(load_recipe(in, &image->arena, &recipe));
         if (!braid_arena_push(&image->arena, &image->recipes, recipe))
@@ -246,27 +284,58 @@ static braid_status load_recipes(braid_snapshot *in, braid_image *image)
     return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
 }
 
+static braid_status load_subjects(braid_snapshot *in, braid_image *image)
+{
+    for (uint64_t left = braid_load_word(in); left; left--) {
+        const char *name = braid_load_text(in);
+        if (!name)
+            return BRAID_ERR_DATA;
+        if (!braid_arena_push(&image->arena, &image->subjects, name))
+            return BRAID_ERR_NO_MEMORY;
+    }
+    return BRAID_OK;
+}
+
 static braid_status load(braid_runtime *runtime, braid_snapshot *in, braid_image *out)
 {
     const uint64_t magic = braid_load_word(in), version = braid_load_word(in);
-    if (magic != MAGIC || version != VERSION)
+    if (magic != (out->is_partial ? AMENDMENT_MAGIC : MAGIC) || version != VERSION)
         return BRAID_ERR_DATA;
     load_settings(in, &out->settings);
     out->checkpoint_interval_us = (int64_t)(braid_load_word(in) & INT64_MAX);
     out->next_order = braid_load_word(in);
-    BRAID_TRY(braid_graph_load(in, &runtime->memory, &out->graph));
+    BRAID_TRY(out->is_partial ? braid_graph_load_difference(in, runtime->graph, &runtime->memory, &out->graph)
+                              : braid_graph_load(in, &runtime->memory, &out->graph));
     out->history = braid_section_load(in);
-    return load_recipes(in, out);
+    if (out->is_partial)
+        BRAID_TRY(load_subjects(in, out));
+    return braid_image_load_recipes(out, in, braid_load_word(in));
+}
+
+static braid_status explain(braid_status status, braid_error *error)
+{
+    if (status == BRAID_ERR_DATA)
+        return braid_fail(error, status, "the catalog is damaged, or is of another version");
+    return status == BRAID_OK ? status : braid_fail_memory(error);
+}
+
+braid_image braid_image_blank(braid_runtime *runtime)
+{
+    return (braid_image){
+        .arena.memory = &runtime->memory, .names.memory = &runtime->memory, .carried.memory = &runtime->memory};
 }
 
 braid_status braid_image_load(braid_runtime *runtime, braid_snapshot *in, braid_image *out, braid_error *error)
 {
-    *out = (braid_image){
-        .arena.memory = &runtime->memory, .names.memory = &runtime->memory, .carried.memory = &runtime->memory};
-    const braid_status status = load(runtime, in, out);
-    if (status == BRAID_ERR_DATA)
-        return braid_fail(error, status, "the catalog is damaged, or is of another version");
-    return status == BRAID_OK ? status : braid_fail_memory(error);
+    *out = braid_image_blank(runtime);
+    return explain(load(runtime, in, out), error);
+}
+
+braid_status braid_amendment_load(braid_runtime *runtime, braid_snapshot *in, braid_image *out, braid_error *error)
+{
+    *out = braid_image_blank(runtime);
+    out->is_partial = true;
+    return explain(load(runtime, in, out), error);
 }
 
 void braid_image_fini(braid_image *image)

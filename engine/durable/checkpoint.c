@@ -84,12 +84,16 @@ braid_status braid_checkpoint_restore(braid_home *home, braid_error *error)
     }
     home->last_bytes = home->found.length;
     braid_buffer_fini(&home->found);
+    home->has_checkpoint = home->last_bytes;
+    const uint64_t log_start = home->replay_from;
+    if (status == BRAID_OK)
+        status = braid_journal_replay_amendments(home, error);
     if (status != BRAID_OK) {
         braid_error_prefix(error, "cannot resume from \"%s\"", home->checkpoint_path);
         return status;
     }
-    if (home->last_bytes)
-        braid_log_trim(home->log, home->replay_from);
+    if (home->has_checkpoint)
+        braid_log_trim(home->log, log_start);
     note_saved(home);
     return BRAID_OK;
 }
@@ -212,6 +216,10 @@ braid_status braid_checkpoint_save(braid_home *home, bool lets_go, braid_error *
         braid_runtime_leave(home->runtime);
     if (status == BRAID_OK && !is_spoilt)
         status = write_out(&self, error);
+    if (status == BRAID_OK && !lets_go) {
+        home->has_checkpoint = true;
+        home->owes_checkpoint = false;
+    }
     if (!is_spoilt)
         report(&self, status, error);
     pthread_mutex_unlock(&home->write_lock);

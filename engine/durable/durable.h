@@ -59,3 +59,24 @@ braid_status braid_runtime_export(braid_runtime *runtime, braid_buffer *out, bra
 /// differ, which keep their state as in any rewrite. It is saved before this returns. After a failure part of it may
 /// have been done, and another import can finish it.
 braid_status braid_runtime_import(braid_runtime *runtime, const char *bytes, size_t length, braid_error *error);
+
+// ---- Changes to it as bytes. An *amendment* is what one catalog has that the one before it lacks, and the reverse.
+
+/// Keep a ledger of the changes from here on. From now they are saved only once they have been ratified.
+braid_status braid_runtime_open_ledger(braid_runtime *runtime, braid_error *error);
+
+/// Append the amendment that the ledger amounts to.
+braid_status braid_runtime_draft_amendment(braid_runtime *runtime, braid_buffer *out, braid_error *error);
+
+/// These empty the ledger. The first logs its draft, and the second undoes what it holds.
+braid_status braid_runtime_ratify(braid_runtime *runtime, const char *bytes, size_t length, braid_error *error);
+braid_status braid_runtime_take_back(braid_runtime *runtime, braid_error *error);
+
+/// As braid_runtime_import(), for an engine that has the catalog which the amendment starts from. It never waits for
+/// the disk: it is logged if a restart can replay it, and otherwise `*owes_checkpoint` is set until the next commit.
+/// Unless it changes more than queries, no row may be pushed into a durable stream meanwhile.
+braid_status braid_runtime_amend(braid_runtime *runtime, const char *bytes, size_t length, bool *owes_checkpoint,
+                                 braid_error *error);
+
+/// Put the changes so far on disk, as the end of a script does.
+braid_status braid_runtime_commit(braid_runtime *runtime, braid_error *error);

@@ -5,24 +5,24 @@ enum { DEFAULT_GRAPH, NEW_TERM, FIRST_NUMBER };
 
 typedef struct {
     const braid_graph *graph;
-    braid_memory *memory;
-    BRAID_ARRAY(uint32_t) numbers; // By id; 0 until the term has been spelled.
-    uint32_t count;
+    braid_map numbers; // Of the terms that have been spelled. No two ids have the same hash.
     braid_buffer *out;
 } writer;
 
 static void save_term(writer *self, braid_term_id id)
 {
-    while (self->numbers.count <= id && !self->out->failed)
-        self->out->failed = !braid_array_push(self->memory, &self->numbers, 0);
-    if (self->out->failed)
-        return;
-    if (id == BRAID_DEFAULT_GRAPH || self->numbers.items[id]) {
-        braid_save_word(self->out, self->numbers.items[id]);
+    const uint64_t hash = id * UINT64_C(0x9E3779B97F4A7C15);
+    if (id == BRAID_DEFAULT_GRAPH) {
+        braid_save_word(self->out, DEFAULT_GRAPH);
         return;
     }
+    BRAID_MAP_EACH_MATCH(slot, &self->numbers, hash) {
+        braid_save_word(self->out, (uintptr_t)slot->item);
+        return;
+    }
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the item is a number.
+    self->out->failed |= !braid_map_add(&self->numbers, hash, (void *)(FIRST_NUMBER + self->numbers.count));
     const braid_term *term = braid_graph_term(self->graph, id);
-    self->numbers.items[id] = FIRST_NUMBER + self->count++;
     braid_save_word(self->out, NEW_TERM);
     braid_save_word(self->out, term->kind);
     braid_save_word(self->out, term->length);
@@ -31,24 +31,46 @@ static void save_term(writer *self, braid_term_id id)
     braid_save_text(self->out, term->language);
 }
 
+static void save_quad(writer *self, braid_quad quad)
+{
+    save_term(self, quad.subject);
+    save_term(self, quad.predicate);
+    save_term(self, quad.object);
+    save_term(self, quad.graph);
+}
+
 static void save_quads(writer *self, braid_term_id graph)
 {
-    BRAID_GRAPH_EACH(match, self->graph, ((braid_quad){BRAID_ANY_TERM, BRAID_ANY_TERM, BRAID_ANY_TERM, graph})) {
-        save_term(self, match.quad.subject);
-        save_term(self, match.quad.predicate);
-        save_term(self, match.quad.object);
-        save_term(self, match.quad.graph);
-    }
+    BRAID_GRAPH_EACH(match, self->graph, ((braid_quad){BRAID_ANY_TERM, BRAID_ANY_TERM, BRAID_ANY_TERM, graph}))
+        save_quad(self, match.quad);
 }
 
 braid_status braid_graph_save(const braid_graph *graph, braid_memory *memory, braid_buffer *out)
 {
-    writer self = {.graph = graph, .memory = memory, .out = out};
+    writer self = {.graph = graph, .numbers.memory = memory, .out = out};
     const size_t section = braid_section_begin(out);
     save_quads(&self, BRAID_DEFAULT_GRAPH);
     save_quads(&self, BRAID_ANY_TERM);
     braid_section_end(out, section);
-    braid_free(self.numbers.items);
+    braid_map_fini(&self.numbers);
+    return braid_buffer_status(out);
+}
+
+static void save_changes(writer self, braid_difference difference, bool added)
+{
+    const size_t section = braid_section_begin(self.out);
+    for (size_t i = 0; i < difference.count; i++)
+        if (difference.items[i].added == added)
+            save_quad(&self, difference.items[i].quad);
+    braid_section_end(self.out, section);
+    braid_map_fini(&self.numbers);
+}
+
+braid_status braid_graph_save_difference(braid_difference difference, const braid_graph *before,
+                                         const braid_graph *after, braid_memory *memory, braid_buffer *out)
+{
+    save_changes((writer){before, {.memory = memory}, out}, difference, false);
+    save_changes((writer){after, {.memory = memory}, out}, difference, true);
     return braid_buffer_status(out);
 }
 
@@ -84,11 +106,10 @@ static braid_term_id load_term(reader *self, bool is_graph)
     return self->in.damaged ? BRAID_NO_TERM : self->ids.items[number - FIRST_NUMBER];
 }
 
-braid_status braid_graph_load(braid_snapshot *in, braid_memory *memory, const braid_graph **out)
+static braid_status load_quads(braid_snapshot *in, braid_graph *edit, braid_memory *memory,
+                               void (*take)(braid_graph *edit, braid_quad quad))
 {
-    reader self = {.edit = braid_graph_edit(memory, NULL), .arena.memory = memory, .in = braid_section_load(in)};
-    if (!self.edit)
-        return BRAID_ERR_NO_MEMORY;
+    reader self = {.edit = edit, .arena.memory = memory, .in = braid_section_load(in), .is_out_of_memory = !edit};
     while (self.in.next < self.in.end && !self.in.damaged && !self.is_out_of_memory) {
         braid_quad quad;
         quad.subject = load_term(&self, false);
@@ -96,13 +117,34 @@ braid_status braid_graph_load(braid_snapshot *in, braid_memory *memory, const br
         quad.object = load_term(&self, false);
         quad.graph = load_term(&self, true);
         if (!self.in.damaged && !self.is_out_of_memory)
-            braid_graph_add(self.edit, quad);
+            take(edit, quad);
     }
     braid_arena_fini(&self.arena);
-    if (!self.in.damaged && !self.is_out_of_memory)
-        return braid_graph_keep(self.edit, out);
-    braid_graph_release(self.edit);
-    return self.is_out_of_memory ? BRAID_ERR_NO_MEMORY : BRAID_ERR_DATA;
+    if (self.is_out_of_memory)
+        return BRAID_ERR_NO_MEMORY;
+    return self.in.damaged ? BRAID_ERR_DATA : BRAID_OK;
+}
+
+static braid_status keep_if_whole(braid_graph *edit, braid_status status, const braid_graph **out)
+{
+    if (status == BRAID_OK)
+        return braid_graph_keep(edit, out);
+    braid_graph_release(edit);
+    return status;
+}
+
+braid_status braid_graph_load(braid_snapshot *in, braid_memory *memory, const braid_graph **out)
+{
+    braid_graph *edit = braid_graph_edit(memory, NULL);
+    return keep_if_whole(edit, load_quads(in, edit, memory, braid_graph_add), out);
+}
+
+braid_status braid_graph_load_difference(braid_snapshot *in, const braid_graph *before, braid_memory *memory,
+                                         const braid_graph **out)
+{
+    braid_graph *edit = braid_graph_edit(memory, before);
+    const braid_status status = load_quads(in, edit, memory, braid_graph_remove);
+    return keep_if_whole(edit, status == BRAID_OK ? load_quads(in, edit, memory, braid_graph_add) : status, out);
 }
 
 static uint64_t hash_term(uint64_t seed, const braid_graph *graph, braid_term_id id)

@@ -122,9 +122,24 @@ braid_status braid_home_commit(braid_runtime *runtime, braid_error *error)
         return BRAID_OK;
     const bool builds_on_unsaved = home->has_inserted && atomic_load(&home->has_failed);
     home->has_inserted = false;
-    if (home->is_changed || home->graph != runtime->graph || builds_on_unsaved)
+    const bool has_new_graph = home->graph != runtime->graph && !runtime->keeping.ledger.graph;
+    if (home->is_changed || home->owes_checkpoint || has_new_graph || builds_on_unsaved)
         BRAID_TRY(braid_checkpoint_save(home, false, error));
     return braid_journal_sync(home, error);
+}
+
+braid_status braid_runtime_commit(braid_runtime *runtime, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    const braid_status status = braid_home_commit(runtime, error);
+    braid_runtime_leave(runtime);
+    return status;
+}
+
+void braid_home_owe_checkpoint(braid_home *home)
+{
+    if (home)
+        home->owes_checkpoint = true;
 }
 
 braid_status braid_home_retry(braid_runtime *runtime, braid_error *error)

@@ -21,6 +21,8 @@ struct braid_home {
     bool is_resumed, is_restored;       ///< That has been tried; it has succeeded.
     braid_error broken;                 ///< Why the runtime is not what the folder holds, and must not be saved there.
     bool is_changed;                    ///< By a statement that is in neither the checkpoint nor the log.
+    bool has_checkpoint;                ///< There is one on disk, for amendments to follow.
+    bool owes_checkpoint;               ///< None can be logged, for the catalog has changed in a way that was not.
     bool has_inserted;                  ///< Since the last commit.
     const braid_graph *graph;           ///< As it was last saved.
     uint64_t activity;                  ///< A hash of the units' counts then.
@@ -31,6 +33,7 @@ struct braid_home {
 
     braid_log *log;
     uint64_t replay_from, replay_end; ///< The records that the state does not hold yet.
+    uint64_t amended_end;             ///< The record after the last amendment among them; or 0.
     pthread_mutex_t record_lock;
     braid_buffer record; ///< Under `record_lock`, and so is the next.
     braid_error refusal; ///< Why the log did not take the rows of the stream with this order, which has stopped.
@@ -47,6 +50,11 @@ struct braid_home {
     _Atomic bool is_closing;
     braid_checkpoint_report report;
 };
+
+// ---- home.c
+
+/// Have the next commit save a checkpoint, and log no amendment until then. Accepts NULL.
+void braid_home_owe_checkpoint(braid_home *home);
 
 // ---- checkpoint.c
 
@@ -79,6 +87,12 @@ braid_status braid_journal_sync(braid_home *home, braid_error *error);
 
 /// Run the logged rows that the state does not hold yet.
 braid_status braid_journal_replay(braid_home *home, braid_error *error);
+
+/// The same as far as the last amendment. The rows before that have reached their subscribers.
+braid_status braid_journal_replay_amendments(braid_home *home, braid_error *error);
+
+/// Log an amendment that has been made, or else owe a checkpoint. `home` may be NULL.
+void braid_journal_amend(braid_home *home, const char *bytes, size_t length);
 
 // ---- startup.c
 

@@ -39,6 +39,8 @@ struct braid_image {
     braid_buffer carried;              ///< The state of what has been taken down for an edit.
     BRAID_ARRAY(braid_recipe) recipes; ///< Each after those that it reads.
     braid_map names;
+    bool is_partial;          ///< It speaks only of `subjects`, and its history follows the runtime's.
+    braid_name_list subjects; ///< Those that have no recipe are gone.
 };
 
 typedef BRAID_ARRAY(int) braid_descriptors;
@@ -58,6 +60,15 @@ braid_status braid_catalog_save(braid_runtime *runtime, braid_arena *arena, brai
 /// Read a catalog. Damaged bytes give BRAID_ERR_DATA. Release the image whatever this gives.
 braid_status braid_image_load(braid_runtime *runtime, braid_snapshot *in, braid_image *out, braid_error *error);
 void braid_image_fini(braid_image *image);
+braid_image braid_image_blank(braid_runtime *runtime);
+
+/// The same for what a ledger holds, which is read as a partial image.
+braid_status braid_amendment_save(braid_runtime *runtime, const braid_ledger *ledger, braid_buffer *out);
+braid_status braid_amendment_load(braid_runtime *runtime, braid_snapshot *in, braid_image *out, braid_error *error);
+
+/// Recipes alone. With a `count` of UINT64_MAX they are read to the end of the bytes.
+void braid_recipe_save(const braid_entry *entry, braid_buffer *out);
+braid_status braid_image_load_recipes(braid_image *image, braid_snapshot *in, uint64_t count);
 
 braid_recipe *braid_image_find(const braid_image *image, const char *name);
 
@@ -77,8 +88,19 @@ const char *braid_working_folder(braid_arena *arena);
 braid_status braid_graph_save(const braid_graph *graph, braid_memory *memory, braid_buffer *out);
 braid_status braid_graph_load(braid_snapshot *in, braid_memory *memory, const braid_graph **out);
 
+/// The same for what leads from one version to another.
+braid_status braid_graph_save_difference(braid_difference difference, const braid_graph *before,
+                                         const braid_graph *after, braid_memory *memory, braid_buffer *out);
+braid_status braid_graph_load_difference(braid_snapshot *in, const braid_graph *before, braid_memory *memory,
+                                         const braid_graph **out);
+
 /// A hash of the triples that describe a query, which is the same in any graph that has the same ones.
 braid_status braid_graph_hash_plan(const braid_graph *graph, const char *query, braid_memory *memory, uint64_t *out);
+
+// ---- ledger.c and amendment.c
+
+bool braid_ledger_has(const braid_ledger *ledger, const char *name);
+braid_status braid_amendment_replay(braid_runtime *runtime, braid_snapshot *in, braid_error *error);
 
 // ---- state.c
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../engine.h"
+#include "../rewrite/inside.h"
 #include "plan/plan.h"
 
 #include <time.h>
@@ -28,6 +29,7 @@ typedef struct {
     bool is_durable;        ///< Its rows are logged.
     bool has_unlogged_rows; ///< It may get rows that a crash would lose.
     bool is_plan_in_doubt;  ///< The graph has been replaced, and its program has not.
+    bool was_read;          ///< By a query, at any time.
     bool is_edited;         ///< This start's script has changed it.
     bool is_emptied;        ///< It is a table that has lost its rows by that.
 
@@ -36,7 +38,23 @@ typedef struct {
     bool owes_watermark;
 } braid_entry_keeping;
 
+/// The changes to the catalog since a mark.
 typedef struct {
+    const braid_graph *graph; ///< As it was at the mark, like the next three. NULL if no ledger is kept.
+    braid_settings settings;
+    int64_t checkpoint_interval_us;
+    uint64_t last_record; ///< Of the history.
+
+    braid_arena arena;
+    braid_name_list names; ///< Of the entries that may have been made, changed or dropped.
+    braid_map noted;       ///< The same.
+    braid_buffer recipes;  ///< Of those that there were, as they were.
+    braid_difference quads;
+    bool has_gaps; ///< Memory ran out.
+} braid_ledger;
+
+typedef struct {
+    braid_ledger ledger;
     braid_home *home;               ///< NULL without a folder.
     braid_image *image;             ///< That entries are being made from; else NULL.
     int64_t checkpoint_interval_us; ///< 0 for the default.
@@ -67,6 +85,13 @@ braid_status braid_home_set_interval(braid_runtime *runtime, const braid_sql_opt
 
 /// Note what a new entry is made from.
 braid_status braid_entry_note_origin(braid_entry *entry, const braid_sql_statement *create);
+
+// ---- ledger.c. These do nothing unless a ledger is kept.
+
+/// Before the entry of that name is made, changed or dropped.
+void braid_ledger_note_entry(braid_runtime *runtime, const char *name);
+void braid_ledger_note_quads(braid_runtime *runtime, const braid_graph_change *changes, size_t count);
+void braid_ledger_close(braid_runtime *runtime);
 
 // ---- inputs.c
 

@@ -4,9 +4,10 @@
 //     ROWS       their `_time`, their number, and their values
 //     WATERMARK  one that no row has caused
 //     WRITER     nothing: the input has got a writer, whose rows will not be logged
+//     AMENDMENT  a change to the catalog, which is no input's and has the order 0
 #include "home.h"
 
-enum { ROWS, WATERMARK, WRITER };
+enum { ROWS, WATERMARK, WRITER, AMENDMENT };
 enum { SEGMENT_BYTES = 64 << 20, RECORD_BYTES = 1 << 20 };
 
 static const braid_store_format log_format = {"BRAIDLOG", 1, "log"};
@@ -43,7 +44,7 @@ static braid_buffer *begin_record(braid_home *home, unsigned kind, const braid_e
 {
     pthread_mutex_lock(&home->record_lock);
     braid_save_word(&home->record, kind);
-    braid_save_word(&home->record, entry->order);
+    braid_save_word(&home->record, entry ? entry->order : 0);
     return &home->record;
 }
 
@@ -150,6 +151,20 @@ braid_status braid_journal_note_writer(braid_entry *entry, braid_error *error)
     return braid_log_sync(home->log, error);
 }
 
+void braid_journal_amend(braid_home *home, const char *bytes, size_t length)
+{
+    braid_error ignored; // The checkpoint will meet the same trouble, and report it.
+    if (!home)
+        return;
+    home->owes_checkpoint |= !home->has_checkpoint || !length;
+    if (home->owes_checkpoint)
+        return;
+    braid_buffer_add(begin_record(home, AMENDMENT, NULL), bytes, length);
+    home->owes_checkpoint = end_record(home, &ignored) != BRAID_OK;
+    braid_graph_release(home->graph);
+    home->graph = braid_graph_retain(home->runtime->graph);
+}
+
 static braid_status check_unrefused(braid_home *home, const braid_entry *entry, braid_error *error)
 {
     pthread_mutex_lock(&home->record_lock);
@@ -214,38 +229,46 @@ braid_status braid_journal_sync(braid_home *home, braid_error *error)
     return braid_log_sync(home->log, error);
 }
 
-typedef braid_status record_reader(void *user, uint64_t kind, uint64_t order, braid_snapshot *in);
+typedef struct {
+    uint64_t number, kind, order;
+    braid_snapshot in;
+} logged_record;
 
-static braid_status read_records(braid_home *home, record_reader *read, void *user, braid_error *error)
+typedef braid_status record_reader(braid_home *home, logged_record *record, void *user, braid_error *error);
+
+static braid_status read_records(braid_home *home, uint64_t end, record_reader *read, void *user, braid_error *error)
 {
     braid_log_cursor cursor = {.next = home->replay_from, .record.memory = &home->memory};
     braid_status status = BRAID_OK;
-    while (status == BRAID_OK && cursor.next < home->replay_end) {
+    while (status == BRAID_OK && cursor.next < end) {
+        logged_record record = {.number = cursor.next};
         status = braid_log_read(home->log, &cursor, error);
         if (status != BRAID_OK)
             break;
-        braid_snapshot in = {cursor.record.bytes, cursor.record.bytes + cursor.record.length, false};
-        const uint64_t kind = braid_load_word(&in), order = braid_load_word(&in);
-        if (read(user, kind, order, &in) != BRAID_OK)
-            status = braid_fail_memory(error);
-        else if (in.damaged || kind > WRITER)
+        record.in = (braid_snapshot){cursor.record.bytes, cursor.record.bytes + cursor.record.length, false};
+        record.kind = braid_load_word(&record.in);
+        record.order = braid_load_word(&record.in);
+        status = read(home, &record, user, error);
+        if (status == BRAID_OK && (record.in.damaged || record.kind > AMENDMENT))
             status = braid_fail(error, BRAID_ERR_DATA, "the log \"%s\" does not fit the checkpoint", home->log_path);
     }
     braid_buffer_fini(&cursor.record);
     return status;
 }
 
-static braid_status mark_gap(void *user, uint64_t kind, uint64_t order, BRAID_UNUSED braid_snapshot *in)
+static braid_status survey_record(braid_home *home, logged_record *record, void *user, BRAID_UNUSED braid_error *error)
 {
     const braid_image *image = user;
-    for (size_t i = 0; kind == WRITER && i < image->recipes.count; i++)
-        image->recipes.items[i].state.has_gap |= image->recipes.items[i].order == order;
+    if (record->kind == AMENDMENT)
+        home->amended_end = record->number + 1;
+    for (size_t i = 0; record->kind == WRITER && i < image->recipes.count; i++)
+        image->recipes.items[i].state.has_gap |= image->recipes.items[i].order == record->order;
     return BRAID_OK;
 }
 
 braid_status braid_journal_survey(braid_home *home, braid_image *image, braid_error *error)
 {
-    return read_records(home, mark_gap, image, error);
+    return read_records(home, home->replay_end, survey_record, image, error);
 }
 
 static braid_status replay_rows(const braid_entry *entry, braid_snapshot *in)
@@ -269,21 +292,34 @@ static braid_status replay_rows(const braid_entry *entry, braid_snapshot *in)
 }
 
 // An input that the checkpoint lacks was made by a statement that was never answered.
-static braid_status replay_record(void *runtime, uint64_t kind, uint64_t order, braid_snapshot *in)
+static braid_status replay_record(braid_home *home, logged_record *record, BRAID_UNUSED void *user, braid_error *error)
 {
-    const braid_entry *entry = find_input(runtime, order);
-    if (entry && entry->is_remote && !entry->keeping.is_durable)
+    if (record->kind == AMENDMENT)
+        return record->number < home->amended_end ? braid_amendment_replay(home->runtime, &record->in, error)
+                                                  : BRAID_OK;
+    const braid_entry *entry = find_input(home->runtime, record->order);
+    if (!entry || (entry->is_remote && !entry->keeping.is_durable))
         return BRAID_OK;
-    if (entry && kind == WATERMARK)
-        braid_source_readmit_watermark(entry->input->source, (int64_t)braid_load_word(in));
-    return entry && kind == ROWS ? replay_rows(entry, in) : BRAID_OK;
+    if (record->kind == WATERMARK)
+        braid_source_readmit_watermark(entry->input->source, (int64_t)braid_load_word(&record->in));
+    return record->kind != ROWS || replay_rows(entry, &record->in) == BRAID_OK ? BRAID_OK : braid_fail_memory(error);
+}
+
+static braid_status replay_up_to(braid_home *home, uint64_t end, braid_error *error)
+{
+    const braid_status status = read_records(home, end, replay_record, NULL, error);
+    home->replay_from = BRAID_MAX(home->replay_from, end);
+    if (status != BRAID_OK)
+        home->broken = *error;
+    return status;
 }
 
 braid_status braid_journal_replay(braid_home *home, braid_error *error)
 {
-    const braid_status status = read_records(home, replay_record, home->runtime, error);
-    home->replay_from = home->replay_end;
-    if (status != BRAID_OK)
-        home->broken = *error;
-    return status;
+    return replay_up_to(home, home->replay_end, error);
+}
+
+braid_status braid_journal_replay_amendments(braid_home *home, braid_error *error)
+{
+    return replay_up_to(home, home->amended_end, error);
 }

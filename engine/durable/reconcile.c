@@ -11,8 +11,10 @@ typedef struct {
     braid_runtime *runtime;
     braid_image *image;
     braid_arena *arena;
+    braid_entry_list scope;   // Those that the image speaks of, until the first of them goes.
     braid_entry_list leaving; // They have lost their names, and go once nothing reads them.
     braid_entry_list queries; // Those that wait to be compiled together.
+    bool has_doubted_readers;
     braid_error *error;
 } reconciliation;
 
@@ -75,8 +77,8 @@ static braid_status save_what_edits_reach(reconciliation *work)
     braid_runtime *runtime = work->runtime;
     braid_buffer *carried = &work->image->carried;
     braid_capture capture = {.out = carried};
-    for (size_t i = 0; i < runtime->entries.count; i++) {
-        braid_entry *entry = runtime->entries.items[i];
+    for (size_t i = 0; i < work->scope.count; i++) {
+        braid_entry *entry = work->scope.items[i];
         const braid_recipe *recipe =
             braid_entry_is_kept(entry) ? braid_image_find(work->image, entry->relation.name) : NULL;
         if (has_new_edition(entry, recipe) || (is_made_by(entry, recipe) && find_edits_upstream(work, entry).is_found))
@@ -94,9 +96,10 @@ static braid_status save_what_edits_reach(reconciliation *work)
 
 // A reader that stays is compiled again, though its plan is the same: it chooses among streams, or names a map, which
 // keeps no list of its readers.
-static void doubt_readers(const braid_entry *leaving)
+static void doubt_readers(reconciliation *work, const braid_entry *leaving)
 {
     const braid_runtime *runtime = leaving->runtime;
+    work->has_doubted_readers |= leaving->relation.kind == BRAID_SQL_MAP || braid_entry_find_reader(leaving);
     BRAID_RING_EACH(link, &leaving->links.readers) {
         link->entry->keeping.is_plan_in_doubt |= link->entry->relation.kind == BRAID_SQL_QUERY;
     }
@@ -107,19 +110,18 @@ static void doubt_readers(const braid_entry *leaving)
 
 static braid_status set_aside(reconciliation *work)
 {
-    const braid_runtime *runtime = work->runtime;
     BRAID_TRY(save_what_edits_reach(work));
     for (size_t i = 0; i < work->leaving.count; i++)
         braid_entry_set_named(work->leaving.items[i], false);
-    for (size_t i = 0; i < runtime->entries.count; i++) {
-        braid_entry *entry = runtime->entries.items[i];
+    for (size_t i = 0; i < work->scope.count; i++) {
+        braid_entry *entry = work->scope.items[i];
         if (!braid_entry_is_kept(entry) || is_made_by(entry, braid_image_find(work->image, entry->relation.name)))
             continue;
         BRAID_TRY(note(work, &work->leaving, entry));
         braid_entry_set_named(entry, false);
     }
     for (size_t i = 0; i < work->leaving.count; i++)
-        doubt_readers(work->leaving.items[i]);
+        doubt_readers(work, work->leaving.items[i]);
     return BRAID_OK;
 }
 
@@ -299,13 +301,26 @@ static braid_status bring(reconciliation *work, braid_recipe *recipe)
     return make_from_text(work, recipe);
 }
 
+// A partial image has no recipes for the readers of what it takes away.
+static braid_status bring_doubted(reconciliation *work)
+{
+    const braid_entry_list *entries = &work->runtime->entries;
+    for (size_t i = 0; work->image->is_partial && work->has_doubted_readers && i < entries->count; i++) {
+        braid_entry *entry = entries->items[i];
+        if (entry->keeping.is_plan_in_doubt && braid_entry_is_kept(entry) &&
+            !braid_image_find(work->image, entry->relation.name))
+            BRAID_TRY(note(work, &work->queries, entry));
+    }
+    return BRAID_OK;
+}
+
 // ---- The whole
 
 static braid_status doubt_plans(reconciliation *work)
 {
     braid_runtime *runtime = work->runtime;
-    for (size_t i = 0; i < runtime->entries.count; i++) {
-        braid_entry *entry = runtime->entries.items[i];
+    for (size_t i = 0; i < work->scope.count; i++) {
+        braid_entry *entry = work->scope.items[i];
         uint64_t before, after;
         if (entry->relation.kind != BRAID_SQL_QUERY || !braid_entry_is_kept(entry))
             continue;
@@ -319,10 +334,9 @@ static braid_status doubt_plans(reconciliation *work)
 
 static bool changes_entries(const reconciliation *work)
 {
-    const braid_runtime *runtime = work->runtime;
     size_t kept = 0;
-    for (size_t i = 0; i < runtime->entries.count; i++) {
-        const braid_entry *entry = runtime->entries.items[i];
+    for (size_t i = 0; i < work->scope.count; i++) {
+        const braid_entry *entry = work->scope.items[i];
         if (!braid_entry_is_kept(entry))
             continue;
         const braid_recipe *recipe = braid_image_find(work->image, entry->relation.name);
@@ -343,7 +357,8 @@ static braid_status catch_up(reconciliation *work)
 static braid_status take_graph(reconciliation *work)
 {
     braid_runtime *runtime = work->runtime;
-    const braid_status status = braid_history_restore(&runtime->history, &runtime->memory, &work->image->history);
+    const braid_status status = (work->image->is_partial ? braid_history_extend : braid_history_restore)(
+        &runtime->history, &runtime->memory, &work->image->history);
     if (status != BRAID_OK)
         return status == BRAID_ERR_DATA ? braid_fail(work->error, status, "the history is damaged")
                                         : braid_fail_memory(work->error);
@@ -363,6 +378,10 @@ static braid_status follow_pause(const reconciliation *work, const braid_recipe 
 static braid_status reconcile(reconciliation *work)
 {
     braid_image *image = work->image;
+    if (!image->is_partial)
+        work->scope = work->runtime->entries;
+    else if (braid_catalog_find_all(work->runtime, image->subjects, work->arena, &work->scope) != BRAID_OK)
+        return braid_fail_memory(work->error);
     if (image->graph)
         BRAID_TRY(doubt_plans(work));
     BRAID_TRY(catch_up(work));
@@ -372,6 +391,7 @@ static braid_status reconcile(reconciliation *work)
     drop_unused(work);
     for (size_t i = 0; i < image->recipes.count; i++)
         BRAID_TRY(bring(work, &image->recipes.items[i]));
+    BRAID_TRY(bring_doubted(work));
     BRAID_TRY(install_queries(work));
     BRAID_TRY(braid_state_restore(work->runtime, image, work->error));
     for (size_t i = 0; i < image->recipes.count; i++)
@@ -402,6 +422,17 @@ static int by_order(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
+// What is new mostly belongs at the end, where it is.
+static void sort_entries(const braid_runtime *runtime)
+{
+    braid_entry **entries = runtime->entries.items;
+    size_t sorted = 1;
+    while (sorted < runtime->entries.count && entries[sorted - 1]->order <= entries[sorted]->order)
+        sorted++;
+    if (sorted < runtime->entries.count)
+        qsort((void *)entries, runtime->entries.count, sizeof(braid_entry *), by_order);
+}
+
 braid_status braid_image_apply(braid_runtime *runtime, braid_image *image, bool takes_settings, braid_error *error)
 {
     reconciliation work = {runtime, image, &image->arena, .error = error};
@@ -415,7 +446,7 @@ braid_status braid_image_apply(braid_runtime *runtime, braid_image *image, bool 
         tidy_up(&work);
     runtime->choosing.may_wait = false;
     runtime->keeping.image = NULL;
-    qsort(runtime->entries.items, runtime->entries.count, sizeof(braid_entry *), by_order);
+    sort_entries(runtime);
     runtime->next_order = image->next_order;
     runtime->settings = settings;
     runtime->zone = zone;
@@ -425,27 +456,5 @@ braid_status braid_image_apply(braid_runtime *runtime, braid_image *image, bool 
         runtime->keeping.checkpoint_interval_us = image->checkpoint_interval_us;
         status = take_settings(runtime, &image->settings, error);
     }
-    return status;
-}
-
-static void forward_notice(const char *text, void *runtime)
-{
-    braid_runtime_tell(runtime, "%s", text);
-}
-
-braid_status braid_runtime_import(braid_runtime *runtime, const char *bytes, size_t length, braid_error *error)
-{
-    BRAID_TRY(braid_runtime_enter(runtime, error));
-    braid_image image;
-    const braid_script script = {.on_notice = forward_notice, .user = runtime};
-    runtime->script = &script;
-    braid_status status = braid_image_load(runtime, &(braid_snapshot){bytes, bytes + length, false}, &image, error);
-    if (status == BRAID_OK)
-        status = braid_image_apply(runtime, &image, true, error);
-    braid_image_fini(&image);
-    runtime->script = NULL;
-    if (status == BRAID_OK)
-        status = braid_home_commit(runtime, error);
-    braid_runtime_leave(runtime);
     return status;
 }

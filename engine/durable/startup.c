@@ -275,7 +275,8 @@ braid_status braid_startup_review(const braid_statement *statement, statement_ru
     if (runtime->script->is_startup)
         return run_if_new(home, statement, run);
     BRAID_TRY(braid_statement_dispatch(statement, run));
-    home->is_changed |= kind != BRAID_SQL_INSERT && kind != BRAID_SQL_SPARQL; // The log and the graph tell.
+    if (kind != BRAID_SQL_INSERT && kind != BRAID_SQL_SPARQL && !runtime->keeping.ledger.graph)
+        home->is_changed = true; // Otherwise the log, the graph or the ledger tells.
     return BRAID_OK;
 }
 

@@ -18,6 +18,9 @@ struct braid_referral {
 /// Run it in this engine after all, at most once. A failure is in the error that the delegate was given.
 braid_status braid_referral_run_here(const braid_referral *referral);
 
+/// Whether it makes, changes or drops a query that asks for no process. `*replaces` is set if there is such a query.
+bool braid_referral_is_routine(const braid_referral *referral, bool *replaces);
+
 // ---- What there is to place
 
 /// A stream, table, query or sink, as far as placing it goes.

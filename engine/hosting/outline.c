@@ -38,7 +38,7 @@ typedef struct {
 static braid_status add(const outlining *work, braid_entry *entry)
 {
     braid_outline outline = {
-        .name = braid_arena_print(work->arena, "%s", entry->relation.name),
+        .name = braid_arena_string(work->arena, entry->relation.name, strlen(entry->relation.name)),
         .kind = entry->relation.kind,
         .shape = braid_entry_hash_shape(entry),
         .grain_us = braid_entry_refine_grain(entry, 0),

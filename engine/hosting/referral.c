@@ -26,3 +26,21 @@ braid_status braid_referral_run_here(const braid_referral *referral)
     pthread_mutex_unlock(&runtime->lock);
     return status;
 }
+
+bool braid_referral_is_routine(const braid_referral *referral, bool *replaces)
+{
+    const braid_sql_statement *syntax = referral->syntax;
+    braid_runtime *runtime = referral->statement->runtime;
+    const bool creates = syntax->kind == BRAID_SQL_CREATE;
+    *replaces = false;
+    if (!creates || syntax->object != BRAID_SQL_QUERY)
+        return syntax->kind == BRAID_SQL_PAUSE || syntax->kind == BRAID_SQL_RESUME ||
+               (syntax->kind == BRAID_SQL_DROP && syntax->object == BRAID_SQL_QUERY);
+    pthread_mutex_lock(&runtime->lock);
+    bool asks = runtime->settings.process;
+    *replaces = braid_catalog_find(runtime, syntax->name.text);
+    pthread_mutex_unlock(&runtime->lock);
+    for (size_t i = 0; i < syntax->options.count; i++)
+        asks |= braid_name_equal(syntax->options.items[i].key.text, "process");
+    return !asks;
+}

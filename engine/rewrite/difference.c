@@ -29,6 +29,13 @@ static size_t cancel_out(braid_graph_change *changes, size_t count)
     return kept;
 }
 
+void braid_difference_condense(braid_difference *difference)
+{
+    if (difference->count)
+        qsort(difference->items, difference->count, sizeof *difference->items, by_quad);
+    difference->count = cancel_out(difference->items, difference->count);
+}
+
 braid_status braid_difference_extend(braid_difference *difference, const braid_graph *edit, braid_arena *arena)
 {
     size_t count;
@@ -42,7 +49,7 @@ braid_status braid_difference_extend(braid_difference *difference, const braid_g
     memcpy(all, changes, count * sizeof *all);
     for (size_t i = 0; i < difference->count; i++)
         all[count + i] = difference->items[i];
-    qsort(all, total, sizeof *all, by_quad);
-    *difference = (braid_difference){all, cancel_out(all, total), total};
+    *difference = (braid_difference){all, total, total};
+    braid_difference_condense(difference);
     return BRAID_OK;
 }

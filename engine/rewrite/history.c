@@ -85,6 +85,23 @@ static void file_draft(braid_history *history)
     braid_history_blank_draft(history);
 }
 
+uint64_t braid_history_last_number(const braid_history *history)
+{
+    return history->newest ? history->newest->number : 0;
+}
+
+void braid_history_cut_after(braid_history *history, uint64_t number)
+{
+    braid_record **place = &history->oldest;
+    history->newest = NULL;
+    for (history->count = 0; *place && (*place)->number <= number; history->count++) {
+        history->newest = *place;
+        place = &(*place)->newer;
+    }
+    braid_history_fini(&(braid_history){.oldest = *place});
+    *place = NULL;
+}
+
 static const char *verb_for(const braid_touch *touch)
 {
     if (touch->was == touch->is)
@@ -99,7 +116,7 @@ void braid_history_record(braid_history *history, const braid_transaction *trans
     if (!record || !transaction->said ||
         (!transaction->difference.count && !*record->texts[CHANGED] && !*record->texts[RESET]))
         return;
-    record->number = history->newest ? history->newest->number + 1 : 1;
+    record->number = braid_history_last_number(history) + 1;
     record->time_us = time_us;
     record->added = 0;
     for (size_t i = 0; i < transaction->difference.count; i++)
@@ -137,11 +154,15 @@ braid_status braid_run_show_history(const braid_statement *statement)
 
 // ---- As bytes
 
-void braid_history_save(const braid_history *history, braid_buffer *out)
+void braid_history_save(const braid_history *history, uint64_t after, braid_buffer *out)
 {
+    const braid_record *record = history->oldest;
+    size_t count = history->count;
+    for (; record && record->number <= after; record = record->newer)
+        count--;
     braid_save_word(out, HISTORY_VERSION);
-    braid_save_word(out, history->count);
-    for (const braid_record *record = history->oldest; record; record = record->newer) {
+    braid_save_word(out, count);
+    for (; record; record = record->newer) {
         const uint64_t words[] = {record->number, (uint64_t)record->time_us, record->added, record->removed};
         for (size_t i = 0; i < BRAID_COUNT(words); i++)
             braid_save_word(out, words[i]);
@@ -172,7 +193,9 @@ static braid_status load_records(braid_history *history, braid_memory *memory, b
     for (uint64_t left = braid_load_word(in); left && !in->damaged; left--) {
         BRAID_TRY(braid_history_open_draft(history, memory));
         load_record(in, history->draft);
-        file_draft(history);
+        if (history->draft->number > braid_history_last_number(history))
+            file_draft(history);
+        braid_history_blank_draft(history);
     }
     return in->damaged ? BRAID_ERR_DATA : braid_history_open_draft(history, memory);
 }
@@ -185,4 +208,9 @@ braid_status braid_history_restore(braid_history *history, braid_memory *memory,
     if (status == BRAID_OK)
         *history = loaded;
     return status;
+}
+
+braid_status braid_history_extend(braid_history *history, braid_memory *memory, braid_snapshot *in)
+{
+    return in->next ? load_records(history, memory, in) : BRAID_OK;
 }

@@ -46,6 +46,9 @@ typedef BRAID_ARRAY(braid_graph_change) braid_difference;
 /// Add what an edit has done to the difference that led to the version that it began as.
 braid_status braid_difference_extend(braid_difference *difference, const braid_graph *edit, braid_arena *arena);
 
+/// Make a difference of the changes that a run of edits has made.
+void braid_difference_condense(braid_difference *difference);
+
 // ---- touched.c
 
 /// A stream, table, query or sink whose description a difference changes.
@@ -96,9 +99,15 @@ void braid_history_note_reset(braid_history *history, const char *name, const ch
 /// Record a transaction that is being committed, if it was said and has changed something.
 void braid_history_record(braid_history *history, const braid_transaction *transaction, int64_t time_us);
 
-/// Write all of it, or replace it with what was written. Damaged bytes give BRAID_ERR_DATA, and change nothing.
-void braid_history_save(const braid_history *history, braid_buffer *out);
+/// That of the newest record, or 0; and forget the records after it.
+uint64_t braid_history_last_number(const braid_history *history);
+void braid_history_cut_after(braid_history *history, uint64_t number);
+
+/// Write the records after a number. Replace all with what was written: damaged bytes give BRAID_ERR_DATA, and change
+/// nothing. Or add those of them that are new, if there are any bytes.
+void braid_history_save(const braid_history *history, uint64_t after, braid_buffer *out);
 braid_status braid_history_restore(braid_history *history, braid_memory *memory, braid_snapshot *in);
+braid_status braid_history_extend(braid_history *history, braid_memory *memory, braid_snapshot *in);
 
 braid_status braid_run_show_history(const braid_statement *statement);
 

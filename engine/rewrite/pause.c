@@ -12,6 +12,7 @@ braid_status braid_run_pause(const braid_statement *statement)
     if (entry->relation.kind != BRAID_SQL_QUERY)
         return braid_fail_at(statement->error, BRAID_ERR_INVALID, name.position, "\"%s\" is a %s, not a query",
                              entry->relation.name, braid_sql_object_name(entry->relation.kind));
+    braid_ledger_note_entry(runtime, entry->relation.name);
     BRAID_TRY(braid_history_open_draft(&runtime->history, &runtime->memory));
     BRAID_TRY(braid_unit_read_figures(entry->program->unit, statement->arena, &figures));
     BRAID_TRY(braid_runtime_explain_wait(braid_unit_set_paused(entry->program->unit, pauses), statement->error));

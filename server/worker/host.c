@@ -5,17 +5,26 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+static bool changes_catalog(const braid_message *order)
+{
+    return order->kind == BRAID_ORDER_ADOPT || order->kind == BRAID_ORDER_AMEND;
+}
+
 // ---- Orders that wait for the disk are carried out on a thread of their own, so that rows do not
 
-// A change to the catalog may replace the mirrors that rows are being run into.
+// A change to the catalog may replace the mirrors that rows are being run into. One that will be logged must have
+// the same place among the logged rows as it had among the running ones.
 static bool may_go_aside(const braid_host *host)
 {
     const braid_message *order = &host->order;
     if (host->is_held)
         return false;
+    if (order->kind == BRAID_ORDER_AMEND && order->flags & BRAID_AMENDS_ONLY_QUERIES &&
+        braid_intakes_may_be_logged(host))
+        return false;
     return order->kind == BRAID_ORDER_EXEC ||
            (order->kind == BRAID_ORDER_DRAIN && !(order->flags & BRAID_DRAIN_HOLDS)) ||
-           (order->kind == BRAID_ORDER_ADOPT && !braid_intakes_feed_mirrors(host));
+           (changes_catalog(order) && !braid_intakes_feed_mirrors(host));
 }
 
 static void *carry_out_aside(void *user)
@@ -70,7 +79,7 @@ static bool must_wait(braid_host *host)
     const braid_message *order = &host->order;
     host->is_catching_up = follows_rows(order) && braid_intakes_are_behind(host);
     return host->is_catching_up ||
-           (host->parked_intakes && (order->kind == BRAID_ORDER_ADOPT || order->kind == BRAID_ORDER_STOP));
+           (host->parked_intakes && (changes_catalog(order) || order->kind == BRAID_ORDER_STOP));
 }
 
 static braid_status take_order(braid_host *host, braid_error *error)
@@ -146,7 +155,6 @@ braid_status braid_host_run(braid_memory *memory, braid_logger *log, braid_error
                        .log = log,
                        .arena.memory = memory,
                        .name = "worker",
-                       .hosted.memory = memory,
                        .baton = {.lock = PTHREAD_MUTEX_INITIALIZER, .passed = PTHREAD_COND_INITIALIZER},
                        .lock = PTHREAD_MUTEX_INITIALIZER};
     braid_status status = start(&host, error);
@@ -163,7 +171,7 @@ braid_status braid_host_run(braid_memory *memory, braid_logger *log, braid_error
     braid_watch_free(host.watch);
     braid_link_free(host.orders);
     braid_free(host.unclosed.items);
-    braid_buffer_fini(&host.hosted);
+    braid_name_set_fini(&host.hosted);
     braid_arena_fini(&host.arena);
     return status;
 }

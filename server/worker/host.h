@@ -19,6 +19,12 @@ typedef struct {
     uint64_t turn, last_turn;
 } braid_baton;
 
+/// A copy of a list of names, in which one is found at once.
+typedef struct {
+    braid_buffer list;
+    braid_map names;
+} braid_name_set;
+
 typedef struct {
     braid_audience audience; ///< The supervisor.
     braid_memory *memory;
@@ -36,7 +42,7 @@ typedef struct {
     braid_baton baton;
     braid_watch *watch;
     braid_runtime *runtime;
-    braid_buffer hosted;       ///< A list of the entries that run here.
+    braid_name_set hosted;     ///< The entries that run here.
     braid_selection selection; ///< If it is there for a bare SELECT.
     bool is_selecting;
     bool is_held, has_stopped;
@@ -82,6 +88,13 @@ void braid_host_finish_closing(braid_host *host);
 braid_status braid_host_say(void *user, const braid_message *part, braid_error *error);
 braid_status braid_host_open_watch(braid_host *host, bool spin, braid_error *error);
 
+// names.c
+
+/// Replace what it holds. Zero is an empty set.
+braid_status braid_name_set_fill(braid_name_set *set, braid_memory *memory, braid_span list, braid_error *error);
+bool braid_name_set_has(void *set, const char *name);
+void braid_name_set_fini(braid_name_set *set);
+
 // baton.c
 
 /// Relieve the holder, if it has been in one call since the last look and a sink is blocked. The reporting thread's.
@@ -120,6 +133,7 @@ braid_status braid_intakes_hold(braid_host *host, bool is_held, braid_error *err
 /// Find the units again after a change to the catalog.
 void braid_intakes_refresh(braid_host *host);
 bool braid_intakes_feed_mirrors(const braid_host *host);
+bool braid_intakes_may_be_logged(const braid_host *host);
 
 /// Put a reject down to the writer whose rows this thread is running, if it is.
 void braid_intake_note_reject(const braid_reject *reject);

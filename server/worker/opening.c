@@ -16,6 +16,14 @@ bool braid_intakes_feed_mirrors(const braid_host *host)
     return false;
 }
 
+bool braid_intakes_may_be_logged(const braid_host *host)
+{
+    for (size_t i = 0; i < host->intakes.count; i++)
+        if (host->intakes.items[i]->terms.is_replayable || host->intakes.items[i]->inlet.is_table)
+            return true;
+    return false;
+}
+
 // A mirror that has taken another's place has not heard its watermark.
 void braid_intakes_refresh(braid_host *host)
 {

@@ -42,8 +42,8 @@ static void on_notice(void *user, const char *text)
 
 static bool hosts(void *user, const char *name)
 {
-    const braid_host *host = user;
-    return host->is_selecting || braid_list_has(braid_span_in(&host->hosted), name);
+    braid_host *host = user;
+    return host->is_selecting || braid_name_set_has(&host->hosted, name);
 }
 
 // ---- Orders
@@ -110,15 +110,17 @@ static braid_status begin(braid_host *host, const braid_message *order, BRAID_UN
     return hold(host, true, error);
 }
 
-static braid_status adopt(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
-                          braid_error *error)
+static braid_status take_catalog(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error)
 {
-    host->hosted.length = 0;
-    braid_buffer_add(&host->hosted, order->text.bytes, order->text.length);
-    if (host->hosted.failed)
-        return braid_fail_memory(error);
+    const braid_span body = order->body;
+    bool owes_checkpoint = false;
+    BRAID_TRY(braid_name_set_fill(&host->hosted, host->memory, order->text, error));
     is_obeying = true;
-    const braid_status status = braid_runtime_adopt(host->runtime, order->body.bytes, order->body.length, error);
+    const braid_status status =
+        order->kind == BRAID_ORDER_ADOPT
+            ? braid_runtime_adopt(host->runtime, body.bytes, body.length, error)
+            : braid_runtime_amend(host->runtime, body.bytes, body.length, &owes_checkpoint, error);
+    *number = owes_checkpoint;
     is_obeying = false;
     if (!host->is_busy)
         braid_intakes_refresh(host);
@@ -142,18 +144,16 @@ static braid_status drain(braid_host *host, const braid_message *order, uint64_t
     return braid_runtime_flush(host->runtime, error);
 }
 
-static bool is_listed(void *list, const char *name)
-{
-    return braid_list_has(*(const braid_span *)list, name);
-}
-
 // A query that reads a whole table of another worker must find its mirror filled.
 static braid_status release(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
                             braid_error *error)
 {
-    braid_span wanted = order->text;
+    braid_name_set wanted = {0};
     braid_error later;
-    const braid_status started = braid_runtime_start_wanted(host->runtime, is_listed, &wanted, error);
+    braid_status started = braid_name_set_fill(&wanted, host->memory, order->text, error);
+    if (started == BRAID_OK)
+        started = braid_runtime_start_wanted(host->runtime, braid_name_set_has, &wanted, error);
+    braid_name_set_fini(&wanted);
     const braid_status released = hold(host, false, started == BRAID_OK ? error : &later);
     return started == BRAID_OK ? released : started;
 }
@@ -312,8 +312,9 @@ static braid_status stop(braid_host *host, BRAID_UNUSED const braid_message *ord
 
 braid_status braid_host_carry_out(braid_host *host, braid_error *error)
 {
-    static order_runner *const runners[] = {begin, adopt,          drain,         release, open_channel, close_channel,
-                                            exec,  prepare_select, finish_select, reject,  glance,       stop};
+    static order_runner *const runners[] = {begin,        take_catalog,  take_catalog, drain,          release,
+                                            open_channel, close_channel, exec,         prepare_select, finish_select,
+                                            reject,       glance,        stop};
     const braid_message *order = &host->order;
     braid_error failure;
     uint64_t number = 0;

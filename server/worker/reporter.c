@@ -13,17 +13,6 @@ typedef struct {
     int64_t taken_ns;
 } sample;
 
-// A table is two units, of which the later holds the rows. Subscriptions and relays have the name of what they read.
-static bool add_entry(sample *now, const braid_figures *figures)
-{
-    if (figures->is_sink && strcmp(figures->kind, "sink") != 0)
-        return true;
-    braid_entry_report *known = braid_report_find(&now->report, figures->name);
-    if (known && known->figures.is_source)
-        known->figures = *figures;
-    return known || braid_arena_push(&now->arena, &now->report.entries, (braid_entry_report){.figures = *figures});
-}
-
 static uint64_t rows_of(const braid_figures *figures)
 {
     return figures->is_sink ? figures->rows_in : figures->rows_out;
@@ -60,8 +49,7 @@ static void take_sample(braid_host *host, sample *now)
         return;
     now->report.memory_bytes = atomic_load(&braid_runtime_memory(runtime)->used_bytes);
     now->report.checkpoints = braid_runtime_checkpoint_report(runtime);
-    for (size_t i = 0; i < units.count && add_entry(now, &units.items[i]); i++)
-        continue;
+    (void)braid_report_list(&now->report, units, &now->arena);
 }
 
 static void answer(braid_host *host, uint64_t id, const sample *before)

@@ -52,7 +52,7 @@ static void test_it_is_saved_and_restored_whole_or_not_at_all(void **state)
     braid_runtime *runtime = other->runtime;
     braid_buffer saved = {.memory = &r->memory};
     const char *history = run(r, STREAM ";" FACT "; SHOW HISTORY");
-    braid_history_save(&r->runtime->history, &saved);
+    braid_history_save(&r->runtime->history, 0, &saved);
     for (size_t length = 0; length <= saved.length; length++) {
         braid_snapshot in = {saved.bytes, saved.bytes + length, false};
         assert_int_equal(braid_history_restore(&runtime->history, &runtime->memory, &in),

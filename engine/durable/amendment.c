@@ -1,0 +1,103 @@
+// Following the catalog of another engine: whole, or by an amendment, which costs only what it changes.
+#include "home.h"
+
+static void forward_notice(const char *text, void *runtime)
+{
+    braid_runtime_tell(runtime, "%s", text);
+}
+
+static braid_status apply_and_tell(braid_runtime *runtime, braid_image *image, braid_error *error)
+{
+    const braid_script script = {.on_notice = forward_notice, .user = runtime};
+    runtime->script = &script;
+    const braid_status status = braid_image_apply(runtime, image, true, error);
+    runtime->script = NULL;
+    return status;
+}
+
+braid_status braid_runtime_import(braid_runtime *runtime, const char *bytes, size_t length, braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    braid_image image;
+    braid_status status = braid_image_load(runtime, &(braid_snapshot){bytes, bytes + length, false}, &image, error);
+    if (status == BRAID_OK) {
+        braid_home_owe_checkpoint(runtime->keeping.home);
+        status = apply_and_tell(runtime, &image, error);
+    }
+    braid_image_fini(&image);
+    if (status == BRAID_OK)
+        status = braid_home_commit(runtime, error);
+    braid_runtime_leave(runtime);
+    return status;
+}
+
+// ---- Whether its place in the log says all that a restart needs
+
+// A file is read again from the checkpoint, and a url's rows are logged by a thread of their own.
+static braid_status stop_at_unordered(braid_entry *entry, BRAID_UNUSED void *user)
+{
+    const bool is_read_here = entry->relation.kind == BRAID_SQL_STREAM && entry->input && !entry->is_remote;
+    const bool is_unordered = is_read_here && ((entry->input->request.path && entry->input->started) ||
+                                               (entry->endpoint && entry->keeping.is_durable));
+    return is_unordered ? BRAID_ERR_STATE : BRAID_OK;
+}
+
+// A query that others have read is left out, since a restart does not know where it ran once it has been dropped.
+static bool is_replayable(braid_entry *entry)
+{
+    return entry->relation.kind == BRAID_SQL_QUERY && !entry->keeping.was_read && !entry->program->takes_snapshots &&
+           braid_entry_visit_upstream(entry, ++entry->runtime->searches, stop_at_unordered, NULL) == BRAID_OK;
+}
+
+static bool are_replayable(const braid_runtime *runtime, braid_name_list names)
+{
+    for (size_t i = 0; i < names.count; i++) {
+        braid_entry *entry = braid_catalog_find(runtime, names.items[i]);
+        if (entry && !is_replayable(entry))
+            return false;
+    }
+    return !runtime->choosing.followers.count;
+}
+
+// ---- Amending
+
+// Rows that wait in the log were accepted before it, so they run before it.
+static braid_status amend(braid_runtime *runtime, braid_snapshot in, braid_image *image, braid_error *error)
+{
+    braid_home *home = runtime->keeping.home;
+    const braid_snapshot whole = in;
+    BRAID_TRY(braid_amendment_load(runtime, &in, image, error));
+    if (home)
+        BRAID_TRY(braid_journal_replay(home, error));
+    const bool were_replayable = are_replayable(runtime, image->subjects);
+    const braid_status status = apply_and_tell(runtime, image, error);
+    if (status == BRAID_OK && were_replayable && are_replayable(runtime, image->subjects))
+        braid_journal_amend(home, whole.next, (size_t)(whole.end - whole.next));
+    else
+        braid_home_owe_checkpoint(home);
+    return status;
+}
+
+braid_status braid_runtime_amend(braid_runtime *runtime, const char *bytes, size_t length, bool *owes_checkpoint,
+                                 braid_error *error)
+{
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    braid_image image;
+    const braid_status status = amend(runtime, (braid_snapshot){bytes, bytes + length, false}, &image, error);
+    braid_image_fini(&image);
+    if (runtime->keeping.home)
+        braid_keeper_follow_interval(runtime->keeping.home);
+    *owes_checkpoint = runtime->keeping.home && runtime->keeping.home->owes_checkpoint;
+    braid_runtime_leave(runtime);
+    return status;
+}
+
+braid_status braid_amendment_replay(braid_runtime *runtime, braid_snapshot *in, braid_error *error)
+{
+    braid_image image;
+    braid_status status = braid_amendment_load(runtime, in, &image, error);
+    if (status == BRAID_OK)
+        status = braid_image_apply(runtime, &image, true, error);
+    braid_image_fini(&image);
+    return status;
+}
