@@ -117,6 +117,7 @@ static void stop(braid_runtime *runtime, braid_unit *unit)
 
 void braid_entry_drop(braid_entry *entry)
 {
+    braid_ledger_note_entry(entry->runtime, entry->relation.name); // While it can still be described.
     braid_endpoint_release(entry->endpoint);
     if (entry->outlet)
         braid_outlet_detach(entry->outlet);
@@ -144,6 +145,7 @@ void braid_entry_free(braid_entry *entry)
     braid_program_free(entry->program);
     braid_atlas_release(entry->relation.atlas);
     braid_entry_unlink(entry);
+    braid_entry_unlist_file(entry);
     if (entry->input) {
         braid_unit_free(entry->input->source);
         braid_reader_close(entry->input->reader);

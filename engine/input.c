@@ -112,7 +112,7 @@ braid_status braid_input_open_file(braid_entry *entry, braid_error *error)
     size_t files = 0;
     if (input->reader)
         return BRAID_OK;
-    for (size_t i = 0; i < runtime->entries.count; i++)
+    for (size_t i = 0; i < runtime->entries.count && files <= MANY_FILES; i++)
         files += runtime->entries.items[i]->input && runtime->entries.items[i]->input->request.path;
     input->request.chunk_bytes = files > MANY_FILES ? SMALL_CHUNK_BYTES : 0;
     input->request.keep_waiting = is_uninterrupted;
@@ -132,13 +132,14 @@ static bool is_standard_input(const braid_entry *entry)
 static braid_status check_file(braid_entry *entry, braid_error *error)
 {
     const braid_runtime *runtime = entry->runtime;
-    for (size_t i = 0; i < runtime->entries.count; i++) {
+    for (size_t i = 0; is_standard_input(entry) && i < runtime->entries.count; i++) {
         const braid_entry *other = runtime->entries.items[i];
-        if (other != entry && other->is_named && is_standard_input(entry) && is_standard_input(other))
+        if (other != entry && other->is_named && is_standard_input(other))
             return braid_fail(error, BRAID_ERR_INVALID, "standard input is read by \"%s\" already",
                               other->relation.name);
     }
-    BRAID_TRY(braid_sink_check_unwritten(runtime, entry->input->request.path, entry->input->request.shown_path, error));
+    BRAID_TRY(braid_file_check_unwritten(runtime, entry->input->request.path, entry->input->request.shown_path, error));
+    BRAID_TRY(braid_entry_list_file(entry, entry->input->request.path, error));
     return braid_read_request_check(&entry->input->request, entry->arena.memory, error);
 }
 

@@ -54,6 +54,7 @@ struct braid_entry {
     braid_outlet *outlet;  ///< Of a sink, or a bare SELECT.
     braid_outlet *outlets; ///< Those that read it.
     const char *sink_path, *shown_sink_path;
+    uint64_t file_keys[2]; ///< Under which it is in the runtime's `files`; or 0.
     const char *title;     ///< What failures call a bare SELECT.
     braid_script script;   ///< Where a bare SELECT's rows and figures go.
     bool owes_analysis;    ///< EXPLAIN ANALYZE reports on it when its input has been read.
@@ -76,7 +77,7 @@ struct braid_runtime {
     pthread_mutex_t lock;
 
     braid_entry_list entries; ///< In the order in which they were made.
-    braid_map names;
+    braid_map names, files;
     braid_link awaiting; ///< The head of those that await a start.
     uint64_t next_order, selects, searches;
     braid_registry registry;
@@ -271,9 +272,17 @@ void braid_outlet_free(braid_outlet *outlet);
 
 braid_status braid_sink_make(braid_entry *entry, const braid_statement *statement);
 
-/// Refuse to read a file that a sink writes.
-braid_status braid_sink_check_unwritten(const braid_runtime *runtime, const char *path, const char *name,
+// files.c
+
+/// Note the file that an entry reads or writes, until it is freed.
+braid_status braid_entry_list_file(braid_entry *entry, const char *path, braid_error *error);
+void braid_entry_unlist_file(braid_entry *entry);
+
+/// Refuse to read a file that a sink writes; and to write one that is read or written. `name` is for the message.
+braid_status braid_file_check_unwritten(const braid_runtime *runtime, const char *path, const char *name,
                                         braid_error *error);
+braid_status braid_file_check_unused(const braid_runtime *runtime, const char *path, const char *name,
+                                     braid_error *error);
 
 // select.c
 

@@ -109,7 +109,8 @@ braid_status braid_runtime_new(const braid_runtime_options *options, braid_runti
     if (!runtime)
         return braid_fail_memory(error);
     runtime->options = *options;
-    runtime->names.memory = runtime->registry.arena.memory = runtime->arena.memory = &runtime->memory;
+    runtime->names.memory = runtime->files.memory = runtime->registry.arena.memory = runtime->arena.memory =
+        &runtime->memory;
     init_locks(runtime);
     const braid_status status = start(runtime, error);
     if (status != BRAID_OK) {
@@ -152,6 +153,7 @@ void braid_runtime_free(braid_runtime *runtime)
     braid_registry_fini(&runtime->registry);
     braid_arena_fini(&runtime->arena);
     braid_map_fini(&runtime->names);
+    braid_map_fini(&runtime->files);
     braid_free(runtime->entries.items);
     pthread_mutex_destroy(&runtime->lock);
     pthread_mutex_destroy(&runtime->pump_lock);

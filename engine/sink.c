@@ -340,36 +340,6 @@ static braid_status settle_format(file_sink *sink, braid_error *error)
     return BRAID_OK;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return a && b && strcmp(a, "-") != 0 && stat(a, &first) == 0 && S_ISREG(first.st_mode) && stat(b, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-braid_status braid_sink_check_unwritten(const braid_runtime *runtime, const char *path, const char *name,
-                                        braid_error *error)
-{
-    for (size_t i = 0; i < runtime->entries.count; i++) {
-        const braid_entry *other = runtime->entries.items[i];
-        if (other->is_named && is_same_file(other->sink_path, path))
-            return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" is written by the sink \"%s\"", name,
-                              other->relation.name);
-    }
-    return BRAID_OK;
-}
-
-static braid_status check_unread(const braid_runtime *runtime, const char *path, const char *name, braid_error *error)
-{
-    for (size_t i = 0; i < runtime->entries.count; i++) {
-        const braid_entry *other = runtime->entries.items[i];
-        if (other->input && is_same_file(other->input->request.path, path))
-            return braid_fail(error, BRAID_ERR_INVALID, "the sink would overwrite \"%s\", which \"%s\" reads", name,
-                              other->relation.name);
-    }
-    return braid_sink_check_unwritten(runtime, path, name, error);
-}
-
 braid_status braid_sink_make(braid_entry *entry, const braid_statement *statement)
 {
     const braid_sql_statement *create = statement->syntax;
@@ -389,7 +359,8 @@ braid_status braid_sink_make(braid_entry *entry, const braid_statement *statemen
         return BRAID_ERR_INVALID;
     }
     BRAID_TRY(settle_format(&sink, error));
-    BRAID_TRY(check_unread(runtime, sink.path, sink.name, error));
+    BRAID_TRY(braid_file_check_unused(runtime, sink.path, sink.name, error));
+    BRAID_TRY(braid_entry_list_file(entry, sink.path, error));
     BRAID_TRY(braid_runtime_seal(runtime));
     entry->sink_path = sink.path;
     entry->is_remote = !braid_entry_is_hosted(entry);

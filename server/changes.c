@@ -117,6 +117,8 @@ static braid_status prepare(braid_session *session, const braid_catalog_change *
     if (!is_first && (!holds || run->holds))
         return BRAID_OK;
     run->holds = holds;
+    BRAID_TRY(
+        send(session, NULL, error)); // A worker that is started during a drain must find all of the catalog placed.
     return drain(server, holds, deadline_ns, error);
 }
 

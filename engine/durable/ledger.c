@@ -73,6 +73,7 @@ braid_status braid_runtime_draft_amendment(braid_runtime *runtime, braid_buffer 
 {
     BRAID_TRY(braid_runtime_enter(runtime, error));
     braid_ledger *ledger = &runtime->keeping.ledger;
+    braid_choosing_expect(runtime, NULL); // What the queries read decides where they can run.
     braid_difference_condense(&ledger->quads);
     const braid_status status =
         ledger->has_gaps || ledger->recipes.failed ? BRAID_ERR_NO_MEMORY : braid_amendment_save(runtime, ledger, out);

@@ -18,7 +18,8 @@ struct braid_referral {
 /// Run it in this engine after all, at most once. A failure is in the error that the delegate was given.
 braid_status braid_referral_run_here(const braid_referral *referral);
 
-/// Whether it makes, changes or drops a query that asks for no process. `*replaces` is set if there is such a query.
+/// Whether it makes a stream that has no options, or makes, changes or drops a query that asks for no process: so that
+/// no other engine has cause to refuse it. `*replaces` is set if there is such a query already.
 bool braid_referral_is_routine(const braid_referral *referral, bool *replaces);
 
 // ---- What there is to place

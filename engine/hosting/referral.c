@@ -33,6 +33,8 @@ bool braid_referral_is_routine(const braid_referral *referral, bool *replaces)
     braid_runtime *runtime = referral->statement->runtime;
     const bool creates = syntax->kind == BRAID_SQL_CREATE;
     *replaces = false;
+    if (creates && syntax->object == BRAID_SQL_STREAM)
+        return !syntax->or_replace && !syntax->options.count;
     if (!creates || syntax->object != BRAID_SQL_QUERY)
         return syntax->kind == BRAID_SQL_PAUSE || syntax->kind == BRAID_SQL_RESUME ||
                (syntax->kind == BRAID_SQL_DROP && syntax->object == BRAID_SQL_QUERY);
