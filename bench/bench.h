@@ -53,6 +53,7 @@ void bench_map(void);
 void bench_ipc(void);
 void bench_correlate(void);
 void bench_gateway(void);
+void bench_overlay(void);
 void bench_rules(void);
 void bench_aggregate_in_memory(void); ///< A part of `files`.
 void bench_choice(void);              ///< A part of `rewrite`.

@@ -16,7 +16,8 @@ static const struct {
     void (*run)(void);
 } benchmarks[] = {{"files", bench_files},         {"mjoin", bench_mjoin},     {"latency", bench_latency},
                   {"rewrite", bench_rewrite},     {"map", bench_map},         {"ipc", bench_ipc},
-                  {"correlate", bench_correlate}, {"gateway", bench_gateway}, {"rules", bench_rules}};
+                  {"correlate", bench_correlate}, {"gateway", bench_gateway}, {"overlay", bench_overlay},
+                  {"rules", bench_rules}};
 
 void bench_fail(const char *format, ...)
 {
@@ -39,13 +40,14 @@ void *bench_allocate(size_t size)
 
 static _Noreturn void usage(int status)
 {
-    (void)fputs("Usage: ./dev bench [files | mjoin | latency | rewrite | map | ipc | correlate | gateway | rules]\n"
-                "                   [FLAG]...\n\n"
-                "  --json       Print JSON in place of tables\n"
-                "  --quick      Few rounds and rows: the figures are rough\n"
-                "  --only TEXT  Only the tables whose titles hold TEXT\n"
-                "  --out DIR    Where JSON files and plots go; by default bench-results beside this program\n",
-                status ? stderr : stdout);
+    (void)fputs(
+        "Usage: ./dev bench [files | mjoin | latency | rewrite | map | ipc | correlate | gateway | overlay | rules]\n"
+        "                   [FLAG]...\n\n"
+        "  --json       Print JSON in place of tables\n"
+        "  --quick      Few rounds and rows: the figures are rough\n"
+        "  --only TEXT  Only the tables whose titles hold TEXT\n"
+        "  --out DIR    Where JSON files and plots go; by default bench-results beside this program\n",
+        status ? stderr : stdout);
     exit(status);
 }
 
