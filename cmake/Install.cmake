@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/braid")
 install(TARGETS braid)
 install(TARGETS braid_shared braid_static EXPORT braid INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-install(DIRECTORY include/braid TYPE INCLUDE)
+install(DIRECTORY include/braid TYPE INCLUDE PATTERN "bus*.h" EXCLUDE) # Those are between Braid and its own module.
 install(EXPORT braid NAMESPACE braid:: FILE braidTargets.cmake DESTINATION "${package_folder}")
 write_basic_package_version_file(braidConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/braidConfig.cmake "${PROJECT_BINARY_DIR}/braidConfigVersion.cmake" DESTINATION "${package_folder}")

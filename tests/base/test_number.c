@@ -109,7 +109,7 @@ static int significant_digits(const char *text)
 // It reads back, a digit less would not, and it is printf's rounding whenever that reads back too.
 static void check_shortest(double real)
 {
-    char ours[BRAID_NUMBER_CHARS], rounded[40], shorter[40];
+    char ours[BRAID_NUMBER_CHARS], rounded[512], shorter[512];
     ours[braid_real_print(real, ours)] = '\0';
     const int digits = significant_digits(ours);
     (void)snprintf(rounded, sizeof rounded, "%.*g", digits, real);
