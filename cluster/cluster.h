@@ -109,7 +109,7 @@ braid_status braid_cluster_publish(braid_cluster *node, braid_cluster_stream *st
 uint64_t braid_cluster_mark(const braid_cluster *node);
 bool braid_cluster_has_passed(const braid_cluster *node, uint64_t mark);
 
-/// While held, the node starts on no further batch of deliveries. It keeps its lease, and publishers come to wait.
+/// While held, the node acknowledges no deliveries, so each publisher stops within about 2 MiB. All else goes on.
 void braid_cluster_hold(braid_cluster *node, bool is_held);
 
 // ---- Figures. What they point to is valid until the next step.

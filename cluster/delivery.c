@@ -76,8 +76,6 @@ static void deliver_in_order(braid_cluster *node, const braid_cluster_stream *st
 /// A parcel was sent before its release, so waiting for it ends when it comes or when its owner is evicted.
 bool braid_delivery_on_release(braid_cluster *node, braid_peer *sender, braid_snapshot *body)
 {
-    if (node->is_held)
-        return false;
     const braid_cluster_stream *stream = braid_node_stream(node, braid_load_word(body));
     const uint64_t ticket = braid_load_word(body);
     cursor cursors[BRAID_CLUSTER_MAX_NODES];
@@ -101,5 +99,16 @@ bool braid_delivery_on_release(braid_cluster *node, braid_peer *sender, braid_sn
     if (stream)
         deliver_in_order(node, stream, cursors, count);
     braid_delivery_discard(node, sender, ticket);
+    sender->unacknowledged = ticket;
     return true;
+}
+
+void braid_delivery_acknowledge(braid_cluster *node)
+{
+    BRAID_EACH_BIT(slot, node->is_held ? 0 : node->peer_set) {
+        braid_peer *publisher = &node->peers[slot];
+        if (publisher->unacknowledged)
+            braid_channel_put(&publisher->channel, BRAID_RECORD_DELIVERED, publisher->unacknowledged);
+        publisher->unacknowledged = 0;
+    }
 }

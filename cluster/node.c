@@ -195,12 +195,12 @@ static bool see_events(braid_cluster *node)
 // ---- Records
 
 static braid_record_handler *const handlers[BRAID_RECORD_KINDS] = {
-    [BRAID_RECORD_EPOCH] = braid_adoption_on_epoch,      [BRAID_RECORD_KEEP] = braid_region_on_keep,
-    [BRAID_RECORD_FORGET] = braid_region_on_forget,      [BRAID_RECORD_PLACED] = braid_placement_on_placed,
-    [BRAID_RECORD_ROUTING] = braid_placement_on_routing, [BRAID_RECORD_READINGS] = braid_region_on_readings,
-    [BRAID_RECORD_MATCHES] = braid_delivery_on_matches,  [BRAID_RECORD_RECEIPT] = braid_outbox_on_receipt,
-    [BRAID_RECORD_RELEASE] = braid_delivery_on_release,  [BRAID_RECORD_SURVEY] = braid_survey_on_survey,
-    [BRAID_RECORD_LOAD] = braid_survey_on_load,
+    [BRAID_RECORD_EPOCH] = braid_adoption_on_epoch,       [BRAID_RECORD_KEEP] = braid_region_on_keep,
+    [BRAID_RECORD_FORGET] = braid_region_on_forget,       [BRAID_RECORD_PLACED] = braid_placement_on_placed,
+    [BRAID_RECORD_ROUTING] = braid_placement_on_routing,  [BRAID_RECORD_READINGS] = braid_region_on_readings,
+    [BRAID_RECORD_MATCHES] = braid_delivery_on_matches,   [BRAID_RECORD_RECEIPT] = braid_outbox_on_receipt,
+    [BRAID_RECORD_RELEASE] = braid_delivery_on_release,   [BRAID_RECORD_SURVEY] = braid_survey_on_survey,
+    [BRAID_RECORD_DELIVERED] = braid_outbox_on_delivered, [BRAID_RECORD_LOAD] = braid_survey_on_load,
 };
 
 /// True if it acted on any.
@@ -224,6 +224,7 @@ static void work(braid_cluster *node)
     for (bool is_moving = true; is_moving && !node->is_out_of_memory;) {
         braid_placement_advance(node);
         braid_outbox_advance(node);
+        braid_delivery_acknowledge(node);
         is_moving = braid_channel_loop(&braid_node_peer(node, node->incarnation)->channel);
         BRAID_EACH_BIT(slot, node->peer_set)
             is_moving |= act_on_records(node, &node->peers[slot]);

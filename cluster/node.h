@@ -22,6 +22,7 @@ typedef enum {
     BRAID_RECORD_MATCHES,   ///< Owner to home: publisher, ticket, rows.
     BRAID_RECORD_RECEIPT,   ///< Owner to publisher: ticket, and each home with the number of rows that it was sent.
     BRAID_RECORD_RELEASE,   ///< Publisher to home: stream, ticket, and each owner with the number of rows that it sent.
+    BRAID_RECORD_DELIVERED, ///< Home to publisher: the last ticket that it has delivered.
     BRAID_RECORD_SURVEY,    ///< Leader to owner: stream, survey.
     BRAID_RECORD_LOAD,      ///< Owner to leader: stream, survey, load.
     BRAID_RECORD_KINDS,
@@ -41,6 +42,8 @@ typedef struct {
     braid_channel channel;
     uint64_t placed, routing; ///< The stamps that it has last sent.
     uint64_t awaited;         ///< The position that ends the round of placing.
+    uint64_t delivered;       ///< The last of this node's tickets that it has acknowledged.
+    uint64_t unacknowledged;  ///< The last of its tickets that was delivered here, or 0 once it has been told.
     braid_parcel *parcels;    ///< Its rows, from their owners, that it has yet to release.
 } braid_peer;
 
@@ -248,7 +251,7 @@ void braid_outbox_forget_stream(braid_cluster *node, const braid_cluster_stream 
 bool braid_outbox_has_passed(const braid_cluster *node, uint64_t mark);
 void braid_outbox_trim(braid_cluster *node);
 void braid_outbox_fini(braid_cluster *node);
-braid_record_handler braid_outbox_on_receipt;
+braid_record_handler braid_outbox_on_receipt, braid_outbox_on_delivered;
 
 // ---- region.c: an owner's boxes, and matching
 
@@ -262,6 +265,7 @@ braid_record_handler braid_region_on_keep, braid_region_on_forget, braid_region_
 
 /// Drop a publisher's parcels up to and with a ticket.
 void braid_delivery_discard(braid_cluster *node, braid_peer *publisher, uint64_t ticket);
+void braid_delivery_acknowledge(braid_cluster *node);
 void braid_delivery_report_gap(braid_cluster *node, const braid_cluster_stream *stream, uint64_t count);
 braid_record_handler braid_delivery_on_matches, braid_delivery_on_release;
 

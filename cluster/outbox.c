@@ -29,7 +29,6 @@ struct braid_shipment {
     uint64_t first_mark, epoch, ticket;
     braid_peer_set awaited; ///< Owners while it is dispatched, and then homes.
     BRAID_ARRAY(share) shares;
-    uint64_t released_at[BRAID_CLUSTER_MAX_NODES]; ///< The position after its release, in each home's channel.
 };
 
 static size_t point_bytes(const braid_cluster_stream *stream)
@@ -212,10 +211,14 @@ static void release(braid_cluster *node, braid_shipment *shipment)
     shipment->stage = RELEASED;
     for (size_t i = 0; shipment->stream && i < shipment->shares.count; i++)
         shipment->awaited |= shipment->shares.items[i].home->bit;
-    BRAID_EACH_BIT(slot, shipment->awaited) {
+    BRAID_EACH_BIT(slot, shipment->awaited)
         release_to(shipment, &node->peers[slot]);
-        shipment->released_at[slot] = braid_channel_position(&node->peers[slot].channel);
-    }
+}
+
+bool braid_outbox_on_delivered(braid_cluster *node BRAID_UNUSED, braid_peer *sender, braid_snapshot *body)
+{
+    sender->delivered = braid_load_word(body);
+    return true;
 }
 
 static bool is_delivered(const braid_cluster *node, const braid_shipment *shipment)
@@ -223,7 +226,7 @@ static bool is_delivered(const braid_cluster *node, const braid_shipment *shipme
     if (shipment->stage != RELEASED)
         return false;
     BRAID_EACH_BIT(slot, shipment->awaited)
-        if (node->peers[slot].channel.done < shipment->released_at[slot])
+        if (node->peers[slot].delivered < shipment->ticket)
             return false;
     return true;
 }

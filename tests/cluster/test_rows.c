@@ -110,7 +110,7 @@ static void test_the_longest_row_crosses_a_bus_that_drops_messages(BRAID_UNUSED 
     finish_without_loss(w);
 }
 
-static void test_a_held_home_keeps_its_lease_and_makes_publishers_wait(BRAID_UNUSED void **state)
+static void test_a_held_home_makes_its_publishers_wait_and_nobody_else(BRAID_UNUSED void **state)
 {
     world *w = world_of(5, 3, 0);
     site *publisher = &w->sites[0], *home = &w->sites[1];
@@ -123,8 +123,15 @@ static void test_a_held_home_keeps_its_lease_and_makes_publishers_wait(BRAID_UNU
         world_run(w, 100 * MS);
     }
     assert_in_range(w->rows.count, 1000, 1024);
-    assert_int_equal(home->delivered, 0);
+    assert_in_range(home->delivered, 1, 16 * 10);
     assert_false(braid_cluster_has_passed(publisher->node, braid_cluster_mark(publisher->node)));
+
+    site *other = &w->sites[2];
+    assert_int_equal(site_subscribe_to(other, everything), BRAID_OK);
+    const site *late = must(world_start(w, "late", 0));
+    world_run(w, 100 * MS);
+    assert_true(braid_cluster_has_passed(other->node, braid_cluster_mark(other->node)));
+    assert_true(site_figures(late).is_settled);
 
     braid_cluster_hold(home->node, false);
     world_rest(w);
@@ -258,7 +265,7 @@ int main(void)
         cmocka_unit_test(test_a_reading_is_matched_once_and_an_idle_cluster_only_renews_leases),
         cmocka_unit_test(test_a_row_crosses_once_to_a_node_however_many_boxes_hold_it),
         cmocka_unit_test(test_the_longest_row_crosses_a_bus_that_drops_messages),
-        cmocka_unit_test(test_a_held_home_keeps_its_lease_and_makes_publishers_wait),
+        cmocka_unit_test(test_a_held_home_makes_its_publishers_wait_and_nobody_else),
         cmocka_unit_test(test_a_restart_of_the_broker_loses_nothing_with_or_without_its_store),
         cmocka_unit_test(test_a_death_loses_only_the_dead_nodes_rows_and_every_home_hears_of_it),
         cmocka_unit_test(test_rows_that_died_with_their_owner_are_counted),
