@@ -24,8 +24,7 @@ if(BRAID_SANITIZE)
   add_link_options(-fsanitize=${BRAID_SANITIZE})
 endif()
 if(BRAID_FUZZ)
-  # Clang's pointer check refuses NULL + 0, the end of an empty array, which GCC and Clang both define. GCC's stays on.
-  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
+  add_compile_options(-fsanitize=fuzzer-no-link -fsanitize-recover=pointer-overflow) # See tests/fuzz/libfuzzer.
   add_compile_definitions(__SANITIZE_ADDRESS__) # As GCC does: arenas then poison what is not in use.
 endif()
 

@@ -196,9 +196,11 @@ static braid_status run_select(const braid_statement *statement, statement_runne
     return BRAID_OK;
 }
 
-static braid_status forget(braid_entry *entry, braid_error *error)
+static braid_status forget_unless_read(braid_entry *entry, braid_error *error)
 {
     braid_runtime *runtime = entry->runtime;
+    if (braid_entry_find_reader(entry))
+        return BRAID_OK;
     const uint64_t first_order = braid_runtime_begin(runtime, error);
     braid_graph *edit = braid_runtime_edit(runtime);
     const braid_status status =
@@ -213,10 +215,10 @@ braid_status braid_startup_drop_unclaimed(braid_runtime *runtime, braid_error *e
 {
     for (size_t i = runtime->entries.count; i-- > 0;)
         if (runtime->entries.items[i]->keeping.origin.select && !runtime->entries.items[i]->outlet)
-            BRAID_TRY(forget(runtime->entries.items[i], error));
+            BRAID_TRY(forget_unless_read(runtime->entries.items[i], error));
     for (size_t i = runtime->entries.count; i-- > 0;)
-        if (runtime->entries.items[i]->is_file_name && !braid_entry_find_reader(runtime->entries.items[i]))
-            BRAID_TRY(forget(runtime->entries.items[i], error));
+        if (runtime->entries.items[i]->is_file_name)
+            BRAID_TRY(forget_unless_read(runtime->entries.items[i], error));
     return BRAID_OK;
 }
 

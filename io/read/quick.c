@@ -19,7 +19,7 @@ static double divide(uint64_t number, uint64_t divisor)
 
 bool braid_quick_long_real(const char *digits, size_t length, char decimal, double *out)
 {
-    if (!length)
+    if ((ptrdiff_t)length <= 0) // An empty cell that a minus follows has been taken for a sign.
         return false;
     size_t whole = braid_find_byte(braid_word_at(digits), decimal);
     if (whole == 8)

@@ -41,7 +41,12 @@ static const braid_store_format format = {"BRAIDCKP", 1, "checkpoint"};
 static const char *home, *path;
 static braid_memory memory;
 
-static void make_sample(const char *script, braid_buffer *out)
+typedef struct {
+    braid_buffer bytes;
+    size_t catalog_bytes; // The operators' state comes after these.
+} sample;
+
+static void make_sample(const char *script, sample *out)
 {
     (void)unlink(path);
     braid_runtime *runtime = must(stage_open(BRAID_EMBEDDED, home));
@@ -51,18 +56,25 @@ static void make_sample(const char *script, braid_buffer *out)
               error);
     stage_listen(runtime);
     stage_feed(runtime, 0, 7);
+    out->bytes.memory = &memory;
+    assert_ok(braid_runtime_export(runtime, &out->bytes, &error), error);
+    out->catalog_bytes = out->bytes.length;
+    braid_buffer_fini(&out->bytes);
     braid_runtime_free(runtime);
-    assert_ok(braid_store_read(path, &format, out, &error), error);
+    assert_ok(braid_store_read(path, &format, &out->bytes, &error), error);
 }
 
-static void write_patched(const braid_buffer *sample, braid_scan patches)
+static void write_patched(const sample *sound, braid_scan patches)
 {
     braid_buffer bytes = {.memory = &memory};
     braid_error error;
-    braid_buffer_add(&bytes, sample->bytes, sample->length);
-    // The last word is a place in the log, which would outlast this input.
-    while (size_of(patches))
-        take_patch(&patches, bytes.bytes, bytes.length - sizeof(uint64_t));
+    braid_buffer_add(&bytes, sound->bytes.bytes, sound->bytes.length);
+    while (size_of(patches)) {
+        // The state is the smaller part and gets most patches. The last word, a place in the log, would outlast the
+        // input.
+        const size_t start = take_choice(&patches, 4) ? sound->catalog_bytes : 0;
+        take_patch(&patches, bytes.bytes + start, bytes.length - start - sizeof(uint64_t));
+    }
     assert_ok(braid_store_write(path, &format, bytes.bytes, bytes.length, &error), error);
     braid_buffer_fini(&bytes);
 }
@@ -83,7 +95,7 @@ static bool resume(void)
 
 void fuzz_checkpoint(braid_scan input)
 {
-    static braid_buffer samples[BRAID_COUNT(scripts)];
+    static sample samples[BRAID_COUNT(scripts)];
     const size_t choice = take_choice(&input, BRAID_COUNT(scripts));
     if (!home) {
         (void)stage_folder();
@@ -91,10 +103,8 @@ void fuzz_checkpoint(braid_scan input)
         path = scratch_path("home/checkpoint");
     }
     confine(home);
-    if (!samples[choice].length) {
-        samples[choice].memory = &memory;
+    if (!samples[choice].bytes.length)
         make_sample(scripts[choice], &samples[choice]);
-    }
     write_patched(&samples[choice], input);
     assert_true(resume() || size_of(input));
     release_from_confinement();

@@ -5,8 +5,8 @@
 
 typedef void fuzz_target(braid_scan input);
 
-fuzz_target fuzz_checkpoint, fuzz_csv, fuzz_json, fuzz_nmea, fuzz_ring, fuzz_sparql, fuzz_sql, fuzz_times, fuzz_wire,
-    fuzz_wkt;
+fuzz_target fuzz_checkpoint, fuzz_cluster, fuzz_csv, fuzz_json, fuzz_nmea, fuzz_overlay, fuzz_ring, fuzz_sparql,
+    fuzz_sql, fuzz_times, fuzz_wire, fuzz_wkt;
 
 /// What one input may take. Past it, Braid must refuse the input.
 enum { FUZZ_MEMORY_BYTES = 256 << 20 };

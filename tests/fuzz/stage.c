@@ -45,6 +45,15 @@ static int64_t stopped_clock(BRAID_UNUSED void *user)
     return START_US;
 }
 
+// It unloads its plug-ins with its last topology, and loading them again takes longer than a whole input.
+static void keep_hwloc_loaded(void)
+{
+    static braid_memory memory;
+    static braid_topology topology;
+    if (!topology.hwloc)
+        assert_int_equal(braid_topology_init(&topology, &memory, "pu:1", NULL), BRAID_OK);
+}
+
 braid_runtime *stage_open(braid_runtime_mode mode, const char *directory)
 {
     const braid_runtime_options options = {.mode = mode,
@@ -54,6 +63,7 @@ braid_runtime *stage_open(braid_runtime_mode mode, const char *directory)
                                            .clock = {stopped_clock, stopped_clock, NULL}};
     braid_runtime *runtime;
     braid_error error;
+    keep_hwloc_loaded();
     return check_outcome(braid_runtime_new(&options, &runtime, &error), &error) ? runtime : NULL;
 }
 

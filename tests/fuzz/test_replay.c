@@ -66,9 +66,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_confined_statements_cannot_write_files_or_read_outside),
         TARGET(checkpoint),
+        TARGET(cluster),
         TARGET(csv),
         TARGET(json),
         TARGET(nmea),
+        TARGET(overlay),
         TARGET(ring),
         TARGET(sparql),
         TARGET(sql),

@@ -21,3 +21,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     FUZZ_TARGET((braid_scan){(const char *)bytes, (const char *)bytes + size});
     return 0;
 }
+
+void stop_at_pointer(void *place, uintptr_t base, uintptr_t result) __asm__("__ubsan_handle_pointer_overflow_abort");
+void judge_pointer(void *place, uintptr_t base, uintptr_t result) __asm__("__wrap___ubsan_handle_pointer_overflow");
+
+// Clang 14 reports NULL + 0, the end of an empty array, although it and GCC both define that. The rest are findings.
+void judge_pointer(void *place, uintptr_t base, uintptr_t result)
+{
+    if (base || result)
+        stop_at_pointer(place, base, result);
+}
