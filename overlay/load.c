@@ -69,25 +69,29 @@ static bool add_sample(builder *self, const braid_extent *box, uint64_t dice)
 static void measure_excess(builder *self)
 {
     braid_model *model = self->model;
-    const uint16_t *holder = self->holders.items;
+    const uint16_t *holders = self->holders.items;
     memset(model->excess, 0, sizeof model->excess);
-    for (size_t i = 0; i < model->samples.count; i++, holder++)
-        for (; *holder != END_OF_HOLDERS; holder++)
-            model->excess[*holder] += model->samples.items[i].weight;
-    for (size_t i = 0; i < self->map->nodes.count; i++)
-        model->excess[i] = model->excess[i] > 0 ? model->excess[i] / (double)self->loads[i]->count : 1;
+    for (size_t at = 0, sample = 0; at < self->holders.count; at++) {
+        if (holders[at] == END_OF_HOLDERS)
+            sample++;
+        else
+            model->excess[holders[at]] += model->samples.items[sample].weight;
+    }
+    for (size_t i = 0; self->loads && i < self->map->nodes.count; i++)
+        model->excess[i] =
+            self->loads[i] && model->excess[i] > 0 ? model->excess[i] / (double)self->loads[i]->count : 1;
 }
 
 // Divide each weight by the mean excess of its holders.
 static void fit_weights(builder *self)
 {
     braid_model *model = self->model;
-    const uint16_t *holder = self->holders.items;
-    for (size_t i = 0; i < model->samples.count; i++, holder++) {
+    const uint16_t *holders = self->holders.items;
+    for (size_t at = 0, sample = 0; at < self->holders.count; at++, sample++) {
         double excess = 0, count = 0;
-        for (; *holder != END_OF_HOLDERS; holder++, count++)
-            excess += model->excess[*holder];
-        model->samples.items[i].weight *= count / excess;
+        for (; holders[at] != END_OF_HOLDERS; at++, count++)
+            excess += model->excess[holders[at]];
+        model->samples.items[sample].weight *= count / excess;
     }
 }
 

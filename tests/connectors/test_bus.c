@@ -211,8 +211,9 @@ static void test_a_server_that_cannot_carry_a_cluster_is_named(BRAID_UNUSED void
         braid_error fault;
         start_broker(cases[i][0]);
         node *a = open_node(0, (braid_bus_options){0});
-        ATTEND_UNTIL(a, a->link.fault(a->link.bus.self, &fault) == BRAID_ERR_INVALID, put(a, "k", "v", 0));
-        assert_contains(fault.message, cases[i][1]);
+        ATTEND_UNTIL(a,
+                     a->link.fault(a->link.bus.self, &fault) == BRAID_ERR_INVALID && strstr(fault.message, cases[i][1]),
+                     put(a, "k", "v", 0));
         broker_stop(&the_broker);
     }
 }
