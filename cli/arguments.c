@@ -73,6 +73,19 @@ static bool take_http(braid_arguments *arguments, const char *value)
     return braid_http_is_address(value);
 }
 
+// It may hold a password, so whatever is wrong with it is left to those who do not quote it.
+static bool take_cluster(braid_arguments *arguments, const char *value)
+{
+    arguments->cluster = value;
+    return true;
+}
+
+static bool take_node(braid_arguments *arguments, const char *value)
+{
+    arguments->node = value;
+    return braid_node_name_is_valid(value);
+}
+
 static bool take_table(braid_arguments *arguments, const char *value)
 {
     arguments->table = value;
@@ -126,6 +139,8 @@ static const flag flags[] = {
     {"--plugin", TAKES_ENGINE, "a shared library", take_plugin},
     {"--dir", TAKES_DIR, "a directory", take_dir},
     {"--http", TAKES_HTTP, "PORT or HOST:PORT", take_http},
+    {"--cluster", TAKES_CLUSTER, "a URL such as nats://localhost:4222", take_cluster},
+    {"--node", TAKES_CLUSTER, "a name of up to 63 letters, digits, dots, dashes and underscores", take_node},
     {"--processes", TAKES_PROCESSES, "a number from 1 to 1024", take_processes},
     {"--where", TAKES_SELECTION, "a condition", take_where},
     {"--limit", TAKES_SELECTION, "a number of rows", take_limit},

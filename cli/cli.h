@@ -24,6 +24,7 @@ enum {
     TAKES_WITH = 1 << 14,
     TAKES_TABLE = 1 << 15,
     TAKES_HTTP = 1 << 16,
+    TAKES_CLUSTER = 1 << 17, ///< --cluster and --node.
 };
 
 /// A file's name, or the text of a -e.
@@ -38,7 +39,7 @@ typedef struct {
     BRAID_ARRAY(const char *) settings; ///< KEY=VALUE.
     BRAID_ARRAY(const char *) plugins, files, data;
     BRAID_ARRAY(const char *) named;                        ///< IRI=FILE.
-    const char *name, *format, *dir, *where, *table, *http; ///< NULL if they were not given.
+    const char *name, *format, *dir, *where, *table, *http, *cluster, *node; ///< NULL if they were not given.
     size_t cores, memory_bytes, processes;
     uint64_t limit;
     bool has_limit;
@@ -80,10 +81,11 @@ braid_status braid_read_file(const char *path, braid_buffer *out, braid_error *e
 /// In any letter case.
 bool braid_name_ends_with(const char *name, const char *ending);
 
-// demo_correlate.c and demo_map.c
+// demo_correlate.c, demo_map.c and demo_overlay.c
 
 int braid_demo_correlate(const braid_arguments *arguments);
 int braid_demo_map(const braid_arguments *arguments);
+int braid_demo_overlay(const braid_arguments *arguments);
 
 // messages.c
 

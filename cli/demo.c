@@ -157,6 +157,8 @@ static int run(braid_arguments *arguments)
         return braid_demo_map(arguments);
     if (arguments->name && strcmp(arguments->name, "correlate") == 0)
         return braid_demo_correlate(arguments);
+    if (arguments->name && strcmp(arguments->name, "overlay") == 0)
+        return braid_demo_overlay(arguments);
     if (arguments->name && strcmp(arguments->name, "disks") != 0) {
         braid_say("there is no demo \"%s\"; try \"braid demo disks\"", arguments->name);
         return EXIT_REFUSED;
@@ -176,10 +178,11 @@ static int run(braid_arguments *arguments)
 const braid_command braid_demo_command = {
     .name = "demo",
     .summary = "Take a tour on generated data",
-    .usage = "[disks | map | correlate] [--cores N]",
+    .usage = "[disks | map | correlate | overlay] [--cores N]",
     .flags_help = "  disks      The power of eight disks, joined eight ways, with and without forking (the default)\n"
                   "  map        A drive through a town that warns of an incident ahead, drawn in braid-map.svg\n"
                   "  correlate  Sensors of which a group starts to move together, drawn in braid-correlate.svg\n"
+                  "  overlay    Three servers on loopback that share out a crowd of subscriptions; needs nats-server\n"
                   "  --cores N  How many cores to use; by default all that the process may\n",
     .takes = TAKES_CORES | TAKES_NAME,
     .run = run,

@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -117,14 +118,42 @@ static int run_script(braid_server *server, const braid_arguments *arguments, co
                                            : braid_say_error(&error, script->name, script->text, script->length);
 }
 
-static int apply_setting(braid_server *server, braid_arena *arena, const char *setting)
+static bool is_of_cluster(const char *setting)
+{
+    return strncasecmp(setting, "cluster_", strlen("cluster_")) == 0;
+}
+
+// Those of a cluster are set in its terms, before there is a server; each call passes over the other kind.
+static int apply_setting(braid_server *server, braid_node_terms *terms, braid_arena *arena, const char *setting)
 {
     const char *value = strchr(setting, '=') + 1,
                *key = braid_arena_string(arena, setting, (size_t)(value - 1 - setting));
     braid_error error;
-    if ((key ? braid_server_set(server, key, value, &error) : braid_fail_memory(&error)) == BRAID_OK)
+    if (is_of_cluster(setting) != (terms != NULL))
+        return EXIT_DONE;
+    const braid_status status = !key    ? braid_fail_memory(&error)
+                                : terms ? braid_node_terms_set(terms, key, value, &error)
+                                        : braid_server_set(server, key, value, &error);
+    if (status == BRAID_OK)
         return EXIT_DONE;
     braid_say_error(&error, "--set", NULL, 0);
+    return EXIT_REFUSED;
+}
+
+static int read_terms(braid_arguments *arguments, braid_node_terms *terms)
+{
+    int status = EXIT_DONE;
+    const char *stray = arguments->node ? "--node" : NULL;
+    for (size_t i = 0; status == EXIT_DONE && i < arguments->settings.count; i++) {
+        stray = is_of_cluster(arguments->settings.items[i]) ? arguments->settings.items[i] : stray;
+        status = apply_setting(NULL, terms, &arguments->arena, arguments->settings.items[i]);
+    }
+    if (status != EXIT_DONE || (arguments->cluster ? strncasecmp(arguments->cluster, "nats://", strlen("nats://")) == 0 : !stray))
+        return status;
+    if (arguments->cluster)
+        braid_say("--cluster takes a URL such as nats://localhost:4222");
+    else
+        braid_say("%s is for a server in a cluster; add --cluster nats://HOST", stray);
     return EXIT_REFUSED;
 }
 
@@ -142,7 +171,9 @@ static int start_and_serve(braid_server *server, braid_arguments *arguments, con
     braid_error error;
     int status = EXIT_DONE;
     for (size_t i = 0; status == EXIT_DONE && i < arguments->settings.count; i++)
-        status = apply_setting(server, &arguments->arena, arguments->settings.items[i]);
+        status = apply_setting(server, NULL, &arguments->arena, arguments->settings.items[i]);
+    if (status == EXIT_DONE && braid_server_join(server, &error) != BRAID_OK)
+        return fail(&error);
     for (size_t i = 0; status == EXIT_DONE && !signalled && i < arguments->scripts.count; i++)
         status = run_script(server, arguments, &scripts[i]);
     if (status != EXIT_DONE || signalled)
@@ -159,7 +190,9 @@ static int start_and_serve(braid_server *server, braid_arguments *arguments, con
 // The workers run the very program that the supervisor does, even once an upgrade has replaced its file.
 static int supervise(braid_arguments *arguments, const braid_script_text *scripts, const char *folder)
 {
-    const braid_server_options options = {.folder = folder,
+    braid_server_options options = {.folder = folder,
+.cluster = arguments->cluster,
+.node = arguments->node,
                                           .program = "/proc/self/exe",
                                           .processes = arguments->processes,
                                           .cores = arguments->cores,
@@ -171,6 +204,8 @@ static int supervise(braid_arguments *arguments, const braid_script_text *script
     braid_server *server;
     braid_http *http = NULL;
     braid_error error;
+    if (read_terms(arguments, &options.terms) != EXIT_DONE)
+        return EXIT_REFUSED;
     prepare_process();
     if (braid_server_new(arguments->arena.memory, &options, &server, &error) != BRAID_OK)
         return fail(&error);
@@ -217,6 +252,10 @@ const braid_command braid_serve_command = {
     .usage = "[FILE.sql | -e SQL]... [FLAG]...",
     .flags_help = "  --dir DIR         Its home; by default $BRAID_DIR, or else $XDG_STATE_HOME/braid\n"
                   "  --http ADDR       Serve the web console, /metrics and more on PORT of loopback, or on HOST:PORT\n"
+                  "  --cluster URL     Join the servers on this NATS system, as in nats://localhost:4222. Credentials\n"
+                  "                    are read from NATS_USER, NATS_PASSWORD, NATS_TOKEN, NATS_CREDS, NATS_CA,\n"
+                  "                    NATS_CERT and NATS_KEY\n"
+                  "  --node NAME       Its name there; by default the machine's, with a mark of the folder\n"
                   "  --processes N     How many general workers; by default one for each NUMA node\n"
                   "  --cores N         How many cores to use; by default all that the process may\n"
                   "  --memory SIZE     Past this the largest query is stopped; by default half of the machine's\n"
@@ -224,7 +263,7 @@ const braid_command braid_serve_command = {
                   "  --plugin FILE     Load a plug-in into every process\n"
                   "  --spin            Keep the workers awake, for the lowest latency\n\n"
                   "Example: braid serve --dir /var/lib/braid plant.sql\n",
-    .takes = TAKES_SCRIPTS | TAKES_ENGINE | TAKES_CORES | TAKES_SPIN | TAKES_DIR | TAKES_PROCESSES | TAKES_HTTP,
+    .takes = TAKES_SCRIPTS | TAKES_ENGINE | TAKES_CORES | TAKES_SPIN | TAKES_DIR | TAKES_PROCESSES | TAKES_HTTP | TAKES_CLUSTER,
     .run = serve,
 };
 

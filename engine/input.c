@@ -22,7 +22,7 @@ static braid_status read_speed(const braid_sql_option *option, const char *value
 static braid_status read_option(braid_entry *entry, const braid_sql_option *option, const braid_sql_option **needs_file,
                                 braid_error *error)
 {
-    static const char *const keys[] = {"durable", "speed", "idle_timeout", "max_future", "path", NULL};
+    static const char *const keys[] = {"overlay", "durable", "speed", "idle_timeout", "max_future", "path", NULL};
     braid_input *input = entry->input;
     const bool is_stream = entry->relation.kind == BRAID_SQL_STREAM;
     const char *key = option->key.text, *value;
@@ -39,12 +39,14 @@ static braid_status read_option(braid_entry *entry, const braid_sql_option *opti
         return read_duration(option, value, &input->spec.max_future_us, error);
     if (is_stream && braid_name_equal(key, "durable"))
         return braid_option_read_flag(option, value, &entry->keeping.is_durable, error);
+    if (is_stream && braid_name_equal(key, "overlay"))
+        return BRAID_OK;
     *needs_file = option;
     if (is_stream && braid_name_equal(key, "speed"))
         return read_speed(option, value, &input->speed, error);
     const braid_status status = braid_read_options_set(&input->request.options, &entry->arena, key, value, error);
     if (status == BRAID_ERR_NOT_FOUND || (!is_stream && input->request.options.follow))
-        return braid_option_refuse(option, braid_sql_object_name(entry->relation.kind), is_stream ? keys : keys + 4,
+        return braid_option_refuse(option, braid_sql_object_name(entry->relation.kind), is_stream ? keys : keys + 5,
                                    status == BRAID_ERR_NOT_FOUND, error);
     if (status != BRAID_OK)
         braid_error_place(error, option->value.position);
@@ -177,9 +179,11 @@ braid_status braid_input_make(braid_entry *entry, const braid_sql_statement *cre
     braid_input *input = entry->input = BRAID_ARENA_NEW(&entry->arena, braid_input, 1);
     if (!input)
         return BRAID_ERR_NO_MEMORY;
+    BRAID_TRY(braid_overlay_check(entry, create, error));
     BRAID_TRY(read_options(entry, create, error));
     BRAID_TRY(find_columns(entry, create, error));
     BRAID_TRY(braid_plan_shape(&builder, create, input->read, &input->shape));
+    BRAID_TRY(braid_overlay_bind(entry, create, error));
 
     braid_source_spec *spec = &input->spec;
     spec->name = entry->relation.name;

@@ -23,6 +23,8 @@ typedef struct {
     bool started;
     bool is_wanted; ///< A SELECT has asked for it, so it starts even with no listener.
     size_t writers;
+    const char *declaration; ///< Of an overlay stream; or NULL.
+    braid_overlay_attributes overlay;
 } braid_input;
 
 /// A compiled plan and its place in the flow.

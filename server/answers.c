@@ -1,6 +1,7 @@
-// A statement's rows and notices as the parts of an answer, and lines for the log.
+// A statement's rows and notices as the parts of an answer, lines for the log, and the members of a status.
 #include "orders.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -78,4 +79,34 @@ void braid_log_print(braid_logger *log, const char *format, ...)
 void braid_log_failure(braid_logger *log, const char *context, const braid_error *failure)
 {
     braid_log_print(log, "%s: %s%s%s", context, failure->message, *failure->hint ? ". " : "", failure->hint);
+}
+
+braid_status braid_fail_undeclared(const char *stream, braid_error *error)
+{
+    return braid_fail(error, BRAID_ERR_STATE, "the overlay stream \"%s\" has been dropped from the cluster", stream);
+}
+
+// ---- Status
+
+void braid_status_add_text(braid_buffer *out, const char *key, const char *text)
+{
+    braid_buffer_print(out, "%s\"%s\":", out->length && out->bytes[out->length - 1] == '{' ? "" : ",", key);
+    if (text && *text)
+        braid_json_quote(out, text, strlen(text));
+    else
+        braid_buffer_add_string(out, "null");
+}
+
+void braid_status_add_count(braid_buffer *out, const char *key, uint64_t count, bool is_known)
+{
+    if (is_known)
+        braid_buffer_print(out, ",\"%s\":%" PRIu64, key, count);
+    else
+        braid_status_add_text(out, key, NULL);
+}
+
+void braid_status_open_object(braid_buffer *out, const char *name)
+{
+    braid_buffer_add_string(out, out->length && out->bytes[out->length - 1] == '[' ? "{" : ",{");
+    braid_status_add_text(out, "name", name);
 }

@@ -97,6 +97,8 @@ static braid_terms terms_for(const braid_server *server, const braid_conduit *co
                          .shared_ring = conduit->shared_ring,
                          .may_pass_over = !conduit->to || conduit->to->is_select,
                          .is_replayable = outline && outline->is_replayable && !*conduit->condition,
+                         .is_overlay = outline && outline->is_overlay,
+                         .follows_overlay = outline ? outline->follows_overlay : conduit->select != NULL,
                          .after_loss = end->was_lost,
                          .is_resumed = conduit->is_resumed,
                          .has_base = end->has_base,

@@ -2,13 +2,15 @@
 ///
 /// Its runtime holds the catalog and runs nothing. Whoever changes that, or finds a worker dead, works out from it what
 /// each worker should hold, and makes it so: see settle.c. All of this belongs to the holder of `lock`, unless a field
-/// says otherwise. Locks are taken in the order `lock`, the runtime's, `report_lock`.
+/// says otherwise. Locks are taken in the order `following.lock`, `lock`, the runtime's, `report_lock`.
 #pragma once
 
+#include "cluster/inside.h"
 #include "orders.h"
 
 #define BRAID_PATIENCE_NS INT64_C(10000000000)
 #define BRAID_NO_DEADLINE INT64_MAX
+#define BRAID_FIRST_WORKER "main"
 
 // ---- Placement
 
@@ -61,7 +63,7 @@ braid_status braid_placement_restore(braid_placement *placement, const char *fol
 
 // ---- Workers
 
-typedef struct {
+struct braid_process {
     char name[BRAID_PROCESS_NAME_BYTES + 1];
     uint64_t id;
     bool is_select; ///< It runs one bare SELECT, belongs to a session, and is not started again.
@@ -87,7 +89,7 @@ typedef struct {
     braid_arena report_arena;
     braid_report report;
     bool is_silent;
-} braid_process;
+};
 
 /// One end of a channel, if that is a worker's.
 typedef struct {
@@ -163,6 +165,8 @@ struct braid_server {
     int64_t reported_ns;          ///< The holder of `report_lock`'s.
     _Atomic bool reports_are_old; ///< Rows have been run since.
 
+    braid_following following;
+
     int deaths; ///< An epoll set of the workers' deaths, and of `alarm`.
     pthread_t keeper;
     bool has_keeper;
@@ -187,6 +191,9 @@ struct braid_session {
     braid_change_run run;
     size_t channels;
     uint32_t shared_rings; ///< The number of the last.
+    bool uses_overlay;            ///< It has written to one, or reads what comes from one.
+    bool has_unconfirmed_readers; ///< It may have made a reader of one whose box is not yet in effect.
+    bool follows_cluster;         ///< Its statements only repeat what the cluster has.
     uint32_t flags;        ///< Of the running request.
     uint64_t rejects;      ///< By its bare SELECTs.
 };
@@ -371,6 +378,10 @@ void braid_server_list_choices(void *user, braid_buffer *pairs);
 braid_status braid_server_read_figures(void *user, braid_arena *arena, braid_figures *figures);
 /// If `planned` names a query, its operators are listed too.
 void braid_server_describe(braid_server *server, const char *planned, braid_buffer *out);
+
+/// These need the report lock. The second puts the answer in the place of the question, or gives false.
+void braid_process_send_note(const braid_process *process, braid_message note);
+bool braid_process_inquire(braid_server *server, const braid_process *process, braid_message *message);
 
 /// Whether a worker says that a blocked sink holds up any of its rows.
 bool braid_process_is_blocked(braid_server *server, const braid_process *process);

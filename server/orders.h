@@ -39,12 +39,34 @@ typedef enum {
     /// trouble as `text` and what it has fetched as `number`; and one with no name, whose `body` lists the chosen
     /// sources.
     BRAID_ORDER_GLANCE,
+    BRAID_ORDER_JOIN, ///< Be the node `name` of the cluster whose URL is `text`. `body`: a braid_node_terms.
     BRAID_ORDER_STOP,
 
     // Notes, which have no answer.
     BRAID_NOTE_LEAVING, ///< `name`: as in braid_runtime_expect_to_lose(), or empty.
     BRAID_NOTE_MEMORY,  ///< It has the largest query, and the other processes hold `number` bytes.
+    /// `flags`: a braid_errand_kind. `descriptors`: a pipe, to which a braid_error is written when that is done.
+    BRAID_NOTE_ERRAND,
+
+    // Notes that the node answers with one TEXT.
+    /// The answer's `number` is the edition of the cluster's declarations, or 0 until the node has joined. Unless that is
+    /// the note's, its `body` lists each stream's name and then its statement.
+    BRAID_NOTE_DECLARATIONS,
+    BRAID_NOTE_CLUSTER, ///< The answer's `body` is members for the server's status, each after a comma.
 } braid_order_kind;
+
+/// What the node is waited for to do. All but NEWS fail with BRAID_ERR_IO once it has not been connected for ten seconds,
+/// and with BRAID_ERR_INVALID if the cluster has refused it.
+typedef enum {
+    BRAID_ERRAND_START,   ///< As CONNECT, but it fails as soon as there is a reason.
+    BRAID_ERRAND_CONNECT, ///< Have its place in the cluster.
+    BRAID_ERRAND_NEWS,    ///< Have declarations of another edition than the note's `number`.
+    BRAID_ERRAND_DECLARE, ///< Have every node know the stream `name`, as the catalog has it.
+    BRAID_ERRAND_DROP,    ///< Have every node forget it.
+    BRAID_ERRAND_MARK,    ///< Have its readers' boxes in effect, and its rows at every node that wants them.
+    BRAID_ERRAND_FLUSH,   ///< And then have run the rows that it has been delivered.
+    BRAID_ERRAND_KINDS,
+} braid_errand_kind;
 
 enum {
     BRAID_DRAIN_HOLDS = 1,         ///< Take no more rows from files and clients until it is released.
@@ -82,6 +104,7 @@ typedef struct {
     uint32_t shared_ring; ///< As in a braid_channel.
     bool may_pass_over;   ///< Its reader is not waited for without end.
     bool is_replayable;
+    bool is_overlay, follows_overlay; ///< As in a braid_outline.
     bool after_loss; ///< This end was open in a worker that died.
     bool is_resumed; ///< The ring is new, but the entry has had rows through another before a restart.
     bool has_base;
@@ -126,6 +149,14 @@ void braid_audience_notify(const char *text, void *user);
 /// Say a part whose body is a heading.
 braid_status braid_audience_say_heading(const braid_audience *audience, braid_message part,
                                         const braid_heading *heading, braid_error *error);
+
+/// The failure of a stream that is in the catalog, and no longer in the cluster.
+braid_status braid_fail_undeclared(const char *stream, braid_error *error);
+
+/// For a server's status: begin an object of a list; and add a member, which is null if it is empty or not known.
+void braid_status_open_object(braid_buffer *out, const char *name);
+void braid_status_add_text(braid_buffer *out, const char *key, const char *text);
+void braid_status_add_count(braid_buffer *out, const char *key, uint64_t count, bool is_known);
 
 void braid_log_print(braid_logger *log, const char *format, ...) BRAID_PRINTF(2, 3);
 

@@ -138,6 +138,7 @@ static braid_status recall(const placing *work, size_t at)
     }
     place->home = BRAID_NOWHERE;
     place->is_asked = outline->process;
+    home = outline->is_overlay ? BRAID_FIRST_WORKER : home;
     return home ? claim_home(work, home, &place->home) : BRAID_OK;
 }
 
@@ -184,7 +185,7 @@ static braid_status place_all(const placing *work, const char *used)
 static braid_status name_general_homes(braid_placement *placement)
 {
     for (size_t i = 0; i < placement->general_count; i++) {
-        placement->homes[i] = i ? braid_arena_print(&placement->arena, "main-%zu", i + 1) : "main";
+        placement->homes[i] = i ? braid_arena_print(&placement->arena, "main-%zu", i + 1) : BRAID_FIRST_WORKER;
         if (!placement->homes[i])
             return BRAID_ERR_NO_MEMORY;
     }

@@ -124,7 +124,8 @@ braid_status braid_process_start(braid_server *server, braid_process *process, b
     process->death_watch = braid_peer_watch(process->pid);
     (void)epoll_ctl(server->deaths, EPOLL_CTL_ADD, process->death_watch,
                     &(struct epoll_event){.events = EPOLLIN | EPOLLONESHOT});
-    return begin(server, process, error);
+    BRAID_TRY(begin(server, process, error));
+    return braid_process_join(server, process, error);
 }
 
 // ---- Ending

@@ -15,6 +15,17 @@ typedef void braid_logger(const char *line);
 
 typedef struct braid_server braid_server;
 
+/// On which a server is a node of a cluster. Zero is the default of each.
+typedef struct {
+    braid_balancer balancer; ///< Of the streams that are declared at this node.
+    int64_t lease_us, interval_us;
+    uint64_t identity; ///< The server sets it.
+} braid_node_terms;
+
+/// Apply a setting whose key starts with cluster_.
+braid_status braid_node_terms_set(braid_node_terms *terms, const char *key, const char *value, braid_error *error);
+bool braid_node_name_is_valid(const char *name);
+
 /// All that it points to must outlive the server.
 typedef struct {
     const char *folder;
@@ -25,6 +36,9 @@ typedef struct {
     const char *const *plugins;
     size_t plugin_count;
     braid_logger *log;
+    const char *cluster; ///< The URL of its NATS system, or NULL. Credentials are read from the environment.
+    const char *node;    ///< Its name there; NULL for one that follows from the machine and the folder.
+    braid_node_terms terms;
 } braid_server_options;
 
 /// Take the folder, restore its catalog and start the workers, which take no rows yet. `*out` is NULL on failure.
@@ -33,6 +47,10 @@ braid_status braid_server_new(braid_memory *memory, const braid_server_options *
 
 /// As SET does. Only before it is opened.
 braid_status braid_server_set(braid_server *server, const char *key, const char *value, braid_error *error);
+
+/// Before the startup scripts: wait for its place in the cluster, if it has one that can be reached, and take on the
+/// overlay streams. It fails only if the cluster refuses it.
+braid_status braid_server_join(braid_server *server, braid_error *error);
 
 /// After the startup scripts, if there are any: let rows flow, and listen on the socket.
 braid_status braid_server_open(braid_server *server, bool has_scripts, braid_error *error);

@@ -164,13 +164,24 @@ static braid_status open_channel(braid_session *session, const braid_message *re
     return status;
 }
 
+static bool follows_overlay(const braid_server *server, const char *name)
+{
+    const size_t at = braid_placement_find(server->placement, name);
+    return at < server->placement->outlines.count && server->placement->outlines.items[at].follows_overlay;
+}
+
+// The client has been told of the channel, and closes it if it is not confirmed.
 static braid_status ask_to_open(braid_session *session, const braid_message *request, braid_error *error)
 {
     const int64_t deadline_ns = braid_steady_clock_ns() + BRAID_PATIENCE_NS;
     BRAID_TRY(braid_server_enter(session->server, deadline_ns, error));
     const braid_status status = open_channel(session, request, deadline_ns, error);
+    const bool uses_overlay = status == BRAID_OK && follows_overlay(session->server, request->name.bytes);
     braid_server_leave(session->server);
-    return status;
+    session->uses_overlay |= uses_overlay;
+    if (!uses_overlay || request->kind == BRAID_ASK_WRITER)
+        return status;
+    return braid_server_run_errand(session->server, BRAID_ERRAND_MARK, NULL, &session->caller, error);
 }
 
 // Only its own session closes a channel, so it lasts while the lock is let go.
@@ -229,6 +240,10 @@ static braid_status flush(braid_session *session, const braid_message *request, 
 {
     braid_server *server = session->server;
     BRAID_TRY(braid_session_flush(session, request->name.bytes, request->flags & BRAID_AWAITS_FILES, error));
+    if (session->uses_overlay) { // What comes back may have other workers to go to.
+        BRAID_TRY(braid_session_flush_cluster(session, error));
+        BRAID_TRY(braid_session_flush(session, request->name.bytes, false, error));
+    }
     if (session->failures_told == server->failures)
         return BRAID_OK;
     pthread_mutex_lock(&server->lock);
@@ -263,6 +278,7 @@ static braid_status exec(braid_session *session, const braid_message *request, u
     session->rejects = 0;
     const braid_status status = braid_session_exec(session, request, error);
     *rejects = session->rejects;
+    braid_session_confirm_or_warn(session);
     return status;
 }
 
@@ -284,6 +300,8 @@ braid_status braid_session_ask(braid_session *session, const braid_message *requ
                                braid_error *error)
 {
     *number = 0;
+    if (request->kind <= BRAID_ASK_SUBSCRIBE) // It may name a stream that another node has just declared.
+        braid_server_follow_cluster(session->server);
     switch (request->kind) {
     case BRAID_ASK_EXEC:
         return exec(session, request, number, error);

@@ -175,7 +175,7 @@ static braid_status delegate(void *user, const braid_referral *referral, braid_e
     const braid_position position = referral->syntax->position;
     const braid_status status = atomic_load(&session->server->interrupted)
                                     ? braid_fail(error, BRAID_ERR_STATE, "the server is stopping")
-                                    : route(session, referral, error);
+                                    : braid_session_route_in_cluster(session, referral, route, error);
     if (status != BRAID_OK)
         braid_error_place(error, position);
     return status;
@@ -235,8 +235,12 @@ braid_status braid_session_sparql(braid_session *session, const braid_message *r
     sparql_request asked = {session->server->runtime, script_of(session, request), 0, answer};
     asked.script.dataset = request->body.length ? request->body.bytes : NULL;
     BRAID_TRY(find_format(request->name, &asked.format, error));
-    if (is_update(session->server->memory, request->text))
-        return change_alone(session, &(braid_catalog_change){.run = run_sparql, .user = &asked}, error);
-    braid_server_catch_up(session->server);
-    return run_sparql(&asked, error);
+    if (!is_update(session->server->memory, request->text)) {
+        braid_server_catch_up(session->server);
+        return run_sparql(&asked, error);
+    }
+    BRAID_TRY(change_alone(session, &(braid_catalog_change){.run = run_sparql, .user = &asked}, error));
+    session->has_unconfirmed_readers = true;
+    braid_session_confirm_or_warn(session);
+    return BRAID_OK;
 }

@@ -8,16 +8,24 @@
 
 enum { ANSWER_MS = 1000, FRESH_NS = 50 * 1000 * 1000 };
 
-static bool fetch(braid_process *process, uint64_t id)
+bool braid_process_inquire(braid_server *server, const braid_process *process, braid_message *message)
 {
-    braid_message reply = {.kind = BRAID_ASK_STATUS, .id = id};
+    const uint64_t id = message->id = ++server->next_id;
     braid_error ignored;
-    if (!process->pid || braid_link_send(process->reports, &reply, &ignored) != BRAID_OK)
+    if (!process->pid || braid_link_send(process->reports, message, &ignored) != BRAID_OK)
         return false;
     do {
-        if (braid_link_receive(process->reports, ANSWER_MS, &reply, &ignored) != BRAID_OK || !reply.kind)
+        if (braid_link_receive(process->reports, ANSWER_MS, message, &ignored) != BRAID_OK || !message->kind)
             return false;
-    } while (reply.id != id);
+    } while (message->id != id);
+    return true;
+}
+
+static bool fetch(braid_server *server, braid_process *process)
+{
+    braid_message reply = {.kind = BRAID_ASK_STATUS};
+    if (!braid_process_inquire(server, process, &reply))
+        return false;
     braid_arena_rewind(&process->report_arena, (braid_arena_mark){0});
     return braid_report_unpack(reply.body, &process->report_arena, &process->report) == BRAID_OK;
 }
@@ -28,7 +36,7 @@ static void refresh(braid_server *server)
         return;
     for (size_t i = 0; i < server->processes.count; i++) {
         braid_process *process = server->processes.items[i];
-        process->is_silent = !fetch(process, ++server->next_id);
+        process->is_silent = !fetch(server, process);
         if (process->is_silent)
             process->report = (braid_report){0};
     }
@@ -83,7 +91,7 @@ bool braid_process_is_blocked(braid_server *server, const braid_process *process
 
 // ---- Notes to the workers
 
-static void send_note(const braid_process *process, braid_message note)
+void braid_process_send_note(const braid_process *process, braid_message note)
 {
     braid_error ignored; // Its successor has no need of it.
     if (process->pid)
@@ -97,7 +105,7 @@ void braid_server_announce_leaving(braid_server *server, const char *sink)
     const size_t at = sink ? braid_placement_find(server->placement, sink) : 0;
     if (!sink || (at < outlines->count && outlines->items[at].kind == BRAID_SQL_SINK))
         for (size_t i = 0; i < server->processes.count; i++)
-            send_note(server->processes.items[i],
+            braid_process_send_note(server->processes.items[i],
                       (braid_message){.kind = BRAID_NOTE_LEAVING, .name = braid_span_of(sink)});
     pthread_mutex_unlock(&server->report_lock);
 }
@@ -118,7 +126,7 @@ static void shed_largest(const braid_server *server)
         }
     }
     if (owner && total > braid_runtime_memory_limit(server->runtime))
-        send_note(owner, (braid_message){.kind = BRAID_NOTE_MEMORY, .number = total - owner->report.memory_bytes});
+        braid_process_send_note(owner, (braid_message){.kind = BRAID_NOTE_MEMORY, .number = total - owner->report.memory_bytes});
 }
 
 // A worker that is alone keeps to the limit by itself.
@@ -134,35 +142,12 @@ void braid_server_mind_memory(braid_server *server)
 
 // ---- JSON
 
-static void add_text(braid_buffer *out, const char *key, const char *text)
-{
-    braid_buffer_print(out, "%s\"%s\":", out->length && out->bytes[out->length - 1] == '{' ? "" : ",", key);
-    if (text && *text)
-        braid_json_quote(out, text, strlen(text));
-    else
-        braid_buffer_add_string(out, "null");
-}
-
-static void add_count(braid_buffer *out, const char *key, uint64_t count, bool is_known)
-{
-    if (is_known)
-        braid_buffer_print(out, ",\"%s\":%" PRIu64, key, count);
-    else
-        add_text(out, key, NULL);
-}
-
 static void add_microseconds(braid_buffer *out, const char *key, uint64_t ns)
 {
     if (ns)
         braid_buffer_print(out, ",\"%s\":%" PRIu64 ".%02" PRIu64, key, ns / 1000, ns % 1000 / 10);
     else
-        add_text(out, key, NULL);
-}
-
-static void open_object(braid_buffer *out, const char *name)
-{
-    braid_buffer_add_string(out, out->length && out->bytes[out->length - 1] == '[' ? "{" : ",{");
-    add_text(out, "name", name);
+        braid_status_add_text(out, key, NULL);
 }
 
 static const char *state_of_process(const braid_process *process)
@@ -177,13 +162,13 @@ static void add_process(braid_buffer *out, const braid_process *process, const c
     const braid_checkpoint_report *checkpoints = &process->report.checkpoints;
     braid_error failed = checkpoints->error;
     braid_error_prefix(&failed, "a checkpoint that works; the last has failed");
-    open_object(out, process->name);
-    add_count(out, "pid", (uint64_t)process->pid, process->pid);
-    add_text(out, "state", state);
-    add_count(out, "restarts", process->restarts, true);
-    add_count(out, "memory_bytes", process->report.memory_bytes, process->pid);
-    add_count(out, "checkpoints", checkpoints->count, process->pid);
-    add_text(out, "waiting", !process->pid ? process->trouble.message : failed.status ? failed.message : NULL);
+    braid_status_open_object(out, process->name);
+    braid_status_add_count(out, "pid", (uint64_t)process->pid, process->pid);
+    braid_status_add_text(out, "state", state);
+    braid_status_add_count(out, "restarts", process->restarts, true);
+    braid_status_add_count(out, "memory_bytes", process->report.memory_bytes, process->pid);
+    braid_status_add_count(out, "checkpoints", checkpoints->count, process->pid);
+    braid_status_add_text(out, "waiting", !process->pid ? process->trouble.message : failed.status ? failed.message : NULL);
     braid_buffer_add_char(out, '}');
 }
 
@@ -232,14 +217,14 @@ static uint64_t count_missed(const braid_server *server, const char *name)
 static void add_connection(const braid_figures *figures, braid_buffer *out)
 {
     const braid_connection_figures *connection = &figures->connection;
-    add_text(out, "last_error", connection->error);
+    braid_status_add_text(out, "last_error", connection->error);
     if (!figures->is_sink)
         return;
-    add_count(out, "sent", connection->sent, true);
-    add_count(out, "rejected", connection->rejected, true);
-    add_count(out, "dropped", connection->dropped, true);
-    add_count(out, "queued", connection->queued, true);
-    add_count(out, "spilled_bytes", connection->spilled_bytes, true);
+    braid_status_add_count(out, "sent", connection->sent, true);
+    braid_status_add_count(out, "rejected", connection->rejected, true);
+    braid_status_add_count(out, "dropped", connection->dropped, true);
+    braid_status_add_count(out, "queued", connection->queued, true);
+    braid_status_add_count(out, "spilled_bytes", connection->spilled_bytes, true);
 }
 
 static void add_entry(const braid_server *server, size_t at, braid_buffer *out)
@@ -261,24 +246,24 @@ static void add_entry(const braid_server *server, size_t at, braid_buffer *out)
     }
     if (!found)
         explain_silence(server, at, &state, &waiting);
-    open_object(out, outline->name);
-    add_text(out, "process", place->home == BRAID_NOWHERE ? NULL : server->placement->homes[place->home]);
-    add_text(out, "state", state);
+    braid_status_open_object(out, outline->name);
+    braid_status_add_text(out, "process", place->home == BRAID_NOWHERE ? NULL : server->placement->homes[place->home]);
+    braid_status_add_text(out, "state", state);
     if (outline->kind == BRAID_SQL_QUERY)
-        add_count(out, "rows_in", figures->rows_in, found);
-    add_count(out, "rows", figures->is_sink ? figures->rows_in : figures->rows_out, found);
-    add_count(out, "rows_per_second", (uint64_t)(entry->rows_per_second + 0.5), found);
-    add_count(out, "rejects", figures->rejects, found);
+        braid_status_add_count(out, "rows_in", figures->rows_in, found);
+    braid_status_add_count(out, "rows", figures->is_sink ? figures->rows_in : figures->rows_out, found);
+    braid_status_add_count(out, "rows_per_second", (uint64_t)(entry->rows_per_second + 0.5), found);
+    braid_status_add_count(out, "rejects", figures->rejects, found);
     if (outline->kind != BRAID_SQL_SINK)
-        add_count(out, "missed", count_missed(server, outline->name), found);
+        braid_status_add_count(out, "missed", count_missed(server, outline->name), found);
     if (outline->kind == BRAID_SQL_QUERY || outline->kind == BRAID_SQL_SINK) {
         add_microseconds(out, "latency_us", figures->latency_p50_ns);
         add_microseconds(out, "latency_p99_us", figures->latency_p99_ns);
     }
-    add_count(out, "memory_bytes", figures->memory_bytes, found && !figures->is_sink);
+    braid_status_add_count(out, "memory_bytes", figures->memory_bytes, found && !figures->is_sink);
     if (figures->connection.state)
         add_connection(figures, out);
-    add_text(out, "waiting", waiting);
+    braid_status_add_text(out, "waiting", waiting);
     braid_buffer_add_char(out, '}');
 }
 
@@ -297,13 +282,24 @@ static void add_maps(const braid_server *server, braid_buffer *out)
     braid_buffer_add_string(out, ",\"maps\":[");
     for (size_t i = 0; i < server->glance.maps.count; i++) {
         const braid_map_report *map = &server->glance.maps.items[i];
-        open_object(out, map->name);
-        add_text(out, "state", map->state);
-        add_count(out, "fetched", map->fetched, true);
-        add_text(out, "waiting", map->trouble);
+        braid_status_open_object(out, map->name);
+        braid_status_add_text(out, "state", map->state);
+        braid_status_add_count(out, "fetched", map->fetched, true);
+        braid_status_add_text(out, "waiting", map->trouble);
         braid_buffer_add_char(out, '}');
     }
     braid_buffer_add_char(out, ']');
+}
+
+// A worker that has just failed to report is not waited for again.
+static void add_cluster(braid_server *server, braid_buffer *out)
+{
+    const braid_process *process = braid_server_find_process(server, BRAID_FIRST_WORKER);
+    const size_t length = out->length;
+    if (process && !process->is_silent)
+        (void)braid_server_ask_node(server, (braid_message){.kind = BRAID_NOTE_CLUSTER}, out, &(uint64_t){0});
+    if (out->length == length)
+        braid_buffer_add_string(out, ",\"cluster\":[],\"nodes\":[],\"regions\":[]");
 }
 
 static bool has_maps(braid_server *server)
@@ -323,12 +319,12 @@ static void add_operators(const braid_server *server, const char *name, braid_bu
     braid_buffer_add_string(out, ",\"operators\":[");
     for (size_t i = 0; entry && i < entry->figures.operator_count; i++) {
         const braid_operator_figures *figures = &entry->figures.operators[i];
-        open_object(out, figures->label);
+        braid_status_open_object(out, figures->label);
         braid_buffer_print(out, ",\"inputs\":%s", figures->inputs);
-        add_count(out, "core", (uint64_t)entry->figures.core, entry->figures.core >= 0);
-        add_count(out, "rows_in", figures->rows_in, true);
-        add_count(out, "rows", figures->rows_out, true);
-        add_count(out, "forks", figures->forks, true);
+        braid_status_add_count(out, "core", (uint64_t)entry->figures.core, entry->figures.core >= 0);
+        braid_status_add_count(out, "rows_in", figures->rows_in, true);
+        braid_status_add_count(out, "rows", figures->rows_out, true);
+        braid_status_add_count(out, "forks", figures->forks, true);
         braid_buffer_add_char(out, '}');
     }
     braid_buffer_add_char(out, ']');
@@ -349,6 +345,8 @@ void braid_server_describe(braid_server *server, const char *planned, braid_buff
     add_entries(server, "sinks", 1U << BRAID_SQL_SINK, out);
     if (shows_maps)
         add_maps(server, out);
+    if (server->options.cluster)
+        add_cluster(server, out);
     if (planned && *planned)
         add_operators(server, planned, out);
     braid_buffer_add_string(out, "}\n");

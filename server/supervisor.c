@@ -14,6 +14,13 @@ static bool hosts_nothing(BRAID_UNUSED void *user, BRAID_UNUSED const char *name
     return false;
 }
 
+// The supervisor runs no INSERT. That it has this says that the server is in a cluster.
+static braid_status publish_nothing(BRAID_UNUSED void *user, const char *stream, BRAID_UNUSED const braid_value *rows,
+                                    BRAID_UNUSED size_t count, braid_error *error)
+{
+    return braid_fail(error, BRAID_ERR_STATE, "\"%s\" runs in a worker", stream);
+}
+
 static void on_failure(void *server, const braid_error *error)
 {
     braid_log_failure(((braid_server *)server)->options.log, "supervisor", error);
@@ -26,6 +33,7 @@ static braid_status open_runtime(braid_server *server, braid_error *error)
                                            .hosting = {.hosts = hosts_nothing,
                                                        .read_figures = braid_server_read_figures,
                                                        .list_choices = braid_server_list_choices,
+                                                       .publish = server->options.cluster ? publish_nothing : NULL,
                                                        .user = server},
                                            .scheduler.cores = 1,
                                            .memory_limit_bytes = server->options.memory_bytes,
@@ -93,6 +101,7 @@ braid_status braid_server_new(braid_memory *memory, const braid_server_options *
                              .edition = 1,
                              .amendment.memory = memory,
                              .saved_placement.memory = memory,
+                             .following.lock = PTHREAD_MUTEX_INITIALIZER,
                              .listener = -1};
     const braid_status status = start(server, error);
     braid_error ignored;
@@ -119,6 +128,7 @@ braid_status braid_server_open(braid_server *server, bool has_scripts, braid_err
     server->is_open = true;
     braid_server_mend(server);
     BRAID_TRY(braid_server_start_keeper(server, error));
+    BRAID_TRY(braid_server_start_following(server, error));
     return braid_socket_listen(server->options.folder, &server->listener, error);
 }
 
@@ -172,6 +182,8 @@ braid_status braid_server_close(braid_server *server, braid_error *error)
         close(server->listener);
     }
     braid_server_hang_up(server);
+    if (server->following.has_thread)
+        pthread_join(server->following.thread, NULL);
     if (server->has_keeper)
         pthread_join(server->keeper, NULL);
     const braid_status status = server->placement ? stop_workers(server, error) : BRAID_OK;

@@ -66,6 +66,9 @@ add_library(braid_beside_server INTERFACE)
 target_link_libraries(braid_beside_server INTERFACE braid_api braid_server cli_helpers)
 braid_tests(server braid_beside_server)
 braid_tests(connectors braid_beside_server)
+add_library(braid_in_cluster INTERFACE)
+target_link_libraries(braid_in_cluster INTERFACE server_helpers connectors_helpers)
+braid_tests(nodes braid_in_cluster)
 
 # These compare Braid with a PostgreSQL server, which they start themselves.
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)

@@ -97,6 +97,9 @@ typedef struct {
     bool deletes, is_table, has_watermark;
 } braid_heading;
 
+/// Copy a schema and its names to an arena. False if memory ran out.
+bool braid_schema_keep(braid_arena *arena, braid_schema schema, braid_schema *out);
+
 /// These append to a body. Unpacking checks everything, and gives BRAID_ERR_DATA for a damaged one.
 void braid_heading_pack(braid_buffer *out, const braid_heading *heading);
 braid_status braid_heading_unpack(braid_span body, braid_arena *arena, braid_heading *out, braid_error *error);

@@ -6,18 +6,6 @@ enum { FLUSH_ROUNDS_WHILE_FED = 8 };
 
 _Thread_local bool braid_remote_is_calling;
 
-bool braid_schema_keep(braid_arena *arena, braid_schema schema, braid_schema *out)
-{
-    braid_field *fields = BRAID_ARENA_NEW(arena, braid_field, schema.count + 1);
-    *out = (braid_schema){fields, schema.count};
-    for (size_t i = 0; fields && i < schema.count; i++) {
-        fields[i] = (braid_field){braid_arena_print(arena, "%s", schema.fields[i].name), schema.fields[i].type};
-        if (!fields[i].name)
-            return false;
-    }
-    return fields;
-}
-
 braid_status braid_connection_enter(connection *self, braid_error *error)
 {
     if (braid_remote_is_calling)

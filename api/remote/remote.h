@@ -96,9 +96,6 @@ braid_status braid_connection_open_channel(connection *self, braid_message reque
                                            void *user, braid_error *error);
 void braid_connection_close_channel(connection *self, uint64_t channel);
 
-/// Copy a schema and its names to an arena. False if memory ran out.
-bool braid_schema_keep(braid_arena *arena, braid_schema schema, braid_schema *out);
-
 // delivery.c
 
 braid_status braid_delivery_start(connection *self, braid_error *error);

@@ -65,7 +65,7 @@ static void say_gap(braid_visit *visit, uint64_t missed)
     if (missed)
         braid_say("%" PRIu64 " row%s missed here", missed, missed == 1 ? " was" : "s were");
     else
-        braid_say("rows may have been missed here: a worker has been restarted");
+        braid_say("rows may have been missed here: a worker has been restarted, or a cluster has lost a node");
 }
 
 static braid_status print_record(braid_visit *visit, braid_printed_channel *channel, braid_record *record,

@@ -34,6 +34,8 @@ typedef struct {
     bool is_wanted;       ///< Its rows reach a listener, or a script has started it.
     bool awaits_listener; ///< It is a stream whose file nothing wants yet.
     bool is_replayable;   ///< After a crash it gives the same rows again.
+    bool is_overlay;
+    bool follows_overlay; ///< It is one, or its rows come from one.
     const size_t *sources;
     size_t source_count;
 } braid_outline;

@@ -30,3 +30,9 @@ int64_t braid_entry_refine_grain(const braid_entry *entry, int64_t grain_us);
 
 /// The figures of a stream, table, query or sink, wherever it runs.
 braid_status braid_entry_read_figures(const braid_entry *entry, braid_arena *arena, braid_figures *out);
+
+/// Before an input's options are read: refuse an overlay where there can be none. And once it has its shape: find the
+/// overlay's attributes, if it has one.
+braid_status braid_overlay_check(const braid_entry *entry, const braid_sql_statement *create, braid_error *error);
+braid_status braid_overlay_bind(braid_entry *entry, const braid_sql_statement *create, braid_error *error);
+bool braid_entry_is_overlay(const braid_entry *entry);

@@ -44,6 +44,8 @@ static braid_status add(const outlining *work, braid_entry *entry)
         .grain_us = braid_entry_refine_grain(entry, 0),
         .is_wanted =
             entry->relation.kind == BRAID_SQL_SINK || entry->outlets || (entry->input && entry->input->is_wanted),
+        .is_overlay = braid_entry_is_overlay(entry),
+        .follows_overlay = braid_entry_is_overlay(entry),
         .awaits_listener = entry->relation.kind == BRAID_SQL_STREAM && entry->input && entry->input->request.path,
         .is_replayable = entry->relation.kind == BRAID_SQL_QUERY ||
                          (entry->relation.kind == BRAID_SQL_STREAM && braid_input_is_replayed(entry))};
@@ -55,6 +57,7 @@ static braid_status add(const outlining *work, braid_entry *entry)
         BRAID_TRY(add(work, source));
         const size_t place = source->search - work->first;
         outline.is_replayable &= work->outlines->items[place].is_replayable || (source->input && source->program);
+        outline.follows_overlay |= work->outlines->items[place].follows_overlay;
         if (!braid_arena_push(work->arena, &sources, place))
             return BRAID_ERR_NO_MEMORY;
     }

@@ -19,7 +19,7 @@ typedef struct {
 } figure;
 
 static const family families[] = {
-    {"processes", "process"}, {"sources", "source"}, {"queries", "query"}, {"sinks", "sink"}, {"maps", "map"}};
+    {"processes", "process"}, {"sources", "source"}, {"queries", "query"}, {"sinks", "sink"}, {"maps", "map"}, {"cluster", "cluster"}, {"regions", "region"}};
 
 // Each family has a metric for each of these that its objects have.
 static const figure figures[] = {
@@ -38,6 +38,13 @@ static const figure figures[] = {
     {"fetched", "fetched_total", COUNTER, "Features that it has fetched."},
     {"latency_us", "latency_p50_seconds", MICROSECONDS, "The median time from admission to output, lately."},
     {"latency_p99_us", "latency_p99_seconds", MICROSECONDS, "The 99th percentile of that time, lately."},
+    {"nodes", "nodes", GAUGE, "The nodes that this one knows of."},
+    {"epoch", "epoch", GAUGE, "It counts the changes to members, streams and boundaries."},
+    {"published", "published_rows_total", COUNTER, "Rows that this node has sent to the cluster."},
+    {"delivered", "delivered_rows_total", COUNTER, "Rows that it has been sent for its readers."},
+    {"gaps", "gaps_total", COUNTER, "Times that it has told them of a gap."},
+    {"subscriptions", "subscriptions", GAUGE, "The subscriptions that overlap it."},
+    {"readings", "readings_total", COUNTER, "Rows that its node has matched."},
     {"memory_bytes", "memory_bytes", GAUGE, "Memory that is charged to it."},
 };
 
@@ -67,10 +74,13 @@ static void add_label(braid_buffer *out, const char *label, braid_json string)
     braid_free(text);
 }
 
-static void add_sample(braid_buffer *out, const family *owner, const figure *what, braid_json name, braid_json value)
+static void add_sample(braid_buffer *out, const family *owner, const figure *what, braid_json object, braid_json name, braid_json value)
 {
+    braid_json node;
     braid_buffer_print(out, "braid_%s_%s{", owner->label, what->suffix);
     add_label(out, owner->label, name);
+    if (find(object, "node", &node))
+        add_label(out, ",node", node);
     if (what->measure == STATE) {
         add_label(out, ",state", value);
         value = (braid_json){"1", 1};
@@ -89,7 +99,7 @@ static void add_metric(braid_buffer *out, braid_json status, const family *owner
             braid_buffer_print(out, "# HELP braid_%s_%s %s\n# TYPE braid_%s_%s %s\n", owner->label, what->suffix,
                                what->help, owner->label, what->suffix, what->measure == COUNTER ? "counter" : "gauge");
         has_heading = true;
-        add_sample(out, owner, what, name, value);
+        add_sample(out, owner, what, object, name, value);
     }
 }
 

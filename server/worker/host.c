@@ -111,6 +111,8 @@ static BRAID_NOINLINE braid_status attend(braid_host *host, unsigned reasons, br
 {
     if (atomic_load(&host->is_done_aside))
         BRAID_TRY(rejoin(host, error));
+    if (atomic_exchange(&host->has_room, false))
+        braid_intakes_give_room(host);
     if (host->is_pending && !must_wait(host))
         BRAID_TRY(resume_order(host, error));
     const bool has_order = reasons & BRAID_WOKEN_BY_DESCRIPTOR || braid_signals_ask_to_stop();
@@ -164,6 +166,7 @@ braid_status braid_host_run(braid_memory *memory, braid_logger *log, braid_error
         status = error->status;
     }
     braid_reporter_stop(&host);
+    braid_member_free(atomic_exchange(&host.member, NULL));
     braid_intakes_free(&host);
     braid_outflows_free(&host);
     braid_runtime_free(host.runtime);

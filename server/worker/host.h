@@ -4,6 +4,7 @@
 #pragma once
 
 #include "../orders.h"
+#include "member/member.h"
 
 typedef struct braid_intake braid_intake;
 typedef struct braid_outflow braid_outflow;
@@ -42,6 +43,8 @@ typedef struct {
     braid_baton baton;
     braid_watch *watch;
     braid_runtime *runtime;
+    _Atomic(braid_member *) member; ///< NULL unless it holds the server's node.
+    _Atomic bool has_room;          ///< The member has, for the writers that were waiting.
     braid_name_set hosted;     ///< The entries that run here.
     braid_selection selection; ///< If it is there for a bare SELECT.
     bool is_selecting;
@@ -130,6 +133,9 @@ void braid_intakes_park(braid_host *host, braid_intake *freed);
 /// Leave the rings of clients alone, or take from them again.
 braid_status braid_intakes_hold(braid_host *host, bool is_held, braid_error *error);
 
+/// Take from the writers that have waited for room in the cluster.
+void braid_intakes_give_room(braid_host *host);
+
 /// Find the units again after a change to the catalog.
 void braid_intakes_refresh(braid_host *host);
 bool braid_intakes_feed_mirrors(const braid_host *host);
@@ -150,6 +156,9 @@ bool braid_outflow_is_held_up(const braid_host *host, uint64_t channel);
 
 /// Send a reject to the other workers that read braid_rejects. Threads: any.
 void braid_outflows_share_reject(braid_host *host, const braid_reject *reject);
+
+/// As a braid_member_host's `on_gap`: tell those that read an overlay stream, or what comes from any.
+void braid_outflows_note_gap(void *host, const char *stream);
 
 /// As braid_hosting's. A checkpoint ends the replay of the rows before it, so it waits for other workers to have them.
 void braid_outflows_await_delivery(void *host);

@@ -23,7 +23,7 @@ void braid_intake_unwatch(braid_intake *intake)
 
 braid_status braid_intake_watch(braid_intake *intake, braid_error *error)
 {
-    if (intake->is_watched || intake->is_broken || intake->is_parked || (intake->host->is_held && is_writer(intake)))
+    if (intake->is_watched || intake->is_broken || intake->is_parked || intake->awaits_room || (intake->host->is_held && is_writer(intake)))
         return BRAID_OK;
     BRAID_TRY(braid_watch_add(intake->host->watch, intake->reader, error));
     intake->is_watched = true;
@@ -48,18 +48,24 @@ static BRAID_NOINLINE void refuse_rows(braid_intake *intake)
 
 // ---- Getting stuck
 
+static void watch_again(braid_intake *intake)
+{
+    braid_error error;
+    if (braid_intake_watch(intake, &error) != BRAID_OK)
+        braid_intake_break_off(intake, error.status, &error);
+}
+
 static void set_parked(braid_intake *intake, bool is_parked)
 {
     const uint64_t ticket = intake->ticket;
-    braid_error error;
     braid_intake_set_ticket(intake, 0);
     intake->is_parked = is_parked;
     intake->host->parked_intakes += is_parked;
     braid_intake_set_ticket(intake, ticket);
     if (is_parked)
         braid_intake_unwatch(intake);
-    else if (braid_intake_watch(intake, &error) != BRAID_OK)
-        braid_intake_break_off(intake, error.status, &error);
+    else
+        watch_again(intake);
 }
 
 static bool is_held_up(const braid_intake *intake)
@@ -133,6 +139,8 @@ static void take_gap(braid_intake *intake, uint64_t missed)
     if (!intake->is_new)
         braid_intake_note_gap(intake, missed);
     intake->is_new = false;
+    if (intake->terms.follows_overlay)
+        braid_outflows_note_gap(intake->host, intake->name);
     if (is_counted_mirror(intake))
         braid_intake_recount(intake);
 }
@@ -150,6 +158,30 @@ static void run_watermark(braid_intake *intake, int64_t watermark_us)
     const uint64_t call = begin_call(intake);
     braid_intake_advance(intake, watermark_us);
     end_call(intake, call);
+}
+
+// Only this ring waits for the cluster; and not even that while an order waits for its rows.
+static BRAID_NOINLINE void publish_rows(braid_intake *intake, const braid_record *record)
+{
+    braid_host *host = intake->host;
+    braid_error error;
+    if (braid_member_publish(host->member, intake->name, record->rows, record->batch.count, &error) != BRAID_OK) {
+        braid_intake_break_off(intake, error.status, &error);
+    } else if (!(host->is_pending && intake->horizon) && !braid_member_has_room(host->member)) {
+        intake->awaits_room = true;
+        braid_intake_unwatch(intake);
+    }
+}
+
+void braid_intakes_give_room(braid_host *host)
+{
+    for (size_t i = 0; i < host->intakes.count; i++) {
+        braid_intake *intake = host->intakes.items[i];
+        const bool has_waited = intake->awaits_room;
+        intake->awaits_room = false;
+        if (has_waited)
+            watch_again(intake);
+    }
 }
 
 static inline void run_rows(braid_intake *intake, const braid_record *record)
@@ -211,7 +243,11 @@ static BRAID_NOINLINE void run_other(braid_intake *intake, const braid_record *r
 {
     const bool is_mark = record->kind == BRAID_RECORD_MARK;
     const bool is_watermark = record->kind == BRAID_RECORD_WATERMARK;
-    if (is_watermark && record->watermark_us == BRAID_END_OF_TIME && is_writer(intake) && !intake->inlet.is_table)
+    const bool is_end = is_watermark && record->watermark_us == BRAID_END_OF_TIME;
+    braid_error why;
+    if (is_end && is_publisher(intake))
+        braid_intake_break_off(intake, braid_fail(&why, BRAID_ERR_INVALID, "an overlay stream cannot be ended"), &why);
+    else if (is_end && is_writer(intake) && !intake->inlet.is_table)
         end_stream(intake);
     else if (is_watermark)
         run_watermark(intake, record->watermark_us);
@@ -231,6 +267,8 @@ static inline void run_record(braid_intake *intake)
     intake->is_empty = status != BRAID_OK || record.kind == BRAID_RECORD_NONE;
     if (BRAID_UNLIKELY(status != BRAID_OK))
         braid_intake_break_off(intake, status, &error);
+    else if (record.kind == BRAID_RECORD_ROWS && BRAID_UNLIKELY(is_publisher(intake)))
+        publish_rows(intake, &record);
     else if (record.kind == BRAID_RECORD_ROWS)
         run_rows(intake, &record);
     else if (record.kind != BRAID_RECORD_NONE)
@@ -288,6 +326,7 @@ static bool is_behind(braid_intake *intake)
 
 void braid_intakes_note_horizons(braid_host *host)
 {
+    braid_intakes_give_room(host);
     for (size_t i = 0; i < host->intakes.count; i++) {
         braid_intake *intake = host->intakes.items[i];
         intake->horizon = braid_ring_horizon(intake->reader);

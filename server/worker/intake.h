@@ -8,6 +8,7 @@ struct braid_intake {
     braid_unit *source;
     uint64_t ticket; ///< That it stands at; or 0.
     bool is_watched;
+    bool awaits_room; ///< Its rows go to a cluster, which has enough on their way.
     bool is_stuck;  ///< A thread that has been relieved is running its rows.
     bool is_parked; ///< It is stuck, or in the strand of one that is.
 
@@ -31,6 +32,11 @@ struct braid_intake {
 static inline bool is_writer(const braid_intake *intake)
 {
     return intake->terms.kind == BRAID_CHANNEL_WRITER;
+}
+
+static inline bool is_publisher(const braid_intake *intake)
+{
+    return intake->terms.is_overlay && is_writer(intake);
 }
 
 static inline bool is_counted_mirror(const braid_intake *intake)

@@ -67,11 +67,12 @@ static braid_status resume_writer(braid_intake *intake, uint64_t *base, braid_er
 {
     const braid_terms *terms = &intake->terms;
     const uint64_t had = count_rows(intake), read = braid_ring_rows_read(intake->reader);
-    const int64_t lost = terms->has_base ? (int64_t)(terms->base + read - had) : 0;
+    const bool has_base = terms->has_base && !terms->is_overlay; // That stream counts the rows of all nodes.
+    const int64_t lost = has_base ? (int64_t)(terms->base + read - had) : 0;
     *base = had - read + (uint64_t)BRAID_MIN(lost, 0);
     if (!terms->after_loss)
         return BRAID_OK;
-    if (terms->has_base && lost <= 0) {
+    if (has_base && lost <= 0) {
         braid_ring_expect(intake->reader, read - (uint64_t)lost);
         return BRAID_OK;
     }

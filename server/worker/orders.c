@@ -46,6 +46,20 @@ static bool hosts(void *user, const char *name)
     return host->is_selecting || braid_name_set_has(&host->hosted, name);
 }
 
+static braid_status publish(void *user, const char *stream, const braid_value *rows, size_t count, braid_error *error)
+{
+    const braid_host *host = user;
+    return host->member ? braid_member_publish(host->member, stream, rows, count, error)
+                        : braid_fail(error, BRAID_ERR_STATE, "\"%s\" runs in another worker", stream);
+}
+
+static void on_room(void *user)
+{
+    braid_host *host = user;
+    atomic_store(&host->has_room, true);
+    braid_watch_nudge(host->watch);
+}
+
 // ---- Orders
 
 typedef braid_status order_runner(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error);
@@ -64,6 +78,8 @@ static braid_status open_runtime(const braid_runtime_options *options, braid_run
 static braid_status hold(braid_host *host, bool is_held, braid_error *error)
 {
     braid_error later;
+    if (host->is_held != is_held)
+        (is_held ? braid_member_pause : braid_member_resume)(host->member);
     const braid_status status =
         host->is_held == is_held ? BRAID_OK : braid_runtime_hold_input(host->runtime, is_held, error);
     const braid_status watched = braid_intakes_hold(host, is_held, status == BRAID_OK ? error : &later);
@@ -91,7 +107,7 @@ static braid_status begin(braid_host *host, const braid_message *order, BRAID_UN
         return braid_fail_memory(error);
     const braid_runtime_options options = {
         .mode = BRAID_EMBEDDED,
-        .hosting = {.hosts = hosts, .await_delivery = braid_outflows_await_delivery, .user = host},
+        .hosting = {.hosts = hosts, .await_delivery = braid_outflows_await_delivery, .publish = publish, .user = host},
         .scheduler = {.cores = posting.cores, .spin = posting.spin},
         .memory_limit_bytes = posting.memory_bytes,
         .directory = *folder ? folder : NULL,
@@ -110,11 +126,20 @@ static braid_status begin(braid_host *host, const braid_message *order, BRAID_UN
     return hold(host, true, error);
 }
 
+static braid_status join(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number, braid_error *error)
+{
+    braid_member *member;
+    BRAID_TRY(braid_member_new(host->memory, order, (braid_member_host){braid_outflows_note_gap, on_room, host->log, host}, &member, error));
+    atomic_store(&host->member, member);
+    return BRAID_OK;
+}
+
 static braid_status take_catalog(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error)
 {
     const braid_span body = order->body;
     bool owes_checkpoint = false;
     BRAID_TRY(braid_name_set_fill(&host->hosted, host->memory, order->text, error));
+    braid_member_pause(host->member);
     is_obeying = true;
     const braid_status status =
         order->kind == BRAID_ORDER_ADOPT
@@ -124,7 +149,10 @@ static braid_status take_catalog(braid_host *host, const braid_message *order, u
     is_obeying = false;
     if (!host->is_busy)
         braid_intakes_refresh(host);
-    return status;
+    braid_error later;
+    const braid_status seen = braid_member_see_catalog(host->member, host->runtime, status == BRAID_OK ? error : &later);
+    braid_member_resume(host->member);
+    return status == BRAID_OK ? seen : status;
 }
 
 // Only parked rings can be passed. A thread that is stuck with the rows of a file or an INSERT has a lock which most
@@ -303,6 +331,7 @@ static braid_status glance(braid_host *host, BRAID_UNUSED const braid_message *o
 static braid_status stop(braid_host *host, BRAID_UNUSED const braid_message *order, BRAID_UNUSED uint64_t *number,
                          braid_error *error)
 {
+    braid_member_leave(host->member);
     braid_reporter_stop(host);
     if (!host->runtime)
         return BRAID_OK;
@@ -314,7 +343,7 @@ braid_status braid_host_carry_out(braid_host *host, braid_error *error)
 {
     static order_runner *const runners[] = {begin,        take_catalog,  take_catalog, drain,          release,
                                             open_channel, close_channel, exec,         prepare_select, finish_select,
-                                            reject,       glance,        stop};
+                                            reject,       glance, join, stop};
     const braid_message *order = &host->order;
     braid_error failure;
     uint64_t number = 0;

@@ -240,6 +240,18 @@ void braid_outflows_share_reject(braid_host *host, const braid_reject *reject)
     pthread_mutex_unlock(&host->lock);
 }
 
+void braid_outflows_note_gap(void *user, const char *stream)
+{
+    braid_host *host = user;
+    pthread_mutex_lock(&host->lock);
+    for (size_t i = 0; i < host->outflows.count; i++) {
+        const braid_outflow *outflow = host->outflows.items[i];
+        if (outflow->terms.follows_overlay && (!stream || !outflow->terms.is_overlay || braid_name_equal(outflow->name, stream)))
+            braid_ring_put_loss(outflow->writer);
+    }
+    pthread_mutex_unlock(&host->lock);
+}
+
 static bool is_delivered(braid_host *host, bool is_first_look)
 {
     bool is_all = true;
@@ -280,6 +292,20 @@ static void align(void *user)
         outflow->repeats = (uint64_t)behind;
 }
 
+// Of other workers, only a bare SELECT is a reader that the catalog does not have.
+static bool has_box(const braid_outflow *outflow)
+{
+    return outflow->terms.is_overlay && outflow->terms.may_pass_over;
+}
+
+static braid_status ask_for_rows(const braid_outflow *outflow, const char *condition, braid_error *error)
+{
+    const braid_host *host = outflow->host;
+    braid_overlay_box box;
+    BRAID_TRY(braid_overlay_bound(host->runtime, outflow->name, condition, &box, error));
+    return braid_member_want(host->member, outflow->name, outflow->channel, &box, outflow->terms.after_loss, error);
+}
+
 static braid_status start(braid_outflow *outflow, const char *condition, braid_error *error)
 {
     braid_host *host = outflow->host;
@@ -288,6 +314,8 @@ static braid_status start(braid_outflow *outflow, const char *condition, braid_e
     BRAID_TRY(kind == BRAID_CHANNEL_SUBSCRIPTION ? subscribe(outflow, condition, error)
               : kind == BRAID_CHANNEL_MIRROR     ? relay(outflow, error)
                                                  : open_writer(outflow, outflow->crossing.schema, error));
+    if (has_box(outflow))
+        BRAID_TRY(ask_for_rows(outflow, condition, error));
     if (outflow->outlet && outflow->terms.is_replayable)
         braid_unit_hold(outflow->crossing.unit, align, outflow);
     pthread_mutex_lock(&host->lock);
@@ -298,6 +326,8 @@ static braid_status start(braid_outflow *outflow, const char *condition, braid_e
 
 static void free_outflow(braid_outflow *outflow)
 {
+    if (has_box(outflow) && outflow->name)
+        braid_member_unwant(outflow->host->member, outflow->name, outflow->channel);
     if (outflow->outlet)
         (void)braid_outlet_close(outflow->host->runtime, outflow->outlet);
     braid_relay_close(outflow->relay);

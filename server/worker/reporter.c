@@ -52,11 +52,27 @@ static void take_sample(braid_host *host, sample *now)
     (void)braid_report_list(&now->report, units, &now->arena);
 }
 
+static void reply(const braid_host *host, uint64_t id, uint64_t number, braid_buffer *body)
+{
+    const braid_message message = {.kind = BRAID_SAY_TEXT, .id = id, .number = number, .body = braid_span_in(body)};
+    braid_error ignored;
+    if (braid_link_send(host->reports, &message, &ignored) == BRAID_OK)
+        (void)braid_link_drain(host->reports, SAMPLE_MS, &ignored);
+    braid_buffer_fini(body);
+}
+
+static void answer_for_node(const braid_host *host, const braid_message *note)
+{
+    braid_buffer body = {.memory = host->memory};
+    const uint64_t number = braid_member_answer(host->member, note, &body);
+    body.length = body.failed ? 0 : body.length;
+    reply(host, note->id, number, &body);
+}
+
 static void answer(braid_host *host, uint64_t id, const sample *before)
 {
     sample now = {.arena.memory = host->memory};
     braid_buffer body = {.memory = host->memory};
-    braid_error ignored;
     take_sample(host, &now);
     add_rates(&now, before);
     pthread_mutex_lock(&host->lock);
@@ -64,10 +80,7 @@ static void answer(braid_host *host, uint64_t id, const sample *before)
     braid_outflows_report(host, &now.report);
     pthread_mutex_unlock(&host->lock);
     braid_report_pack(&body, &now.report);
-    const braid_message reply = {.kind = BRAID_SAY_TEXT, .id = id, .body = braid_span_in(&body)};
-    if (braid_link_send(host->reports, &reply, &ignored) == BRAID_OK)
-        (void)braid_link_drain(host->reports, SAMPLE_MS, &ignored);
-    braid_buffer_fini(&body);
+    reply(host, id, 0, &body);
     braid_arena_fini(&now.arena);
 }
 
@@ -99,6 +112,10 @@ static void *report(void *user)
         watch_over(host, &request);
         if (request.kind == BRAID_ASK_STATUS)
             answer(host, request.id, &older);
+        else if (request.kind == BRAID_NOTE_ERRAND)
+            braid_member_take_errand(host->member, &request);
+        else if (request.kind > BRAID_NOTE_ERRAND)
+            answer_for_node(host, &request);
     }
     pthread_mutex_lock(&host->lock);
     if (!host->has_stopped) // The supervisor has died. What was saved is whole, and its successor needs the folder.

@@ -222,6 +222,7 @@ int main(void)
         PAGE("docs/server.md"),
         PAGE("docs/api.md"),
         PAGE("docs/cli.md"),
+        PAGE("docs/cluster.md"),
         PAGE("docs/console.md"),
         PAGE("docs/connectors.md"),
         PAGE("docs/durability.md"),

@@ -1,0 +1,277 @@
+// Streams WITH (overlay = '...'): their attributes, and the boxes in which their readers are interested.
+#include "../inside.h"
+
+static const char separators[] = ", \t\r\n";
+
+// ---- The declaration
+
+static const braid_sql_option *find_option(const braid_sql_statement *create)
+{
+    const bool makes_stream = create->kind == BRAID_SQL_CREATE && create->object == BRAID_SQL_STREAM;
+    for (size_t i = 0; makes_stream && i < create->options.count; i++)
+        if (braid_name_equal(create->options.items[i].key.text, "overlay"))
+            return &create->options.items[i];
+    return NULL;
+}
+
+bool braid_statement_declares_overlay(const braid_sql_statement *statement)
+{
+    return find_option(statement);
+}
+
+// Step to the next name of a list with commas, which may have spaces inside. False after the last.
+static bool next_name(const char **rest, const char **name, size_t *length)
+{
+    *name = *rest + strspn(*rest, separators);
+    *length = strcspn(*name, ",");
+    *rest = *name + *length;
+    while (*length && strchr(separators, (*name)[*length - 1]))
+        --*length;
+    return *length;
+}
+
+static void spell_column(const braid_sql_column *column, braid_buffer *out)
+{
+    braid_sql_print_name(out, column->name.text);
+    braid_buffer_print(out, " %s", column->computed ? "AS " : braid_type_name(column->type));
+    if (column->computed)
+        braid_sql_print_expr(out, column->computed);
+    if (!column->path.text)
+        return;
+    braid_buffer_add_string(out, " PATH ");
+    braid_sql_print_string(out, column->path.text, strlen(column->path.text));
+}
+
+static void spell_watermark(const braid_sql_statement *create, braid_buffer *out)
+{
+    char delay[BRAID_TIME_CHARS];
+    braid_buffer_add_string(out, ", WATERMARK FOR ");
+    braid_sql_print_name(out, create->watermark.text);
+    braid_buffer_add_string(out, " AS ");
+    braid_sql_print_name(out, create->watermark.text);
+    if (create->watermark_delay_us)
+        braid_buffer_print(out, " - INTERVAL '%.*s'", (int)braid_interval_print(create->watermark_delay_us, delay), delay);
+}
+
+static void spell_attributes(const char *list, braid_buffer *out)
+{
+    braid_buffer names = {.memory = out->memory};
+    const char *name;
+    for (size_t length; next_name(&list, &name, &length);)
+        braid_buffer_print(&names, "%s%.*s", names.length ? ", " : "", (int)length, name);
+    braid_sql_print_string(out, braid_buffer_string(&names), names.length);
+    out->failed |= names.failed;
+    braid_buffer_fini(&names);
+}
+
+const char *braid_overlay_spell(const braid_sql_statement *create, braid_arena *arena)
+{
+    const braid_sql_option *overlay = find_option(create);
+    braid_buffer out = {.memory = arena->memory};
+    braid_buffer_add_string(&out, "CREATE STREAM ");
+    braid_sql_print_name(&out, create->name.text);
+    for (size_t i = 0; i < create->columns.count; i++) {
+        braid_buffer_add_string(&out, i ? ", " : " (");
+        spell_column(&create->columns.items[i], &out);
+    }
+    if (create->watermark.text)
+        spell_watermark(create, &out);
+    braid_buffer_add_string(&out, ") WITH (overlay = ");
+    spell_attributes(overlay->value.text, &out);
+    for (const braid_sql_option *other = create->options.items; other < create->options.items + create->options.count;
+         other++) {
+        if (other == overlay)
+            continue;
+        braid_buffer_print(&out, ", %s = ", other->key.text);
+        braid_sql_print_string(&out, other->value.text, strlen(other->value.text));
+    }
+    braid_buffer_add_char(&out, ')');
+    const char *text = out.failed ? NULL : braid_arena_string(arena, out.bytes, out.length);
+    braid_buffer_fini(&out);
+    return text;
+}
+
+braid_status braid_overlay_check(const braid_entry *entry, const braid_sql_statement *create, braid_error *error)
+{
+    static const char *const rivals[] = {"path", "url", "durable"};
+    const braid_runtime_options *options = &entry->runtime->options;
+    const braid_sql_option *overlay = find_option(create);
+    for (size_t i = 0; overlay && i < create->options.count * BRAID_COUNT(rivals); i++) {
+        const braid_sql_name key = create->options.items[i / BRAID_COUNT(rivals)].key;
+        if (!braid_name_equal(key.text, rivals[i % BRAID_COUNT(rivals)]))
+            continue;
+        braid_error_set(error, BRAID_ERR_INVALID, key.position, "an overlay stream cannot have the option \"%s\"",
+                        key.text);
+        braid_error_hint(error, "It takes rows by INSERT, \"braid publish\" and the C API, and keeps none.");
+        return BRAID_ERR_INVALID;
+    }
+    if (!overlay || options->hosting.publish || options->mode == BRAID_PLANNING)
+        return BRAID_OK;
+    braid_error_set(error, BRAID_ERR_INVALID, overlay->key.position,
+                    "\"%s\" is an overlay stream, which needs a server in a cluster", create->name.text);
+    braid_error_hint(error, "Start one with \"braid serve --cluster nats://HOST\", or leave the option out.");
+    return BRAID_ERR_INVALID;
+}
+
+static braid_status refuse_attribute(braid_sql_name name, const char *fault, const char *hint, braid_error *error)
+{
+    braid_error_set(error, BRAID_ERR_INVALID, name.position, "the overlay column \"%s\" is %s", name.text, fault);
+    braid_error_hint(error, "%s", hint);
+    return BRAID_ERR_INVALID;
+}
+
+static braid_status add_attribute(braid_entry *entry, braid_sql_name name, braid_error *error)
+{
+    braid_input *input = entry->input;
+    braid_overlay_attributes *attributes = &input->overlay;
+    size_t place, column = 0;
+    BRAID_TRY(braid_plan_find_column(input->shape.schema, entry->relation.name, name, &place, error));
+    while (column < input->read.count && input->shape.places[column] != place)
+        column++;
+    if (column == input->read.count)
+        return refuse_attribute(name, "computed", "Name the columns that it is computed from.", error);
+    const braid_type type = input->read.fields[column].type;
+    if (type != BRAID_TYPE_DOUBLE && type != BRAID_TYPE_BIGINT)
+        return refuse_attribute(name, "not a number", "Name only DOUBLE and BIGINT columns. A condition may still test the others.",
+                                error);
+    for (size_t i = 0; i < attributes->count; i++)
+        if (attributes->columns[i] == column)
+            return refuse_attribute(name, "named twice", "Leave one out.", error);
+    if (attributes->count == BRAID_REGIONS_MAX_ATTRIBUTES)
+        return braid_fail_at(error, BRAID_ERR_LIMIT, name.position, "more than the limit of %d overlay columns",
+                             BRAID_REGIONS_MAX_ATTRIBUTES);
+    attributes->columns[attributes->count++] = column;
+    return BRAID_OK;
+}
+
+braid_status braid_overlay_bind(braid_entry *entry, const braid_sql_statement *create, braid_error *error)
+{
+    const braid_sql_option *overlay = find_option(create);
+    if (!overlay)
+        return BRAID_OK;
+    const char *list = overlay->value.text, *start;
+    for (size_t length; next_name(&list, &start, &length);) {
+        const braid_sql_name name = {.text = braid_arena_string(&entry->arena, start, length),
+                                     .position = overlay->value.position};
+        BRAID_TRY(name.text ? add_attribute(entry, name, error) : BRAID_ERR_NO_MEMORY);
+    }
+    if (!entry->input->overlay.count)
+        return braid_option_refuse_value(overlay, "the numeric columns that subscribers choose by, as in 'lon, lat'",
+                                         error);
+    entry->input->declaration = braid_overlay_spell(create, &entry->arena);
+    return entry->input->declaration ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+}
+
+// ---- Boxes
+
+static double end_of(const braid_range *range, braid_value end, double open)
+{
+    if (end.is_null)
+        return open;
+    return range->type == BRAID_TYPE_DOUBLE ? end.real : (double)end.integer;
+}
+
+// A strict end counts as inside, and NULL lies beyond the greatest number.
+static bool bound(const braid_input *input, const braid_expr *condition, braid_arena *arena, braid_overlay_box *out)
+{
+    const braid_arena_mark mark = braid_arena_here(arena);
+    braid_box_cover cover;
+    if (!braid_condition_cover(arena, condition, 1, &cover))
+        return false;
+    *out = (braid_overlay_box){0};
+    for (size_t i = 0; i < input->overlay.count; i++) {
+        const size_t place = input->shape.places[input->overlay.columns[i]];
+        const braid_range *range = cover.count ? braid_range_box_find(*cover.boxes, place) : NULL;
+        out->extents[i] = cover.count ? (braid_extent){-INFINITY, INFINITY} : (braid_extent){INFINITY, -INFINITY};
+        if (range)
+            out->extents[i] = (braid_extent){end_of(range, range->low, -INFINITY),
+                                             range->holds_null ? INFINITY : end_of(range, range->high, INFINITY)};
+    }
+    braid_arena_rewind(arena, mark);
+    return true;
+}
+
+static bool add_box(const braid_input *input, const braid_expr *condition, braid_arena *arena, braid_overlay *out)
+{
+    braid_overlay_box box;
+    return bound(input, condition, arena, &box) && braid_arena_push(arena, &out->boxes, box);
+}
+
+// A query needs the rows that pass the filter in front of each of its inputs, and any other reader needs all.
+static bool add_reader(const braid_entry *stream, const braid_entry *reader, braid_arena *arena, braid_overlay *out)
+{
+    const braid_circuit *circuit = reader->program ? &reader->program->compiled.circuit : NULL;
+    const size_t before = out->boxes.count;
+    for (size_t i = 0; circuit && i < circuit->parts.count; i++) {
+        const braid_part *part = &circuit->parts.items[i];
+        for (const braid_wire *wire = part->inputs; wire < part->inputs + part->input_count; wire++)
+            if (wire->kind == BRAID_WIRE_STREAM && braid_name_equal(wire->source, stream->relation.name) &&
+                !add_box(stream->input, NULL /*FILTER*/, arena, out))
+                return false;
+    }
+    return out->boxes.count > before || add_box(stream->input, NULL, arena, out);
+}
+
+static bool add_overlay(const braid_entry *entry, braid_arena *arena, braid_overlays *out)
+{
+    const braid_input *input = entry->input;
+    braid_overlay overlay = {.name = braid_arena_print(arena, "%s", entry->relation.name),
+                             .declaration = braid_arena_print(arena, "%s", input->declaration),
+                             .attributes = input->overlay,
+                             .schema = input->read,
+                             .source = input->source};
+    if (!entry->is_remote) {
+        if (braid_source_open(input->source) != BRAID_OK)
+            return false;
+        BRAID_RING_EACH(link, &entry->links.readers)
+            if (!add_reader(entry, link->entry, arena, &overlay))
+                return false;
+    }
+    return overlay.name && overlay.declaration && braid_arena_push(arena, out, overlay);
+}
+
+braid_status braid_runtime_list_overlays(braid_runtime *runtime, braid_arena *arena, braid_overlays *out,
+                                         braid_error *error)
+{
+    bool is_whole = true;
+    *out = (braid_overlays){0};
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    for (size_t i = 0; is_whole && i < runtime->entries.count; i++)
+        if (braid_entry_is_overlay(runtime->entries.items[i]))
+            is_whole = add_overlay(runtime->entries.items[i], arena, out);
+    braid_runtime_leave(runtime);
+    return is_whole ? BRAID_OK : braid_fail_memory(error);
+}
+
+static braid_status bound_text(braid_runtime *runtime, const char *name, const char *text, braid_arena *arena,
+                               braid_overlay_box *out, braid_error *error)
+{
+    const braid_builder builder = braid_runtime_builder(runtime, arena, error);
+    const braid_sql_expr *where = NULL;
+    const braid_expr *condition = NULL;
+    braid_entry *entry;
+    BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
+    if (!braid_entry_is_overlay(entry))
+        return braid_fail(error, BRAID_ERR_STATE, "\"%s\" is no overlay stream", name);
+    if (*text) {
+        BRAID_TRY(braid_sql_parse_expr(text, strlen(text), arena, &where, error));
+        BRAID_TRY(braid_plan_condition(&builder, where, &entry->relation, &condition));
+    }
+    return bound(entry->input, condition, arena, out) ? BRAID_OK : braid_fail_memory(error);
+}
+
+braid_status braid_overlay_bound(braid_runtime *runtime, const char *name, const char *condition,
+                                 braid_overlay_box *out, braid_error *error)
+{
+    braid_arena arena = {.memory = &runtime->memory};
+    BRAID_TRY(braid_runtime_enter(runtime, error));
+    const braid_status status = bound_text(runtime, name, condition, &arena, out, error);
+    braid_runtime_leave(runtime);
+    braid_arena_fini(&arena);
+    return status;
+}
+
+bool braid_entry_is_overlay(const braid_entry *entry)
+{
+    return entry->input && entry->input->declaration;
+}

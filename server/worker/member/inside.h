@@ -1,0 +1,105 @@
+/// The inside of a member. All of it belongs to the holder of `lock`, unless a field says otherwise.
+#pragma once
+
+#include "member.h"
+
+#include "cluster/cluster.h"
+
+/// An overlay stream's name, as the cluster has it and as this worker does. It lasts as long as the member.
+typedef struct {
+    const char *name;
+    braid_cluster_stream *shared; ///< NULL unless it is declared.
+    braid_buffer declared;        ///< Its text there.
+    size_t attribute_count;
+    bool is_proposed;             ///< This node is declaring it again, in a cluster that it has founded.
+
+    /// These change only while deliveries are paused, so the delivering thread reads them without the lock.
+    braid_overlay local; ///< Its `source` is NULL unless the catalog has it. It has no name or boxes.
+    braid_arena arena;
+    uint64_t edition;
+
+    bool is_linked, was_linked; ///< Both have it, with one text.
+    braid_map interests;
+    braid_buffer waiting; ///< Rows that were published before it was linked, each after its point and length.
+} braid_member_stream;
+
+typedef struct braid_member_errand braid_member_errand;
+
+struct braid_member {
+    braid_memory *memory;
+    braid_member_host host;
+    braid_node_terms terms;
+    braid_arena arena;
+    const char *name;
+
+    pthread_mutex_t lock;
+    braid_bus_link link;
+    braid_cluster *node;
+    braid_cluster_figures figures; ///< As of the last step.
+    braid_error fault;             ///< Why it has no place in the cluster; its status is BRAID_OK if it has.
+    int64_t connected_ns;          ///< When it last had.
+    bool has_joined, has_started, is_stopping, is_awake, is_awaited;
+    int bell;
+    pthread_t stepper;
+    pthread_cond_t changed;
+
+    BRAID_ARRAY(braid_member_stream *) streams;
+    uint64_t edition; ///< Counts the changes to the cluster's declarations, from when it joined; before that 0.
+    uint64_t catalogs_seen;
+    bool is_short; ///< Memory has run out for a stream or a subscription, which is tried again.
+    braid_buffer row;
+    braid_member_errand *errands;
+    bool owes_gap;
+
+    braid_buffer deliveries;
+    uint64_t queued, delivered; ///< Counts of those.
+    unsigned pauses;
+    bool is_delivering, has_deliverer;
+    pthread_t deliverer;
+};
+
+// member.c
+
+/// Let go of the lock, and have the node make a step.
+void braid_member_unlock_and_step(braid_member *member);
+
+// streams.c
+
+/// As a braid_cluster_host's.
+void *braid_member_note_declared(void *member, braid_cluster_stream *shared, const braid_cluster_declaration *declaration);
+void braid_member_note_dropped(void *member, void *stream);
+
+/// NULL if there is none.
+braid_member_stream *braid_member_find_stream(const braid_member *member, const char *name);
+
+/// Make the local streams, and the boxes of their queries, those of a catalog. False if memory ran out.
+bool braid_member_take_streams(braid_member *member, const braid_overlays *overlays);
+
+/// Subscribe and publish for the streams that have come to be linked.
+void braid_member_link_streams(braid_member *member);
+
+/// Whether the node has been given all the rows and boxes that it ever can be.
+bool braid_member_is_up_to_date(const braid_member *member);
+void braid_member_free_streams(braid_member *member);
+
+// deliveries.c
+
+/// As a braid_cluster_host's. A gap's `stream` may be NULL for all.
+void braid_member_queue_row(void *member, void *stream, const char *bytes, size_t length);
+void braid_member_queue_gap(void *member, void *stream, uint64_t count);
+void *braid_member_deliver(void *member);
+
+// errands.c
+
+/// As a braid_cluster_host's.
+void braid_member_note_answer(void *member, void *errand, const braid_error *refusal);
+
+/// Declare the streams of the catalog, in a cluster that has never heard of them.
+void braid_member_propose_streams(braid_member *member);
+
+/// Begin and answer the errands that can be. True if that has left work for a step.
+bool braid_member_run_errands(braid_member *member);
+
+/// Answer those that have only waited for deliveries.
+void braid_member_finish_errands(braid_member *member);
+void braid_member_free_errands(braid_member *member);
