@@ -1,4 +1,4 @@
-// A tour of a cluster: subscriptions crowd around one town, and three nodes share them out.
+// A tour of a cluster: a crowd of subscriptions moves across a town, and three nodes share them out.
 #include "demo_overlay.h"
 
 #include "wire/wire.h"
@@ -6,9 +6,17 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { ATTRIBUTES = 3, SUBSCRIBERS = 600, READINGS = 20000, LOOK_MS = 100, MOST_LOOKS = 600, BAR_WIDTH = 18 };
+enum {
+    ATTRIBUTES = 3,
+    SUBSCRIBERS = 300,
+    ARRIVING_TOGETHER = 15,
+    READINGS = 10000,
+    LOOK_MS = 100,
+    MOST_LOOKS = 600,
+    BAR_WIDTH = 18
+};
 
-#define EVEN_ENOUGH 1.2
+#define EVEN_ENOUGH 1.25
 
 static const char declaration[] = "CREATE STREAM readings (lon DOUBLE, lat DOUBLE, temp DOUBLE)\n"
                                   "  WITH (overlay = 'lon, lat, temp');";
@@ -58,6 +66,7 @@ static braid_status subscribe(tour *self, size_t index, braid_error *error)
     subscriber *who = &self->subscribers[index];
     braid_buffer condition = {.memory = self->memory};
     draw_point(self, who->middle);
+    who->middle[0] += attributes[0].spread * (4 * (int64_t)index - 2 * (int64_t)SUBSCRIBERS) / SUBSCRIBERS;
     for (size_t i = 0; i < ATTRIBUTES; i++) {
         braid_buffer_print(&condition, "%s%s", i ? " AND " : "", attributes[i].name);
         add_thousandths(&condition, " BETWEEN ", who->middle[i] - attributes[i].half_width);
@@ -70,7 +79,7 @@ static braid_status subscribe(tour *self, size_t index, braid_error *error)
                          : braid_subscribe_where(self->cluster.nodes[index % BRAID_DEMO_NODES].engine, "readings",
                                                  braid_buffer_string(&condition), count_row, who, NULL, error);
     braid_buffer_fini(&condition);
-    return status == BRAID_OK ? braid_demo_pause(0, error) : status;
+    return status;
 }
 
 // ---- The load, as `braid status` has it
@@ -141,20 +150,25 @@ static void print_loads(const loads *now, int64_t began_ns)
 }
 
 // A box that lies across a boundary is kept on both sides, so the counts add up to at least the subscriptions.
-static braid_status watch_loads(const tour *self, braid_error *error)
+static braid_status watch_loads(tour *self, braid_error *error)
 {
     const int64_t began_ns = braid_steady_clock_ns();
     loads now = {0}, shown = {0};
+    size_t arrived = 1;
+    BRAID_TRY(subscribe(self, 0, error));
     printf("\n-- The subscriptions that each node keeps, and the heaviest over the mean\n\n        ");
     for (size_t i = 0; i < BRAID_DEMO_NODES; i++)
         printf("      %-*s", i + 1 < BRAID_DEMO_NODES ? BAR_WIDTH : 0, self->cluster.nodes[i].name);
     printf("\n");
-    for (int looks = 0; !shown.total || imbalance(&shown) > EVEN_ENOUGH; looks++) {
+    for (int looks = 0; arrived < SUBSCRIBERS || shown.total < SUBSCRIBERS || imbalance(&shown) > EVEN_ENOUGH;
+         looks++) {
         if (looks == MOST_LOOKS)
             return braid_fail(error, BRAID_ERR_STATE, "the load has not evened out");
+        for (size_t i = 0; i < ARRIVING_TOGETHER && arrived < SUBSCRIBERS; i++)
+            BRAID_TRY(subscribe(self, arrived++, error));
         BRAID_TRY(braid_demo_pause(LOOK_MS, error));
         BRAID_TRY(read_loads(self, &now, error));
-        if (now.total < SUBSCRIBERS || memcmp(now.counts, shown.counts, sizeof now.counts) == 0)
+        if (!now.total || memcmp(now.counts, shown.counts, sizeof now.counts) == 0)
             continue;
         print_loads(&now, began_ns);
         shown = now;
@@ -212,9 +226,9 @@ static braid_status take_tour(tour *self, braid_error *error)
     BRAID_TRY(braid_demo_cluster_start(cluster, error));
     printf("-- Three servers have joined a nats-server on loopback. One of them is told:\n\n%s\n", declaration);
     BRAID_TRY(braid_exec(cluster->nodes[0].engine, declaration, error));
-    printf("\n-- %d subscribers, spread over the nodes, crowd around one town with conditions such as\n\n", SUBSCRIBERS);
-    for (size_t i = 0; i < SUBSCRIBERS; i++)
-        BRAID_TRY(subscribe(self, i, error));
+    printf(
+        "\n-- %d subscribers, at all three, crowd in from the west of a town to its east, with conditions such as\n\n",
+        SUBSCRIBERS);
     BRAID_TRY(watch_loads(self, error));
     return publish(self, error);
 }

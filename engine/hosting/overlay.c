@@ -50,7 +50,8 @@ static void spell_watermark(const braid_sql_statement *create, braid_buffer *out
     braid_buffer_add_string(out, " AS ");
     braid_sql_print_name(out, create->watermark.text);
     if (create->watermark_delay_us)
-        braid_buffer_print(out, " - INTERVAL '%.*s'", (int)braid_interval_print(create->watermark_delay_us, delay), delay);
+        braid_buffer_print(out, " - INTERVAL '%.*s'", (int)braid_interval_print(create->watermark_delay_us, delay),
+                           delay);
 }
 
 static void spell_attributes(const char *list, braid_buffer *out)
@@ -132,8 +133,8 @@ static braid_status add_attribute(braid_entry *entry, braid_sql_name name, braid
         return refuse_attribute(name, "computed", "Name the columns that it is computed from.", error);
     const braid_type type = input->read.fields[column].type;
     if (type != BRAID_TYPE_DOUBLE && type != BRAID_TYPE_BIGINT)
-        return refuse_attribute(name, "not a number", "Name only DOUBLE and BIGINT columns. A condition may still test the others.",
-                                error);
+        return refuse_attribute(name, "not a number",
+                                "Name only DOUBLE and BIGINT columns. A condition may still test the others.", error);
     for (size_t i = 0; i < attributes->count; i++)
         if (attributes->columns[i] == column)
             return refuse_attribute(name, "named twice", "Leave one out.", error);
@@ -171,7 +172,7 @@ static double end_of(const braid_range *range, braid_value end, double open)
     return range->type == BRAID_TYPE_DOUBLE ? end.real : (double)end.integer;
 }
 
-// A strict end counts as inside, and NULL lies beyond the greatest number.
+// A strict end counts as inside. A NULL in a column with a range can never match, though the rest might fail for it.
 static bool bound(const braid_input *input, const braid_expr *condition, braid_arena *arena, braid_overlay_box *out)
 {
     const braid_arena_mark mark = braid_arena_here(arena);
@@ -184,8 +185,8 @@ static bool bound(const braid_input *input, const braid_expr *condition, braid_a
         const braid_range *range = cover.count ? braid_range_box_find(*cover.boxes, place) : NULL;
         out->extents[i] = cover.count ? (braid_extent){-INFINITY, INFINITY} : (braid_extent){INFINITY, -INFINITY};
         if (range)
-            out->extents[i] = (braid_extent){end_of(range, range->low, -INFINITY),
-                                             range->holds_null ? INFINITY : end_of(range, range->high, INFINITY)};
+            out->extents[i] =
+                (braid_extent){end_of(range, range->low, -INFINITY), end_of(range, range->high, INFINITY)};
     }
     braid_arena_rewind(arena, mark);
     return true;
@@ -206,7 +207,7 @@ static bool add_reader(const braid_entry *stream, const braid_entry *reader, bra
         const braid_part *part = &circuit->parts.items[i];
         for (const braid_wire *wire = part->inputs; wire < part->inputs + part->input_count; wire++)
             if (wire->kind == BRAID_WIRE_STREAM && braid_name_equal(wire->source, stream->relation.name) &&
-                !add_box(stream->input, NULL /*FILTER*/, arena, out))
+                !add_box(stream->input, part->op->filter, arena, out))
                 return false;
     }
     return out->boxes.count > before || add_box(stream->input, NULL, arena, out);

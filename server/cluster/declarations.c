@@ -69,7 +69,8 @@ static void drop(reconciling *work, const char *name)
 static braid_status check_declaration(reconciling *work, const char *name, const char *text, braid_error *error)
 {
     const braid_sql_statement *syntax;
-    BRAID_TRY(braid_sql_parse_next(&(braid_sql_script){.text = text, .length = strlen(text)}, &work->arena, &syntax, error));
+    BRAID_TRY(
+        braid_sql_parse_next(&(braid_sql_script){.text = text, .length = strlen(text)}, &work->arena, &syntax, error));
     const bool is_fit = syntax && braid_statement_declares_overlay(syntax) && braid_name_equal(syntax->name.text, name);
     const char *spelled = is_fit ? braid_overlay_spell(syntax, &work->arena) : "";
     if (!spelled)
@@ -196,10 +197,16 @@ braid_status braid_server_join(braid_server *server, braid_error *error)
 
 static braid_status run_errand(braid_session *session, braid_errand_kind kind, const char *name, braid_error *error)
 {
+    return braid_server_run_errand(session->server, kind, name, &session->caller, error);
+}
+
+// A startup script waits for as long as it takes.
+static braid_status await_connection(braid_session *session, braid_error *error)
+{
     braid_status status;
-    do
-        status = braid_server_run_errand(session->server, kind, name, &session->caller, error);
-    while (status == BRAID_ERR_IO && session->caller.is_startup && kind == BRAID_ERRAND_CONNECT);
+    while ((status = run_errand(session, BRAID_ERRAND_CONNECT, NULL, error)) == BRAID_ERR_IO &&
+           session->caller.is_startup)
+        (void)poll(&(struct pollfd){session->server->alarm, POLLIN, 0}, 1, RETRY_MS);
     return status;
 }
 
@@ -242,7 +249,7 @@ static braid_status change_overlay(braid_session *session, const braid_referral 
     braid_server *server = session->server;
     braid_arena arena = {.memory = server->memory};
     BRAID_TRY(braid_session_end_changes(session, BRAID_OK, error));
-    BRAID_TRY(run_errand(session, BRAID_ERRAND_CONNECT, NULL, error));
+    BRAID_TRY(await_connection(session, error));
     pthread_mutex_lock(&server->following.lock);
     follow(server);
     const braid_status status = change_both(session, referral, route, &arena, error);
@@ -291,15 +298,16 @@ static braid_status insert(braid_session *session, const braid_referral *referra
     return braid_session_flush_cluster(session, error);
 }
 
-braid_status braid_session_route_in_cluster(braid_session *session, const braid_referral *referral,
-                                            braid_router *route, braid_error *error)
+braid_status braid_session_route_in_cluster(braid_session *session, const braid_referral *referral, braid_router *route,
+                                            braid_error *error)
 {
     const braid_sql_statement *syntax = referral->syntax;
     const braid_sql_statement_kind kind = syntax->kind;
     if (!session->server->options.cluster || session->follows_cluster)
         return route(session, referral, error);
     const bool names_overlay = syntax->name.text && braid_server_has_overlay(session->server, syntax->name.text);
-    const bool changes_stream = (kind == BRAID_SQL_CREATE || kind == BRAID_SQL_DROP) && syntax->object == BRAID_SQL_STREAM;
+    const bool changes_stream =
+        (kind == BRAID_SQL_CREATE || kind == BRAID_SQL_DROP) && syntax->object == BRAID_SQL_STREAM;
     if (changes_stream && (names_overlay || braid_statement_declares_overlay(syntax)))
         return change_overlay(session, referral, route, error);
     if (kind == BRAID_SQL_INSERT && names_overlay)

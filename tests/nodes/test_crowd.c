@@ -14,11 +14,12 @@ typedef struct {
 typedef struct {
     int32_t low[ATTRIBUTES], high[ATTRIBUTES];
     uint64_t divisor; // Of `n`, which is no range.
+    const char *condition;
     tally got, wanted;
     bool has_gap;
 } subscriber;
 
-static subscriber crowd[MOST_SUBSCRIBERS];
+static subscriber crowd[MOST_SUBSCRIBERS], latecomers[MOST_SUBSCRIBERS];
 
 static void count(tally *into, uint64_t n)
 {
@@ -33,16 +34,13 @@ static void take_row(const braid_row *row, void *user)
     self->has_gap |= braid_follows_gap(row);
 }
 
-static void ignore_row(BRAID_UNUSED const braid_row *row, BRAID_UNUSED void *user)
-{
-}
-
 // Most are narrow and crowd around one spot. A few are wide, leave an attribute open, or test more than ranges.
 static const char *make_subscriber(subscriber *self, uint64_t *seed, size_t width)
 {
     const size_t kind = random_below(seed, 200);
     for (size_t i = 0; i < ATTRIBUTES; i++) {
-        const size_t middle = kind % 5 ? 3000 + random_below(seed, 1000) + random_below(seed, 1000) : random_below(seed, 10000);
+        const size_t middle =
+            kind % 5 ? 3000 + random_below(seed, 1000) + random_below(seed, 1000) : random_below(seed, 10000);
         self->low[i] = (int32_t)middle;
         self->high[i] = self->low[i] + (int32_t)(kind ? 1 + random_below(seed, width) : 4000);
     }
@@ -53,10 +51,33 @@ static const char *make_subscriber(subscriber *self, uint64_t *seed, size_t widt
                    kind % 11 ? text_of(" AND temp <= %d", self->high[2]) : "", kind % 7 ? "" : " AND n % 3 = 0");
 }
 
-static void subscribe(size_t node, const char *condition, braid_row_callback *callback, void *user)
+typedef struct {
+    size_t node, count;
+    subscriber *first;
+    braid_error failure;
+    pthread_t thread;
+} usher;
+
+static void *subscribe_at_node(void *user)
 {
-    braid_error error;
-    assert_ok(braid_subscribe_where(nodes[node]->engine, "readings", condition, callback, user, NULL, &error), error);
+    usher *self = user;
+    for (size_t i = self->node; i < self->count && self->failure.status == BRAID_OK; i += NODES)
+        (void)braid_subscribe_where(nodes[self->node]->engine, "readings", self->first[i].condition, take_row,
+                                    &self->first[i], NULL, &self->failure);
+    return NULL;
+}
+
+static void subscribe_at_all_nodes(subscriber *first, size_t count)
+{
+    usher ushers[NODES];
+    for (size_t i = 0; i < NODES; i++) {
+        ushers[i] = (usher){.node = i, .count = count, .first = first};
+        assert_int_equal(pthread_create(&ushers[i].thread, NULL, subscribe_at_node, &ushers[i]), 0);
+    }
+    for (size_t i = 0; i < NODES; i++)
+        pthread_join(ushers[i].thread, NULL);
+    for (size_t i = 0; i < NODES; i++)
+        assert_ok(ushers[i].failure.status, ushers[i].failure);
 }
 
 static void match_by_brute_force(size_t subscribers, uint64_t readings)
@@ -93,9 +114,10 @@ static void move_boundaries(size_t newcomers, uint64_t *seed)
     const int64_t epoch = node_figure(0, "epoch");
     for (size_t i = 0; i < newcomers; i++) {
         const size_t lon = 7000 + random_below(seed, 1000), lat = 7000 + random_below(seed, 1000);
-        subscribe(i % NODES, text_of("lon BETWEEN %zu AND %zu AND lat BETWEEN %zu AND %zu", lon, lon + 20, lat, lat + 20),
-                  ignore_row, NULL);
+        latecomers[i].condition =
+            text_of("lon BETWEEN %zu AND %zu AND lat BETWEEN %zu AND %zu", lon, lon + 20, lat, lat + 20);
     }
+    subscribe_at_all_nodes(latecomers, newcomers);
     await_true(node_figure(0, "epoch") > epoch);
 }
 
@@ -105,7 +127,7 @@ static void stir(size_t subscribers, uint64_t readings, publisher *source, uint6
     move_boundaries(subscribers / 3, seed);
     source->rush_to = source->pushed + readings / 4;
     node_start(VISITOR, LONG_LEASE);
-    await_true(node_figure(0, "nodes") == NODES + 1 && has_text(node_run(0, "status --format json")->out.text, "\"node\":\"f\""));
+    await_true(node_figure(0, "nodes") == NODES + 1 && has_text(server_status(nodes[0]), "\"node\":\"f\""));
     const uint64_t joined_at = source->pushed;
     source->rush_to = joined_at + readings / 2;
     await_true(source->pushed > joined_at + readings / 8);
@@ -125,7 +147,8 @@ static void test_every_subscriber_gets_exactly_what_matches(BRAID_UNUSED void **
     sql(nodes[0], READINGS_STREAM);
     (void)lap();
     for (size_t i = 0; i < subscribers; i++)
-        subscribe(i % NODES, make_subscriber(&crowd[i], &seed, is_whole ? 500 : 2500), take_row, &crowd[i]);
+        crowd[i].condition = make_subscriber(&crowd[i], &seed, is_whole ? 500 : 2500);
+    subscribe_at_all_nodes(crowd, subscribers);
     print_message("%zu subscriptions took %.1f s\n", subscribers, lap());
     publisher *source = publisher_start(NODES);
     stir(subscribers, is_whole ? 1000000 : 20000, source, &seed);

@@ -47,13 +47,13 @@ static void start_flow(void)
     sql(nodes[PUBLISHER], READINGS_STREAM);
     for (int i = 0; i < RANGES; i++)
         assert_ok(braid_subscribe_where(nodes[PUBLISHER]->engine, "readings",
-                                        text_of("lon BETWEEN %d AND %d", 2000 + 100 * i, 2010 + 100 * i), ignore_row, NULL,
-                                        NULL, &error),
+                                        text_of("lon BETWEEN %d AND %d", 2000 + 100 * i, 2010 + 100 * i), ignore_row,
+                                        NULL, NULL, &error),
                   error);
     for (size_t i = 0; i < NODES; i++)
         assert_ok(braid_subscribe(nodes[i]->engine, "readings", take_row, &witnesses[i], NULL, &error), error);
     source = publisher_start(1);
-    await_true(!has_text(node_run(PUBLISHER, "status --format json")->out.text, "\"readings\":0"));
+    await_true(!has_text(server_status(nodes[PUBLISHER]), "\"readings\":0"));
     for (size_t i = 0; i < NODES; i++)
         await_true(has_unbroken_rows(&witnesses[i], 0));
 }

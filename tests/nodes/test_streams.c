@@ -10,7 +10,7 @@ static bool has_stream(size_t node, const char *name)
 
 static void test_what_cannot_be_an_overlay_is_refused(BRAID_UNUSED void **state)
 {
-    static const char *const cases[][2] = {{"'lon, lot'", "1:106: \"s\" has no column \"lot\""},
+    static const char *const cases[][2] = {{"'lon, lot'", "1:85: \"s\" has no column \"lot\""},
                                            {"'lon, name'", "\"name\" is not a number"},
                                            {"'far'", "\"far\" is computed"},
                                            {"'lon, LON'", "named twice"},
@@ -20,9 +20,11 @@ static void test_what_cannot_be_an_overlay_is_refused(BRAID_UNUSED void **state)
                                            {"'lon', durable = true", "cannot have the option \"durable\""}};
     fleet_start(1, LONG_LEASE);
     for (size_t i = 0; i < BRAID_COUNT(cases); i++)
-        assert_contains(sql_refusal(nodes[0], text_of("CREATE STREAM s (lon DOUBLE, lat DOUBLE, name TEXT, far AS lon * 2)"
-                                                      " WITH (overlay = %s)", cases[i][0])),
-                        cases[i][1]);
+        assert_contains(
+            sql_refusal(nodes[0], text_of("CREATE STREAM s (lon DOUBLE, lat DOUBLE, name TEXT, far AS lon * 2)"
+                                          " WITH (overlay = %s)",
+                                          cases[i][0])),
+            cases[i][1]);
     assert_contains(sql_refusal(nodes[0], "CREATE TABLE t (x DOUBLE) WITH (overlay = 'x')"), "no option \"overlay\"");
     assert_false(has_stream(0, "s"));
     assert_contains(sql_refusal(server_start(&nodes[1], ""), STREAM), "needs a server in a cluster");
@@ -83,6 +85,7 @@ static void test_a_declaration_outlasts_every_node_and_the_store(BRAID_UNUSED vo
     assert_true(node_is(0, "joining"));
     assert_string_equal(sql(nodes[0], "CREATE STREAM plain (n BIGINT); INSERT INTO plain VALUES (1); SELECT 1"), "1\n");
     start_broker(JETSTREAM);
+    await_true(node_is(0, "member"));
     collector *rows = collect(nodes[0], "s");
     sql(node_start(1, LONG_LEASE), "INSERT INTO s VALUES (4, NULL, 'back')");
     flush(nodes[0]);
@@ -99,19 +102,19 @@ static void test_every_kind_of_reader_gets_the_rows_of_all_nodes(BRAID_UNUSED vo
     sql(nodes[0], "INSERT INTO s VALUES (1, 1, 'keep'), (2, 1, 'lose'), (3, 2, 'keep'), (4, 101, ''), (5, 50, '')");
     put_file("more.csv", "n,x,note\n6,-1e300,kept\n7,NaN,\n8,,k\n");
     assert_int_equal(node_run(0, "publish s more.csv")->status, 0);
-    assert_string_equal(shell_wait(near)->out.text, "n,x,note,twice\n1,1,keep,2\n6,-1e+300,kept,12\n");
+    assert_string_equal(shell_wait(near)->out.text, "n,x,note,twice\n1,1.0,keep,2\n6,-1e+300,kept,12\n");
     assert_int_equal(near->status, 0);
     flush(nodes[1]);
     assert_string_equal(collected(far), "4\n7\n");
-    assert_in_range(node_figure(1, "delivered"), 6, 7); // Nobody there has asked for the fifth.
+    assert_int_equal(node_figure(1, "delivered"), 7); // The fifth lies in no box of that node.
 
     sql(nodes[0], text_of("CREATE SINK everything FROM s WITH (path = '%s')", scratch_path("all.csv")));
     sql(nodes[1], "INSERT INTO s VALUES (9, NULL, 'last')");
     flush(nodes[0]);
     assert_string_equal(get_file(scratch_path("all.csv")), "n,x,note,twice\n9,,last,18\n");
 
-    shell_job *select = start_tied(text_of("braid sql --dir %s -e 'SELECT twice FROM s WHERE n = 10 LIMIT 1; SELECT 0 AS ready'",
-                                           nodes[1]->folder));
+    shell_job *select = start_tied(text_of(
+        "braid sql --dir %s -e 'SELECT twice FROM s WHERE n = 10 LIMIT 1; SELECT 0 AS ready'", nodes[1]->folder));
     shell_await(select, &select->out, "ready");
     sql(nodes[0], "INSERT INTO s (n) VALUES (10)");
     assert_contains(shell_wait(select)->out.text, "{\"twice\":20}");
@@ -121,10 +124,10 @@ static void test_status_and_metrics_show_the_cluster(BRAID_UNUSED void **state)
 {
     fleet_start(2, "--http 0 -e \"" STREAM "\"");
     shell_job *subscriber = node_subscribe(1, "s");
-    await_true(has_text(server_fact(nodes[0], "regions", "s", "subscriptions"), "1") ||
-               has_text(node_run(0, "status --format json")->out.text, "\"subscriptions\":1"));
+    await_true(has_text(server_status(nodes[0]), "\"subscriptions\":1"));
     const char *text = node_run(0, "status")->out.text;
-    for (const char *const *part = (const char *[]){"Cluster", "epoch", "Nodes", "Regions", "bounds", NULL}; *part; part++)
+    for (const char *const *part = (const char *[]){"Cluster", "epoch", "Nodes", "Regions", "bounds", NULL}; *part;
+         part++)
         assert_contains(text, *part);
     const char *url = must(strstr(nodes[0]->job->err.text, "http://"));
     text = shell_run(text_of("curl -s --noproxy '*' %.*smetrics", (int)strcspn(url, " "), url))->out.text;

@@ -140,7 +140,7 @@ static braid_json member(braid_json object, const char *key)
     return found;
 }
 
-static braid_json read_list(const server *self, const char *list)
+const char *server_status(const server *self)
 {
     braid_buffer buffer = {.memory = &memory};
     braid_client *client;
@@ -152,6 +152,12 @@ static braid_json read_list(const server *self, const char *list)
     braid_client_free(client);
     const char *text = take_text(&buffer);
     assert_true(braid_json_valid(text, strlen(text), NULL));
+    return text;
+}
+
+static braid_json read_list(const server *self, const char *list)
+{
+    const char *text = server_status(self);
     return member((braid_json){text, strlen(text)}, list);
 }
 

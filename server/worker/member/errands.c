@@ -16,7 +16,6 @@ struct braid_member_errand {
     errand_stage stage;
     int answer;      // -1 once it has been given, or if nobody waits for it.
     uint64_t number; // An edition, a mark, or a count of deliveries.
-    int64_t began_ns;
     braid_member_errand *next;
     char name[];
 };
@@ -26,7 +25,7 @@ static braid_member_errand *add(braid_member *member, uint32_t kind, const char 
     braid_member_errand *errand = braid_allocate(member->memory, sizeof *errand + strlen(name) + 1);
     if (!errand)
         return NULL;
-    *errand = (braid_member_errand){.kind = kind, .answer = -1, .began_ns = braid_steady_clock_ns(), .next = member->errands};
+    *errand = (braid_member_errand){.kind = kind, .answer = -1, .next = member->errands};
     memcpy(errand->name, name, strlen(name));
     return member->errands = errand;
 }
@@ -97,7 +96,8 @@ void braid_member_propose_streams(braid_member *member)
 {
     for (size_t i = 0; i < member->streams.count; i++) {
         braid_member_stream *stream = member->streams.items[i];
-        stream->is_proposed = stream->local.source && !stream->shared && add(member, BRAID_ERRAND_DECLARE, stream->name);
+        stream->is_proposed =
+            stream->local.source && !stream->shared && add(member, BRAID_ERRAND_DECLARE, stream->name);
     }
 }
 
@@ -105,7 +105,7 @@ void braid_member_propose_streams(braid_member *member)
 
 static void await_mark(braid_member *member, braid_member_errand *errand)
 {
-    if (errand->stage == WAITING && braid_member_is_up_to_date(member)) {
+    if (errand->stage == WAITING && braid_member_has_handed_over(member)) {
         errand->stage = BEGUN;
         errand->number = braid_cluster_mark(member->node);
     }
@@ -138,8 +138,17 @@ static bool has_waited_in_vain(const braid_member *member, const braid_member_er
 {
     if (member->fault.status == BRAID_OK || errand->stage >= DELIVERING || errand->kind == BRAID_ERRAND_NEWS)
         return false;
-    return member->figures.state == BRAID_CLUSTER_REFUSED || (errand->kind == BRAID_ERRAND_START && *member->fault.message) ||
-           braid_steady_clock_ns() - BRAID_MAX(errand->began_ns, member->connected_ns) > PATIENCE_NS;
+    return member->figures.state == BRAID_CLUSTER_REFUSED ||
+           (errand->kind == BRAID_ERRAND_START && *member->fault.message) ||
+           braid_steady_clock_ns() - member->faulted_ns > PATIENCE_NS;
+}
+
+static bool has_come_true(const braid_member *member, const braid_member_errand *errand)
+{
+    if (errand->kind == BRAID_ERRAND_NEWS)
+        return errand->number != member->edition;
+    return errand->kind <= BRAID_ERRAND_CONNECT && member->fault.status == BRAID_OK &&
+           braid_member_is_up_to_date(member);
 }
 
 // The node holds on to a declaration or a drop that has begun, until it has answered.
@@ -147,22 +156,19 @@ static bool run(braid_member *member, braid_member_errand *errand)
 {
     const bool changes = errand->kind == BRAID_ERRAND_DECLARE || errand->kind == BRAID_ERRAND_DROP;
     const bool is_connected = member->fault.status == BRAID_OK;
+    if (changes && errand->stage == WAITING && is_connected && !is_abandoned(errand)) {
+        change_declarations(member, errand);
+        return true;
+    }
+    if (errand->kind >= BRAID_ERRAND_MARK)
+        await_mark(member, errand);
     const bool gives_up = errand->answer >= 0 && has_waited_in_vain(member, errand);
     if (gives_up)
         fail_unconnected(member, errand);
-    if (changes && errand->stage != WAITING)
-        return false;
-    if (gives_up || (errand->stage == WAITING && errand->kind != BRAID_ERRAND_NEWS && is_abandoned(errand)))
+    const bool is_over = gives_up || has_come_true(member, errand) || (changes && is_abandoned(errand));
+    if (is_over && !(changes && errand->stage == BEGUN))
         finish(errand, NULL);
-    else if (changes && is_connected)
-        change_declarations(member, errand);
-    else if (errand->kind == BRAID_ERRAND_NEWS && errand->number != member->edition)
-        finish(errand, NULL);
-    else if (errand->kind <= BRAID_ERRAND_CONNECT && is_connected && braid_member_is_up_to_date(member))
-        finish(errand, NULL);
-    else if (errand->kind >= BRAID_ERRAND_MARK)
-        await_mark(member, errand);
-    return changes && errand->stage == BEGUN;
+    return false;
 }
 
 void braid_member_finish_errands(braid_member *member)

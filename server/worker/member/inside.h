@@ -11,7 +11,7 @@ typedef struct {
     braid_cluster_stream *shared; ///< NULL unless it is declared.
     braid_buffer declared;        ///< Its text there.
     size_t attribute_count;
-    bool is_proposed;             ///< This node is declaring it again, in a cluster that it has founded.
+    bool is_proposed; ///< This node is declaring it again, in a cluster that it has founded.
 
     /// These change only while deliveries are paused, so the delivering thread reads them without the lock.
     braid_overlay local; ///< Its `source` is NULL unless the catalog has it. It has no name or boxes.
@@ -37,7 +37,7 @@ struct braid_member {
     braid_cluster *node;
     braid_cluster_figures figures; ///< As of the last step.
     braid_error fault;             ///< Why it has no place in the cluster; its status is BRAID_OK if it has.
-    int64_t connected_ns;          ///< When it last had.
+    int64_t faulted_ns;            ///< Since when it has had none.
     bool has_joined, has_started, is_stopping, is_awake, is_awaited;
     int bell;
     pthread_t stepper;
@@ -66,7 +66,8 @@ void braid_member_unlock_and_step(braid_member *member);
 // streams.c
 
 /// As a braid_cluster_host's.
-void *braid_member_note_declared(void *member, braid_cluster_stream *shared, const braid_cluster_declaration *declaration);
+void *braid_member_note_declared(void *member, braid_cluster_stream *shared,
+                                 const braid_cluster_declaration *declaration);
 void braid_member_note_dropped(void *member, void *stream);
 
 /// NULL if there is none.
@@ -78,8 +79,9 @@ bool braid_member_take_streams(braid_member *member, const braid_overlays *overl
 /// Subscribe and publish for the streams that have come to be linked.
 void braid_member_link_streams(braid_member *member);
 
-/// Whether the node has been given all the rows and boxes that it ever can be.
+/// Whether every stream is linked that ever can be; and whether the node has all the rows and boxes that it ever can.
 bool braid_member_is_up_to_date(const braid_member *member);
+bool braid_member_has_handed_over(const braid_member *member);
 void braid_member_free_streams(braid_member *member);
 
 // deliveries.c

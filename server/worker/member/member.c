@@ -39,9 +39,9 @@ static void note_fault(braid_member *member)
         braid_log_failure(member->host.log, "cluster", &fault);
     else if (fault.status != BRAID_OK && before->status == BRAID_OK && member->figures.state != BRAID_CLUSTER_LEFT)
         braid_log_print(member->host.log, "cluster: the lease of \"%s\" is in doubt", member->name);
+    if (before->status == BRAID_OK)
+        member->faulted_ns = braid_steady_clock_ns();
     member->fault = fault;
-    if (fault.status == BRAID_OK)
-        member->connected_ns = braid_steady_clock_ns();
 }
 
 static void note_joining(braid_member *member)
@@ -133,7 +133,8 @@ static braid_status set_up(braid_member *member, const braid_message *order, bra
                                      .lease_us = member->terms.lease_us,
                                      .balance_interval_us = member->terms.interval_us,
                                      .host = {member, braid_member_note_declared, braid_member_note_dropped,
-                                              braid_member_queue_row, braid_member_queue_gap, braid_member_note_answer}};
+                                              braid_member_queue_row, braid_member_queue_gap,
+                                              braid_member_note_answer}};
     options.name = member->name = braid_arena_print(&member->arena, "%s", order->name.bytes);
     if (!member->name)
         return braid_fail_memory(error);
@@ -182,9 +183,11 @@ braid_status braid_member_see_catalog(braid_member *member, braid_runtime *runti
     pthread_mutex_lock(&member->lock);
     if (!braid_member_take_streams(member, status == BRAID_OK ? &overlays : &(braid_overlays){0}))
         status = braid_fail_memory(error);
-    if (status == BRAID_OK && !member->has_started)
+    if (status == BRAID_OK && !member->has_started) {
+        member->faulted_ns = braid_steady_clock_ns();
         status = braid_thread_start(&member->stepper, "braid-node", keep_stepping, member, error);
-    member->has_started |= status == BRAID_OK;
+        member->has_started = status == BRAID_OK;
+    }
     braid_member_unlock_and_step(member);
     braid_arena_fini(&arena);
     return status;

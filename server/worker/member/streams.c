@@ -215,6 +215,16 @@ bool braid_member_is_up_to_date(const braid_member *member)
     return !member->is_short;
 }
 
+bool braid_member_has_handed_over(const braid_member *member)
+{
+    for (size_t i = 0; i < member->streams.count; i++) {
+        const braid_member_stream *stream = member->streams.items[i];
+        if (may_be_linked(member, stream) && (stream->interests.count || stream->waiting.length))
+            return false;
+    }
+    return !member->is_short;
+}
+
 // ---- As the catalog has them
 
 static void forget_local(braid_member *member, braid_member_stream *stream)
