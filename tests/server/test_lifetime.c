@@ -2,11 +2,14 @@
 #include "rig.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#define SERVER_SAMPLE "'" BRAID_SOURCE_DIR "/tests/samples/server-1'"
 
 static const char script[] = "CREATE STREAM s (n BIGINT); CREATE TABLE t (n BIGINT); INSERT INTO t VALUES (1);\n"
                              "CREATE QUERY q AS SELECT n, lag(n) OVER (ORDER BY _time) AS before FROM s WHERE n > 0;\n";
@@ -156,6 +159,27 @@ static void test_the_placement_of_a_later_release_is_refused(void **state)
                     "placement\" has format version 2, and this Braid reads version 1");
 }
 
+// The sample is what a crash would leave: its last change is an amendment in the logs, and in no checkpoint.
+static void test_the_home_that_an_earlier_release_left_in_a_crash_is_read(void **state)
+{
+    server *s = *state;
+    if (getenv("BRAID_WRITE_SAMPLES")) {
+        sql(server_start(state, "--set checkpoint_interval=1h"),
+            "CREATE STREAM s (n BIGINT) WITH (durable = true); CREATE QUERY q AS SELECT n FROM s; CHECKPOINT");
+        sql(s, "CREATE OR REPLACE QUERY q AS SELECT n, lag(n) OVER (ORDER BY _time) AS before FROM s");
+        sql(s, "INSERT INTO s VALUES (1)");
+        expect_run(text_of("cp -r %s " SERVER_SAMPLE "; rm " SERVER_SAMPLE "/socket", s->folder), 0, "");
+        server_end(s, SIGTERM);
+    }
+    expect_run(
+        text_of("grep -qr braidamd " SERVER_SAMPLE "/log; rm -rf %s; cp -r " SERVER_SAMPLE " %s", s->folder, s->folder),
+        0, "");
+    collector *rows = collect(server_start(state, ""), "q");
+    sql(s, "INSERT INTO s VALUES (2)");
+    flush(s);
+    assert_contains(collected(rows), "2,1\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +193,7 @@ int main(void)
         server_test(test_a_damaged_file_is_named_and_left_alone),
         server_test(test_the_placement_of_an_earlier_release_is_read),
         server_test(test_the_placement_of_a_later_release_is_refused),
+        server_test(test_the_home_that_an_earlier_release_left_in_a_crash_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
