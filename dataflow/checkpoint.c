@@ -140,15 +140,16 @@ static braid_status load_heading(const braid_unit *unit, braid_snapshot *in, uin
     return fits && !in->damaged ? BRAID_OK : BRAID_ERR_DATA;
 }
 
-static braid_status restore_state(braid_unit *unit, braid_snapshot *in, bool had_snapshots, listener told)
+static braid_status restore_state(const braid_saved_unit *saved, braid_snapshot *in, bool had_snapshots, listener told)
 {
+    braid_unit *unit = saved->unit;
     const uint64_t fingerprint = braid_load_word(in);
     const braid_value label = braid_load_value(in, BRAID_TYPE_TEXT);
     braid_snapshot state = braid_section_load(in);
     if (in->damaged || !fingerprint || !label.length || label.bytes[label.length - 1])
         return BRAID_ERR_DATA;
     braid_node *heir = braid_unit_find_heir(unit, fingerprint);
-    if (!heir) {
+    if (!heir || (saved->has_moved && braid_node_rows_in(heir))) { // A table's rows come as soon as it is made.
         if (told.on_loss)
             told.on_loss(told.user, unit, label.bytes);
         return BRAID_OK;
@@ -162,8 +163,6 @@ static braid_status restore_state(braid_unit *unit, braid_snapshot *in, bool had
 
 static void restore_counts(braid_unit *unit, const uint64_t *words)
 {
-    braid_strand *strand = braid_unit_strand(unit);
-    strand->next_sequence = BRAID_MAX(strand->next_sequence, words[NEXT_SEQUENCE]);
     braid_counter_set(unit->source ? &unit->source->row_count : &unit->record.earlier_in, words[ROWS_IN]);
     braid_counter_set(&unit->record.earlier_out, words[ROWS_OUT]);
     braid_counter_set(&unit->record.skipped, words[SKIPPED]);
@@ -193,10 +192,13 @@ static braid_status restore_unit(const braid_saved_unit *saved, listener told)
     uint64_t words[HEADING_WORDS];
     BRAID_TRY(load_heading(saved->unit, &in, words));
     for (uint64_t left = words[STATES]; left; left--)
-        BRAID_TRY(restore_state(saved->unit, &in, words[HAD_SNAPSHOTS], told));
+        BRAID_TRY(restore_state(saved, &in, words[HAD_SNAPSHOTS], told));
     if (in.next != in.end)
         return BRAID_ERR_DATA;
-    restore_counts(saved->unit, words);
+    braid_strand *strand = braid_unit_strand(saved->unit);
+    strand->next_sequence = BRAID_MAX(strand->next_sequence, words[NEXT_SEQUENCE]);
+    if (!saved->has_moved)
+        restore_counts(saved->unit, words);
     restore_progress(saved->unit, words);
     return BRAID_OK;
 }
@@ -227,7 +229,7 @@ static braid_status restore_all(const braid_saved_unit *units, size_t count, lis
 {
     for (const braid_saved_unit *saved = units; saved < units + count; saved++) {
         const braid_unit_spec *spec = &saved->unit->spec;
-        if (braid_unit_rows_in(saved->unit))
+        if (!saved->has_moved && braid_unit_rows_in(saved->unit))
             return braid_fail(error, BRAID_ERR_STATE, "%s \"%s\" has had rows, so it cannot be restored", spec->kind,
                               spec->name);
         const braid_status status = restore_unit(saved, told);

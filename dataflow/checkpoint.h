@@ -20,6 +20,8 @@ typedef struct {
     braid_unit *unit;
     const char *bytes; ///< What braid_unit_save() appended.
     size_t length;
+    /// It was saved in another flow. This unit has stood in for it here, and keeps the counts and pause that it has.
+    bool has_moved;
 } braid_saved_unit;
 
 /// Told of saved state that no operator of the unit could take, by the label of the operator that had it.

@@ -249,7 +249,7 @@ braid_status braid_input_check_running(const braid_entry *entry, braid_error *er
 {
     if (!braid_unit_look(entry->input->source).failed)
         return BRAID_OK;
-    return braid_fail(error, BRAID_ERR_IO, "\"%s\" has been stopped by a failure, and takes no more rows",
+    return braid_fail(error, BRAID_ERR_NO_MEMORY, "\"%s\" has been stopped by a failure, and takes no more rows",
                       entry->relation.name);
 }
 

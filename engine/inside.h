@@ -213,7 +213,8 @@ braid_status braid_option_refuse_value(const braid_sql_option *option, const cha
 /// The entry of that name, if rows can be added to it.
 braid_status braid_input_require(braid_runtime *runtime, braid_sql_name name, braid_entry **out, braid_error *error);
 
-/// Fail if an input has been stopped, so that rows which it was given may be lost.
+/// Fail if an input has been stopped, so that rows which it was given may be lost. Unless its log has
+/// refused them, that was for memory.
 braid_status braid_input_check_running(const braid_entry *entry, braid_error *error);
 
 /// Give a stream or table its input, as its CREATE describes it.

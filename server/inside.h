@@ -190,12 +190,12 @@ struct braid_session {
     uint64_t failures_told;
     braid_change_run run;
     size_t channels;
-    uint32_t shared_rings; ///< The number of the last.
+    uint32_t shared_rings;        ///< The number of the last.
     bool uses_overlay;            ///< It has written to one, or reads what comes from one.
     bool has_unconfirmed_readers; ///< It may have made a reader of one whose box is not yet in effect.
     bool follows_cluster;         ///< Its statements only repeat what the cluster has.
-    uint32_t flags;        ///< Of the running request.
-    uint64_t rejects;      ///< By its bare SELECTs.
+    uint32_t flags;               ///< Of the running request.
+    uint64_t rejects;             ///< By its bare SELECTs.
 };
 
 // process.c
@@ -328,6 +328,22 @@ bool braid_server_bury_dead(braid_server *server);
 /// Stop one that could not start, and have it tried again later.
 void braid_server_give_up_on(braid_server *server, braid_process *process, const braid_error *why);
 braid_status braid_server_start_keeper(braid_server *server, braid_error *error);
+
+// moves.c
+
+/// A query on its way to another worker. The names are the placement's.
+typedef struct {
+    const char *query, *from, *to;
+    int file; ///< Holds its state.
+} braid_move;
+
+typedef BRAID_ARRAY(braid_move) braid_moves;
+
+/// Take the state of the queries that the placement has just moved, before the workers learn of it; and afterwards
+/// give it to them, and tell the audience.
+braid_status braid_moves_begin(braid_server *server, braid_moves *moves, braid_error *error);
+void braid_moves_finish(braid_server *server, const braid_moves *moves, const braid_audience *audience);
+void braid_moves_fini(braid_moves *moves);
 
 // changes.c
 

@@ -39,7 +39,9 @@ typedef enum {
     /// trouble as `text` and what it has fetched as `number`; and one with no name, whose `body` lists the chosen
     /// sources.
     BRAID_ORDER_GLANCE,
-    BRAID_ORDER_JOIN, ///< Be the node `name` of the cluster whose URL is `text`. `body`: a braid_node_terms.
+    BRAID_ORDER_JOIN,   ///< Be the node `name` of the cluster whose URL is `text`. `body`: a braid_node_terms.
+    BRAID_ORDER_PACK,   ///< Write the state of the query `name` to the one descriptor.
+    BRAID_ORDER_UNPACK, ///< Give it the state that is there.
     BRAID_ORDER_STOP,
 
     // Notes, which have no answer.
@@ -49,14 +51,15 @@ typedef enum {
     BRAID_NOTE_ERRAND,
 
     // Notes that the node answers with one TEXT.
-    /// The answer's `number` is the edition of the cluster's declarations, or 0 until the node has joined. Unless that is
+    /// The answer's `number` is the edition of the cluster's declarations, or 0 until the node has joined. Unless that
+    /// is
     /// the note's, its `body` lists each stream's name and then its statement.
     BRAID_NOTE_DECLARATIONS,
     BRAID_NOTE_CLUSTER, ///< The answer's `body` is members for the server's status, each after a comma.
 } braid_order_kind;
 
-/// What the node is waited for to do. All but NEWS fail with BRAID_ERR_IO once it has not been connected for ten seconds,
-/// and with BRAID_ERR_INVALID if the cluster has refused it.
+/// What the node is waited for to do. All but NEWS fail with BRAID_ERR_IO once it has not been connected for ten
+/// seconds, and with BRAID_ERR_INVALID if the cluster has refused it.
 typedef enum {
     BRAID_ERRAND_START,   ///< As CONNECT, but it fails as soon as there is a reason.
     BRAID_ERRAND_CONNECT, ///< Have its place in the cluster.
@@ -105,8 +108,8 @@ typedef struct {
     bool may_pass_over;   ///< Its reader is not waited for without end.
     bool is_replayable;
     bool is_overlay, follows_overlay; ///< As in a braid_outline.
-    bool after_loss; ///< This end was open in a worker that died.
-    bool is_resumed; ///< The ring is new, but the entry has had rows through another before a restart.
+    bool after_loss;                  ///< This end was open in a worker that died.
+    bool is_resumed;                  ///< The ring is new, but the entry has had rows through another before a restart.
     bool has_base;
     uint64_t base;
 } braid_terms;

@@ -146,7 +146,7 @@ typedef struct {
 
 static braid_status list_unit(restoration *work, braid_entry *entry, braid_unit *unit, braid_snapshot bytes)
 {
-    const braid_saved_unit saved = {unit, bytes.next, (size_t)(bytes.end - bytes.next)};
+    const braid_saved_unit saved = {unit, bytes.next, (size_t)(bytes.end - bytes.next), false};
     return !saved.length || (braid_arena_push(&work->arena, &work->units, saved) &&
                              braid_arena_push(&work->arena, &work->owners, entry))
                ? BRAID_OK

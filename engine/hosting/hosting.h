@@ -55,6 +55,12 @@ braid_status braid_runtime_want(braid_runtime *runtime, const char *name, bool *
 /// afresh. A stream can come here only while nothing reads it.
 braid_status braid_runtime_adopt(braid_runtime *runtime, const char *bytes, size_t length, braid_error *error);
 
+/// Append the state of a query that is about to leave; and give it to the query where it has arrived, before any row.
+/// That saves a checkpoint. What no operator there can take is told as a notice.
+braid_status braid_runtime_pack_state(braid_runtime *runtime, const char *query, braid_buffer *out, braid_error *error);
+braid_status braid_runtime_unpack_state(braid_runtime *runtime, const char *query, const char *bytes, size_t length,
+                                        braid_error *error);
+
 /// Start the files and take the snapshots of the entries that `is_wanted` picks, and of those with listeners here.
 braid_status braid_runtime_start_wanted(braid_runtime *runtime, bool (*is_wanted)(void *user, const char *name),
                                         void *user, braid_error *error);

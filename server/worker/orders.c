@@ -1,7 +1,9 @@
 // The orders that a worker carries out.
 #include "host.h"
 
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { MOST_BACKLOG_BYTES = 1 << 20, FOLDER_ATTEMPTS = 500, FOLDER_PAUSE_NS = 10 * 1000 * 1000 };
 
@@ -126,10 +128,12 @@ static braid_status begin(braid_host *host, const braid_message *order, BRAID_UN
     return hold(host, true, error);
 }
 
-static braid_status join(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number, braid_error *error)
+static braid_status join(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
+                         braid_error *error)
 {
     braid_member *member;
-    BRAID_TRY(braid_member_new(host->memory, order, (braid_member_host){braid_outflows_note_gap, on_room, host->log, host}, &member, error));
+    BRAID_TRY(braid_member_new(host->memory, order,
+                               (braid_member_host){braid_outflows_note_gap, on_room, host->log, host}, &member, error));
     atomic_store(&host->member, member);
     return BRAID_OK;
 }
@@ -150,7 +154,8 @@ static braid_status take_catalog(braid_host *host, const braid_message *order, u
     if (!host->is_busy)
         braid_intakes_refresh(host);
     braid_error later;
-    const braid_status seen = braid_member_see_catalog(host->member, host->runtime, status == BRAID_OK ? error : &later);
+    const braid_status seen =
+        braid_member_see_catalog(host->member, host->runtime, status == BRAID_OK ? error : &later);
     braid_member_resume(host->member);
     return status == BRAID_OK ? seen : status;
 }
@@ -328,6 +333,33 @@ static braid_status glance(braid_host *host, BRAID_UNUSED const braid_message *o
     return status;
 }
 
+static braid_status pack(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
+                         braid_error *error)
+{
+    braid_buffer state = {.memory = host->memory};
+    braid_status status = braid_runtime_pack_state(host->runtime, order->name.bytes, &state, error);
+    if (status == BRAID_OK)
+        status = braid_write_out(order->descriptor_count ? order->descriptors[0] : -1, "its state", &state, error);
+    braid_buffer_fini(&state);
+    return status;
+}
+
+static braid_status unpack(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
+                           braid_error *error)
+{
+    const int file = order->descriptor_count ? order->descriptors[0] : -1;
+    const off_t size = lseek(file, 0, SEEK_END);
+    void *state = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
+    if (state == MAP_FAILED)
+        return braid_fail_system(error, "read the state of", order->name.bytes);
+    is_obeying = true;
+    const braid_status status =
+        braid_runtime_unpack_state(host->runtime, order->name.bytes, state, (size_t)size, error);
+    is_obeying = false;
+    munmap(state, (size_t)size);
+    return status;
+}
+
 static braid_status stop(braid_host *host, BRAID_UNUSED const braid_message *order, BRAID_UNUSED uint64_t *number,
                          braid_error *error)
 {
@@ -341,9 +373,9 @@ static braid_status stop(braid_host *host, BRAID_UNUSED const braid_message *ord
 
 braid_status braid_host_carry_out(braid_host *host, braid_error *error)
 {
-    static order_runner *const runners[] = {begin,        take_catalog,  take_catalog, drain,          release,
-                                            open_channel, close_channel, exec,         prepare_select, finish_select,
-                                            reject,       glance, join, stop};
+    static order_runner *const runners[] = {
+        begin,          take_catalog,  take_catalog, drain,  release, open_channel, close_channel, exec,
+        prepare_select, finish_select, reject,       glance, join,    pack,         unpack,        stop};
     const braid_message *order = &host->order;
     braid_error failure;
     uint64_t number = 0;

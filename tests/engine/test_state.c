@@ -330,7 +330,7 @@ static braid_status restore(rig *r, checkpoint *saved)
 {
     for (size_t i = 0; i < SAVED_UNITS; i++)
         saved->units[i] =
-            (braid_saved_unit){unit_named(r, saved_names[i]), saved->bytes[i].bytes, saved->bytes[i].length};
+            (braid_saved_unit){unit_named(r, saved_names[i]), saved->bytes[i].bytes, saved->bytes[i].length, false};
     return braid_flow_restore(braid_runtime_flow(r->runtime), saved->units, SAVED_UNITS, note_loss, &saved->losses,
                               &r->error);
 }
