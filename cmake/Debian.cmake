@@ -29,6 +29,7 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS tzdata)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libedit2, libmicrohttpd12")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "libexpat1-dev, libhwloc-dev, libmd-dev, libpcre2-dev, libserd-dev, libsqlite3-dev, liburcu-dev, zlib1g-dev")
+string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS ", nats-server") # For `braid demo overlay`.
 foreach(field Depends Recommends)
   if(found MATCHES "shlibs:${field}=([^\n]+)")
     string(TOUPPER "CPACK_DEBIAN_PACKAGE_${field}" variable)
