@@ -14,4 +14,8 @@ if(BRAID_FUZZ)
     target_link_libraries(fuzzer_${name} PRIVATE fuzz_helpers)
     target_link_options(fuzzer_${name} PRIVATE -fsanitize=fuzzer LINKER:--wrap=__ubsan_handle_pointer_overflow)
   endforeach()
+else()
+  add_library(fuzzer_entry OBJECT fuzz/libfuzzer/entry.c) # So that it is compiled and linted.
+  target_compile_definitions(fuzzer_entry PRIVATE FUZZ_TARGET=fuzz_sql)
+  target_link_libraries(fuzzer_entry PRIVATE test_support)
 endif()

@@ -115,7 +115,8 @@ static void step(trial *t)
 
 void fuzz_cluster(braid_scan input)
 {
-    trial *t = must(calloc(1, sizeof *t));
+    trial *t = calloc(1, sizeof *t);
+    assert_non_null(t);
     t->memory.limit_bytes = FUZZ_MEMORY_BYTES;
     t->copy.memory = &t->memory;
     t->network.most_delay_us = MS;

@@ -5,7 +5,8 @@
 
 static void check_string(braid_json string)
 {
-    char *text = must(calloc(string.length, 1));
+    char *text = malloc(string.length);
+    assert_non_null(text);
     assert_true(braid_utf8_valid(text, braid_json_unquote(string, text)));
     free(text);
 }

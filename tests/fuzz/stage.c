@@ -33,7 +33,8 @@ static void close_printer(void *user)
 static braid_status open_printer(BRAID_UNUSED void *user, braid_schema schema, BRAID_UNUSED bool deletes,
                                  braid_receiver *out, BRAID_UNUSED braid_error *error)
 {
-    printer *self = must(calloc(1, sizeof *self));
+    printer *self = calloc(1, sizeof *self);
+    assert_non_null(self);
     self->schema = schema;
     self->text.memory = &self->memory;
     *out = (braid_receiver){.write = print_rows, .close = close_printer, .user = self};

@@ -15,7 +15,9 @@ static void replay(fuzz_target *run, const char *path)
     braid_arena arena = {.memory = &memory};
     size_t length;
     const char *text = read_whole_file(&arena, path, &length);
-    char *bytes = memcpy(must(calloc(length, 1)), text, length); // With no terminator to hide a read past its end.
+    char *bytes = malloc(length); // With no terminator to hide a read past its end.
+    assert_non_null(bytes);
+    memcpy(bytes, text, length);
     braid_arena_fini(&arena);
     print_message("%s\n", strrchr(path, '/') + 1);
     run((braid_scan){bytes, bytes + length});

@@ -35,7 +35,8 @@ void fuzz_wkt(braid_scan input)
     const size_t size = braid_geometry_parse(input.next, size_of(input), NULL);
     if (!size)
         return;
-    char *bytes = must(calloc(size, 1));
+    char *bytes = malloc(size);
+    assert_non_null(bytes);
     assert_int_equal(braid_geometry_parse(input.next, size_of(input), bytes), size);
     assert_true(check_binary(braid_bytes(bytes, size)));
     free(bytes);

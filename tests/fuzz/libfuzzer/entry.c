@@ -3,10 +3,6 @@
 
 #include <stdlib.h>
 
-#ifndef FUZZ_TARGET // The linter reads this file without a build of it.
-#define FUZZ_TARGET fuzz_sql
-#endif
-
 int LLVMFuzzerInitialize(int *count, char ***arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
