@@ -16,7 +16,8 @@ typedef struct {
     const char *braid;  ///< The program.
     size_t cores;       ///< That this process may use.
     const char *machine;
-    bool counting; ///< New engines count their allocations, and so do without jemalloc's heaps.
+    double minutes; ///< Of the soak.
+    bool counting;  ///< New engines count their allocations, and so do without jemalloc's heaps.
 } bench_settings;
 
 extern bench_settings bench;
@@ -54,6 +55,8 @@ void bench_ipc(void);
 void bench_correlate(void);
 void bench_gateway(void);
 void bench_overlay(void);
+void bench_limits(void);
+void bench_soak(void);
 void bench_rules(void);
 void bench_aggregate_in_memory(void); ///< A part of `files`.
 void bench_choice(void);              ///< A part of `rewrite`.

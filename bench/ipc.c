@@ -306,7 +306,7 @@ static void measure_throughput(void)
 
 // ---- Idling
 
-static double busy_ns_of(pid_t process)
+double ipc_busy_ns_of(pid_t process)
 {
     clockid_t clock;
     struct timespec used;
@@ -334,25 +334,52 @@ static braid_status keep_text(void *out, braid_span text, BRAID_UNUSED braid_err
     return BRAID_OK;
 }
 
+// It points into `status`.
+static braid_json list_processes(const char *folder, braid_buffer *status)
+{
+    braid_client *client;
+    braid_json list;
+    BENCH_CHECK(braid_client_connect(&bench_memory, folder, &client, &error));
+    BENCH_CHECK(braid_client_ask(client, (braid_message){.kind = BRAID_ASK_STATUS},
+                                 &(braid_answer){.on_text = keep_text, .user = status}, &error));
+    braid_client_free(client);
+    if (!braid_json_member((braid_json){status->bytes, status->length}, "processes", strlen("processes"), &list))
+        bench_fail("the status has no processes");
+    return list;
+}
+
+static pid_t pid_of(braid_json process)
+{
+    braid_json pid;
+    return braid_json_member(process, "pid", strlen("pid"), &pid) ? (pid_t)strtol(pid.bytes, NULL, 10) : 0;
+}
+
 size_t ipc_find_processes(pid_t server, const char *folder, pid_t *out, size_t room)
 {
     braid_buffer status = {.memory = &bench_memory};
-    braid_client *client;
-    braid_json list, entry, pid;
+    braid_json entry;
     size_t count = 0;
-    BENCH_CHECK(braid_client_connect(&bench_memory, folder, &client, &error));
-    BENCH_CHECK(braid_client_ask(client, (braid_message){.kind = BRAID_ASK_STATUS},
-                                 &(braid_answer){.on_text = keep_text, .user = &status}, &error));
-    braid_client_free(client);
-    if (!braid_json_member((braid_json){status.bytes, status.length}, "processes", strlen("processes"), &list))
-        bench_fail("the status has no processes");
     out[count++] = server;
-    for (braid_json_walk walk = braid_json_enter(list); count < room && braid_json_next(&walk, NULL, &entry);)
-        if (braid_json_member(entry, "pid", strlen("pid"), &pid) &&
-            (out[count] = (pid_t)strtol(pid.bytes, NULL, 10)) != server)
+    for (braid_json_walk walk = braid_json_enter(list_processes(folder, &status));
+         count < room && braid_json_next(&walk, NULL, &entry);)
+        if ((out[count] = pid_of(entry)) != server)
             count++;
     braid_buffer_fini(&status);
     return count;
+}
+
+pid_t ipc_find_process(const char *folder, const char *name)
+{
+    braid_buffer status = {.memory = &bench_memory};
+    braid_json entry, quoted;
+    pid_t found = 0;
+    for (braid_json_walk walk = braid_json_enter(list_processes(folder, &status));
+         braid_json_next(&walk, NULL, &entry);)
+        if (braid_json_member(entry, "name", strlen("name"), &quoted) && quoted.length == strlen(name) + 2 &&
+            strncmp(quoted.bytes + 1, name, strlen(name)) == 0)
+            found = pid_of(entry);
+    braid_buffer_fini(&status);
+    return found;
 }
 
 static void measure_idling(void)
@@ -372,10 +399,10 @@ static void measure_idling(void)
     BENCH_CHECK(braid_flush(braid.engine, &error));
     const size_t count = ipc_find_processes(braid.server, braid.folder, processes, BRAID_COUNT(processes));
     for (size_t i = 0; i < count; i++)
-        busy_ns -= busy_ns_of(processes[i]);
+        busy_ns -= ipc_busy_ns_of(processes[i]);
     sleep(seconds);
     for (size_t i = 0; i < count; i++) {
-        busy_ns += busy_ns_of(processes[i]);
+        busy_ns += ipc_busy_ns_of(processes[i]);
         kibibytes += ipc_pss_kibibytes_of(processes[i]);
     }
     check_and_stop();

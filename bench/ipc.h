@@ -1,4 +1,4 @@
-/// The parts of the `ipc` benchmark. `gateway` uses some of them too.
+/// The parts of the `ipc` benchmark. Others use some of them too.
 #pragma once
 
 #include "bench.h"
@@ -26,9 +26,13 @@ void ipc_stop(pid_t child, int signal);
 /// Start `braid serve` in a folder, and connect to it.
 pid_t ipc_serve(const char *folder, bool is_pinned, bool spin, braid_engine **engine);
 
-/// A server's processes, and the memory of one.
+/// A server's processes; and the one of that name, or 0 while it is down.
 size_t ipc_find_processes(pid_t server, const char *folder, pid_t *out, size_t room);
+pid_t ipc_find_process(const char *folder, const char *name);
+
+/// A process's memory, and the CPU time that it has used.
 double ipc_pss_kibibytes_of(pid_t process);
+double ipc_busy_ns_of(pid_t process);
 
 // ipc_peers.c
 

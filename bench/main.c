@@ -7,17 +7,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-bench_settings bench;
+bench_settings bench = {.minutes = 20};
 braid_memory bench_memory;
 
-// `files` is first, since a child's peak memory counts that of this process when it was started.
+// `files` and `limits` are first, since a child's peak memory counts that of this process when it was started.
 static const struct {
     const char *name;
     void (*run)(void);
-} benchmarks[] = {{"files", bench_files},         {"mjoin", bench_mjoin},     {"latency", bench_latency},
-                  {"rewrite", bench_rewrite},     {"map", bench_map},         {"ipc", bench_ipc},
-                  {"correlate", bench_correlate}, {"gateway", bench_gateway}, {"overlay", bench_overlay},
-                  {"rules", bench_rules}};
+} benchmarks[] = {{"files", bench_files},     {"limits", bench_limits},   {"soak", bench_soak},
+                  {"mjoin", bench_mjoin},     {"latency", bench_latency}, {"rewrite", bench_rewrite},
+                  {"map", bench_map},         {"ipc", bench_ipc},         {"correlate", bench_correlate},
+                  {"gateway", bench_gateway}, {"overlay", bench_overlay}, {"rules", bench_rules}};
 
 void bench_fail(const char *format, ...)
 {
@@ -40,14 +40,14 @@ void *bench_allocate(size_t size)
 
 static _Noreturn void usage(int status)
 {
-    (void)fputs(
-        "Usage: ./dev bench [files | mjoin | latency | rewrite | map | ipc | correlate | gateway | overlay | rules]\n"
-        "                   [FLAG]...\n\n"
-        "  --json       Print JSON in place of tables\n"
-        "  --quick      Few rounds and rows: the figures are rough\n"
-        "  --only TEXT  Only the tables whose titles hold TEXT\n"
-        "  --out DIR    Where JSON files and plots go; by default bench-results beside this program\n",
-        status ? stderr : stdout);
+    (void)fputs("Usage: ./dev bench [files | limits | soak | mjoin | latency | rewrite | map | ipc | correlate |\n"
+                "                    gateway | overlay | rules] [FLAG]...\n\n"
+                "  --json       Print JSON in place of tables\n"
+                "  --quick      Few rounds and rows: the figures are rough\n"
+                "  --minutes N  How long the soak lasts, which runs only when it is named; by default 20\n"
+                "  --only TEXT  Only the tables whose titles hold TEXT\n"
+                "  --out DIR    Where JSON files and plots go; by default bench-results beside this program\n",
+                status ? stderr : stdout);
     exit(status);
 }
 
@@ -62,6 +62,8 @@ static const char *read_arguments(char **words)
             bench.quick = true;
         else if (strcmp(*words, "--only") == 0 && words[1])
             bench.only = *++words;
+        else if (strcmp(*words, "--minutes") == 0 && words[1] && strtod(words[1], NULL) > 0)
+            bench.minutes = strtod(*++words, NULL);
         else if (strcmp(*words, "--out") == 0 && words[1])
             bench.folder = *++words;
         else if (**words != '-' && !name)
@@ -86,7 +88,7 @@ int main(BRAID_UNUSED int argc, char **argv)
     bench.machine = topology.model;
     bool found = false;
     for (size_t i = 0; i < BRAID_COUNT(benchmarks); i++) {
-        if (name && strcmp(name, benchmarks[i].name) != 0)
+        if (name ? strcmp(name, benchmarks[i].name) != 0 : benchmarks[i].run == bench_soak)
             continue;
         found = true;
         bench_report_begin(benchmarks[i].name);

@@ -33,21 +33,6 @@ static void pardon(braid_server *server, const char *query)
     pthread_mutex_unlock(&server->report_lock);
 }
 
-static void tell_of_moves(braid_session *session)
-{
-    const braid_placement *placement = session->server->placement;
-    for (size_t i = 0; placement->has_moves && i < placement->outlines.count; i++) {
-        braid_error notice;
-        if (!placement->places[i].former_home)
-            continue;
-        (void)braid_fail(
-            &notice, BRAID_ERR_STATE,
-            "the query \"%s\" has moved from the process \"%s\" to \"%s\", so any state that it had was reset",
-            placement->outlines.items[i].name, placement->places[i].former_home, braid_placement_host(placement, i));
-        braid_audience_notify(notice.message, &session->audience);
-    }
-}
-
 // The supervisor has made every check that needs only the catalog. A worker refuses what it cannot open or read.
 // One that is about to have company is held; should it die meanwhile, it is started again with the new catalog.
 static braid_status spread(braid_session *session, bool only_adds, braid_error *error)
@@ -57,9 +42,14 @@ static braid_status spread(braid_session *session, bool only_adds, braid_error *
     BRAID_TRY(braid_server_draft_amendment(server, error));
     if (!only_adds && server->placement->home_count > 1 && server->processes.count == 1)
         BRAID_TRY(drain(server, true, braid_steady_clock_ns() + BRAID_PATIENCE_NS, error));
-    BRAID_TRY(braid_server_spread(server, &session->audience, error));
-    tell_of_moves(session);
-    return BRAID_OK;
+    braid_moves moves = {0};
+    braid_status status = braid_moves_begin(server, &moves, error);
+    if (status == BRAID_OK)
+        status = braid_server_spread(server, &session->audience, error);
+    if (status == BRAID_OK)
+        braid_moves_finish(server, &moves, &session->audience);
+    braid_moves_fini(&moves);
+    return status;
 }
 
 // Routine statements of a startup script are remembered as run before they are sent, so they cannot be taken back.
@@ -142,7 +132,8 @@ static braid_status make(braid_session *session, const braid_catalog_change *cha
 braid_status braid_session_change(braid_session *session, const braid_catalog_change *change, braid_error *error)
 {
     const braid_status status = make(session, change, error);
-    if (status == BRAID_OK && braid_steady_clock_ns() - session->run.began_ns < LONGEST_RUN_NS)
+    const braid_change_run *run = &session->run;
+    if (status == BRAID_OK && (run->unsent || braid_steady_clock_ns() - run->began_ns < LONGEST_RUN_NS))
         return BRAID_OK;
     return braid_session_end_changes(session, status, error);
 }

@@ -5,12 +5,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { SAMPLE_MS = 1000, WATCH_MS = 100 };
+// The more units there are, the more a sample costs, and the less often one is taken.
+enum { SAMPLE_MS = 1000, UNITS_A_SAMPLE = 2000, WATCH_MS = 100 };
 
 typedef struct {
-    braid_arena arena;
-    braid_report report;
-    int64_t taken_ns;
+    uint64_t key, rows;
+} tally;
+
+// What rates are measured from.
+typedef struct {
+    BRAID_ARRAY(tally) tallies; // In the order of a report's entries.
+    int64_t taken_ns, next_ns;
 } sample;
 
 static uint64_t rows_of(const braid_figures *figures)
@@ -18,15 +23,17 @@ static uint64_t rows_of(const braid_figures *figures)
     return figures->is_sink ? figures->rows_in : figures->rows_out;
 }
 
-// A rate is over the last whole second and what has passed since.
-static void add_rates(sample *now, const sample *before)
+// A rate is over the last whole interval and what has passed since.
+static void add_rates(braid_report *report, const sample *before)
 {
-    for (size_t i = 0; i < now->report.entries.count; i++) {
-        braid_entry_report *entry = &now->report.entries.items[i];
-        const braid_entry_report *then = braid_report_find(&before->report, entry->figures.name);
-        if (then && rows_of(&entry->figures) > rows_of(&then->figures))
-            entry->rows_per_second = (double)(rows_of(&entry->figures) - rows_of(&then->figures)) * 1e9 /
-                                     (double)(now->taken_ns - before->taken_ns);
+    const double seconds = (double)(braid_steady_clock_ns() - before->taken_ns) / 1e9;
+    for (size_t i = 0, k = 0; i < report->entries.count && k < before->tallies.count; i++) {
+        braid_entry_report *entry = &report->entries.items[i];
+        while (k + 1 < before->tallies.count && before->tallies.items[k].key < entry->key)
+            k++;
+        const tally then = before->tallies.items[k];
+        if (then.key == entry->key && rows_of(&entry->figures) > then.rows)
+            entry->rows_per_second = (double)(rows_of(&entry->figures) - then.rows) / seconds;
     }
 }
 
@@ -38,18 +45,34 @@ static braid_runtime *runtime_of(braid_host *host)
     return runtime;
 }
 
-static void take_sample(braid_host *host, sample *now)
+// Gives the number of units.
+static size_t read_report(braid_host *host, braid_arena *arena, braid_report *out)
 {
     braid_figures_list units = {0};
-    braid_arena_rewind(&now->arena, (braid_arena_mark){0});
-    now->report = (braid_report){0};
-    now->taken_ns = braid_steady_clock_ns();
     braid_runtime *runtime = runtime_of(host);
-    if (!runtime || braid_flow_read_figures(braid_runtime_flow(runtime), &now->arena, &units) != BRAID_OK)
-        return;
-    now->report.memory_bytes = atomic_load(&braid_runtime_memory(runtime)->used_bytes);
-    now->report.checkpoints = braid_runtime_checkpoint_report(runtime);
-    (void)braid_report_list(&now->report, units, &now->arena);
+    *out = (braid_report){0};
+    if (!runtime || braid_flow_read_figures(braid_runtime_flow(runtime), arena, &units) != BRAID_OK)
+        return 0;
+    out->memory_bytes = atomic_load(&braid_runtime_memory(runtime)->used_bytes);
+    out->checkpoints = braid_runtime_checkpoint_report(runtime);
+    (void)braid_report_list(out, units, arena);
+    return units.count;
+}
+
+static void take_sample(braid_host *host, sample *out)
+{
+    braid_arena arena = {.memory = host->memory};
+    braid_report report;
+    out->taken_ns = braid_steady_clock_ns();
+    const size_t intervals = 1 + read_report(host, &arena, &report) / UNITS_A_SAMPLE;
+    out->next_ns = out->taken_ns + (int64_t)intervals * SAMPLE_MS * 1000 * 1000;
+    out->tallies.count = 0;
+    for (size_t i = 0; i < report.entries.count; i++) {
+        const tally rows = {report.entries.items[i].key, rows_of(&report.entries.items[i].figures)};
+        if (!braid_array_push(host->memory, &out->tallies, rows))
+            break;
+    }
+    braid_arena_fini(&arena);
 }
 
 static void reply(const braid_host *host, uint64_t id, uint64_t number, braid_buffer *body)
@@ -71,17 +94,18 @@ static void answer_for_node(const braid_host *host, const braid_message *note)
 
 static void answer(braid_host *host, uint64_t id, const sample *before)
 {
-    sample now = {.arena.memory = host->memory};
+    braid_arena arena = {.memory = host->memory};
     braid_buffer body = {.memory = host->memory};
-    take_sample(host, &now);
-    add_rates(&now, before);
+    braid_report report;
+    (void)read_report(host, &arena, &report);
+    add_rates(&report, before);
     pthread_mutex_lock(&host->lock);
-    braid_intakes_report(host, &now.report);
-    braid_outflows_report(host, &now.report);
+    braid_intakes_report(host, &report);
+    braid_outflows_report(host, &report);
     pthread_mutex_unlock(&host->lock);
-    braid_report_pack(&body, &now.report);
+    braid_report_pack(&body, &report);
     reply(host, id, 0, &body);
-    braid_arena_fini(&now.arena);
+    braid_arena_fini(&arena);
 }
 
 static void watch_over(braid_host *host, const braid_message *request)
@@ -99,11 +123,11 @@ static void watch_over(braid_host *host, const braid_message *request)
 static void *report(void *user)
 {
     braid_host *host = user;
-    sample older = {.arena.memory = host->memory}, newer = older;
+    sample older = {0}, newer = {0};
     braid_message request;
     braid_error error;
     while (braid_link_receive(host->reports, WATCH_MS, &request, &error) == BRAID_OK) {
-        if (braid_steady_clock_ns() - newer.taken_ns >= SAMPLE_MS * INT64_C(1000000)) {
+        if (braid_steady_clock_ns() >= newer.next_ns) {
             const sample spare = older;
             older = newer;
             newer = spare;
@@ -121,8 +145,8 @@ static void *report(void *user)
     if (!host->has_stopped) // The supervisor has died. What was saved is whole, and its successor needs the folder.
         _exit(1);
     pthread_mutex_unlock(&host->lock);
-    braid_arena_fini(&older.arena);
-    braid_arena_fini(&newer.arena);
+    braid_free(older.tallies.items);
+    braid_free(newer.tallies.items);
     return NULL;
 }
 
