@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum { TICK_NS = 100 * 1000 * 1000, ROWS_A_TICK = 20, SENSORS = 50, SAMPLES = 40, HISTORY_RECORDS = 1000 };
+enum { SETTLING_US = 1200 * 1000 };
 enum { SUPERVISOR, MAIN, STEADY, VICTIM, CLIENT, PROCESSES };
 
 static const char *const process_names[] = {"supervisor", "main", "steady", "victim", "client"};
@@ -29,7 +30,7 @@ static const char plant[] =
     "CREATE QUERY rule AS SELECT n FROM readings WHERE sensor = 0;";
 
 static struct {
-    pid_t processes[PROCESSES];
+    pid_t processes[PROCESSES], doomed;
     const char *folder;
     braid_engine *engine;
     braid_writer *writer;
@@ -122,15 +123,20 @@ static void subscribe_again(void)
                                       &subscription, &error));
 }
 
+static void kill_doomed_client(void)
+{
+    if (soak.doomed)
+        ipc_stop(soak.doomed, SIGKILL);
+    soak.doomed = 0;
+}
+
 // By turns a subscriber and a live SELECT, which has a process of its own.
 static void replace_doomed_client(void)
 {
-    static pid_t doomed;
     static bool selects;
-    if (doomed)
-        ipc_stop(doomed, SIGKILL);
+    kill_doomed_client();
     selects = !selects;
-    if ((doomed = ipc_fork(false)))
+    if ((soak.doomed = ipc_fork(false)))
         return;
     const int nowhere = open("/dev/null", O_WRONLY);
     dup2(nowhere, STDOUT_FILENO);
@@ -193,11 +199,14 @@ static double count_descriptors(pid_t process)
     return count;
 }
 
+// With no passing client, and time for the server to notice that.
 static void take_sample(samples *all, size_t at, bench_table *table)
 {
     double cells[2 * PROCESSES];
+    kill_doomed_client();
     BENCH_CHECK(braid_flush(soak.engine, &error));
     find_workers();
+    usleep(SETTLING_US);
     for (size_t i = 0; i < PROCESSES; i++) {
         cells[i] = all->kibibytes[i][at] = ipc_pss_kibibytes_of(soak.processes[i]);
         cells[PROCESSES + i] = all->descriptors[i][at] = count_descriptors(soak.processes[i]);
@@ -213,7 +222,7 @@ static double growth(double *series, double fraction)
            bench_quantile(series + QUARTER, QUARTER, fraction);
 }
 
-// Clients that come and go add descriptors for a while, so it is the fewest that count.
+// A checkpoint takes descriptors for a while, so it is the fewest that count.
 static void judge(samples *all)
 {
     for (size_t i = 0; i < PROCESSES; i++) {

@@ -95,31 +95,48 @@ static braid_status read_operators(const braid_unit *unit, braid_arena *arena, b
     return BRAID_OK;
 }
 
+// Its texts are the unit's own.
+static braid_figures read_counts(const braid_unit *unit)
+{
+    braid_figures counts = {.kind = unit->spec.kind,
+                            .name = unit->spec.name,
+                            .order = unit->spec.order,
+                            .is_source = unit->source != NULL,
+                            .is_sink = unit->spec.is_sink,
+                            .state = state_of(unit),
+                            .rows_in = braid_unit_rows_in(unit),
+                            .rows_out = braid_unit_rows_out(unit),
+                            .skipped = braid_unit_rows_skipped(unit),
+                            .rejects = braid_counter_get(&unit->record.rejects)};
+    if (unit->flow->options.annotate)
+        unit->flow->options.annotate(unit->flow->options.user, &counts);
+    return counts;
+}
+
 static braid_status read_unit(braid_unit *unit, braid_arena *arena, braid_figures *out)
 {
     const braid_memory *memory = unit->spec.memory;
     const braid_strand *strand = atomic_load(&unit->strand);
-    *out = (braid_figures){.kind = copy(arena, unit->spec.kind),
-                           .name = copy(arena, unit->spec.name),
-                           .order = unit->spec.order,
-                           .is_source = unit->source != NULL,
-                           .is_sink = unit->spec.is_sink,
-                           .state = state_of(unit),
-                           .rows_in = braid_unit_rows_in(unit),
-                           .rows_out = braid_unit_rows_out(unit),
-                           .skipped = braid_unit_rows_skipped(unit),
-                           .rejects = braid_counter_get(&unit->record.rejects),
-                           .watermark_us = watermark_of(braid_unit_root(unit)),
-                           .memory_bytes = memory ? atomic_load(&memory->used_bytes) : 0,
-                           .core = atomic_load_explicit(&strand->last_cpu, memory_order_relaxed)};
+    *out = read_counts(unit);
+    out->kind = copy(arena, out->kind);
+    out->name = copy(arena, out->name);
+    out->watermark_us = watermark_of(braid_unit_root(unit));
+    out->memory_bytes = memory ? atomic_load(&memory->used_bytes) : 0;
+    out->core = atomic_load_explicit(&strand->last_cpu, memory_order_relaxed);
     read_latency(&unit->record, out);
     BRAID_TRY(read_operators(unit, arena, out));
     BRAID_TRY(braid_unit_diagnose(unit, arena, out));
-    if (!out->kind || !out->name)
-        return BRAID_ERR_NO_MEMORY;
-    if (unit->flow->options.annotate)
-        unit->flow->options.annotate(unit->flow->options.user, out);
-    return BRAID_OK;
+    return out->kind && out->name ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+}
+
+void braid_flow_visit_counts(braid_flow *flow, void (*visit)(void *user, const braid_figures *counts), void *user)
+{
+    pthread_mutex_lock(&flow->roster);
+    for (size_t i = 0; i < flow->units.count; i++) {
+        const braid_figures counts = read_counts(flow->units.items[i]);
+        visit(user, &counts);
+    }
+    pthread_mutex_unlock(&flow->roster);
 }
 
 const char *braid_figures_state_name(const braid_figures *figures)

@@ -89,3 +89,6 @@ bool braid_unit_runs_with(const braid_unit *unit, const braid_unit *other);
 
 /// Those of every unit, by `order`. A table's input is a source with the table's name. Threads: any.
 braid_status braid_flow_read_figures(braid_flow *flow, braid_arena *arena, braid_figures_list *out);
+
+/// Show `visit` only the names, states, counts of rows and connections, in no order. It must not call the flow.
+void braid_flow_visit_counts(braid_flow *flow, void (*visit)(void *user, const braid_figures *counts), void *user);

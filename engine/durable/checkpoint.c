@@ -43,31 +43,32 @@ static braid_status restore(braid_home *home, braid_snapshot *in, braid_image *i
     return braid_image_apply(runtime, image, runtime->options.mode == BRAID_EMBEDDED, error);
 }
 
-// It changes whenever a row moves, and so not with the clock alone. 0 if it cannot be told.
-static uint64_t measure_activity(braid_home *home, bool *has_failure)
+typedef struct {
+    uint64_t hash; // It changes whenever a row moves, and so not with the clock alone.
+    bool has_failure;
+} activity;
+
+static void add_activity(void *user, const braid_figures *unit)
 {
-    braid_arena arena = {.memory = &home->memory};
-    braid_figures_list list = {0};
-    const bool is_known = braid_flow_read_figures(home->runtime->flow, &arena, &list) == BRAID_OK;
-    uint64_t hash = braid_log_measure(home->log).end;
-    *has_failure = !is_known;
-    for (size_t i = 0; is_known && i < list.count; i++) {
-        const braid_figures *unit = &list.items[i];
-        hash = braid_hash_word(braid_hash_word(hash, unit->rows_in + unit->rows_out + unit->skipped), unit->state);
-        hash = braid_hash_word(hash, unit->connection.queued);
-        *has_failure |= unit->state == BRAID_UNIT_FAILED;
-    }
-    braid_arena_fini(&arena);
-    return is_known ? hash | 1 : 0;
+    activity *all = user;
+    const uint64_t rows = braid_hash_word(unit->order, unit->rows_in + unit->rows_out + unit->skipped);
+    all->hash += braid_hash_word(braid_hash_word(rows, unit->state), unit->connection.queued);
+    all->has_failure |= unit->state == BRAID_UNIT_FAILED;
+}
+
+static activity measure_activity(braid_home *home)
+{
+    activity all = {.hash = braid_log_measure(home->log).end};
+    braid_flow_visit_counts(home->runtime->flow, add_activity, &all);
+    return all;
 }
 
 static void note_saved(braid_home *home)
 {
-    bool has_failure;
     braid_graph_release(home->graph);
     home->graph = braid_graph_retain(home->runtime->graph);
     home->is_changed = false;
-    home->activity = measure_activity(home, &has_failure);
+    home->activity = measure_activity(home).hash;
 }
 
 // Without a checkpoint, all that the log can hold is rows of statements that were never answered.
@@ -107,11 +108,14 @@ bool braid_checkpoint_is_possible(const braid_home *home)
            (runtime->options.mode == BRAID_EMBEDDED || runtime->script_is_whole);
 }
 
+// An engine with a ledger runs no rows, and its log holds all its changes. So a checkpoint only keeps that short.
 bool braid_checkpoint_is_needed(braid_home *home)
 {
-    bool has_failure;
-    return home->is_changed || home->graph != home->runtime->graph || atomic_load(&home->has_failed) ||
-           !home->activity || home->activity != measure_activity(home, &has_failure);
+    if (home->is_changed || atomic_load(&home->has_failed))
+        return true;
+    if (home->runtime->keeping.ledger.graph)
+        return braid_log_measure(home->log).bytes > home->last_bytes;
+    return home->graph != home->runtime->graph || home->activity != measure_activity(home).hash;
 }
 
 typedef struct {
@@ -199,10 +203,8 @@ static void report(const checkpoint *self, braid_status status, braid_error *err
 // When a script's query or sink has failed, the last checkpoint is one from which a second run gives all the rows.
 static bool spoils_script(braid_home *home)
 {
-    bool has_failure = false;
-    if (home->runtime->options.mode == BRAID_SCRIPTED)
-        (void)measure_activity(home, &has_failure);
-    return has_failure || braid_flow_halted(home->runtime->flow);
+    return (home->runtime->options.mode == BRAID_SCRIPTED && measure_activity(home).has_failure) ||
+           braid_flow_halted(home->runtime->flow);
 }
 
 braid_status braid_checkpoint_save(braid_home *home, bool lets_go, braid_error *error)
