@@ -266,6 +266,8 @@ static size_t list_changes(const installation *work, braid_change *out)
 
 static void report_resets(const installation *work, const braid_entry *entry, const braid_change *change)
 {
+    if (entry->relation.kind == BRAID_SQL_QUERY && !braid_entry_is_hosted(entry)) // Its state has left with it.
+        return;
     const char *quote = entry->title ? "" : "\"", *name = entry->title ? entry->title : entry->relation.name;
     for (size_t i = 0; change->reset && braid_change_reset_label(change, i); i++) {
         const char *label = braid_change_reset_label(change, i);

@@ -46,10 +46,12 @@ braid_status braid_map_store_of_file(const char *path, const braid_map_store **o
     if (!file)
         return braid_fail_system(error, "open", path);
     const size_t length = gzfread(start, 1, sizeof start, file);
-    const bool is_packed = !gzdirect(file);
     int code;
     gzerror(file, &code);
+    const bool is_packed = !gzdirect(file);
+    const braid_status status = code == Z_ERRNO ? braid_fail_system(error, "read", path) : BRAID_OK;
     gzclose(file);
+    BRAID_TRY(status);
     *out = !is_packed && braid_map_file_recognise(start, length) ? &braid_map_file_store : &braid_osm_store;
     // What cannot be unpacked is left for the reader, which says so.
     if (*out == &braid_osm_store && code == Z_OK && braid_osm_format_of(start, length) == BRAID_OSM_UNKNOWN)

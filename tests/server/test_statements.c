@@ -77,7 +77,7 @@ static void test_a_query_moves_between_processes_with_no_row_lost_or_doubled(voi
     braid_writer *writer = open_writer(s, "s");
     push_numbers(writer, 1, 2);
     assert_contains(sql(s, "CREATE OR REPLACE QUERY q WITH (process = 'a b') AS SELECT n FROM s"),
-                    "from the process \"main\" to \"a b\", so any state that it had was reset");
+                    "from the process \"main\" to \"a b\"");
     assert_string_equal(server_fact(s, "queries", "q", "process"), "\"a b\"");
     push_numbers(writer, 3, 4);
     sql(s, "CREATE OR REPLACE QUERY q AS SELECT n FROM s");
