@@ -21,7 +21,7 @@ set(CPACK_DEBIAN_PACKAGE_MAINTAINER "${name} <${address}>")
 file(GLOB_RECURSE libraries "${stage}/libbraid.so.*.*")
 file(GLOB modules "${stage}/usr/lib*/braid/*.so" "${stage}/usr/lib/*/braid/*.so")
 file(WRITE "${CPACK_TOPLEVEL_DIRECTORY}/debian/control" "")
-execute_process(COMMAND dpkg-shlibdeps -O -dDepends "${stage}/usr/bin/braid" ${libraries} -dRecommends ${modules}
+execute_process(COMMAND dpkg-shlibdeps -O --warnings=1 -dDepends "${stage}/usr/bin/braid" ${libraries} -dRecommends ${modules}
                 WORKING_DIRECTORY "${CPACK_TOPLEVEL_DIRECTORY}" OUTPUT_VARIABLE found COMMAND_ERROR_IS_FATAL ANY)
 
 # The rest cannot be seen in the files: the time zones, what --http and the shell load, and what libbraid.a needs.
@@ -36,3 +36,7 @@ foreach(field Depends Recommends)
     string(PREPEND ${variable} "${CMAKE_MATCH_1}, ")
   endif()
 endforeach()
+
+# What a package that links libbraid must depend on. CPack would write this, but takes the modules for libraries too.
+file(WRITE "${CPACK_TOPLEVEL_DIRECTORY}/shlibs" "libbraid 0 braid (>= ${CPACK_PACKAGE_VERSION})\n")
+list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${CPACK_TOPLEVEL_DIRECTORY}/shlibs")
