@@ -16,6 +16,7 @@
 #define SAMPLES BRAID_SOURCE_DIR "/tests/samples/"
 #define NS "PREFIX : <urn:x:> "
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long statements are written in pieces.
 // clang-format off
 static const char *const durable_steps[] = {
     "CREATE STREAM IF NOT EXISTS s (ts TIMESTAMP, n BIGINT, WATERMARK FOR ts AS ts) WITH (durable = true)",
@@ -109,6 +110,7 @@ const story stories[] = {
     {"durable", true, .steps = durable_steps},
 };
 // clang-format on
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 const size_t story_count = BRAID_COUNT(stories);
 
