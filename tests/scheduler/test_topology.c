@@ -155,7 +155,7 @@ static bool stays_on(size_t cpu)
 {
     cpu_set_t only = {0}, found;
     CPU_SET(cpu, &only);
-    bool stays = sched_setaffinity(0, sizeof only, &only) == 0;
+    bool stays = true;
     braid_scheduler *plain = start_scheduler((braid_scheduler_options){0});
     braid_scheduler *crowded = start_scheduler((braid_scheduler_options){.cores = 4});
     for (size_t i = 0; i < crowded->worker_count; i++)
@@ -165,14 +165,18 @@ static bool stays_on(size_t cpu)
 
 static void test_no_worker_escapes_the_affinity_of_the_process(void **state BRAID_UNUSED)
 {
-    cpu_set_t allowed;
+    cpu_set_t allowed, only = {0};
     size_t cpu = CPU_SETSIZE - 1;
     assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
     while (!CPU_ISSET(cpu, &allowed))
         cpu--;
+    CPU_SET(cpu, &only);
+    // Before the fork, so that it binds all of the child's threads: an emulator gives it one of its own.
+    assert_int_equal(sched_setaffinity(0, sizeof only, &only), 0);
     const pid_t child = fork();
     if (!child)
         _exit(!stays_on(cpu));
+    assert_int_equal(sched_setaffinity(0, sizeof allowed, &allowed), 0);
     int status = -1;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
