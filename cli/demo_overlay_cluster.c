@@ -69,7 +69,8 @@ static braid_status find_broker(char program[PATH_MAX], braid_error *error)
             rest += length;
         }
     }
-    braid_error_set(error, BRAID_ERR_NOT_FOUND, (braid_position){0}, "this demo needs nats-server, which is not installed");
+    braid_error_set(error, BRAID_ERR_NOT_FOUND, (braid_position){0},
+                    "this demo needs nats-server, which is not installed");
     braid_error_hint(error, "On Debian: sudo apt install nats-server. \"./dev demo overlay\" does that for you.");
     return BRAID_ERR_NOT_FOUND;
 }
@@ -82,8 +83,8 @@ static bool try_port(struct sockaddr_in *address)
     const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (probe < 0)
         return false;
-    const bool works =
-        address->sin_port ? connect(probe, any, size) == 0 : bind(probe, any, size) == 0 && getsockname(probe, any, &size) == 0;
+    const bool works = address->sin_port ? connect(probe, any, size) == 0
+                                         : bind(probe, any, size) == 0 && getsockname(probe, any, &size) == 0;
     close(probe);
     return works;
 }
@@ -124,9 +125,10 @@ static braid_status connect_to(braid_demo_node *node, braid_error *error)
 static void start_node(braid_demo_cluster *cluster, braid_demo_node *node)
 {
     (void)snprintf(node->folder, sizeof node->folder, "%s/%s", cluster->folder, node->name);
-    node->process = start_quietly("/proc/self/exe", (char *const[]){"braid", "serve", "--dir", node->folder, "--cores", "1",
-                                                                    "--cluster", cluster->url, "--node", (char *)node->name,
-                                                                    "--set", "cluster_interval=2s", NULL});
+    node->process = start_quietly("/proc/self/exe",
+                                  (char *const[]){"braid", "serve", "--dir", node->folder, "--cores", "1", "--cluster",
+                                                  cluster->url, "--node", (char *)node->name, "--set",
+                                                  "cluster_interval=2s", "--set", "cluster_lease=8s", NULL});
 }
 
 // What the environment says is for the user's own cluster and service manager.

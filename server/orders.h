@@ -61,7 +61,7 @@ typedef enum {
 /// What the node is waited for to do. All but NEWS fail with BRAID_ERR_IO once it has not been connected for ten
 /// seconds, and with BRAID_ERR_INVALID if the cluster has refused it.
 typedef enum {
-    BRAID_ERRAND_START,   ///< As CONNECT, but it fails as soon as there is a reason.
+    BRAID_ERRAND_START,   ///< As CONNECT, but it fails sooner if the reason is known.
     BRAID_ERRAND_CONNECT, ///< Have its place in the cluster.
     BRAID_ERRAND_NEWS,    ///< Have declarations of another edition than the note's `number`.
     BRAID_ERRAND_DECLARE, ///< Have every node know the stream `name`, as the catalog has it.

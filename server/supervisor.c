@@ -156,7 +156,8 @@ static braid_status stop_workers(braid_server *server, braid_error *error)
     braid_status first = BRAID_OK;
     (void)braid_server_bury_dead(server);
     for (size_t i = 0, count = braid_server_list_workers(server, workers); i < count; i++) {
-        braid_wait wait = {.deadline_ns = braid_steady_clock_ns() + BRAID_PATIENCE_NS};
+        const int steps = server->options.cluster ? 2 : 1; // It may have to leave before it saves.
+        braid_wait wait = {.deadline_ns = braid_steady_clock_ns() + steps * BRAID_PATIENCE_NS};
         braid_error failure;
         if (!workers[i]->pid)
             continue;

@@ -314,5 +314,8 @@ braid_status braid_session_route_in_cluster(braid_session *session, const braid_
         return insert(session, referral, route, error);
     session->has_unconfirmed_readers |=
         (kind == BRAID_SQL_CREATE && !changes_stream) || kind == BRAID_SQL_SELECT || kind == BRAID_SQL_SPARQL;
-    return route(session, referral, error);
+    BRAID_TRY(route(session, referral, error));
+    if (kind == BRAID_SQL_SELECT) // What the script prints next may be the sign to publish.
+        braid_session_confirm_or_warn(session);
+    return BRAID_OK;
 }

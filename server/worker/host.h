@@ -45,8 +45,8 @@ typedef struct {
     braid_runtime *runtime;
     _Atomic(braid_member *) member; ///< NULL unless it holds the server's node.
     _Atomic bool has_room;          ///< The member has, for the writers that were waiting.
-    braid_name_set hosted;     ///< The entries that run here.
-    braid_selection selection; ///< If it is there for a bare SELECT.
+    braid_name_set hosted;          ///< The entries that run here.
+    braid_selection selection;      ///< If it is there for a bare SELECT.
     bool is_selecting;
     bool is_held, has_stopped;
     size_t waiting_intakes; ///< Those that stand at a ticket, and are not parked.
@@ -158,7 +158,7 @@ bool braid_outflow_is_held_up(const braid_host *host, uint64_t channel);
 void braid_outflows_share_reject(braid_host *host, const braid_reject *reject);
 
 /// As a braid_member_host's `on_gap`: tell those that read an overlay stream, or what comes from any.
-void braid_outflows_note_gap(void *host, const char *stream);
+void braid_outflows_note_gap(void *user, const char *stream);
 
 /// As braid_hosting's. A checkpoint ends the replay of the rows before it, so it waits for other workers to have them.
 void braid_outflows_await_delivery(void *host);

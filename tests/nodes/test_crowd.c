@@ -80,6 +80,14 @@ static void subscribe_at_all_nodes(subscriber *first, size_t count)
         assert_ok(ushers[i].failure.status, ushers[i].failure);
 }
 
+static inline bool holds(const subscriber *self, const int32_t *point)
+{
+    for (size_t i = 0; i < ATTRIBUTES; i++)
+        if ((uint32_t)(point[i] - self->low[i]) > (uint32_t)(self->high[i] - self->low[i]))
+            return false;
+    return true;
+}
+
 static void match_by_brute_force(size_t subscribers, uint64_t readings)
 {
     enum { AT_A_TIME = 4096 };
@@ -89,13 +97,9 @@ static void match_by_brute_force(size_t subscribers, uint64_t readings)
         for (size_t at = 0; at < taken; at++)
             locate_reading(first + at, points[at]);
         for (subscriber *who = crowd; who < crowd + subscribers; who++) {
-            for (size_t at = 0; at < taken; at++) {
-                unsigned is_inside = 1;
-                for (size_t i = 0; i < ATTRIBUTES; i++)
-                    is_inside &= (uint32_t)(points[at][i] - who->low[i]) <= (uint32_t)(who->high[i] - who->low[i]);
-                if (is_inside && (first + at) % who->divisor == 0)
+            for (size_t at = 0; at < taken; at++)
+                if (holds(who, points[at]) && (first + at) % who->divisor == 0)
                     count(&who->wanted, first + at);
-            }
         }
     }
 }

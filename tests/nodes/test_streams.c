@@ -140,15 +140,16 @@ static void test_status_and_metrics_show_the_cluster(BRAID_UNUSED void **state)
 static void test_a_name_is_stable_by_default_and_is_one_nodes_alone(BRAID_UNUSED void **state)
 {
     const char *names[2];
-    fleet_start(1, "");
+    fleet_start(1, LONG_LEASE);
     for (size_t i = 0; i < BRAID_COUNT(names); i++) {
-        server_start(&nodes[1], "--cluster $URL");
+        server_start(&nodes[1], "--cluster $URL " LONG_LEASE);
         names[i] = node_run(1, "status --format json | grep -o '\"cluster\":..\"name\":\"[^\"]*'")->out.text;
         server_end(nodes[1], SIGTERM);
     }
     assert_contains(names[0], "-");
     assert_string_equal(names[0], names[1]);
-    assert_contains(expect_run("braid serve --dir rival --cluster $URL --node a", 1, ""), "\"a\"");
+    assert_contains(expect_run("timeout 120 braid serve --dir rival --cluster $URL --node a " LONG_LEASE, 1, ""),
+                    "\"a\"");
 }
 
 int main(void)

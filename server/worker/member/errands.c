@@ -62,12 +62,13 @@ static void finish(braid_member_errand *errand, const braid_error *failure)
 
 // ---- Declarations
 
-void braid_member_note_answer(void *member, void *request, const braid_error *refusal)
+void braid_member_note_answer(void *user, void *request, const braid_error *refusal)
 {
+    braid_member *member = user;
     braid_member_errand *errand = request;
     braid_member_stream *stream = braid_member_find_stream(member, errand->name);
     if (stream && stream->is_proposed)
-        ((braid_member *)member)->edition++;
+        member->edition++;
     if (stream)
         stream->is_proposed = false;
     finish(errand, refusal);
@@ -138,9 +139,9 @@ static bool has_waited_in_vain(const braid_member *member, const braid_member_er
 {
     if (member->fault.status == BRAID_OK || errand->stage >= DELIVERING || errand->kind == BRAID_ERRAND_NEWS)
         return false;
+    const bool is_brief = errand->kind == BRAID_ERRAND_START && *member->fault.message;
     return member->figures.state == BRAID_CLUSTER_REFUSED ||
-           (errand->kind == BRAID_ERRAND_START && *member->fault.message) ||
-           braid_steady_clock_ns() - member->faulted_ns > PATIENCE_NS;
+           braid_steady_clock_ns() - member->faulted_ns > (is_brief ? PATIENCE_NS / 4 : PATIENCE_NS);
 }
 
 static bool has_come_true(const braid_member *member, const braid_member_errand *errand)

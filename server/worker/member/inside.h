@@ -66,9 +66,9 @@ void braid_member_unlock_and_step(braid_member *member);
 // streams.c
 
 /// As a braid_cluster_host's.
-void *braid_member_note_declared(void *member, braid_cluster_stream *shared,
+void *braid_member_note_declared(void *user, braid_cluster_stream *shared,
                                  const braid_cluster_declaration *declaration);
-void braid_member_note_dropped(void *member, void *stream);
+void braid_member_note_dropped(void *user, void *context);
 
 /// NULL if there is none.
 braid_member_stream *braid_member_find_stream(const braid_member *member, const char *name);
@@ -86,15 +86,15 @@ void braid_member_free_streams(braid_member *member);
 
 // deliveries.c
 
-/// As a braid_cluster_host's. A gap's `stream` may be NULL for all.
+/// As a braid_cluster_host's. A gap's `context` may be NULL for all streams.
 void braid_member_queue_row(void *member, void *stream, const char *bytes, size_t length);
-void braid_member_queue_gap(void *member, void *stream, uint64_t count);
-void *braid_member_deliver(void *member);
+void braid_member_queue_gap(void *user, void *context, uint64_t count);
+void *braid_member_deliver(void *user);
 
 // errands.c
 
 /// As a braid_cluster_host's.
-void braid_member_note_answer(void *member, void *errand, const braid_error *refusal);
+void braid_member_note_answer(void *user, void *request, const braid_error *refusal);
 
 /// Declare the streams of the catalog, in a cluster that has never heard of them.
 void braid_member_propose_streams(braid_member *member);

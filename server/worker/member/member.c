@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LONGEST_SLEEP_MS = 250, LEAVING_SECONDS = 8 };
+enum { LONGEST_SLEEP_MS = 250, LEAVING_SECONDS = 10 };
 
 static bool has_place(const braid_member *member)
 {

@@ -35,12 +35,12 @@ void braid_member_resume(braid_member *member);
 braid_status braid_member_see_catalog(braid_member *member, braid_runtime *runtime, braid_error *error);
 
 /// Get a stream's rows in a box for a channel, and stop. With `after_loss` there is a gap until that takes effect.
-braid_status braid_member_want(braid_member *member, const char *stream, uint64_t channel, const braid_overlay_box *box,
+braid_status braid_member_want(braid_member *member, const char *name, uint64_t channel, const braid_overlay_box *box,
                                bool after_loss, braid_error *error);
-void braid_member_unwant(braid_member *member, const char *stream, uint64_t channel);
+void braid_member_unwant(braid_member *member, const char *name, uint64_t channel);
 
 /// This never waits, so writers should while there is no room.
-braid_status braid_member_publish(braid_member *member, const char *stream, const braid_value *rows, size_t count,
+braid_status braid_member_publish(braid_member *member, const char *name, const braid_value *rows, size_t count,
                                   braid_error *error);
 bool braid_member_has_room(braid_member *member);
 

@@ -329,7 +329,7 @@ braid_status braid_member_publish(braid_member *member, const char *name, const 
     braid_member_stream *stream = braid_member_find_stream(member, name);
     if (!stream || !(stream->is_linked || may_be_linked(member, stream)))
         status = braid_fail_undeclared(name, error);
-    for (size_t i = 0; status == BRAID_OK && i < count; i++)
+    for (size_t i = 0; stream && status == BRAID_OK && i < count; i++)
         status = publish_row(member, stream, rows + i * stream->local.schema.count, error);
     braid_member_unlock_and_step(member);
     return status;
