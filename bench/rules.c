@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <time.h>
 
-enum { FEW = 10, MANY = 10000, ATTRIBUTES = 3, CHECKED_ROWS = 200, MOST_ROUNDS = 9 };
+enum { FEW = 10, MANY = 10000, ATTRIBUTES = 3, CHECKED_ROWS = 200, SLOW_ROWS = 40, MOST_ROUNDS = 9 };
 enum { TIME, ID, FIRST_ATTRIBUTE, WIDTH = FIRST_ATTRIBUTE + ATTRIBUTES };
 
 #define STREAM_SQL "CREATE STREAM s (ts TIMESTAMP, id BIGINT, a0 DOUBLE, a1 DOUBLE, a2 DOUBLE, WATERMARK FOR ts AS ts)"
@@ -16,16 +16,22 @@ typedef struct {
     double matches;     ///< For each row, on average.
     bool is_subscribed; ///< A rule is a subscription's condition, in place of a query with a subscriber.
     size_t batch;
+    bool drifts; ///< Its rows move slowly, in place of jumping at random.
 } shape;
 
 typedef struct {
     double low[ATTRIBUTES], high[ATTRIBUTES];
 } rule;
 
-// Rules and rows lie at random in a cube, so no rule is more likely than another to be in the processor's cache.
+static double side_of(shape how, size_t count)
+{
+    return 100 * pow(how.matches / (double)count, 1 / (double)how.attributes);
+}
+
+// Rules lie at random in a cube.
 static rule make_rule(shape how, size_t count, size_t number)
 {
-    const double side = 100 * pow(how.matches / (double)count, 1 / (double)how.attributes);
+    const double side = side_of(how, count);
     rule made = {0};
     for (size_t i = 0; i < how.attributes; i++) {
         made.low[i] = (100 - side) * bench_fraction(~(number * ATTRIBUTES + i));
@@ -34,12 +40,19 @@ static rule make_rule(shape how, size_t count, size_t number)
     return made;
 }
 
-static void make_row(uint64_t number, braid_value *row)
+// A row that jumps meets rules that have long left the processor's cache. One that drifts goes to and fro through the
+// whole cube, by `step` in all, and so mostly meets those of the row before.
+static void make_row(uint64_t number, double step, braid_value *row)
 {
+    static const double paces[ATTRIBUTES] = {1, M_SQRT1_2, 1.2599};
     row[TIME] = braid_integer(bench_reading_at(0).time_us + (int64_t)number);
     row[ID] = braid_integer((int64_t)number);
-    for (size_t i = 0; i < ATTRIBUTES; i++)
-        row[FIRST_ATTRIBUTE + i] = braid_real(100 * bench_fraction(number * ATTRIBUTES + i));
+    for (size_t i = 0; i < ATTRIBUTES; i++) {
+        const double laps = 0.3 + step * paces[i] * (double)number / 200;
+        const double place =
+            step > 0 ? fabs(2 * (laps - (double)(int64_t)laps) - 1) : bench_fraction(number * ATTRIBUTES + i);
+        row[FIRST_ATTRIBUTE + i] = braid_real(100 * place);
+    }
 }
 
 static const char *spell_rule(shape how, size_t count, size_t number, braid_buffer *out)
@@ -160,11 +173,12 @@ static double thread_ns(void)
 static double push(contender *self, size_t count)
 {
     static braid_value rows[BRAID_BATCH_ROWS][WIDTH];
+    const double step = self->how.drifts ? side_of(self->how, MANY) / 10 / (double)self->how.attributes : 0;
     const double began_ns = thread_ns();
     for (size_t done = 0, size; done < count; done += size) {
         size = BRAID_MIN(count - done, self->how.batch);
         for (size_t i = 0; i < size; i++)
-            make_row(self->next_row++, rows[i]);
+            make_row(self->next_row++, step, rows[i]);
         for (size_t i = 0; !self->runtime && i < size; i++)
             ask_each_by_hand(self, rows[i]);
         if (self->runtime && braid_source_push(self->inlet.source, *rows, size) != BRAID_OK)
@@ -192,7 +206,7 @@ static void measure(shape how, double *figures)
     }
     for (size_t round = 0; round < rounds; round++)
         for (size_t i = 0; i < CONTENDERS; i++)
-            all[i].samples[round] = push(&all[i], i <= INDEXED ? quick_rows : BRAID_MAX(how.batch, CHECKED_ROWS));
+            all[i].samples[round] = push(&all[i], i <= INDEXED ? quick_rows : BRAID_MAX(how.batch, SLOW_ROWS));
     for (size_t i = 0; i < CONTENDERS; i++) {
         figures[i] = bench_quantile(all[i].samples, rounds, 0.5);
         if (i <= INDEXED)
@@ -210,7 +224,7 @@ static void add_row(bench_table *table, shape how, const double *figures)
     bench_table_add(table, figures, "%s, %zu", how.is_subscribed ? "subscriptions" : "queries", how.attributes);
 }
 
-static void time_rows(const char *title, double matches, size_t batch)
+static void time_rows(const char *title, shape how)
 {
     static bench_table table;
     table = (bench_table){
@@ -221,7 +235,8 @@ static void time_rows(const char *title, double matches, size_t batch)
     if (!bench_table_begin(&table))
         return;
     for (size_t i = 0; i < 4; i++) {
-        const shape how = {i % 2 ? ATTRIBUTES : 1, matches, i / 2, batch};
+        how.attributes = i % 2 ? ATTRIBUTES : 1;
+        how.is_subscribed = i / 2;
         double figures[FIGURES];
         measure(how, figures);
         add_row(&table, how, figures);
@@ -229,10 +244,14 @@ static void time_rows(const char *title, double matches, size_t batch)
         speed_up = fmin(speed_up, figures[SPEED_UP]);
     }
     bench_table_end(&table);
-    if (batch > 1)
+    if (how.batch > 1)
         return;
-    bench_target("times the cost of a row through 10 rules (the worst shape)", slowdown, BENCH_AT_MOST, 3);
-    bench_target("times less than asking each rule (the worst shape)", speed_up, BENCH_AT_LEAST, 50);
+    bench_target(how.drifts ? "times the cost of 10 rules, for rows that drift (the worst shape)"
+                            : "times the cost of 10 rules, for rows that jump (the worst shape)",
+                 slowdown, BENCH_AT_MOST, 3);
+    bench_target(how.drifts ? "times less than asking each rule, for rows that drift (the worst shape)"
+                            : "times less than asking each rule, for rows that jump (the worst shape)",
+                 speed_up, BENCH_AT_LEAST, 50);
 }
 
 // ---- Making rules
@@ -270,7 +289,7 @@ static void time_making(void)
         return;
     ipc_make_folder();
     for (size_t i = 0; i < 4; i++) {
-        const shape how = {i % 2 ? ATTRIBUTES : 1, 1, i / 2, 1};
+        const shape how = {.attributes = i % 2 ? ATTRIBUTES : 1, .matches = 1, .is_subscribed = i / 2};
         braid_engine *engine;
         double seconds[2];
         BENCH_CHECK(braid_open(NULL, &engine, &error));
@@ -288,8 +307,10 @@ static void time_making(void)
 
 void bench_rules(void)
 {
-    time_rows("Single rows that match one rule, in nanoseconds", 1, 1);
-    time_rows("Single rows that match five rules, in nanoseconds", 5, 1);
-    time_rows("Batches of 1,024 rows that match one rule, in nanoseconds a row", 1, BRAID_BATCH_ROWS);
+    time_rows("Rows that drift by a tenth of a rule's width, in nanoseconds",
+              (shape){.matches = 1, .batch = 1, .drifts = true});
+    time_rows("Rows that jump at random, in nanoseconds", (shape){.matches = 1, .batch = 1});
+    time_rows("Batches of 1,024 rows that drift, in nanoseconds a row",
+              (shape){.matches = 1, .batch = BRAID_BATCH_ROWS, .drifts = true});
     time_making();
 }

@@ -5,6 +5,9 @@
 // With fewer filters it is quicker to ask each. They test a batch in tight loops, which the index beats only later.
 enum { FEWEST_FILTERS = 4, FEWEST_FOR_BATCHES = 32 };
 
+// Fewer queries fit in the processor's cache.
+enum { FEWEST_FOR_TRAILS = 256, TRAILS_AHEAD = 3 };
+
 // The index pays while no more than one filter in so many wants a row.
 enum { RARITY = 4, RARITY_IN_BATCHES = 16, ALWAYS_FEW = 16, MOST_HITS = 1 << 18 };
 
@@ -169,12 +172,15 @@ static BRAID_NOINLINE void offer_hits(braid_edge *edge, const braid_batch *batch
 }
 
 // The chosen filters and the readers that have none take their turns.
-static void offer(const braid_dispatch *self, size_t count, const braid_batch *batch)
+static void offer(const braid_node *node, size_t count, const braid_batch *batch)
 {
+    const braid_dispatch *self = node->dispatch;
     braid_edge **chosen = self->chosen.items;
-    size_t other = 0;
+    size_t other = 0, fetched = node->filter_count >= FEWEST_FOR_TRAILS ? 0 : count;
     sort(chosen, count);
     for (size_t i = 0; i < count; i++) {
+        while (fetched < BRAID_MIN(count, i + TRAILS_AHEAD))
+            braid_edge_fetch_trail(chosen[fetched++]);
         while (other < self->unfiltered.count && braid_edge_precedes(self->unfiltered.items[other], chosen[i]))
             braid_edge_offer(self->unfiltered.items[other++], batch, false);
         if (batch->count > 1)
@@ -194,7 +200,7 @@ static bool dispatch_row(const braid_node *node, const braid_batch *row)
         return false;
     for (size_t i = 0; i < count; i++)
         self->chosen.items[i] = self->found.items[i];
-    offer(self, count, row);
+    offer(node, count, row);
     return true;
 }
 
@@ -230,7 +236,7 @@ static BRAID_NOINLINE bool dispatch_batch(const braid_node *node, const braid_ba
     size_t chosen = 0;
     const bool pays = find_hits(node, batch, &chosen);
     if (pays)
-        offer(node->dispatch, chosen, batch);
+        offer(node, chosen, batch);
     for (size_t i = 0; !pays && i < chosen; i++)
         node->dispatch->chosen.items[i]->hits = NULL;
     braid_arena_rewind(scratch, mark);

@@ -34,6 +34,11 @@ void braid_edge_follow_state(braid_edge *edge);
 uint64_t braid_edge_rows(const braid_edge *edge);
 uint64_t braid_edge_rows_skipped(const braid_edge *edge);
 
+// trail.c
+
+/// Start to fetch into the cache what a row will touch behind a filter.
+void braid_edge_fetch_trail(braid_edge *edge);
+
 // dispatch.c
 
 /// Call these when an edge has been attached or detached, and when its demand has changed.

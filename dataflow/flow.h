@@ -95,6 +95,7 @@ typedef struct {
     bool is_sink;
     /// For a sink that buffers: it has just started, or no more rows are waiting. May be NULL.
     braid_status (*rest)(braid_operator *sink, braid_error *error);
+    const void *touched[2]; ///< What a sink's rows touch beyond its operator, to be fetched ahead. May be NULL.
 
     braid_unit *(*find)(void *user, const char *name); ///< The unit that a wire names. Used only while it is made.
     void *user;

@@ -52,11 +52,20 @@ static inline int64_t braid_grain_after(int64_t watermark_us, int64_t grain_us)
     return braid_add_clamped(watermark_us, past_us < 0 ? -past_us : grain_us - past_us);
 }
 
+enum { BRAID_TRAIL_LINES = 31 };
+
+/// The cache lines that a row touches on its way from a filter.
+typedef struct {
+    uint32_t count, visits;
+    const void *lines[BRAID_TRAIL_LINES];
+} braid_trail;
+
 /// The rows that a reader may have a use for.
 typedef struct {
     braid_box_cover cover;
     braid_box_entry **entries;   ///< For each box, if the node that it reads has an index.
     braid_counter rows, skipped; ///< To be read with braid_edge_rows() and braid_edge_rows_skipped().
+    braid_trail trail;
 } braid_filter;
 
 struct braid_edge {
@@ -70,6 +79,7 @@ struct braid_edge {
     bool is_attached; ///< It is among its node's readers.
     bool is_filtered; ///< Its filter rules some rows out.
     bool is_exact;    ///< Its reader wants all the others.
+    bool holds_unmet; ///< Some of the rows that wait at its junction may not meet its filter.
     uint64_t order;   ///< Of its reader's unit.
     uint64_t ticket;  ///< Among those of one order.
     const struct braid_hit *hits;
@@ -81,7 +91,7 @@ struct braid_edge {
         uint64_t sequence;
         size_t place;
         braid_edge *later[2];
-    } turn; ///< In the heap of a junction that is being drained.
+    } in_heap; ///< Of a junction that is being drained.
     braid_held held;
 
     braid_demand demand;
@@ -250,7 +260,7 @@ void braid_edge_set_watermark(const braid_edge *edge, int64_t watermark_us);
 void braid_edge_offer(braid_edge *edge, const braid_batch *batch, bool is_met);
 
 /// Give an edge's reader a batch now; and have a node act on its inputs' watermarks now.
-void braid_edge_deliver(braid_edge *edge, const braid_batch *batch);
+void braid_edge_deliver(braid_edge *edge, const braid_batch *batch, bool is_met);
 void braid_node_advance(braid_node *node);
 
 // junction.c

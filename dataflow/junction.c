@@ -82,7 +82,7 @@ static uint64_t next_sequence(const braid_edge *edge)
 }
 
 // Deliver an edge's rows up to a sequence number, which is left out.
-static void pass_on(braid_strand *strand, braid_edge *edge, uint64_t end)
+static inline void pass_on(braid_strand *strand, braid_edge *edge, uint64_t end)
 {
     braid_held *held = &edge->held;
     const size_t width = edge->from->width;
@@ -97,14 +97,16 @@ static void pass_on(braid_strand *strand, braid_edge *edge, uint64_t end)
         if (!columns)
             continue;
         braid_columns_view(columns, width, held->values.items + first * width, width);
-        braid_edge_deliver(edge, &(braid_batch){held->passed - first, NULL, columns, held->stamps.items + first});
+        braid_edge_deliver(edge, &(braid_batch){held->passed - first, NULL, columns, held->stamps.items + first},
+                           !edge->holds_unmet);
     }
     braid_arena_rewind(&strand->turn.scratch, mark);
 }
 
 static bool is_earlier(const braid_edge *a, const braid_edge *b)
 {
-    return a->turn.sequence != b->turn.sequence ? a->turn.sequence < b->turn.sequence : a->turn.place < b->turn.place;
+    return a->in_heap.sequence != b->in_heap.sequence ? a->in_heap.sequence < b->in_heap.sequence
+                                                      : a->in_heap.place < b->in_heap.place;
 }
 
 // Two skew heaps as one.
@@ -114,10 +116,10 @@ static inline braid_edge *meld(braid_edge *a, braid_edge *b)
     while (a && b) {
         braid_edge *first = is_earlier(a, b) ? a : b;
         b = first == a ? b : a;
-        a = first->turn.later[1];
-        first->turn.later[1] = first->turn.later[0];
+        a = first->in_heap.later[1];
+        first->in_heap.later[1] = first->in_heap.later[0];
         *place = first;
-        place = &first->turn.later[0];
+        place = &first->in_heap.later[0];
     }
     *place = a ? a : b;
     return root;
@@ -126,27 +128,25 @@ static inline braid_edge *meld(braid_edge *a, braid_edge *b)
 // Make an edge a heap of its own. False if it has no row before the end.
 static bool await_turn(braid_edge *edge, uint64_t end)
 {
-    edge->turn.sequence = next_sequence(edge);
-    edge->turn.later[0] = edge->turn.later[1] = NULL;
-    return edge->turn.sequence < end;
+    edge->in_heap.sequence = next_sequence(edge);
+    edge->in_heap.later[0] = edge->in_heap.later[1] = NULL;
+    return edge->in_heap.sequence < end;
 }
 
-// Each edge goes on until another's turn comes. Those with one row of one cause form a chain, which needs no sorting.
-static void merge(braid_strand *strand, braid_edge *edges, uint64_t end)
+// Each edge goes on until another's turn comes.
+static BRAID_NOINLINE void merge(braid_strand *strand, braid_edge *edges, uint64_t end)
 {
-    braid_edge *heap = NULL, *last = NULL;
+    braid_edge *heap = NULL;
+    size_t place = 0;
     for (braid_edge *edge = edges; edge; edge = edge->next_waiting) {
-        if (!await_turn(edge, end))
-            continue;
-        edge->turn.place = last ? last->turn.place + 1 : 0;
-        braid_edge **above = last && is_earlier(last, edge) ? &last->turn.later[0] : &heap;
-        *above = meld(*above, edge);
-        last = edge;
+        edge->in_heap.place = place++;
+        if (await_turn(edge, end))
+            heap = meld(heap, edge);
     }
     while (heap) {
         braid_edge *edge = heap;
-        heap = meld(edge->turn.later[0], edge->turn.later[1]);
-        pass_on(strand, edge, heap ? heap->turn.sequence + (edge->turn.place < heap->turn.place) : end);
+        heap = meld(edge->in_heap.later[0], edge->in_heap.later[1]);
+        pass_on(strand, edge, heap ? heap->in_heap.sequence + (edge->in_heap.place < heap->in_heap.place) : end);
         if (await_turn(edge, end))
             heap = meld(heap, edge);
     }
@@ -157,12 +157,17 @@ void braid_junction_drain(braid_strand *strand, braid_junction *junction)
     braid_edge *edges = junction->edges;
     const bool is_sinks = junction == &strand->sinks;
     junction->edges = NULL;
-    merge(strand, edges, is_sinks ? strand->halted_from : UINT64_MAX);
+    const uint64_t end = is_sinks ? strand->halted_from : UINT64_MAX;
+    if (strand->admission.count <= 1) // All rows have one cause, so they go as their edges do.
+        for (braid_edge *edge = edges; edge; edge = edge->next_waiting)
+            pass_on(strand, edge, end);
+    else
+        merge(strand, edges, end);
     for (braid_edge *edge = edges; edge; edge = edge->next_waiting) {
         braid_held *held = &edge->held;
         held->values.count = held->stamps.count = held->passed = 0;
         braid_arena_rewind(&held->bytes, (braid_arena_mark){0});
-        edge->waiting = false;
+        edge->waiting = edge->holds_unmet = false;
         if (is_sinks || !edge->next_waiting)
             braid_node_advance(edge->to);
     }

@@ -63,13 +63,14 @@ static inline void deliver(braid_edge *edge, size_t input, const braid_batch *ba
         braid_strand_note_unrested(strand_of(node), node->unit);
 }
 
-void braid_edge_deliver(braid_edge *edge, const braid_batch *batch)
+void braid_edge_deliver(braid_edge *edge, const braid_batch *batch, bool is_met)
 {
-    deliver(edge, edge->input, batch);
+    deliver(edge, is_met ? BRAID_INPUT_MET : edge->input, batch);
 }
 
-static BRAID_NOINLINE void divert(braid_edge *edge, const braid_batch *batch)
+static BRAID_NOINLINE void divert(braid_edge *edge, const braid_batch *batch, bool is_met)
 {
+    edge->holds_unmet |= !is_met;
     if (!edge->skips)
         braid_junction_hold(edge, batch);
     else if (!edge->is_filtered)
@@ -79,7 +80,7 @@ static BRAID_NOINLINE void divert(braid_edge *edge, const braid_batch *batch)
 static inline void offer(braid_edge *edge, const braid_batch *batch, bool is_met)
 {
     if (BRAID_UNLIKELY(edge->meets || edge->skips))
-        divert(edge, batch);
+        divert(edge, batch, is_met);
     else
         deliver(edge, is_met ? BRAID_INPUT_MET : edge->input, batch);
 }

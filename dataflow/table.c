@@ -23,7 +23,7 @@ static braid_status replay(const braid_node *table, diversion *to)
 
 static braid_status to_edge(braid_step *step, const braid_batch *batch)
 {
-    braid_edge_deliver(BRAID_OWNER(step, diversion, step)->edge, batch);
+    braid_edge_deliver(BRAID_OWNER(step, diversion, step)->edge, batch, false);
     return BRAID_OK;
 }
 
@@ -107,7 +107,7 @@ static braid_status delete_found(braid_node *table, const diversion *search, bra
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < search->count; i++) {
         braid_columns_view(columns, search->width, search->found.items + i * search->width, 0);
-        braid_edge_deliver(table->inputs, &(braid_batch){1, NULL, columns, &stamp});
+        braid_edge_deliver(table->inputs, &(braid_batch){1, NULL, columns, &stamp}, false);
     }
     return BRAID_OK;
 }

@@ -5,9 +5,9 @@
 typedef struct {
     braid_operator base;
     braid_outlet *outlet;
+    bool rearranges;
     size_t *places; // Of its columns among the entry's.
     braid_column *columns;
-    bool rearranges;
     braid_unit *unit;
     braid_wire wire;
     braid_part part;
@@ -15,6 +15,7 @@ typedef struct {
 } route;
 
 struct braid_outlet {
+    bool has_ended, has_given_up; // The strand's.
     braid_receiver receiver;
     braid_entry *entry;
     braid_outlet *next; // Of the same entry.
@@ -23,9 +24,8 @@ struct braid_outlet {
     braid_arena arena;
     braid_schema schema;
     bool deletes;
-    void (*on_end)(void *user);   // May be NULL.
-    const braid_expr *condition;  // Over `schema`. May be NULL.
-    bool has_ended, has_given_up; // The strand's.
+    void (*on_end)(void *user);  // May be NULL.
+    const braid_expr *condition; // Over `schema`. May be NULL.
     route *route, *next_route;
 };
 
@@ -215,6 +215,7 @@ static braid_status wire_route(route *way, braid_error *error)
                                   .order = outlet->order,
                                   .is_sink = true,
                                   .rest = outlet->receiver.rest ? rest : NULL,
+                                  .touched = {outlet, outlet->receiver.user},
                                   .find = find_unit,
                                   .user = outlet->entry};
     return braid_unit_new(runtime->flow, &spec, &way->unit, error);

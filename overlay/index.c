@@ -292,10 +292,22 @@ BRAID_INLINE unsigned sift(const braid_tree_node *node, const point *self, bool 
     return mask;
 }
 
+// Its heading, its children and its first lanes, so that they do not come one after another.
+static inline void fetch_ahead(const braid_tree_node *node, size_t lane_count)
+{
+    __builtin_prefetch(node);
+    __builtin_prefetch(node->children);
+    __builtin_prefetch(node->children + BRAID_TREE_WIDTH / 2);
+    for (size_t i = 0; i < lane_count; i++)
+        __builtin_prefetch(node->lanes + i);
+}
+
 static void **search(const braid_tree_node *node, const point *self, void **found)
 {
     unsigned mask = sift(node, self, false);
     while (mask && !node->is_leaf) {
+        BRAID_EACH_BIT(slot, mask)
+            fetch_ahead(node->children[slot], node->lane_count);
         BRAID_EACH_BIT(slot, mask & (mask - 1))
             found = search(node->children[slot], self, found);
         node = node->children[__builtin_ctz(mask)];

@@ -19,20 +19,21 @@ typedef struct braid_spread braid_spread;
 
 typedef struct {
     braid_operator base;
-    braid_select_spec spec;
     braid_formula plain;
-    braid_formula met; ///< `plain`, without its condition.
+    braid_formula met;      ///< `plain`, without its condition.
+    braid_ahead *ahead;     ///< The one that has begun on the present row, or NULL.
+    braid_ahead *own_ahead; ///< NULL with fewer than two branches.
+    braid_select_spec spec;
     bool pure;
 
     braid_scheduler *scheduler;
     braid_parallel parallel;
     BRAID_ARRAY(braid_select_branch) branches; ///< In the order in which one core would reach them.
     braid_formula marked;                      ///< `plain`, with a WRAP in front of each branch.
-    braid_ahead *own_ahead;                    ///< NULL with fewer than two branches.
     braid_spread *spread;                      ///< NULL if a batch is never worth spreading.
+    size_t first_branch;                       ///< Where this select's branches start among those of `ahead`.
 
-    braid_ahead *ahead;  ///< The one that has begun on the present row, or NULL.
-    size_t first_branch; ///< Where this select's branches start among its.
+    int32_t places[]; ///< For each of its columns: the input's column that it passes on, or -1.
 } braid_select;
 
 /// Evaluate a formula on `eval`'s row. The result is true and `computed` is filled, or it is false, NULL or failed.

@@ -10,8 +10,8 @@ static const braid_column *view_output(const braid_select *select, const braid_b
     if (!select->spec.columns)
         return batch->columns;
     for (size_t i = 0; i < select->spec.column_count; i++) {
-        const braid_expr *expr = select->spec.columns[i];
-        columns[i] = expr->kind == BRAID_EXPR_COLUMN ? batch->columns[expr->index] : (braid_column){computed++, stride};
+        const int32_t place = select->places[i];
+        columns[i] = place >= 0 ? batch->columns[place] : (braid_column){computed++, stride};
     }
     return columns;
 }
@@ -217,7 +217,7 @@ static bool prepare_forks(braid_select *select, braid_arena *arena)
 
 braid_status braid_select_new(const braid_site *site, const braid_select_spec *spec, braid_operator **out)
 {
-    braid_select *select = braid_arena_lines(site->arena, sizeof *select);
+    braid_select *select = braid_arena_lines(site->arena, sizeof *select + spec->column_count * sizeof *select->places);
     const braid_expr **computed = BRAID_ARENA_NEW(site->arena, const braid_expr *, spec->column_count);
     if (!select || !computed)
         return BRAID_ERR_NO_MEMORY;
@@ -230,7 +230,8 @@ braid_status braid_select_new(const braid_site *site, const braid_select_spec *s
     uint32_t traits = spec->condition ? spec->condition->traits : 0;
     for (size_t i = 0; spec->columns && i < spec->column_count; i++) {
         traits |= spec->columns[i]->traits;
-        if (spec->columns[i]->kind != BRAID_EXPR_COLUMN)
+        select->places[i] = spec->columns[i]->kind == BRAID_EXPR_COLUMN ? (int32_t)spec->columns[i]->index : -1;
+        if (select->places[i] < 0)
             computed[select->plain.computed_count++] = spec->columns[i];
     }
     select->met = (braid_formula){NULL, computed, select->plain.computed_count};
