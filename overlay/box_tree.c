@@ -218,8 +218,10 @@ static braid_tree_node *rebuild(braid_box_tree *tree, braid_tree_node *old, brai
     const size_t count = (old ? old->count : 0) + (more != NULL);
     braid_keyed_entry *entries = BRAID_NEW(tree->memory, braid_keyed_entry, count + 1);
     braid_bounds bounds;
-    if (entries)
-        (old ? gather(old, entries) : entries)->entry = more;
+    if (entries && old)
+        (void)gather(old, entries);
+    if (entries && more)
+        entries[count - 1].entry = more;
     braid_tree_node *fresh = entries ? build(tree->memory, entries, count, 0, &bounds) : NULL;
     braid_free(entries);
     if (!fresh)

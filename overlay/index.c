@@ -204,7 +204,8 @@ void braid_box_index_remove(braid_box_index *index, braid_box_entry *entry)
 // ---- Stabbing
 
 typedef struct {
-    const braid_value *row; // Or else:
+    bool is_row; // Or else it is at a position in columns.
+    const braid_value *row;
     const braid_column *columns;
     size_t at;
 
@@ -214,7 +215,7 @@ typedef struct {
 
 static inline braid_value value_of(const point *self, size_t attribute)
 {
-    return self->row ? self->row[attribute] : braid_column_get(&self->columns[attribute], self->at);
+    return self->is_row ? self->row[attribute] : braid_column_get(&self->columns[attribute], self->at);
 }
 
 static BRAID_NOINLINE bool holds(const braid_box_entry *entry, const point *self)
@@ -337,7 +338,7 @@ BRAID_INLINE size_t stab(const braid_box_index *index, point *self, void **found
 
 size_t braid_box_index_stab(const braid_box_index *index, const braid_value *row, void **found)
 {
-    return stab(index, &(point){.row = row}, found);
+    return stab(index, &(point){.is_row = true, .row = row}, found);
 }
 
 size_t braid_box_index_stab_at(const braid_box_index *index, const braid_column *columns, size_t at, void **found)
