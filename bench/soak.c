@@ -214,21 +214,21 @@ static void take_sample(samples *all, size_t at, bench_table *table)
     bench_table_add(table, cells, "%.1f", bench.minutes * (double)(at + 1) / SAMPLES);
 }
 
-// From the second quarter of the samples to the last. The first is for warming up.
-static double growth(double *series, double fraction)
+// From the least in the second quarter of the samples to the least in the last. The first is for warming up.
+// Checkpoints and the allocator hold more for a while, but a leak raises the floor.
+static double growth(double *series)
 {
     enum { QUARTER = SAMPLES / 4 };
-    return bench_quantile(series + SAMPLES - QUARTER, QUARTER, fraction) -
-           bench_quantile(series + QUARTER, QUARTER, fraction);
+    return bench_quantile(series + SAMPLES - QUARTER, QUARTER, 0) - bench_quantile(series + QUARTER, QUARTER, 0);
 }
 
-// A checkpoint takes descriptors for a while, so it is the fewest that count.
+// One descriptor comes and goes with the segments of the log.
 static void judge(samples *all)
 {
     for (size_t i = 0; i < PROCESSES; i++) {
         bench_target(braid_arena_print(&soak.scratch, "KiB more PSS in %s", process_names[i]),
-                     growth(all->kibibytes[i], 0.5), BENCH_AT_MOST, 512);
-        bench_target("more descriptors there", growth(all->descriptors[i], 0), BENCH_AT_MOST, 0);
+                     growth(all->kibibytes[i]), BENCH_AT_MOST, 512);
+        bench_target("more descriptors there", growth(all->descriptors[i]), BENCH_AT_MOST, 1);
     }
     bench_target("rows lost, doubled or out of order behind the worker that was killed",
                  (double)(soak.strays + (soak.copies != soak.rows)), BENCH_AT_MOST, 0);

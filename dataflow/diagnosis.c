@@ -73,8 +73,18 @@ static const braid_node *find_blocked_sink(const braid_strand *strand, int64_t n
     return now_us - node->seen_in.moved_us >= BLOCKED_US ? node : NULL;
 }
 
+static bool is_any_at_work(const braid_flow *flow)
+{
+    for (const braid_strand *strand = atomic_load(&flow->strands); strand; strand = strand->next_in_flow)
+        if (atomic_load_explicit(&strand->at_work, memory_order_relaxed) && braid_token_is_held(&strand->token))
+            return true;
+    return false;
+}
+
 bool braid_flow_is_held_up(braid_flow *flow, const char *name)
 {
+    if (!is_any_at_work(flow))
+        return false;
     const int64_t now_us = braid_flow_steady_us(flow);
     bool is_held_up = false;
     pthread_mutex_lock(&flow->roster);

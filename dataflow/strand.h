@@ -63,7 +63,7 @@ struct braid_strand {
     braid_task task;
     braid_strand *next_ready;
     bool holds_gate;            ///< It is waiting for its holder's later turn.
-    braid_strand *next_in_flow; ///< The control thread's.
+    braid_strand *next_in_flow; ///< Set once.
     braid_strand *next_listed;  ///< The control thread's: in a lockset, or among the spare ones.
     bool in_use, locked;        ///< The control thread's.
 
@@ -80,9 +80,10 @@ struct braid_flow {
     _Atomic unsigned gate_holders;
     braid_unit *rejects;
 
-    /// Held by whoever waits for a token, and through a change. It guards `strands`.
+    /// Held by whoever waits for a token, and through a change. Only its holder adds to `strands`.
     pthread_mutex_t control;
-    braid_strand *strands, *spare_strands;
+    _Atomic(braid_strand *) strands; ///< None leaves it, so any thread may walk it.
+    braid_strand *spare_strands;
     uint64_t next_rank, walks;
     _Atomic int ticking_sources;
     _Atomic int64_t last_hold_ns;

@@ -18,7 +18,7 @@ struct braid_outlet {
     bool has_ended, has_given_up; // The strand's.
     braid_receiver receiver;
     braid_entry *entry;
-    braid_outlet *next; // Of the same entry.
+    braid_outlet *next, **place; // Among those of the same entry.
     const char *kind, *name;
     uint64_t order;
     braid_arena arena;
@@ -265,8 +265,11 @@ static braid_status attach(braid_entry *entry, const braid_outlet_spec *spec, co
                              .name = spec->name,
                              .order = entry->runtime->next_order++,
                              .next = entry->outlets,
+                             .place = &entry->outlets,
                              .deletes = relation->deletes,
                              .arena.memory = &entry->runtime->memory};
+    if (outlet->next)
+        outlet->next->place = &outlet->next;
     entry->outlets = outlet;
     braid_status status = prepare(outlet, spec, condition, error);
     if (status == BRAID_OK)
@@ -286,10 +289,9 @@ braid_status braid_outlet_attach(braid_entry *entry, const braid_outlet_spec *sp
 
 void braid_outlet_free(braid_outlet *outlet)
 {
-    braid_outlet **place = &outlet->entry->outlets;
-    while (*place != outlet)
-        place = &(*place)->next;
-    *place = outlet->next;
+    *outlet->place = outlet->next;
+    if (outlet->next)
+        outlet->next->place = outlet->place;
     free_route(outlet->route);
     if (outlet->receiver.close)
         outlet->receiver.close(outlet->receiver.user);

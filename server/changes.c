@@ -2,8 +2,9 @@
 // another in a script are a *run*: they share the lock, one drain, and one wait for the disk.
 #include "inside.h"
 
-// Rows and other clients wait no longer than it takes to do this much.
-enum { MOST_UNSENT = 256, LONGEST_RUN_NS = 250 * 1000 * 1000 };
+// Rows and other clients wait no longer than it takes to do this much. A run goes on for longer if the end of the last
+// took long, as a large checkpoint does, so that most of the time goes to the statements.
+enum { MOST_UNSENT = 256, USUAL_RUN_NS = 250 * 1000 * 1000, LONGEST_RUN_NS = 2000 * 1000 * 1000, RUNS_AN_END = 8 };
 
 static braid_status drain(braid_server *server, bool holds, int64_t deadline_ns, braid_error *error)
 {
@@ -82,12 +83,13 @@ braid_status braid_session_end_changes(braid_session *session, braid_status stat
         *error = failure;
         status = sent;
     }
+    const int64_t ending_ns = braid_steady_clock_ns();
     if (status == BRAID_OK)
         status = braid_server_settle(server, error);
     else
         braid_server_mend(server);
     const braid_status saved = braid_runtime_commit(server->runtime, status == BRAID_OK ? error : &failure);
-    session->run = (braid_change_run){0};
+    session->run = (braid_change_run){.last_end_ns = braid_steady_clock_ns() - ending_ns};
     braid_server_leave(server);
     return status == BRAID_OK ? saved : status;
 }
@@ -133,7 +135,8 @@ braid_status braid_session_change(braid_session *session, const braid_catalog_ch
 {
     const braid_status status = make(session, change, error);
     const braid_change_run *run = &session->run;
-    if (status == BRAID_OK && (run->unsent || braid_steady_clock_ns() - run->began_ns < LONGEST_RUN_NS))
+    const int64_t allowed_ns = BRAID_MIN(USUAL_RUN_NS + RUNS_AN_END * run->last_end_ns, (int64_t)LONGEST_RUN_NS);
+    if (status == BRAID_OK && (run->unsent || braid_steady_clock_ns() - run->began_ns < allowed_ns))
         return BRAID_OK;
     return braid_session_end_changes(session, status, error);
 }

@@ -57,6 +57,41 @@ braid_conduit *braid_conduit_new_beside(braid_server *server, const braid_condui
     return server->conduits.items[server->conduits.count++] = conduit;
 }
 
+// They are listed in the order of their ids.
+static size_t place_of(const braid_server *server, uint64_t id)
+{
+    size_t first = 0;
+    for (size_t end = server->conduits.count; first < end;) {
+        const size_t middle = first + (end - first) / 2;
+        if (server->conduits.items[middle]->id < id)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+braid_conduit *braid_conduit_find(const braid_server *server, uint64_t id)
+{
+    const size_t at = place_of(server, id);
+    return at < server->conduits.count && server->conduits.items[at]->id == id ? server->conduits.items[at] : NULL;
+}
+
+static void unlist(braid_server *server, const braid_conduit *conduit)
+{
+    const size_t at = place_of(server, conduit->id);
+    braid_conduit **place = server->conduits.items + at;
+    memmove((void *)place, (void *)(place + 1), (--server->conduits.count - at) * sizeof(braid_conduit *));
+}
+
+static bool is_ring_used(const braid_server *server, braid_ring_handles ring)
+{
+    for (size_t i = 0; i < server->conduits.count; i++)
+        if (server->conduits.items[i]->ring.segment == ring.segment)
+            return true;
+    return false;
+}
+
 // ---- Ends
 
 // One that is held up is not waited for again. It carries out its orders when it gets to them.
@@ -168,17 +203,8 @@ uint64_t braid_conduit_close(braid_server *server, braid_conduit *conduit, const
         (void)braid_inlet_close(server->runtime, &conduit->inlet);
     if (conduit->outlet)
         (void)braid_outlet_close(server->runtime, conduit->outlet);
-    size_t kept = 0;
-    bool is_ring_used = false;
-    for (size_t i = 0; i < server->conduits.count; i++) {
-        braid_conduit *other = server->conduits.items[i];
-        if (other == conduit)
-            continue;
-        is_ring_used = is_ring_used || other->ring.segment == conduit->ring.segment;
-        server->conduits.items[kept++] = other;
-    }
-    server->conduits.count = kept;
-    if (!is_ring_used)
+    unlist(server, conduit);
+    if (!conduit->shared_ring || !is_ring_used(server, conduit->ring))
         braid_ring_handles_free(conduit->ring);
     free_conduit(conduit);
     return rejects;

@@ -68,7 +68,7 @@ static bool feeds(braid_server *server, const braid_process *process, const char
 
 static bool rejects_cross(const braid_server *server)
 {
-    for (size_t i = 0; i < server->conduits.count; i++)
+    for (size_t i = 0; server->processes.count > 1 && i < server->conduits.count; i++)
         if (server->conduits.items[i]->kind == BRAID_CHANNEL_REJECTS)
             return true;
     return false;

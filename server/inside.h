@@ -180,6 +180,7 @@ typedef struct {
     bool holds;       ///< The workers' input is held.
     size_t unsent;    ///< How many of them the workers have yet to be given.
     braid_position first_unsent;
+    int64_t last_end_ns; ///< How long it took to end the run before.
 } braid_change_run;
 
 struct braid_session {
@@ -254,6 +255,9 @@ braid_conduit *braid_conduit_new_beside(braid_server *server, const braid_condui
                                         braid_error *error);
 braid_status braid_conduit_open_beside(braid_server *server, braid_conduit *conduit, const braid_conduit *other,
                                        braid_error *error);
+
+/// NULL if there is none.
+braid_conduit *braid_conduit_find(const braid_server *server, uint64_t id);
 
 /// Close its ends and release it. Gives a writer's count of rejects, and `audience`, which may be NULL, their notices.
 uint64_t braid_conduit_close(braid_server *server, braid_conduit *conduit, const braid_audience *audience);

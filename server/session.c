@@ -188,11 +188,9 @@ static braid_status ask_to_open(braid_session *session, const braid_message *req
 static braid_conduit *look_up_channel(const braid_session *session, uint64_t channel)
 {
     braid_server *server = session->server;
-    braid_conduit *found = NULL;
     pthread_mutex_lock(&server->lock);
-    for (size_t i = 0; i < server->conduits.count; i++)
-        if (server->conduits.items[i]->id == channel && server->conduits.items[i]->session == session)
-            found = server->conduits.items[i];
+    braid_conduit *found = braid_conduit_find(server, channel);
+    found = found && found->session == session ? found : NULL;
     braid_server_leave(server);
     return found;
 }
@@ -209,13 +207,14 @@ static braid_status ask_to_close(braid_session *session, uint64_t channel, uint6
     return status;
 }
 
-static braid_conduit *find_channel(const braid_session *session)
+// Closing that of a SELECT takes others out of the list too, so a pass may miss some.
+static void close_channels(braid_session *session)
 {
     const braid_server *server = session->server;
-    for (size_t i = 0; i < server->conduits.count; i++)
-        if (server->conduits.items[i]->session == session)
-            return server->conduits.items[i];
-    return NULL;
+    while (session->channels)
+        for (size_t i = server->conduits.count; i-- > 0;)
+            if (i < server->conduits.count && server->conduits.items[i]->session == session)
+                (void)close_channel(session, server->conduits.items[i], NULL);
 }
 
 void braid_session_free(braid_session *session)
@@ -227,8 +226,7 @@ void braid_session_free(braid_session *session)
             if (server->conduits.items[i]->session == session &&
                 server->conduits.items[i]->kind != BRAID_CHANNEL_WRITER)
                 braid_ring_shut(server->conduits.items[i]->ring, "the connection to the server has ended");
-        while (session->channels)
-            (void)close_channel(session, find_channel(session), NULL);
+        close_channels(session);
         braid_server_leave(server);
     }
     braid_free(session);

@@ -305,10 +305,26 @@ static braid_status replay_record(braid_home *home, logged_record *record, BRAID
     return record->kind != ROWS || replay_rows(entry, &record->in) == BRAID_OK ? BRAID_OK : braid_fail_memory(error);
 }
 
+// Whether something has been stopped because the system had no memory. One that is past the limit would be so again.
+static bool has_run_short(braid_runtime *runtime)
+{
+    pthread_mutex_lock(&runtime->failure_lock);
+    const bool is_short =
+        runtime->failure.status == BRAID_ERR_NO_MEMORY && !strstr(runtime->failure.message, "memory limit");
+    pthread_mutex_unlock(&runtime->failure_lock);
+    return is_short;
+}
+
+// The next checkpoint would delete accepted rows that such a query has not had, so the replay fails instead.
 static braid_status replay_up_to(braid_home *home, uint64_t end, braid_error *error)
 {
-    const braid_status status = read_records(home, end, replay_record, NULL, error);
-    home->replay_from = BRAID_MAX(home->replay_from, end);
+    if (home->replay_from >= end)
+        return BRAID_OK;
+    const bool was_short = has_run_short(home->runtime);
+    braid_status status = read_records(home, end, replay_record, NULL, error);
+    if (status == BRAID_OK && !was_short && has_run_short(home->runtime))
+        status = braid_fail_memory(error);
+    home->replay_from = end;
     if (status != BRAID_OK)
         home->broken = *error;
     return status;

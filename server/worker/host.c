@@ -157,6 +157,7 @@ braid_status braid_host_run(braid_memory *memory, braid_logger *log, braid_error
                        .log = log,
                        .arena.memory = memory,
                        .name = "worker",
+                       .outflows_by_channel.memory = memory,
                        .baton = {.lock = PTHREAD_MUTEX_INITIALIZER, .passed = PTHREAD_COND_INITIALIZER},
                        .lock = PTHREAD_MUTEX_INITIALIZER};
     braid_status status = start(&host, error);

@@ -58,6 +58,7 @@ typedef struct {
     pthread_mutex_t lock;
     BRAID_ARRAY(braid_intake *) intakes;
     BRAID_ARRAY(braid_outflow *) outflows;
+    braid_map outflows_by_channel;
 
     braid_link *reports; ///< The reporting thread's.
     pthread_t reporter;

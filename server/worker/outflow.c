@@ -26,6 +26,7 @@ struct braid_outflow {
     braid_host *host;
     braid_arena arena;
     uint64_t channel;
+    size_t place; // Among the host's.
     const char *name;
     braid_terms terms;
     braid_ring_handles ring; // Those of a shared ring are only borrowed while it is opened.
@@ -79,7 +80,7 @@ static inline void put_batch(braid_outflow *outflow, const braid_batch *batch)
 static braid_status share_writer(braid_outflow *outflow, const braid_ring_writer_options *options, braid_error *error)
 {
     const braid_host *host = outflow->host;
-    for (size_t i = 0; !outflow->shared && i < host->outflows.count; i++) {
+    for (size_t i = host->outflows.count; !outflow->shared && i-- > 0;) {
         const braid_outflow *other = host->outflows.items[i];
         if (other->terms.peer == outflow->terms.peer && other->terms.shared_ring == outflow->terms.shared_ring)
             outflow->shared = braid_shared_writer_keep(other->shared);
@@ -246,7 +247,8 @@ void braid_outflows_note_gap(void *user, const char *stream)
     pthread_mutex_lock(&host->lock);
     for (size_t i = 0; i < host->outflows.count; i++) {
         const braid_outflow *outflow = host->outflows.items[i];
-        if (outflow->terms.follows_overlay && (!stream || !outflow->terms.is_overlay || braid_name_equal(outflow->name, stream)))
+        if (outflow->terms.follows_overlay &&
+            (!stream || !outflow->terms.is_overlay || braid_name_equal(outflow->name, stream)))
             braid_ring_put_loss(outflow->writer);
     }
     pthread_mutex_unlock(&host->lock);
@@ -306,6 +308,43 @@ static braid_status ask_for_rows(const braid_outflow *outflow, const char *condi
     return braid_member_want(host->member, outflow->name, outflow->channel, &box, outflow->terms.after_loss, error);
 }
 
+static uint64_t hash_channel(uint64_t channel)
+{
+    return braid_hash_word(0, channel);
+}
+
+static braid_outflow *find(const braid_host *host, uint64_t channel)
+{
+    BRAID_MAP_EACH_MATCH(slot, &host->outflows_by_channel, hash_channel(channel))
+        if (((braid_outflow *)slot->item)->channel == channel)
+            return slot->item;
+    return NULL;
+}
+
+static bool enlist(braid_outflow *outflow)
+{
+    braid_host *host = outflow->host;
+    outflow->place = host->outflows.count;
+    pthread_mutex_lock(&host->lock);
+    const bool is_listed = braid_array_reserve(host->memory, &host->outflows, outflow->place + 1) &&
+                           braid_map_add(&host->outflows_by_channel, hash_channel(outflow->channel), outflow);
+    if (is_listed)
+        host->outflows.items[host->outflows.count++] = outflow;
+    pthread_mutex_unlock(&host->lock);
+    return is_listed;
+}
+
+static void unlist(const braid_outflow *outflow)
+{
+    braid_host *host = outflow->host;
+    pthread_mutex_lock(&host->lock);
+    braid_outflow *last = host->outflows.items[--host->outflows.count];
+    last->place = outflow->place;
+    host->outflows.items[last->place] = last;
+    braid_map_remove(&host->outflows_by_channel, hash_channel(outflow->channel), outflow);
+    pthread_mutex_unlock(&host->lock);
+}
+
 static braid_status start(braid_outflow *outflow, const char *condition, braid_error *error)
 {
     braid_host *host = outflow->host;
@@ -318,10 +357,7 @@ static braid_status start(braid_outflow *outflow, const char *condition, braid_e
         BRAID_TRY(ask_for_rows(outflow, condition, error));
     if (outflow->outlet && outflow->terms.is_replayable)
         braid_unit_hold(outflow->crossing.unit, align, outflow);
-    pthread_mutex_lock(&host->lock);
-    const bool is_listed = braid_array_push(host->memory, &host->outflows, outflow);
-    pthread_mutex_unlock(&host->lock);
-    return is_listed ? BRAID_OK : braid_fail_memory(error);
+    return enlist(outflow) ? BRAID_OK : braid_fail_memory(error);
 }
 
 static void free_outflow(braid_outflow *outflow)
@@ -363,30 +399,24 @@ braid_status braid_outflow_open(braid_host *host, const braid_opening *opening, 
 
 void braid_outflow_close(braid_host *host, uint64_t channel)
 {
-    for (size_t i = 0; i < host->outflows.count; i++) {
-        braid_outflow *outflow = host->outflows.items[i];
-        if (outflow->channel != channel)
-            continue;
-        pthread_mutex_lock(&host->lock);
-        host->outflows.items[i] = host->outflows.items[--host->outflows.count];
-        pthread_mutex_unlock(&host->lock);
-        free_outflow(outflow);
+    braid_outflow *outflow = find(host, channel);
+    if (!outflow)
         return;
-    }
+    unlist(outflow);
+    free_outflow(outflow);
 }
 
 bool braid_outflow_is_held_up(const braid_host *host, uint64_t channel)
 {
-    for (size_t i = 0; i < host->outflows.count; i++)
-        if (host->outflows.items[i]->channel == channel)
-            return braid_flow_is_held_up(braid_runtime_flow(host->runtime), host->outflows.items[i]->name);
-    return false;
+    const braid_outflow *outflow = find(host, channel);
+    return outflow && braid_flow_is_held_up(braid_runtime_flow(host->runtime), outflow->name);
 }
 
 void braid_outflows_free(braid_host *host)
 {
     while (host->outflows.count)
         braid_outflow_close(host, host->outflows.items[0]->channel);
+    braid_map_fini(&host->outflows_by_channel);
     braid_free(host->outflows.items);
     host->outflows.items = NULL;
 }

@@ -12,9 +12,9 @@ typedef struct {
 } excess;
 
 /// `copies N TEXT` prints a text N times, and `numbered N FORMAT` does so with a number in each.
-#define EXCESS_TOOLS                                               \
-    "copies() { yes -- \"$2\" | head -n \"$1\" | tr -d '\\n'; }; " \
-    "numbered() { seq -f \"$2\" \"$1\" | tr -d '\\n'; }; "         \
+#define EXCESS_TOOLS                                                                \
+    "set +o pipefail; copies() { yes -- \"$2\" | head -n \"$1\" | tr -d '\\n'; }; " \
+    "numbered() { seq -f \"$2\" \"$1\" | tr -d '\\n'; }; "                          \
     "bytes() { head -c \"$1\" /dev/zero | tr '\\0' x; }; "
 
 enum { EXCESS_CAP_MIB = 512 }; ///< No refusal may take more memory than this.
