@@ -41,23 +41,23 @@ bool braid_builtin_exists(const char *name)
     return false;
 }
 
-static void offer_functions(braid_choice *choice, const braid_builder *builder)
+static void offer_functions(braid_overloads *choice, const braid_builder *builder)
 {
     for (size_t i = 0; i < BRAID_COUNT(families); i++) {
         for (const braid_builtin *builtin = families[i]; builtin->name; builtin++) {
-            if (!braid_choice_may_take(choice, builtin->name))
+            if (!braid_overloads_may_take(choice, builtin->name))
                 continue;
             braid_signature signature = braid_signature_of(builtin->name, builtin->parameters);
             signature.optional = builtin->optional;
             signature.repeats = builtin->repeats;
-            braid_choice_offer(choice, signature, builtin);
+            braid_overloads_offer(choice, signature, builtin);
         }
     }
     for (size_t i = 0; builder->registry && i < builder->registry->functions.count; i++) {
         const braid_function *function = &builder->registry->functions.items[i];
         const braid_signature signature = {function->name, function->argument_types, .count = function->argument_count,
                                            .is_registered = true};
-        braid_choice_offer(choice, signature, function);
+        braid_overloads_offer(choice, signature, function);
     }
 }
 
@@ -75,8 +75,8 @@ static const braid_expr *apply(const braid_builder *builder, const braid_builtin
 const braid_expr *braid_build_call(const braid_builder *builder, const char *name, const braid_expr *const *arguments,
                                    size_t count)
 {
-    braid_choice choice = {strcmp(name, "!=") == 0 ? "<>" : name, arguments, .count = count};
-    const braid_expr **taken = braid_choice_make(&choice, builder, offer_functions);
+    braid_overloads choice = {strcmp(name, "!=") == 0 ? "<>" : name, arguments, .count = count};
+    const braid_expr **taken = braid_overloads_choose(&choice, builder, offer_functions);
     if (taken)
         return choice.signature.is_registered ? braid_build_registered(builder, choice.best, taken)
                                               : apply(builder, choice.best, taken, count);

@@ -17,10 +17,10 @@ enum {
     HOPELESS = 1 << 30,
 };
 
-typedef struct braid_excuse {
+typedef struct braid_mismatch {
     braid_nearest nearest;
     char forms[400]; ///< The signatures of the name that was called.
-} braid_excuse;
+} braid_mismatch;
 
 braid_signature braid_signature_of(const char *name, const braid_type *parameters)
 {
@@ -40,7 +40,7 @@ static bool is_operator(const char *name)
     return name[0] && strchr("=<>!+-*/%^|&#~", name[0]);
 }
 
-static unsigned cost_of_argument(const braid_choice *choice, size_t i, braid_type type)
+static unsigned cost_of_argument(const braid_overloads *choice, size_t i, braid_type type)
 {
     const braid_expr *argument = choice->arguments[i], *neighbour = choice->arguments[choice->count - 1 - i];
     if (type > GEOMETRY)
@@ -62,7 +62,7 @@ static unsigned cost_of_argument(const braid_choice *choice, size_t i, braid_typ
            (type == DOUBLE ? 0U : 1U * GENERIC);
 }
 
-static unsigned cost_of(const braid_choice *choice, const braid_signature *signature)
+static unsigned cost_of(const braid_overloads *choice, const braid_signature *signature)
 {
     if (choice->count + signature->optional < signature->count ||
         (choice->count > signature->count && !signature->repeats))
@@ -79,29 +79,29 @@ static void append(char *text, size_t size, const char *more)
     (void)snprintf(text + length, size - length, "%s", more);
 }
 
-static void describe(braid_excuse *excuse, const braid_signature *signature)
+static void describe(braid_mismatch *mismatch, const braid_signature *signature)
 {
-    char *forms = excuse->forms;
-    append(forms, sizeof excuse->forms, forms[0] ? " or (" : "(");
+    char *forms = mismatch->forms;
+    append(forms, sizeof mismatch->forms, forms[0] ? " or (" : "(");
     for (size_t i = 0; i < signature->count; i++) {
         const braid_type type = signature->parameters[i];
         const bool optional = i + signature->optional >= signature->count;
-        append(forms, sizeof excuse->forms, i ? ", " : "");
-        append(forms, sizeof excuse->forms, optional ? "[" : "");
-        append(forms, sizeof excuse->forms, type > GEOMETRY ? "any" : braid_type_name(type));
-        append(forms, sizeof excuse->forms, optional ? "]" : "");
+        append(forms, sizeof mismatch->forms, i ? ", " : "");
+        append(forms, sizeof mismatch->forms, optional ? "[" : "");
+        append(forms, sizeof mismatch->forms, type > GEOMETRY ? "any" : braid_type_name(type));
+        append(forms, sizeof mismatch->forms, optional ? "]" : "");
     }
-    append(forms, sizeof excuse->forms, signature->repeats ? ", ...)" : ")");
+    append(forms, sizeof mismatch->forms, signature->repeats ? ", ...)" : ")");
 }
 
-void braid_choice_offer(braid_choice *choice, braid_signature signature, const void *candidate)
+void braid_overloads_offer(braid_overloads *choice, braid_signature signature, const void *candidate)
 {
-    if (choice->excuse && !is_operator(signature.name))
-        braid_nearest_offer(&choice->excuse->nearest, signature.name);
+    if (choice->mismatch && !is_operator(signature.name))
+        braid_nearest_offer(&choice->mismatch->nearest, signature.name);
     if (!braid_name_equal(choice->name, signature.name))
         return;
-    if (choice->excuse)
-        describe(choice->excuse, &signature);
+    if (choice->mismatch)
+        describe(choice->mismatch, &signature);
     const unsigned cost = cost_of(choice, &signature);
     if (!choice->best || cost < choice->cost) {
         choice->best = candidate;
@@ -136,19 +136,19 @@ static const char *counterpart_of(const char *name)
     return NULL;
 }
 
-static void refuse_name(const braid_choice *choice, braid_error *error)
+static void refuse_name(const braid_overloads *choice, braid_error *error)
 {
     (void)braid_fail(error, BRAID_ERR_NOT_FOUND, "there is no %s \"%s\"",
                      is_operator(choice->name) ? "operator" : "function", choice->name);
     const char *counterpart = counterpart_of(choice->name);
     if (counterpart)
         braid_error_hint(error, "Write %s.", counterpart);
-    else if (choice->excuse->nearest.best && !is_operator(choice->name))
-        braid_error_hint(error, "Try the function \"%s\".", choice->excuse->nearest.best);
+    else if (choice->mismatch->nearest.best && !is_operator(choice->name))
+        braid_error_hint(error, "Try the function \"%s\".", choice->mismatch->nearest.best);
 }
 
 // Name the first argument that keeps the nearest candidate from fitting.
-static void hint_cast(const braid_choice *choice, braid_error *error)
+static void hint_cast(const braid_overloads *choice, braid_error *error)
 {
     for (size_t i = 0; i < choice->count; i++) {
         const braid_type from = choice->arguments[i]->type, to = parameter_at(&choice->signature, i);
@@ -160,12 +160,12 @@ static void hint_cast(const braid_choice *choice, braid_error *error)
             braid_error_hint(error, "Add CAST(... AS %s) around the %s.", braid_type_name(to), braid_type_name(from));
         else
             braid_error_hint(error, "Add CAST(... AS %s) around argument %zu; %s takes %s.", braid_type_name(to), i + 1,
-                             choice->signature.name, choice->excuse->forms);
+                             choice->signature.name, choice->mismatch->forms);
         return;
     }
 }
 
-static void refuse_types(const braid_choice *choice, braid_error *error)
+static void refuse_types(const braid_overloads *choice, braid_error *error)
 {
     const char *name = choice->signature.name;
     char types[200] = "";
@@ -177,15 +177,15 @@ static void refuse_types(const braid_choice *choice, braid_error *error)
         (void)braid_fail(error, BRAID_ERR_INVALID, "operator %s does not take %s", name, types);
     else
         (void)braid_fail(error, BRAID_ERR_INVALID, "function %s does not take (%s)", name, types);
-    braid_error_hint(error, "It takes %s.", choice->excuse->forms);
+    braid_error_hint(error, "It takes %s.", choice->mismatch->forms);
     if (choice->cost < HOPELESS)
         hint_cast(choice, error);
 }
 
-static void refuse(braid_choice choice, const braid_builder *builder, braid_offerer *offer)
+static void refuse(braid_overloads choice, const braid_builder *builder, braid_offerer *offer)
 {
-    braid_excuse excuse = {.nearest.wanted = choice.name};
-    choice.excuse = &excuse;
+    braid_mismatch mismatch = {.nearest.wanted = choice.name};
+    choice.mismatch = &mismatch;
     offer(&choice, builder);
     if (choice.best) {
         refuse_types(&choice, builder->error);
@@ -195,7 +195,7 @@ static void refuse(braid_choice choice, const braid_builder *builder, braid_offe
     }
 }
 
-const braid_expr **braid_choice_make(braid_choice *choice, const braid_builder *builder, braid_offerer *offer)
+const braid_expr **braid_overloads_choose(braid_overloads *choice, const braid_builder *builder, braid_offerer *offer)
 {
     const braid_expr **arguments = braid_build_list(builder, choice->arguments, choice->count);
     if (!arguments)

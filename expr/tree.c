@@ -144,18 +144,13 @@ static const char *name_of(const braid_expr *expr)
     return expr->name ? expr->name : "";
 }
 
-static const char *zone_of(const braid_expr *expr)
-{
-    return expr->zone ? braid_zone_name(expr->zone) : "UTC";
-}
-
 bool braid_expr_same(const braid_expr *a, const braid_expr *b)
 {
     if (a == b)
         return true;
     if (a->kind != b->kind || a->type != b->type || a->kernel != b->kernel || a->input != b->input ||
         a->index != b->index || a->size != b->size || a->argument_count != b->argument_count ||
-        strcmp(name_of(a), name_of(b)) != 0 || strcmp(zone_of(a), zone_of(b)) != 0 ||
+        strcmp(name_of(a), name_of(b)) != 0 || strcmp(braid_zone_name(a->zone), braid_zone_name(b->zone)) != 0 ||
         !braid_value_same(constant_type(a), a->constant, b->constant))
         return false;
     for (size_t i = 0; i < a->argument_count; i++)
@@ -171,7 +166,7 @@ uint64_t braid_expr_hash_top(uint64_t seed, const braid_expr *expr)
         seed = braid_hash_word(seed, words[i]);
     seed = braid_value_hash(seed, constant_type(expr), expr->constant);
     seed = braid_value_hash(seed, TEXT, braid_string(name_of(expr)));
-    return braid_value_hash(seed, TEXT, braid_string(zone_of(expr)));
+    return braid_value_hash(seed, TEXT, braid_string(braid_zone_name(expr->zone)));
 }
 
 uint64_t braid_expr_hash(uint64_t seed, const braid_expr *expr)

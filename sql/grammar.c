@@ -66,7 +66,7 @@ static const struct {
 static bool starts_name(uint32_t c)
 {
     if (c < 0x80)
-        return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+        return c == '_' || braid_is_letter((char)c);
     return c > 0xA0 && (c < 0x2000 || c > 0x206F) && c != 0xFEFF && c != 0xFFFD;
 }
 
@@ -75,7 +75,7 @@ size_t braid_word_length(const char *text, const char *end)
     const char *at = text;
     while (at < end) {
         const char *after = at;
-        if (!starts_name(braid_utf8_next(&after, end)) && !(at > text && (is_digit(*at) || *at == '$')))
+        if (!starts_name(braid_utf8_next(&after, end)) && !(at > text && (braid_is_digit(*at) || *at == '$')))
             break;
         at = after;
     }

@@ -61,11 +61,6 @@ bool braid_word_reserved(const char *text, size_t length);
 /// If the word is a function by which eKuiper or Flink makes windows, a hint with Braid's form of it. Else NULL.
 const char *braid_window_advice(const char *text, size_t length);
 
-static inline bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static inline char ascii_upper(char c)
 {
     return (char)(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);

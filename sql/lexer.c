@@ -50,7 +50,7 @@ static const char *block_comment_end(braid_parser *parser)
 static const char *blank_end(braid_parser *parser)
 {
     const char *c = cursor(parser);
-    if (c < parser->end && (*c == ' ' || (*c >= '\t' && *c <= '\r')))
+    if (c < parser->end && braid_is_space(*c))
         return c + 1;
     if (starts_with(c, parser->end, no_break_space))
         return c + strlen(no_break_space);
@@ -91,7 +91,7 @@ static const char *block_end(braid_parser *parser)
 
 static const char *digits_end(const char *c, const char *end)
 {
-    while (c < end && is_digit(*c))
+    while (c < end && braid_is_digit(*c))
         c++;
     return c;
 }
@@ -103,7 +103,7 @@ static const char *number_end(braid_parser *parser)
         c = digits_end(c + 1, end);
     if (c + 1 < end && ascii_upper(*c) == 'E') {
         const char *exponent = c + 1 + (c[1] == '+' || c[1] == '-');
-        if (exponent < end && is_digit(*exponent))
+        if (exponent < end && braid_is_digit(*exponent))
             c = digits_end(exponent, end);
     }
     const size_t junk = braid_word_length(c, end);
@@ -143,7 +143,7 @@ static const char *token_end(braid_parser *parser, braid_token_kind *kind)
     if (ascii_upper(*c) == 'E' && starts_with(c + 1, end, "'"))
         return quoted_end(parser, c + 1, true);
     *kind = TOKEN_NUMBER;
-    if (is_digit(*c) || (*c == '.' && c + 1 < end && is_digit(c[1])))
+    if (braid_is_digit(*c) || (*c == '.' && c + 1 < end && braid_is_digit(c[1])))
         return number_end(parser);
     const size_t word_length = braid_word_length(c, end);
     *kind = word_length ? TOKEN_WORD : TOKEN_SYMBOL;
@@ -214,7 +214,7 @@ bool braid_lexer_pass_semicolon(braid_parser *parser)
 static char unescape(braid_parser *parser, char c)
 {
     static const char letters[] = "bfnrt", meanings[] = "\b\f\n\r\t";
-    if (is_digit(c) || strchr("xuU", c))
+    if (braid_is_digit(c) || strchr("xuU", c))
         REFUSE(parser, here(parser), "Write the character itself, or use chr().", "the escape \\%c is not supported",
                c);
     const char *letter = strchr(letters, c);

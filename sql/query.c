@@ -210,3 +210,19 @@ const braid_sql_query *braid_parse_subquery(braid_parser *parser)
     close_parenthesis(parser);
     return query;
 }
+
+static void parse_whole_query(braid_parser *parser, void *out)
+{
+    const braid_sql_query *query = braid_parse_query(parser);
+    if (parser->ahead[0].start != parser->end)
+        braid_parser_expected(parser, "the end of the SELECT", NULL);
+    *(const braid_sql_query **)out = query;
+}
+
+braid_status braid_sql_parse_query(const char *text, braid_position start, braid_arena *arena,
+                                   const braid_sql_query **out, braid_error *error)
+{
+    braid_sql_script script = {.text = text, .length = strlen(text), .next = {start.line, start.column, 0}};
+    *out = NULL;
+    return braid_parser_run(&script, arena, parse_whole_query, out, error);
+}

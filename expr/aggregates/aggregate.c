@@ -68,21 +68,21 @@ static braid_status restore_words(const braid_aggregate *self, void *state, brai
 
 bool braid_aggregate_exists(const braid_registry *registry, const char *name)
 {
-    braid_choice choice = {.name = name};
+    braid_overloads choice = {.name = name};
     braid_aggregates_offer(&choice, &(braid_builder){.registry = registry});
     return choice.best != NULL;
 }
 
-void braid_aggregates_offer(braid_choice *choice, const braid_builder *builder)
+void braid_aggregates_offer(braid_overloads *choice, const braid_builder *builder)
 {
     for (size_t i = 0; i < BRAID_COUNT(families); i++)
         for (const braid_aggregate_form *form = families[i]; form->name; form++)
-            braid_choice_offer(choice, braid_signature_of(form->name, form->parameters), form);
+            braid_overloads_offer(choice, braid_signature_of(form->name, form->parameters), form);
     for (size_t i = 0; builder->registry && i < builder->registry->aggregates.count; i++) {
         const braid_aggregate_function *function = &builder->registry->aggregates.items[i];
         const braid_signature signature = {function->name, function->argument_types, .count = function->argument_count,
                                            .is_registered = true};
-        braid_choice_offer(choice, signature, function);
+        braid_overloads_offer(choice, signature, function);
     }
 }
 
@@ -130,8 +130,8 @@ static bool is_fraction(const braid_expr *expr)
 const braid_aggregate *braid_build_aggregate(const braid_builder *builder, const char *name,
                                              const braid_expr *const *arguments, size_t count, bool distinct)
 {
-    braid_choice choice = {name, arguments, .count = count};
-    arguments = braid_choice_make(&choice, builder, braid_aggregates_offer);
+    braid_overloads choice = {name, arguments, .count = count};
+    arguments = braid_overloads_choose(&choice, builder, braid_aggregates_offer);
     if (!arguments)
         return NULL;
     const braid_aggregate_form *form =

@@ -78,8 +78,8 @@ static inline braid_value braid_order_value(braid_type type, uint64_t key)
 bool braid_pool_own(braid_pool *pool, braid_value *value);
 void braid_pool_disown(braid_pool *pool, braid_value value);
 
-/// Move a piece of `size` bytes, which may be 0, to a piece of `larger` bytes. NULL if memory
-/// ran out, and then the old piece stays.
+/// Move a piece of `size` bytes, which may be 0, to a piece of `larger` bytes. NULL if memory ran out, and then the old
+/// piece stays.
 void *braid_pool_enlarge(braid_pool *pool, void *piece, size_t size, size_t larger);
 
 /// The status of a restore that has read all that it wanted.

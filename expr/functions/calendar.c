@@ -3,8 +3,6 @@
 
 #include "zones.h"
 
-enum { DAYS_IN_400_YEARS = 146097 };
-
 static const char *const field_names[] = {
     "microsecond", "millisecond", "second", "minute",  "hour",     "day",           "week",
     "month",       "quarter",     "year",   "decade",  "century",  "millennium",    "epoch",
@@ -25,23 +23,19 @@ braid_moment braid_moment_at(const braid_zone *zone, int64_t utc_us)
     return (braid_moment){utc_us, local_us, braid_civil_from_us(local_us)};
 }
 
-braid_value braid_call_time(const braid_call *call, int64_t us)
+static braid_value checked_time(const braid_call *call, int64_t us)
 {
     return braid_time_in_range(us) ? braid_integer(us) : braid_call_fail(call, "timestamp out of range");
 }
 
 braid_value braid_call_local_time(const braid_call *call, int64_t local_us)
 {
-    return braid_call_time(call, braid_zone_to_utc(call->expr->zone, local_us).later_us);
+    return checked_time(call, braid_zone_to_utc(call->expr->zone, local_us).later_us);
 }
 
-// The calendar repeats every 400 years, which lets a zone's clock stray just outside the years 1 to 9999.
 static int64_t start_of_month_us(int year, int month)
 {
-    const int cycles = (int)braid_floor_divide(year - 2000, 400);
-    int64_t us = 0;
-    (void)braid_civil_to_us((braid_civil){.year = year - 400 * cycles, .month = month, .day = 1}, &us);
-    return us + cycles * (DAYS_IN_400_YEARS * BRAID_DAY_US);
+    return braid_days_from_date(year, month, 1) * BRAID_DAY_US;
 }
 
 // 1970 began on a Thursday.
@@ -171,7 +165,7 @@ static braid_value truncate_time(const braid_call *call)
     const int64_t us = call->arguments[1].integer;
     if (unit < FIELD_DAY) {
         const int64_t local_us = braid_zone_to_local(call->expr->zone, us);
-        return braid_call_time(call, us - (local_us - round_down(local_us, unit_us[unit])));
+        return checked_time(call, us - (local_us - round_down(local_us, unit_us[unit])));
     }
     const braid_moment moment = braid_moment_at(call->expr->zone, us);
     return braid_call_local_time(call, start_of(&moment, unit));
@@ -189,7 +183,7 @@ static braid_value bin(const braid_call *call)
     if (stride_us <= 0)
         return braid_call_fail(call, "the stride is not positive");
     const int64_t start_us = round_down(call->arguments[1].integer - origin_us, stride_us);
-    return braid_call_time(call, braid_add_clamped(origin_us, start_us));
+    return checked_time(call, braid_add_clamped(origin_us, start_us));
 }
 
 // ---- Making times ---------------------------------------------------------------------------------------------------
@@ -204,8 +198,8 @@ static braid_value from_epoch(const braid_call *call)
 {
     const double seconds = call->arguments[0].real, whole = floor(seconds);
     if (!(fabs(seconds) < 1e12))
-        return braid_call_time(call, INT64_MAX);
-    return braid_call_time(call, (int64_t)whole * BRAID_SECOND_US + (int64_t)rint((seconds - whole) * 1e6));
+        return checked_time(call, INT64_MAX);
+    return checked_time(call, (int64_t)whole * BRAID_SECOND_US + (int64_t)rint((seconds - whole) * 1e6));
 }
 
 // As in PostgreSQL, the clock may read 24:00:00, and a minute may end with second 60.

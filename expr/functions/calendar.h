@@ -36,8 +36,6 @@ typedef enum {
 braid_moment braid_moment_at(const braid_zone *zone, int64_t utc_us);
 double braid_moment_field(const braid_moment *moment, braid_time_field field);
 
-/// The instant as a call's result, or a failure if it is out of range.
-braid_value braid_call_time(const braid_call *call, int64_t us);
-
-/// The same for a local time in the call's zone. As in PostgreSQL, of two readings the later is taken.
+/// A local time in the call's zone as its result, or a failure if that is out of range. As in PostgreSQL, of two
+/// readings the later is taken.
 braid_value braid_call_local_time(const braid_call *call, int64_t local_us);

@@ -1,15 +1,6 @@
 // BYTES as text and back: encode, decode, and single bytes.
 #include "slice.h"
 
-void braid_hex_spell(braid_buffer *out, braid_value bytes)
-{
-    static const char digits[] = "0123456789abcdef";
-    for (size_t i = 0; i < bytes.length && !out->failed; i++) {
-        const unsigned char byte = (unsigned char)bytes.bytes[i];
-        braid_buffer_add(out, (char[]){digits[byte >> 4], digits[byte & 15]}, 2);
-    }
-}
-
 static void spell_base64(braid_buffer *out, braid_value bytes)
 {
     braid_value_print(out, BYTES, bytes);
@@ -28,20 +19,15 @@ static void spell_escaped(braid_buffer *out, braid_value bytes)
     }
 }
 
-static int digit_value(char c)
-{
-    const int letter = (c | 0x20) - 'a';
-    return c >= '0' && c <= '9' ? c - '0' : letter >= 0 && letter < 6 ? letter + 10 : 16;
-}
-
 // The byte that `digits` digits at `at` stand for, or -1.
 static int read_byte(const char *text, size_t length, size_t at, size_t digits, int base)
 {
     int byte = 0;
     for (size_t i = at; i < at + digits; i++) {
-        if (i >= length || digit_value(text[i]) >= base)
+        const int digit = i < length ? braid_hex_digit(text[i]) : -1;
+        if (digit < 0 || digit >= base)
             return -1;
-        byte = byte * base + digit_value(text[i]);
+        byte = byte * base + digit;
     }
     return byte < 256 ? byte : -1;
 }

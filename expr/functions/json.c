@@ -1,18 +1,13 @@
 // Looking into JSON, and making it.
 #include "slice.h"
 
-static bool is_space(char c)
-{
-    return c == ' ' || c == '\t' || c == '\n' || c == '\r';
-}
-
 // The value without the white space round it.
 static braid_json json_of(braid_value value)
 {
     braid_json json = {value.bytes, value.length};
-    while (json.length > 1 && is_space(json.bytes[json.length - 1]))
+    while (json.length > 1 && braid_is_space(json.bytes[json.length - 1]))
         json.length--;
-    for (; json.length > 1 && is_space(json.bytes[0]); json.length--)
+    for (; json.length > 1 && braid_is_space(json.bytes[0]); json.length--)
         json.bytes++;
     return json;
 }
@@ -63,7 +58,7 @@ typedef struct {
 // False if nothing but white space is left.
 static bool skip_spaces(path_reader *reader)
 {
-    while (reader->at < reader->end && is_space(*reader->at))
+    while (reader->at < reader->end && braid_is_space(*reader->at))
         reader->at++;
     return reader->at < reader->end;
 }
@@ -93,7 +88,7 @@ static bool read_step(path_reader *reader, braid_value *step)
     char *start = reader->room;
     while (reader->at < reader->end && !strchr(",{}\"\\", *reader->at))
         *reader->room++ = *reader->at++;
-    while (reader->room > start && is_space(reader->room[-1]))
+    while (reader->room > start && braid_is_space(reader->room[-1]))
         reader->room--;
     *reader->room = '\0';
     *step = braid_name_equal(start, "null") ? braid_null() : braid_bytes(start, (size_t)(reader->room - start));

@@ -3,8 +3,6 @@
 
 #include <float.h>
 
-#define RADIANS_PER_DEGREE 0.0174532925199432957692
-
 // For a function whose result may be infinite: only a NaN made from a number is a failure.
 static braid_value apply_unbounded(const braid_call *call)
 {
@@ -39,12 +37,12 @@ static double cotangent(double x)
 
 static double degrees(double x)
 {
-    return x / RADIANS_PER_DEGREE;
+    return x / BRAID_RADIANS_PER_DEGREE;
 }
 
 static double radians(double x)
 {
-    return x * RADIANS_PER_DEGREE;
+    return x * BRAID_RADIANS_PER_DEGREE;
 }
 
 static braid_value power(const braid_call *call)

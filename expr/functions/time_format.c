@@ -158,11 +158,6 @@ typedef struct {
     int meridiem;   ///< 1 after noon.
 } reading;
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static void skip_spaces(reading *in)
 {
     while (in->at < in->text.length && in->text.bytes[in->at] == ' ')
@@ -196,7 +191,7 @@ static int *target_of(reading *in, const pattern *wanted)
 static bool read_number(reading *in, const pattern *wanted)
 {
     int number = 0, digits = 0, *target = target_of(in, wanted);
-    for (; digits < wanted->width && in->at < in->text.length && is_digit(in->text.bytes[in->at]); digits++)
+    for (; digits < wanted->width && in->at < in->text.length && braid_is_digit(in->text.bytes[in->at]); digits++)
         number = 10 * number + in->text.bytes[in->at++] - '0';
     if (wanted->style == FRACTION)
         number *= powers_of_ten[6 - digits];
@@ -207,17 +202,23 @@ static bool read_number(reading *in, const pattern *wanted)
     return target && digits;
 }
 
+// The text's spaces have been skipped, so those that the literal starts with are too.
+static bool read_literal(reading *in, braid_value literal)
+{
+    while (literal.length && literal.bytes[0] == ' ')
+        literal = braid_slice(literal, 1, literal.length);
+    const size_t start = in->at;
+    in->at += literal.length;
+    return in->at <= in->text.length && braid_value_same(TEXT, braid_slice(in->text, start, in->at), literal);
+}
+
 static bool read_part(reading *in, const token *wanted)
 {
     int index;
     skip_spaces(in);
     switch (wanted->is.style) {
     case LITERAL:
-        if (braid_slice_is(wanted->text, " ") || !wanted->text.length)
-            return true;
-        in->at += wanted->text.length;
-        return in->at <= in->text.length &&
-               braid_value_same(TEXT, braid_slice(in->text, in->at - wanted->text.length, in->at), wanted->text);
+        return read_literal(in, wanted->text);
     case MONTH_NAME:
         return read_name(in, wanted, month_names, 12, &index) && (in->civil.month = index + 1);
     case DAY_NAME:

@@ -205,6 +205,7 @@ static void test_time_follows_the_zone(void **state)
         {"(to_char '2024-03-03 00:04:05.06' 'Day FMMonth \"at\" HH:MI:SS.MS pm OF')",
          "\"Sunday    March at 12:04:05.060 am +01\""},
         {"(to_timestamp '3 mar 24 1:05 PM' 'DD Mon YY HH12:MI AM')", "\"2024-03-03T12:05:00Z\""},
+        {"(to_timestamp '3 at 4' 'DD\" at \"HH24')", "\"1970-01-03T03:00:00Z\""},
         {"(to_timestamp '30.02.2024' 'DD.MM.YYYY')",
          "fails: no such date or time in to_timestamp('30.02.2024', 'DD.MM.YYYY')"},
         {"(make_timestamp 2024 2 29 24 0 0)", "\"2024-02-29T23:00:00Z\""},
