@@ -137,12 +137,8 @@ static braid_status make_columns(braid_binder *binder, braid_node *node, const f
 
 braid_status braid_aggregate_bind_having(braid_binder *binder, braid_node *node)
 {
-    if (!node->predicate)
-        return BRAID_OK;
-    node->condition = braid_bind_as(binder, node->scope, node->predicate, BRAID_TYPE_BOOLEAN, "HAVING");
-    BRAID_NEED(binder, node->condition);
-    node->traits.deletes = node->emit_changes;
-    return BRAID_OK;
+    node->traits.deletes = node->predicate && node->emit_changes;
+    return braid_node_bind_predicate(binder, node, "HAVING");
 }
 
 static braid_status bind_aggregate(braid_binder *binder, braid_node *node)

@@ -1,6 +1,6 @@
 #include "arguments.h"
 
-static size_t place_of(const braid_signature *signature, const char *name)
+static size_t place_of(const braid_table_function *signature, const char *name)
 {
     size_t at = 0;
     while (at < signature->count && !braid_name_equal(name, signature->names[at]))
@@ -8,8 +8,8 @@ static size_t place_of(const braid_signature *signature, const char *name)
     return at;
 }
 
-braid_status braid_arguments_sort(braid_binder *binder, const braid_signature *signature, const braid_sql_source *call,
-                                  const braid_sql_expr **given)
+braid_status braid_arguments_sort(braid_binder *binder, const braid_table_function *signature,
+                                  const braid_sql_source *call, const braid_sql_expr **given)
 {
     for (size_t i = 0; i < call->arguments.count; i++) {
         const braid_sql_argument *argument = &call->arguments.items[i];

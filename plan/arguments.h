@@ -9,11 +9,11 @@ typedef struct {
     const char *const *names;
     size_t count;
     const char *usage; ///< A hint.
-} braid_signature;
+} braid_table_function;
 
 /// Put each of the call's arguments at its place in `given`, which starts as NULLs.
-braid_status braid_arguments_sort(braid_binder *binder, const braid_signature *signature, const braid_sql_source *call,
-                                  const braid_sql_expr **given);
+braid_status braid_arguments_sort(braid_binder *binder, const braid_table_function *signature,
+                                  const braid_sql_source *call, const braid_sql_expr **given);
 
 /// The value of an argument that has to be a constant: NULL if it is not one. `*out` stays if it was not given.
 braid_status braid_argument_bind_constant(braid_binder *binder, const braid_sql_expr *given, braid_type type,

@@ -68,6 +68,16 @@ static inline braid_status braid_explained(braid_status status, braid_error *err
 /// A binder outside any query, which works in the builder's arena. It clears the error's status.
 braid_binder braid_binder_over(const braid_builder *builder);
 
+/// A binder for a query. It clears the error's status.
+braid_binder braid_binder_for(const braid_planner *planner, const char *query, braid_arena *lasting,
+                              braid_arena *scratch, braid_error *error);
+
+/// Set the binder's zone, unless `name` is NULL.
+braid_status braid_binder_use_zone(braid_binder *binder, const char *name);
+
+/// A copy of the text that lasts as long as the typed expressions. NULL if memory ran out.
+const char *braid_binder_keep(braid_binder *binder, const char *text);
+
 /// Count work, in units of about a node of an expression, and refuse a plan that takes too much. A query of a WITH, or
 /// a node that is the input of several, is bound again for each use, so a short text can stand for a huge plan.
 braid_status braid_binder_spend(braid_binder *binder, size_t work);
@@ -103,6 +113,9 @@ const char *braid_scope_time_name(braid_scope scope);
 
 /// What is known of an expression over the scope's COLUMN leaves.
 braid_column_facts braid_facts_of(braid_scope scope, const braid_expr *expr);
+
+/// Whether an expression, which may be NULL, reads a column of a window.
+bool braid_reads_window(braid_scope scope, const braid_expr *expr);
 
 /// Rows that agree in such a column have one window, and so one time.
 static inline bool braid_facts_settle_window(braid_column_facts facts)
@@ -148,8 +161,8 @@ braid_status braid_bind_aggregate(braid_binder *binder, braid_scope scope, const
                                   braid_bound_call *out);
 
 /// The syntax of a COLUMN. NULL if memory ran out.
-braid_sql_expr *braid_name_column(braid_binder *binder, const char *qualifier, const char *name,
-                                  braid_position position);
+braid_sql_expr *braid_syntax_column(braid_binder *binder, const char *qualifier, const char *name,
+                                    braid_position position);
 
 /// Whether it is the call of an aggregate with no OVER.
 bool braid_is_aggregate(const braid_binder *binder, const braid_sql_expr *expr);

@@ -1,24 +1,20 @@
 // The circuits of queries and of tables.
 #include "flow.h"
 
-typedef braid_status builder_of(braid_compiler *compiler, const void *input, braid_compiled *out);
-
-static const char *keep_text(braid_compiler *compiler, const char *text)
-{
-    return braid_arena_string(&compiler->circuit->arena, text, strlen(text));
-}
+typedef braid_status circuit_builder(braid_compiler *compiler, const void *input, braid_compiled *out);
 
 static braid_status keep_settings(braid_compiler *compiler, const braid_settings *settings, braid_settings *out)
 {
-    *out = (braid_settings){.timezone = settings->timezone ? keep_text(compiler, settings->timezone) : NULL,
-                            .process = settings->process ? keep_text(compiler, settings->process) : NULL,
-                            .parallel = settings->parallel};
+    *out = (braid_settings){
+        .timezone = settings->timezone ? braid_binder_keep(compiler->binder, settings->timezone) : NULL,
+        .process = settings->process ? braid_binder_keep(compiler->binder, settings->process) : NULL,
+        .parallel = settings->parallel};
     BRAID_NEED(compiler->binder, !out->timezone == !settings->timezone && !out->process == !settings->process);
     compiler->site.parallel = settings->parallel;
     return BRAID_OK;
 }
 
-static braid_status run(const braid_planner *planner, const char *name, builder_of *build, const void *input,
+static braid_status run(const braid_planner *planner, const char *name, circuit_builder *build, const void *input,
                         braid_compiled *out, braid_error *error)
 {
     *out = (braid_compiled){.circuit.arena.memory = planner->memory};
@@ -58,7 +54,7 @@ static braid_status describe_result(braid_compiler *compiler, const braid_node *
     BRAID_TRY(braid_wish_to_hold(binder, &result, &all));
     braid_column_facts *facts = BRAID_ARENA_NEW(&compiler->circuit->arena, braid_column_facts, all.count);
     *out = (braid_relation){.kind = BRAID_SQL_QUERY,
-                            .name = keep_text(compiler, binder->query),
+                            .name = braid_binder_keep(compiler->binder, binder->query),
                             .live = root->traits.live,
                             .watermarked = root->traits.watermarked,
                             .deletes = root->traits.deletes,
@@ -127,7 +123,7 @@ static braid_status match_columns(braid_binder *binder, const feed *input, braid
     BRAID_TRY(braid_node_bind(binder, scan));
     for (size_t i = 0; i < input->table->schema.count; i++) {
         const char *name = input->table->schema.fields[i].name;
-        const braid_item item = {.expr = braid_name_column(binder, input->source->name, name, (braid_position){0}),
+        const braid_item item = {.expr = braid_syntax_column(binder, input->source->name, name, (braid_position){0}),
                                  .name = name};
         BRAID_NEED(binder, item.expr && braid_arena_push(binder->scratch, &project->columns, item));
     }
@@ -158,7 +154,7 @@ static braid_status build_table(braid_compiler *compiler, const void *user, brai
 
     size_t *key = BRAID_ARENA_NEW(&compiler->circuit->arena, size_t, input->table->key_count);
     *table = *input->table;
-    table->name = keep_text(compiler, table->name);
+    table->name = braid_binder_keep(compiler->binder, table->name);
     BRAID_NEED(binder, key && table->name);
     for (size_t i = 0; i < table->key_count; i++)
         key[i] = table->key[i];

@@ -1,3 +1,4 @@
+// Expressions in syntax to typed ones.
 #include "binder.h"
 
 static bool is(const braid_sql_expr *expr, const char *name)
@@ -5,8 +6,8 @@ static bool is(const braid_sql_expr *expr, const char *name)
     return strcmp(expr->name, name) == 0;
 }
 
-braid_sql_expr *braid_name_column(braid_binder *binder, const char *qualifier, const char *name,
-                                  braid_position position)
+braid_sql_expr *braid_syntax_column(braid_binder *binder, const char *qualifier, const char *name,
+                                    braid_position position)
 {
     const braid_sql_expr column = {
         .kind = BRAID_SQL_COLUMN, .position = position, .name = name, .qualifier = qualifier};

@@ -1,126 +1,5 @@
+// Adding parts to a circuit, and following a node's columns from one wire to the next.
 #include "flow.h"
-
-// ---- Wishes ---------------------------------------------------------------------------------------------------------
-
-braid_status braid_wish_init(braid_binder *binder, const braid_node *node, braid_wish *wish)
-{
-    *wish = (braid_wish){.node = node,
-                         .order = BRAID_ARENA_NEW(binder->scratch, size_t, node->scope.count),
-                         .has = BRAID_ARENA_NEW(binder->scratch, bool, node->scope.count)};
-    BRAID_NEED(binder, wish->order && wish->has);
-    return BRAID_OK;
-}
-
-braid_status braid_wish_pass_down(braid_binder *binder, const braid_wish *above, braid_wish *wish)
-{
-    BRAID_TRY(braid_wish_init(binder, above->node->input, wish));
-    braid_wish_add_from(wish, above, 0);
-    return BRAID_OK;
-}
-
-braid_status braid_wish_to_hold(braid_binder *binder, const braid_node *node, braid_wish *wish)
-{
-    BRAID_TRY(braid_wish_init(binder, node, wish));
-    for (size_t i = 0; i < node->scope.count; i++)
-        if (!node->scope.items[i].hidden)
-            braid_wish_add(wish, i);
-    return BRAID_OK;
-}
-
-void braid_wish_add(braid_wish *wish, size_t column)
-{
-    if (column >= wish->node->scope.count || wish->has[column])
-        return;
-    wish->has[column] = true;
-    wish->order[wish->count++] = column;
-}
-
-void braid_wish_add_from(braid_wish *wish, const braid_wish *other, size_t first)
-{
-    for (size_t i = 0; i < other->count; i++)
-        if (other->order[i] >= first)
-            braid_wish_add(wish, other->order[i] - first);
-}
-
-static void add_leaf(const braid_expr *leaf, void *user)
-{
-    braid_wish_add(user, leaf->index);
-}
-
-void braid_wish_add_reads(braid_wish *wish, const braid_expr *expr)
-{
-    if (expr)
-        braid_expr_each_leaf(expr, add_leaf, wish);
-}
-
-void braid_wish_add_items(braid_wish *wish, braid_items items)
-{
-    for (size_t i = 0; i < items.count; i++)
-        braid_wish_add_reads(wish, items.items[i].bound);
-}
-
-void braid_wish_add_call(braid_wish *wish, const braid_bound_call *call)
-{
-    for (size_t i = 0; i < call->argument_count; i++)
-        braid_wish_add_reads(wish, call->arguments[i]);
-    braid_wish_add_reads(wish, call->filter);
-}
-
-braid_status braid_wish_schema(braid_binder *binder, const braid_wish *wish, braid_schema *out)
-{
-    braid_arena *arena = binder->builder.arena;
-    braid_field *fields = BRAID_ARENA_NEW(arena, braid_field, wish->count);
-    BRAID_NEED(binder, fields);
-    for (size_t i = 0; i < wish->count; i++) {
-        const braid_attribute *column = &wish->node->scope.items[wish->order[i]];
-        fields[i] = (braid_field){braid_arena_string(arena, column->name, strlen(column->name)), column->type};
-        BRAID_NEED(binder, fields[i].name);
-    }
-    *out = (braid_schema){fields, wish->count};
-    return BRAID_OK;
-}
-
-braid_site braid_wish_site(const braid_compiler *compiler, const braid_wish *wish)
-{
-    braid_site site = compiler->site;
-    site.lineage = wish->node->traits.lineage;
-    for (size_t i = 0; i < wish->count; i++)
-        site.lineage = braid_hash_word(site.lineage, wish->node->scope.items[wish->order[i]].facts.origin);
-    return site;
-}
-
-braid_status braid_wish_cargo(braid_binder *binder, const braid_wish *held, size_t count, braid_operator *op)
-{
-    braid_cargo *cargo = BRAID_ARENA_NEW(binder->builder.arena, braid_cargo, count);
-    BRAID_NEED(binder, cargo);
-    op->cargo = cargo;
-    op->cargo_count = count;
-    for (const braid_wish *wish = held; wish < held + count; wish++, cargo++) {
-        uint64_t *origins = BRAID_ARENA_NEW(binder->builder.arena, uint64_t, wish->count);
-        BRAID_NEED(binder, origins);
-        for (size_t i = 0; i < wish->count; i++)
-            origins[i] = wish->node->scope.items[wish->order[i]].facts.origin;
-        cargo->origins = origins;
-        BRAID_TRY(braid_wish_schema(binder, wish, &cargo->schema));
-    }
-    return BRAID_OK;
-}
-
-static bool puts_nulls_first(const braid_item *item)
-{
-    return item->nulls == BRAID_NULLS_DEFAULT ? item->descending : item->nulls == BRAID_NULLS_FIRST;
-}
-
-uint64_t braid_items_hash(uint64_t hash, braid_scope scope, braid_items items)
-{
-    for (size_t i = 0; i < items.count; i++) {
-        const braid_item *item = &items.items[i];
-        const uint64_t marks[] = {braid_facts_of(scope, item->bound).origin, item->bound->type, item->descending,
-                                  puts_nulls_first(item)};
-        hash = braid_hash_bytes(hash, (const char *)marks, sizeof marks);
-    }
-    return braid_hash_word(hash, items.count);
-}
 
 // ---- Parts ----------------------------------------------------------------------------------------------------------
 
@@ -183,6 +62,20 @@ braid_status braid_flow_place(braid_binder *binder, braid_flow *flow, const brai
         flow->columns[first + i] = braid_build_column(&binder->builder, node->scope.items[first + i].type, place + i);
         BRAID_NEED(binder, flow->columns[first + i]);
     }
+    return BRAID_OK;
+}
+
+braid_status braid_flow_place_all(braid_binder *binder, braid_flow *flow, const braid_node *node)
+{
+    BRAID_TRY(braid_flow_widen(binder, flow, node, 0));
+    return braid_flow_place(binder, flow, node, 0, node->scope.count, 0);
+}
+
+braid_status braid_flow_place_wished(braid_binder *binder, braid_flow *flow, const braid_wish *wish)
+{
+    BRAID_TRY(braid_flow_widen(binder, flow, wish->node, 0));
+    for (size_t i = 0; i < wish->count; i++)
+        BRAID_TRY(braid_flow_place(binder, flow, wish->node, wish->order[i], 1, i));
     return BRAID_OK;
 }
 
@@ -267,6 +160,32 @@ braid_status braid_flow_emit(braid_compiler *compiler, const braid_wish *wish, b
     return braid_flow_pay(compiler, wish, state, flow);
 }
 
+braid_status braid_flow_emit_side(braid_compiler *compiler, const braid_wish *wish, bool follows_table, braid_wire *out)
+{
+    braid_flow flow;
+    compiler->follows_table = follows_table;
+    BRAID_TRY(braid_flow_emit(compiler, wish, BRAID_FLOW_ARRANGED, &flow));
+    compiler->follows_table = false;
+    *out = flow.wire;
+    return BRAID_OK;
+}
+
+braid_status braid_flow_emit_values(braid_compiler *compiler, const braid_node *input, const braid_expr *const *values,
+                                    const braid_wish *wish, braid_flow *flow)
+{
+    braid_binder *binder = compiler->binder;
+    braid_wish below;
+    BRAID_TRY(braid_wish_init(binder, input, &below));
+    for (size_t i = 0; i < wish->count; i++)
+        braid_wish_add_reads(&below, values[wish->order[i]]);
+    BRAID_TRY(braid_flow_emit(compiler, &below, BRAID_FLOW_PLAIN, flow));
+    const braid_expr *const *leaves = flow->columns;
+    BRAID_TRY(braid_flow_widen(binder, flow, wish->node, 0));
+    for (size_t i = 0; i < wish->count; i++)
+        BRAID_TRY(braid_substitute(binder, values[wish->order[i]], leaves, &flow->columns[wish->order[i]]));
+    return BRAID_OK;
+}
+
 // ---- Expressions over a wire ----------------------------------------------------------------------------------------
 
 braid_status braid_flow_items(braid_binder *binder, const braid_flow *flow, braid_items items,
@@ -290,6 +209,22 @@ braid_status braid_flow_call(braid_binder *binder, const braid_flow *flow, const
                                           call->syntax->distinct);
     BRAID_NEED(binder, out->function);
     return braid_substitute(binder, call->filter, flow->columns, &out->filter);
+}
+
+static bool puts_nulls_first(const braid_item *item)
+{
+    return item->nulls == BRAID_NULLS_DEFAULT ? item->descending : item->nulls == BRAID_NULLS_FIRST;
+}
+
+uint64_t braid_items_hash(uint64_t hash, braid_scope scope, braid_items items)
+{
+    for (size_t i = 0; i < items.count; i++) {
+        const braid_item *item = &items.items[i];
+        const uint64_t marks[] = {braid_facts_of(scope, item->bound).origin, item->bound->type, item->descending,
+                                  puts_nulls_first(item)};
+        hash = braid_hash_bytes(hash, (const char *)marks, sizeof marks);
+    }
+    return braid_hash_word(hash, items.count);
 }
 
 braid_status braid_flow_sort_keys(braid_binder *binder, const braid_flow *flow, braid_items items,

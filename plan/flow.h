@@ -29,7 +29,7 @@ struct braid_compiler {
     braid_circuit *circuit;
     braid_site site;
     braid_buffer label; ///< Of the next part.
-    bool follows_table; ///< What is being emitted is the table of a lookup.
+    bool follows_table; ///< A table that is being emitted gives its changes too, as for a lookup.
 };
 
 // ---- Wishes ---------------------------------------------------------------------------------------------------------
@@ -80,6 +80,14 @@ braid_status braid_flow_emit(braid_compiler *compiler, const braid_wish *wish, b
                              braid_flow *flow);
 braid_status braid_flow_pay(braid_compiler *compiler, const braid_wish *wish, braid_flow_state state, braid_flow *flow);
 
+/// Emit, arranged, an input that an operator consults. With `follows_table`, a table in it gives its changes too.
+braid_status braid_flow_emit_side(braid_compiler *compiler, const braid_wish *wish, bool follows_table,
+                                  braid_wire *out);
+
+/// Emit `input`, and owe the wished-for columns of `values`, which are over it.
+braid_status braid_flow_emit_values(braid_compiler *compiler, const braid_node *input, const braid_expr *const *values,
+                                    const braid_wish *wish, braid_flow *flow);
+
 /// Add a part, with the label that has been written, and move the flow to its wire. The circuit owns `op` either way.
 braid_status braid_flow_through(braid_compiler *compiler, braid_operator *op, braid_flow *flow);
 braid_status braid_flow_merge(braid_compiler *compiler, braid_operator *op, const braid_wire *inputs, size_t count,
@@ -96,6 +104,10 @@ braid_status braid_flow_widen(braid_binder *binder, braid_flow *flow, const brai
 /// Say that `count` of the node's columns from `first` on are the wire's from `place` on.
 braid_status braid_flow_place(braid_binder *binder, braid_flow *flow, const braid_node *node, size_t first,
                               size_t count, size_t place);
+
+/// Say that the wire's columns are all of the node's; or those of the wish, in its order.
+braid_status braid_flow_place_all(braid_binder *binder, braid_flow *flow, const braid_node *node);
+braid_status braid_flow_place_wished(braid_binder *binder, braid_flow *flow, const braid_wish *wish);
 
 /// Make the flow's columns those of a node that adds some to its input's, which are the wire's from `place` on.
 braid_status braid_flow_append(braid_binder *binder, braid_flow *flow, const braid_node *node, size_t place);

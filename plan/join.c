@@ -3,15 +3,6 @@
 
 static const braid_choices join_kinds = {{"inner", "left", "right", "full"}, "inner, left, right or full"};
 
-braid_status braid_join_bind_on(braid_binder *binder, braid_node *node)
-{
-    if (!node->predicate)
-        return BRAID_OK;
-    node->condition = braid_bind_as(binder, node->scope, node->predicate, BRAID_TYPE_BOOLEAN, "ON");
-    BRAID_NEED(binder, node->condition);
-    return BRAID_OK;
-}
-
 braid_status braid_join_add_condition(braid_binder *binder, braid_node *node, const braid_expr *more)
 {
     const braid_expr *both[] = {node->condition, more};
@@ -63,10 +54,8 @@ static braid_status wish_inputs(braid_binder *binder, const braid_wish *above, b
 static braid_status specify_input(braid_binder *binder, const braid_operand *operand, const braid_wish *held,
                                   braid_join_input *out)
 {
-    braid_arena *arena = binder->builder.arena;
-    const char *name = operand_name(operand);
-    braid_time_tie *ties = BRAID_ARENA_NEW(arena, braid_time_tie, held->count);
-    *out = (braid_join_input){.name = braid_arena_string(arena, name, strlen(name)), .ties = ties};
+    braid_time_tie *ties = BRAID_ARENA_NEW(binder->builder.arena, braid_time_tie, held->count);
+    *out = (braid_join_input){.name = braid_binder_keep(binder, operand_name(operand)), .ties = ties};
     BRAID_NEED(binder, ties && out->name);
     for (size_t i = 0; i < held->count; i++)
         ties[i] = held->node->scope.items[held->order[i]].facts.tie;
@@ -154,8 +143,7 @@ static braid_status check_snapshot(braid_binder *binder, const braid_node *node,
 {
     const char *snapshot = operand->input->traits.snapshot;
     const bool is_left = operand == node->operands.items;
-    const bool is_kept = node->join == BRAID_SQL_FULL || node->join == (is_left ? BRAID_SQL_LEFT : BRAID_SQL_RIGHT);
-    if (is_kept && !node->operands.items[is_left].input->traits.live)
+    if (is_preserved(node, !is_left) && !node->operands.items[is_left].input->traits.live)
         return BRAID_OK;
     for (size_t i = 0; snapshot && i < node->operands.count; i++)
         if (&node->operands.items[i] != operand && node->operands.items[i].input->traits.streamed)
@@ -187,7 +175,7 @@ static braid_status bind_join(braid_binder *binder, braid_node *node)
         }
     }
     node->open = true;
-    return braid_join_bind_on(binder, node);
+    return braid_node_bind_predicate(binder, node, "ON");
 }
 
 braid_status braid_join_take_filter(braid_binder *binder, braid_node *join, braid_node *filter)
@@ -343,10 +331,7 @@ static braid_status emit_join(braid_compiler *compiler, const braid_node *node, 
     BRAID_TRY(braid_flow_merge(compiler, op, wires, spec.input_count, flow));
     BRAID_TRY(braid_wish_cargo(binder, held, spec.input_count, op));
     op->kinship = braid_join_kinship(op, node->traits.lineage);
-    BRAID_TRY(braid_flow_widen(binder, flow, node, 0));
-    for (size_t i = 0; i < wish->count; i++)
-        BRAID_TRY(braid_flow_place(binder, flow, node, wish->order[i], 1, i));
-    return BRAID_OK;
+    return braid_flow_place_wished(binder, flow, wish);
 }
 
 static const braid_property join_entry[] = {

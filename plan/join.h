@@ -3,9 +3,6 @@
 
 #include "flow.h"
 
-/// Bind the node's ON, if it has one, as its condition.
-braid_status braid_join_bind_on(braid_binder *binder, braid_node *node);
-
 /// AND another to the node's condition. `more` is NULL if it has failed.
 braid_status braid_join_add_condition(braid_binder *binder, braid_node *node, const braid_expr *more);
 

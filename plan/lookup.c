@@ -36,7 +36,7 @@ static braid_status bind_lookup(braid_binder *binder, braid_node *node)
     if (!node->traits.streamed)
         node->traits.snapshot = table->traits.snapshot;
     node->traits.lineage = braid_traits_merge(node->traits, table->traits).lineage;
-    BRAID_TRY(braid_join_bind_on(binder, node));
+    BRAID_TRY(braid_node_bind_predicate(binder, node, "ON"));
     node->window = braid_reads_window(node->scope, node->condition) ? NULL : node->input->window;
     return BRAID_OK;
 }
@@ -80,14 +80,12 @@ static braid_status emit_lookup(braid_compiler *compiler, const braid_node *node
 {
     braid_binder *binder = compiler->binder;
     braid_wish below, rows;
-    braid_flow table;
+    braid_wire table;
     BRAID_TRY(braid_wish_pass_down(binder, wish, &below));
     braid_wish_add_reads(&below, node->condition);
     BRAID_TRY(braid_flow_emit(compiler, &below, BRAID_FLOW_SETTLED, flow));
     BRAID_TRY(braid_wish_to_hold(binder, node->table, &rows));
-    compiler->follows_table = true;
-    BRAID_TRY(braid_flow_emit(compiler, &rows, BRAID_FLOW_ARRANGED, &table));
-    compiler->follows_table = false;
+    BRAID_TRY(braid_flow_emit_side(compiler, &rows, true, &table));
 
     const braid_expr **fields = BRAID_ARENA_NEW(binder->scratch, const braid_expr *, node->scope.count);
     BRAID_NEED(binder, fields);
@@ -101,7 +99,7 @@ static braid_status emit_lookup(braid_compiler *compiler, const braid_node *node
     // Of rows with one cause, changes that come straight from a table go first, and others by the order of the inputs.
     braid_lookup_spec spec = {.stream_width = braid_flow_extent(flow, &below),
                               .keep_unmatched = node->join == BRAID_SQL_LEFT,
-                              .table_first = table.wire.kind == BRAID_WIRE_PART};
+                              .table_first = table.kind == BRAID_WIRE_PART};
     BRAID_TRY(braid_wish_schema(binder, &rows, &spec.table));
     BRAID_TRY(braid_substitute(binder, node->condition, fields, &spec.condition));
     braid_operator *op;
@@ -109,7 +107,7 @@ static braid_status emit_lookup(braid_compiler *compiler, const braid_node *node
     braid_label_text(compiler, spec.keep_unmatched ? "Left lookup in " : "Lookup in ");
     braid_label_text(compiler, node->table->traits.snapshot);
     braid_join_label_conditions(compiler, node);
-    braid_wire wires[] = {table.wire, table.wire};
+    braid_wire wires[] = {table, table};
     wires[spec.table_first] = flow->wire;
     BRAID_TRY(braid_flow_merge(compiler, op, wires, 2, flow));
     return braid_flow_append(binder, flow, node, spec.stream_width);

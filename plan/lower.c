@@ -5,7 +5,7 @@
 typedef struct {
     braid_binder *binder;
     const braid_sql_query *query;
-    braid_view view;
+    braid_from_view view;
     braid_items items;
     size_t shown;
     size_t *sort_items; ///< For each key of ORDER BY.
@@ -48,7 +48,7 @@ static braid_status add_star(selection *s, const braid_sql_expr *star)
     for (size_t i = 0; i < s->view.scope.count; i++) {
         const braid_attribute *column = &s->view.scope.items[i];
         if (!column->hidden && braid_attribute_is_under(column, star->qualifier))
-            BRAID_TRY(add_item(s, braid_spell(s->binder, s->view, i, star->position), column->name));
+            BRAID_TRY(add_item(s, braid_from_view_spell(s->binder, s->view, i, star->position), column->name));
     }
     if (s->items.count == before)
         return braid_refuse(s->binder, star->position, "Read something with FROM.", "* stands for no columns here");
@@ -60,16 +60,16 @@ static braid_status add_written(selection *s, braid_sql_item item)
     const braid_sql_expr *expr = item.expr;
     if (expr->kind == BRAID_SQL_STAR)
         return add_star(s, expr);
-    BRAID_TRY(braid_resolve(s->binder, s->view, &expr));
+    BRAID_TRY(braid_from_view_resolve(s->binder, s->view, &expr));
     const bool merged = item.expr->kind == BRAID_SQL_COLUMN && expr->kind != BRAID_SQL_COLUMN;
-    return add_item(s, expr, item.alias.text ? item.alias.text : braid_default_name(merged ? item.expr : expr));
+    return add_item(s, expr, item.alias.text ? item.alias.text : braid_syntax_default_name(merged ? item.expr : expr));
 }
 
 /// Resolve a WHERE or a HAVING. Other databases let these use the aliases of the result.
 static braid_status resolve_condition(selection *s, const braid_sql_expr **condition)
 {
     const braid_sql_expr *written = *condition;
-    const braid_status status = braid_resolve(s->binder, s->view, condition);
+    const braid_status status = braid_from_view_resolve(s->binder, s->view, condition);
     for (size_t i = 0; status == BRAID_ERR_NOT_FOUND && i < s->query->items.count; i++) {
         const braid_sql_expr named = {.kind = BRAID_SQL_COLUMN, .name = s->query->items.items[i].alias.text};
         size_t column;
@@ -77,7 +77,7 @@ static braid_status resolve_condition(selection *s, const braid_sql_expr **condi
         if (!named.name || braid_scope_find(s->view.scope, &named, &column, NULL) != BRAID_ERR_NOT_FOUND)
             continue;
         braid_attribute alias = braid_attribute_of(named.name, BRAID_TYPE_NULL);
-        BRAID_TRY(braid_find_column_of(s->binder, (braid_scope){&alias, 1}, written, &used));
+        BRAID_TRY(braid_syntax_find_column(s->binder, (braid_scope){&alias, 1}, written, &used));
         if (used)
             braid_error_hint(
                 s->binder->builder.error,
@@ -113,7 +113,7 @@ static braid_status find_sort_item(selection *s, const braid_sql_expr *key, size
     BRAID_TRY(find_shown(s, key, out));
     if (*out != SIZE_MAX)
         return BRAID_OK;
-    BRAID_TRY(braid_resolve(s->binder, s->view, &key));
+    BRAID_TRY(braid_from_view_resolve(s->binder, s->view, &key));
     *out = braid_items_find(s->items, key);
     if (*out < s->items.count)
         return BRAID_OK;
@@ -147,7 +147,7 @@ static braid_status add_group_key(selection *s, const braid_sql_expr *key)
     if (key->kind != BRAID_SQL_COLUMN || braid_scope_find(s->view.scope, key, &column, NULL) == BRAID_ERR_NOT_FOUND)
         BRAID_TRY(find_shown(s, key, &at));
     if (at == SIZE_MAX)
-        BRAID_TRY(braid_resolve(s->binder, s->view, &key));
+        BRAID_TRY(braid_from_view_resolve(s->binder, s->view, &key));
     else
         key = s->items.items[at].expr;
     const braid_item item = {.expr = key, .name = key->kind == BRAID_SQL_COLUMN ? key->name : "key"};
@@ -160,9 +160,9 @@ static braid_status has_groups(braid_binder *binder, const braid_sql_query *quer
 {
     *out = query->group_by.count || query->having;
     for (size_t i = 0; !*out && i < query->items.count; i++)
-        BRAID_TRY(braid_find_aggregate(binder, query->items.items[i].expr, out));
+        BRAID_TRY(braid_syntax_find_aggregate(binder, query->items.items[i].expr, out));
     for (size_t i = 0; !*out && i < query->order_by.count; i++)
-        BRAID_TRY(braid_find_aggregate(binder, query->order_by.items[i].expr, out));
+        BRAID_TRY(braid_syntax_find_aggregate(binder, query->order_by.items[i].expr, out));
     return BRAID_OK;
 }
 
@@ -191,23 +191,23 @@ static braid_status project(selection *s, braid_items items)
 /// Make the items name the first `count` columns of the top node.
 static braid_status read_top(selection *s, size_t count)
 {
-    const braid_view view = {.scope = s->top->scope};
+    const braid_from_view view = {.scope = s->top->scope};
     s->items = (braid_items){0};
     for (size_t i = 0; i < count; i++)
-        BRAID_TRY(add_item(s, braid_spell(s->binder, view, i, s->query->position), view.scope.items[i].name));
+        BRAID_TRY(add_item(s, braid_from_view_spell(s->binder, view, i, s->query->position), view.scope.items[i].name));
     return BRAID_OK;
 }
 
 static braid_status sort(selection *s)
 {
     const braid_sql_orders keys = s->query->order_by;
-    const braid_view view = {.scope = s->top->scope};
+    const braid_from_view view = {.scope = s->top->scope};
     if (!keys.count)
         return BRAID_OK;
     BRAID_TRY(braid_lower_push(s->binder, &braid_sort_node, keys.items[0].expr->position, &s->top));
     for (size_t i = 0; i < keys.count; i++) {
         braid_item key = braid_item_ordered(keys.items[i]);
-        key.expr = braid_spell(s->binder, view, s->sort_items[i], key.expr->position);
+        key.expr = braid_from_view_spell(s->binder, view, s->sort_items[i], key.expr->position);
         BRAID_NEED(s->binder, key.expr && braid_arena_push(s->binder->scratch, &s->top->keys, key));
     }
     return braid_node_bind(s->binder, s->top);

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     braid_scope scope;
     bool joined; ///< They come from several sources, so they are spelled with their qualifiers.
-} braid_view;
+} braid_from_view;
 
 braid_status braid_lower_query(braid_lowering *lowering, const braid_sql_query *query, braid_node **out);
 
@@ -34,7 +34,13 @@ braid_status braid_lower_named(braid_lowering *lowering, braid_sql_name name, br
 
 /// `source` may be NULL.
 braid_status braid_lower_from(braid_lowering *lowering, const braid_sql_source *source, braid_node **out,
-                              braid_view *view);
+                              braid_from_view *view);
+
+/// An item of FROM that is neither a join nor an UNNEST, under its alias. Its bracket is left to the caller.
+braid_status braid_lower_source(braid_lowering *lowering, const braid_sql_source *source, braid_node **out);
+
+/// The Scan of BRAID_ONE_ROW_TABLE.
+braid_status braid_lower_one_row(braid_binder *binder, braid_position position, braid_node **out);
 
 /// `FROM ?variable`.
 braid_status braid_lower_chosen(braid_lowering *lowering, const braid_sql_source *source, braid_node **out);
@@ -49,21 +55,30 @@ braid_status braid_lower_filter(braid_binder *binder, const braid_sql_expr *pred
 // ---- Rewriting expressions. What gives a tree gives NULL if it fails. -----------------------------------------------
 
 /// Apply an operator or a function to two expressions, either of which may be a failed one.
-const braid_sql_expr *braid_name_call(braid_binder *binder, braid_sql_expr_kind kind, const char *name,
-                                      const braid_sql_expr *left, const braid_sql_expr *right);
+const braid_sql_expr *braid_syntax_apply(braid_binder *binder, braid_sql_expr_kind kind, const char *name,
+                                         const braid_sql_expr *left, const braid_sql_expr *right);
+
+/// AND `more` to `*all`. Either may be NULL.
+braid_status braid_syntax_conjoin(braid_binder *binder, const braid_sql_expr **all, const braid_sql_expr *more);
+
+/// What a join shows: the columns of its USING, then the left side's and the right side's. `*condition` is its ON,
+/// resolved, or the equalities of its USING; NULL for a product.
+braid_status braid_from_view_join(braid_binder *binder, const braid_sql_source *join, braid_scope left,
+                                  braid_scope right, braid_from_view *view, const braid_sql_expr **condition);
 
 /// The one spelling of a column.
-const braid_sql_expr *braid_spell(braid_binder *binder, braid_view view, size_t column, braid_position position);
+const braid_sql_expr *braid_from_view_spell(braid_binder *binder, braid_from_view view, size_t column,
+                                            braid_position position);
 
 /// Resolve `*expr` in place, unless it is NULL.
-braid_status braid_resolve(braid_binder *binder, braid_view view, const braid_sql_expr **expr);
+braid_status braid_from_view_resolve(braid_binder *binder, braid_from_view view, const braid_sql_expr **expr);
 
 /// The name that PostgreSQL gives a column with no alias. `expr` is resolved.
-const char *braid_default_name(const braid_sql_expr *expr);
+const char *braid_syntax_default_name(const braid_sql_expr *expr);
 
 /// Set `*found` if the expression holds an aggregate, or a column of the scope. Otherwise leave it as it is.
-braid_status braid_find_aggregate(braid_binder *binder, const braid_sql_expr *expr, bool *found);
-braid_status braid_find_column_of(braid_binder *binder, braid_scope scope, const braid_sql_expr *expr, bool *found);
+braid_status braid_syntax_find_aggregate(braid_binder *binder, const braid_sql_expr *expr, bool *found);
+braid_status braid_syntax_find_column(braid_binder *binder, braid_scope scope, const braid_sql_expr *expr, bool *found);
 
 /// Whether some key of an Aggregate that is not yet bound is a column of a window.
 bool braid_groups_by_window(const braid_node *aggregate);

@@ -8,13 +8,7 @@ enum { POSITIONS, LONGITUDE, LATITUDE, MESH, SPAN, ARGUMENTS };
 
 static const char *const argument_names[ARGUMENTS] = {"positions", "lon", "lat", "mesh", "span"};
 static const char usage[] = "Write MAP_AROUND(map, stream, lon, lat, mesh => 50, span => 5).";
-static const braid_signature signature = {"MAP_AROUND", argument_names, ARGUMENTS, usage};
-
-static braid_status place_columns(braid_compiler *compiler, const braid_node *node, braid_flow *flow)
-{
-    BRAID_TRY(braid_flow_widen(compiler->binder, flow, node, 0));
-    return braid_flow_place(compiler->binder, flow, node, 0, node->scope.count, 0);
-}
+static const braid_table_function signature = {"MAP_AROUND", argument_names, ARGUMENTS, usage};
 
 // The table of one row sets it off, at the moment when a table would give its rows.
 braid_status braid_map_scan_emit(braid_compiler *compiler, const braid_node *scan, braid_flow *flow)
@@ -26,7 +20,7 @@ braid_status braid_map_scan_emit(braid_compiler *compiler, const braid_node *sca
     braid_label_text(compiler, "Read all of the map ");
     braid_sql_print_name(&compiler->label, scan->relation->name);
     BRAID_TRY(braid_flow_through(compiler, op, flow));
-    return place_columns(compiler, scan, flow);
+    return braid_flow_place_all(compiler->binder, flow, scan);
 }
 
 // ---- Lowering -------------------------------------------------------------------------------------------------------
@@ -60,9 +54,9 @@ braid_status braid_lower_map_around(braid_lowering *lowering, const braid_sql_so
     if (!map->atlas)
         return refuse_kind(binder, call->input->position, map->name, map->kind);
     BRAID_TRY(braid_lower_named(lowering, (braid_sql_name){given[POSITIONS]->name, given[POSITIONS]->position}, out));
-    const braid_view positions = {(*out)->scope, false};
-    BRAID_TRY(braid_resolve(binder, positions, &given[LONGITUDE]));
-    BRAID_TRY(braid_resolve(binder, positions, &given[LATITUDE]));
+    const braid_from_view positions = {(*out)->scope, false};
+    BRAID_TRY(braid_from_view_resolve(binder, positions, &given[LONGITUDE]));
+    BRAID_TRY(braid_from_view_resolve(binder, positions, &given[LATITUDE]));
     BRAID_TRY(braid_lower_push(binder, &braid_map_around_node, call->input->position, out));
     braid_node *node = *out;
     node->source = (braid_reference){map->kind, map->name};
@@ -138,7 +132,7 @@ static braid_status emit_around(braid_compiler *compiler, const braid_node *node
     braid_label_count(compiler, " with span ", (int64_t)spec.span);
     flow->grain_us = 0;
     BRAID_TRY(braid_flow_through(compiler, op, flow));
-    return place_columns(compiler, node, flow);
+    return braid_flow_place_all(compiler->binder, flow, node);
 }
 
 static const braid_property around_properties[] = {

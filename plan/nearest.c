@@ -110,9 +110,9 @@ static braid_status bind_nearest(braid_binder *binder, braid_node *node)
         column->literal = NULL;
     }
     node->traits.lineage = braid_traits_merge(node->traits, right->traits).lineage;
-    node->condition = braid_bind_as(binder, node->scope, node->predicate, BRAID_TYPE_BOOLEAN, "ON");
+    BRAID_TRY(braid_node_bind_predicate(binder, node, "ON"));
     braid_nearest_spec *spec = node->own = BRAID_ARENA_NEW(binder->scratch, braid_nearest_spec, 1);
-    BRAID_NEED(binder, node->condition && spec);
+    BRAID_NEED(binder, spec);
     BRAID_TRY(split_condition(binder, node, spec));
     spec->keep_unmatched = node->join == BRAID_SQL_LEFT;
     spec->atlas = atlas_to_search(node, spec);
@@ -136,17 +136,6 @@ static braid_status rebind(braid_binder *binder, const braid_node *node, braid_f
     return BRAID_OK;
 }
 
-static braid_status emit_right(braid_compiler *compiler, const braid_wish *rows, bool follows_table, braid_wire *out)
-{
-    braid_flow right;
-    compiler->follows_table = follows_table;
-    BRAID_TRY(braid_flow_emit(compiler, rows, BRAID_FLOW_ARRANGED, &right));
-    compiler->follows_table = false;
-    *out = right.wire;
-    out->goes_first = true;
-    return BRAID_OK;
-}
-
 static braid_status emit_nearest(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
                                  braid_flow *flow)
 {
@@ -165,7 +154,8 @@ static braid_status emit_nearest(braid_compiler *compiler, const braid_node *nod
         braid_wish_add(&rows, i);
     BRAID_TRY(braid_wish_schema(binder, &rows, &spec.right));
     if (!spec.atlas)
-        BRAID_TRY(emit_right(compiler, &rows, spec.follows_table, &wires[1]));
+        BRAID_TRY(braid_flow_emit_side(compiler, &rows, spec.follows_table, &wires[1]));
+    wires[1].goes_first = true;
     BRAID_TRY(rebind(binder, node, flow, &spec));
 
     const braid_site site = braid_wish_site(compiler, &rows);

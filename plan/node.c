@@ -1,3 +1,4 @@
+// What is the same for every class of node: making it, checking its inputs, and its lists of items.
 #include "triples.h"
 
 enum { NODE_WORK = 512 };
@@ -22,22 +23,10 @@ const braid_property braid_named_entry[] = {
     {0},
 };
 
-braid_binder braid_binder_for(const braid_planner *planner, const char *query, braid_arena *lasting,
-                              braid_arena *scratch, braid_error *error)
-{
-    braid_binder binder =
-        braid_binder_over(&(braid_builder){.arena = lasting, .registry = planner->registry, .error = error});
-    binder.scratch = scratch;
-    binder.catalog = &planner->catalog;
-    binder.query = query;
-    return binder;
-}
-
-braid_status braid_binder_use_zone(braid_binder *binder, const char *name)
-{
-    braid_builder *builder = &binder->builder;
-    return name ? braid_zone_load(builder->arena, name, &builder->zone, builder->error) : BRAID_OK;
-}
+const braid_property braid_input_entry[] = {
+    BRAID_PROPERTY(braid_operand, "input", NODE, input, .required = true),
+    {0},
+};
 
 braid_node *braid_node_make(braid_binder *binder, const braid_node_class *class, braid_node *input,
                             braid_position position)
@@ -113,6 +102,15 @@ braid_status braid_node_bind(braid_binder *binder, braid_node *node)
     return blame(binder, node, bind_itself(binder, node));
 }
 
+braid_status braid_node_bind_predicate(braid_binder *binder, braid_node *node, const char *place)
+{
+    if (!node->predicate)
+        return BRAID_OK;
+    node->condition = braid_bind_as(binder, node->scope, node->predicate, BRAID_TYPE_BOOLEAN, place);
+    BRAID_NEED(binder, node->condition);
+    return BRAID_OK;
+}
+
 braid_status braid_node_alias(braid_binder *binder, braid_node *node, const char *alias)
 {
     if (node->input && node->scope.items == node->input->scope.items)
@@ -168,25 +166,6 @@ braid_status braid_items_name(braid_binder *binder, braid_node *node, size_t fir
     return BRAID_OK;
 }
 
-typedef struct {
-    braid_scope scope;
-    bool found;
-} window_search;
-
-static void look_for_window(const braid_expr *leaf, void *user)
-{
-    window_search *search = user;
-    search->found |= search->scope.items[leaf->index].facts.role != BRAID_NO_ROLE;
-}
-
-bool braid_reads_window(braid_scope scope, const braid_expr *expr)
-{
-    window_search search = {.scope = scope};
-    if (expr)
-        braid_expr_each_leaf(expr, look_for_window, &search);
-    return search.found;
-}
-
 // A finite input with no watermark holds the other's back only until it ends.
 braid_traits braid_traits_merge(braid_traits a, braid_traits b)
 {
@@ -199,14 +178,6 @@ braid_traits braid_traits_merge(braid_traits a, braid_traits b)
         .lineage = braid_hash_word(braid_hash_word(0, a.lineage), b.lineage),
         .unmarked = a.unmarked ? a.unmarked : b.unmarked,
     };
-}
-
-const char *braid_scope_time_name(braid_scope scope)
-{
-    for (size_t i = 0; i < scope.count; i++)
-        if (scope.items[i].facts.tie.tied && scope.items[i].name[0])
-            return scope.items[i].name;
-    return NULL;
 }
 
 braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_node *input, const braid_sql_expr *time,

@@ -73,7 +73,7 @@ typedef enum {
 /// The words for the values of an enum, from 0. A value whose word is NULL is left out of the triples.
 typedef struct {
     const char *words[4];
-    const char *hint;
+    const char *hint; ///< Completes "Use ...".
 } braid_choices;
 
 /// A list of these ends with one that has no IRI.
@@ -94,7 +94,7 @@ typedef struct braid_property {
 #define BRAID_REQUIRED(name, form, member, ...) BRAID_OPTIONAL(name, form, member, .required = true, __VA_ARGS__)
 #define BRAID_INPUT BRAID_REQUIRED("input", NODE, input, )
 
-extern const braid_property braid_plain_entry[], braid_named_entry[];
+extern const braid_property braid_plain_entry[], braid_named_entry[], braid_input_entry[];
 extern const braid_choices braid_parallel_choices, braid_strategy_choices;
 extern const braid_choices braid_extension_kinds; ///< Of a Lookup or an Unnest.
 
@@ -181,6 +181,9 @@ braid_status braid_node_bind(braid_binder *binder, braid_node *node);
 /// Finish binding a node that is not the input of a filter. Binding its parent does this too.
 braid_status braid_node_close(braid_binder *binder, braid_node *node);
 
+/// Bind the node's predicate, if it has one, over its own columns as its condition. `place` is for messages.
+braid_status braid_node_bind_predicate(braid_binder *binder, braid_node *node, const char *place);
+
 /// Give a bound node's columns another qualifier.
 braid_status braid_node_alias(braid_binder *binder, braid_node *node, const char *alias);
 
@@ -202,9 +205,6 @@ braid_status braid_items_bind(braid_binder *binder, braid_scope scope, braid_ite
 
 /// Make the names of the node's columns distinct from `first` on, where `items` made them, and tell the items.
 braid_status braid_items_name(braid_binder *binder, braid_node *node, size_t first, braid_items items);
-
-/// Whether an expression, which may be NULL, reads a column of a window.
-bool braid_reads_window(braid_scope scope, const braid_expr *expr);
 
 /// The traits of rows that come from two inputs.
 braid_traits braid_traits_merge(braid_traits a, braid_traits b);
@@ -254,15 +254,6 @@ braid_status braid_triples_write(braid_binder *binder, const braid_query_plan *p
 /// Read and bind the query that the binder names, setting the binder's zone on the way.
 braid_status braid_triples_read(braid_binder *binder, const braid_graph *graph, braid_query_plan *out);
 
-/// The stream, table or query that a term names, with its name in `arena`.
-braid_status braid_reference_read(const braid_graph *graph, braid_term_id term, braid_arena *arena,
-                                  braid_reference *out, braid_error *error);
+/// The stream, table, query or map that a term names, with its name in `arena`.
 braid_status braid_reference_of_term(const braid_term *iri, braid_arena *arena, braid_reference *out,
                                      braid_error *error);
-
-/// Set the binder's zone, unless `name` is NULL.
-braid_status braid_binder_use_zone(braid_binder *binder, const char *name);
-
-/// A binder for a query. It clears the error's status.
-braid_binder braid_binder_for(const braid_planner *planner, const char *query, braid_arena *lasting,
-                              braid_arena *scratch, braid_error *error);

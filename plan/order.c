@@ -42,8 +42,7 @@ static braid_status emit_distinct(braid_compiler *compiler, const braid_node *no
     for (size_t i = 0; i < node->scope.count; i++)
         kinship += braid_hash_word(node->scope.items[i].facts.origin, node->scope.items[i].type);
     BRAID_TRY(braid_flow_through_holder(compiler, op, &held, kinship, flow));
-    BRAID_TRY(braid_flow_widen(compiler->binder, flow, node, 0));
-    return braid_flow_place(compiler->binder, flow, node, 0, node->scope.count, 0);
+    return braid_flow_place_all(compiler->binder, flow, node);
 }
 
 static const braid_property distinct_properties[] = {BRAID_INPUT, {0}};

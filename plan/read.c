@@ -172,8 +172,9 @@ static braid_status read_property(reader *r, braid_term_id subject, const braid_
     case BRAID_FORM_FLAG:
         return braid_graph_get_boolean(r->graph, subject, property->iri, member, r->error);
     case BRAID_FORM_SOURCE:
-        return blame(r, s.triple,
-                     braid_reference_read(r->graph, s.triple.object, r->binder->scratch, member, r->error));
+        return blame(
+            r, s.triple,
+            braid_reference_of_term(braid_graph_term(r->graph, s.triple.object), r->binder->scratch, member, r->error));
     case BRAID_FORM_NODE:
         return read_node(r, s.triple, member);
     default:

@@ -69,8 +69,8 @@ static braid_status rewrite(rewriter *self, const braid_sql_expr **expr)
 
 // ---- Names ----------------------------------------------------------------------------------------------------------
 
-const braid_sql_expr *braid_name_call(braid_binder *binder, braid_sql_expr_kind kind, const char *name,
-                                      const braid_sql_expr *left, const braid_sql_expr *right)
+const braid_sql_expr *braid_syntax_apply(braid_binder *binder, braid_sql_expr_kind kind, const char *name,
+                                         const braid_sql_expr *left, const braid_sql_expr *right)
 {
     braid_sql_expr *call = BRAID_ARENA_NEW(binder->scratch, braid_sql_expr, 1);
     if (!call || !left || !right)
@@ -86,34 +86,32 @@ const braid_sql_expr *braid_name_call(braid_binder *binder, braid_sql_expr_kind 
     return call;
 }
 
-const braid_sql_expr *braid_spell(braid_binder *binder, braid_view view, size_t column, braid_position position)
+braid_status braid_syntax_conjoin(braid_binder *binder, const braid_sql_expr **all, const braid_sql_expr *more)
 {
-    const braid_attribute *found = &view.scope.items[column];
-    if (!found->stands_for)
-        return braid_name_column(binder, view.joined ? found->qualifier : NULL, found->name, position);
-    braid_sql_expr *merged = braid_arena_copy(binder->scratch, found->stands_for, sizeof *merged);
-    if (merged)
-        merged->position = position;
-    return merged;
+    if (!more)
+        return BRAID_OK;
+    *all = *all ? braid_syntax_apply(binder, BRAID_SQL_OPERATOR, "and", *all, more) : more;
+    BRAID_NEED(binder, *all);
+    return BRAID_OK;
 }
 
 typedef struct {
     rewriter base;
-    braid_view view;
+    braid_from_view view;
 } resolver;
 
 static const braid_sql_expr *resolve_column(rewriter *base, const braid_sql_expr *expr)
 {
-    const braid_view view = ((resolver *)base)->view;
+    const braid_from_view view = ((resolver *)base)->view;
     size_t column;
     if (expr->kind != BRAID_SQL_COLUMN)
         return expr;
     if (braid_scope_find(view.scope, expr, &column, base->binder->builder.error) != BRAID_OK)
         return NULL;
-    return braid_spell(base->binder, view, column, expr->position);
+    return braid_from_view_spell(base->binder, view, column, expr->position);
 }
 
-braid_status braid_resolve(braid_binder *binder, braid_view view, const braid_sql_expr **expr)
+braid_status braid_from_view_resolve(braid_binder *binder, braid_from_view view, const braid_sql_expr **expr)
 {
     return rewrite(&(resolver){{binder, resolve_column}, view}.base, expr);
 }
@@ -125,7 +123,7 @@ static const char *own_name(const braid_sql_expr *expr)
     return expr->kind == BRAID_SQL_COLUMN || expr->kind == BRAID_SQL_CALL ? expr->name + (expr->name[0] == '?') : NULL;
 }
 
-const char *braid_default_name(const braid_sql_expr *expr)
+const char *braid_syntax_default_name(const braid_sql_expr *expr)
 {
     static const char *const types[] = {
         [BRAID_TYPE_BOOLEAN] = "bool",        [BRAID_TYPE_BIGINT] = "int8",       [BRAID_TYPE_DOUBLE] = "float8",
@@ -159,7 +157,7 @@ static const braid_sql_expr *move(mover *self, braid_items *list, const braid_sq
     braid_binder *binder = self->base.binder;
     if (braid_binder_spend(binder, list->count / 64) != BRAID_OK)
         return NULL;
-    const promise made = {braid_name_column(binder, NULL, expr->name, expr->position), list,
+    const promise made = {braid_syntax_column(binder, NULL, expr->name, expr->position), list,
                           braid_items_find(*list, expr)};
     if (made.index == list->count &&
         !braid_arena_push(binder->scratch, list, (braid_item){.expr = expr, .name = expr->name}))
@@ -177,8 +175,7 @@ static braid_status bind_and_name(mover *self)
     return BRAID_OK;
 }
 
-// ---- Searching
-// ---------------------------------------------------------------------------------------------------------
+// ---- Searching ------------------------------------------------------------------------------------------------------
 
 typedef struct {
     rewriter base;
@@ -199,7 +196,7 @@ static const braid_sql_expr *note_aggregate(rewriter *base, const braid_sql_expr
     return expr;
 }
 
-braid_status braid_find_aggregate(braid_binder *binder, const braid_sql_expr *expr, bool *found)
+braid_status braid_syntax_find_aggregate(braid_binder *binder, const braid_sql_expr *expr, bool *found)
 {
     return search((searcher){.base = {binder, note_aggregate}}, expr, found);
 }
@@ -212,7 +209,7 @@ static const braid_sql_expr *note_column(rewriter *base, const braid_sql_expr *e
     return expr;
 }
 
-braid_status braid_find_column_of(braid_binder *binder, braid_scope scope, const braid_sql_expr *expr, bool *found)
+braid_status braid_syntax_find_column(braid_binder *binder, braid_scope scope, const braid_sql_expr *expr, bool *found)
 {
     return search((searcher){{binder, note_column}, .scope = scope}, expr, found);
 }

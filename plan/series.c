@@ -9,29 +9,25 @@ enum { SERIES, VALUE, STEP, POINTS, EVERY, MAX_GAP, METHOD, THRESHOLD, ARGUMENTS
 static const char *const argument_names[ARGUMENTS] = {"series", "value",   "step",   "points",
                                                       "every",  "max_gap", "method", "threshold"};
 
-static const braid_signature correlate_signature = {
+static const braid_table_function correlate_signature = {
     "CORRELATE", argument_names, ARGUMENTS,
     "Write CORRELATE(stream, series => sensor, value => temp, step => INTERVAL '1' SECOND, points => 1024, "
     "every => 32, threshold => 0.9). It also takes max_gap and method."};
 
-static const braid_signature summarize_signature = {
+static const braid_table_function summarize_signature = {
     "SUMMARIZE", argument_names, THRESHOLD,
     "Write SUMMARIZE(stream, series => sensor, value => temp, step => INTERVAL '1' SECOND, points => 1024, "
     "every => 32). It also takes max_gap and method."};
 
-static const braid_choices methods = {{"exact", "dft", "hierarchy"}, "Use 'exact', 'dft' or 'hierarchy'."};
+#define METHOD_WORDS "'exact', 'dft' or 'hierarchy'"
+static const braid_choices methods = {{"exact", "dft", "hierarchy"}, METHOD_WORDS};
 
-static const braid_signature *signature_of(const braid_node *node)
+static const braid_table_function *signature_of(const braid_node *node)
 {
     return node->class == &braid_summarize_node ? &summarize_signature : &correlate_signature;
 }
 
 // ---- Lowering -------------------------------------------------------------------------------------------------------
-
-bool braid_is_series_function(const char *name)
-{
-    return braid_name_equal(name, correlate_signature.function) || braid_name_equal(name, summarize_signature.function);
-}
 
 static braid_status lower_method(braid_binder *binder, const braid_sql_expr *given, braid_node *node)
 {
@@ -41,12 +37,12 @@ static braid_status lower_method(braid_binder *binder, const braid_sql_expr *giv
     if (given->kind != BRAID_SQL_COLUMN)
         BRAID_TRY(braid_argument_bind_constant(binder, given, BRAID_TYPE_TEXT, "method", &word));
     if (word.is_null)
-        return braid_refuse(binder, given->position, methods.hint, "method must be a word in single quotes");
+        return braid_refuse(binder, given->position, "Use " METHOD_WORDS ".", "method must be a word in single quotes");
     const char *text = braid_arena_string(binder->scratch, word.length ? word.bytes : "", word.length);
     BRAID_NEED(binder, text);
     unsigned method;
     if (!braid_choices_find(&methods, text, &method))
-        return braid_refuse(binder, given->position, methods.hint, "there is no method \"%s\"", text);
+        return braid_refuse(binder, given->position, "Use " METHOD_WORDS ".", "there is no method \"%s\"", text);
     node->method = (braid_correlation_method)method;
     return BRAID_OK;
 }
@@ -54,7 +50,7 @@ static braid_status lower_method(braid_binder *binder, const braid_sql_expr *giv
 braid_status braid_lower_series(braid_binder *binder, const braid_sql_source *call, braid_node **top)
 {
     const bool summarizes = braid_name_equal(call->name.text, summarize_signature.function);
-    const braid_view input = {(*top)->scope, false};
+    const braid_from_view input = {(*top)->scope, false};
     const braid_sql_expr *given[ARGUMENTS] = {0};
     BRAID_TRY(
         braid_lower_push(binder, summarizes ? &braid_summarize_node : &braid_correlate_node, call->position, top));
@@ -63,8 +59,8 @@ braid_status braid_lower_series(braid_binder *binder, const braid_sql_source *ca
     if (call->arguments.count && !call->arguments.items[0].name.text)
         return braid_refuse(binder, call->arguments.items[0].value->position, signature_of(node)->usage,
                             "the arguments of %s after its first need their names", signature_of(node)->function);
-    BRAID_TRY(braid_resolve(binder, input, &given[SERIES]));
-    BRAID_TRY(braid_resolve(binder, input, &given[VALUE]));
+    BRAID_TRY(braid_from_view_resolve(binder, input, &given[SERIES]));
+    BRAID_TRY(braid_from_view_resolve(binder, input, &given[VALUE]));
     BRAID_TRY(lower_method(binder, given[METHOD], node));
     node->series = given[SERIES];
     node->value = given[VALUE];
@@ -285,9 +281,8 @@ static braid_status emit_input(braid_compiler *compiler, const braid_node *node,
     BRAID_NEED(binder, columns);
     for (size_t i = 0; i < spec->column_count; i++) {
         const braid_field field = spec->columns[i].field;
-        columns[i] = (braid_series_column){
-            {braid_arena_string(compiler->site.arena, field.name, strlen(field.name)), field.type},
-            flow->columns[spec->columns[i].at]->index};
+        columns[i] = (braid_series_column){{braid_binder_keep(binder, field.name), field.type},
+                                           flow->columns[spec->columns[i].at]->index};
         BRAID_NEED(binder, columns[i].field.name);
     }
     spec->columns = columns;
@@ -321,8 +316,7 @@ static braid_status emit_series(braid_compiler *compiler, const braid_node *node
     label(compiler, node, &spec);
     flow->grain_us = op->grain_us;
     BRAID_TRY(braid_flow_through(compiler, op, flow));
-    BRAID_TRY(braid_flow_widen(compiler->binder, flow, node, 0));
-    return braid_flow_place(compiler->binder, flow, node, 0, node->scope.count, 0);
+    return braid_flow_place_all(compiler->binder, flow, node);
 }
 
 #define SERIES_PROPERTIES                                                                                      \

@@ -3,7 +3,5 @@
 
 #include "lower.h"
 
-bool braid_is_series_function(const char *name);
-
 /// Put the node for a call of one of them above `*top`, which is its first argument.
 braid_status braid_lower_series(braid_binder *binder, const braid_sql_source *call, braid_node **top);

@@ -138,7 +138,7 @@ static braid_status put_in_order(shaper *s, braid_shape *out)
     find_order(s, order);
     for (size_t i = 0; i < count; i++) {
         const braid_attribute *column = &s->scope.items[order[i]];
-        fields[i] = (braid_field){braid_arena_string(arena, column->name, strlen(column->name)), column->type};
+        fields[i] = (braid_field){braid_binder_keep(&s->binder, column->name), column->type};
         BRAID_NEED(&s->binder, fields[i].name);
         values[i] = s->values[order[i]];
         if (order[i] < s->read)

@@ -66,6 +66,14 @@ static void test_a_stream_is_read_once_for_each_set_of_columns(void **state)
     assert_string_equal(heard(self), "q: a,l1\nq: a,r1\nq: a,l2\nq: a,r2\nq: b,\n");
 }
 
+static void test_a_map_is_passed_over(void **state)
+{
+    run(*state, "CREATE MAP m WITH (path = '" BRAID_SOURCE_DIR "/tests/samples/map-1.map')");
+    assert_contains(refusal(*state, BRAID_ERR_INVALID,
+                            "CREATE QUERY q AS SELECT * FROM ?s METADATA { SELECT ?s { ?s braid:name 'm' } }"),
+                    "is passed over, since it is not the IRI of a stream or a query");
+}
+
 static void test_a_stream_that_does_not_fit_is_passed_over_and_reported_once(void **state)
 {
     rig *self = *state;
@@ -403,6 +411,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(test_star_gives_the_shared_columns_and_hides_the_source),
         rig_test(test_a_stream_is_read_once_for_each_set_of_columns),
+        rig_test(test_a_map_is_passed_over),
         rig_test(test_a_stream_that_does_not_fit_is_passed_over_and_reported_once),
         rig_test(test_a_window_passes_over_a_live_stream_with_no_watermark),
         rig_test(test_declared_columns_let_a_query_come_before_its_streams),

@@ -124,6 +124,18 @@ static void test_bad_triples_are_refused_by_name(void **state)
     }
 }
 
+static void test_a_bad_choice_is_told_the_good_ones(void **state)
+{
+    world *w = *state;
+    assert_ok(lower(w, "SELECT * FROM SUMMARIZE(log, points => 4, every => 2)"), w->error);
+    const braid_term_id node = braid_graph_find_iri(w->graph, BRAID_NS_QUERY "q/summarize1");
+    braid_graph_remove(w->graph, braid_graph_objects(w->graph, node, BRAID_NS "method"));
+    add(w, Q("summarize1") " braid:method \"guess\" .");
+    braid_compiled compiled;
+    assert_int_equal(braid_plan_compile(&w->planner, w->graph, "q", &compiled, &w->error), BRAID_ERR_INVALID);
+    assert_string_equal(w->error.hint, "Use 'exact', 'dft' or 'hierarchy'.");
+}
+
 static void test_listing_and_removing_with_odd_names(void **state)
 {
     world *w = *state;
@@ -302,6 +314,7 @@ int main(void)
         WORLD_TEST(test_a_plan_compiles_to_the_same_after_turtle),
         WORLD_TEST(test_a_query_written_by_hand),
         WORLD_TEST(test_bad_triples_are_refused_by_name),
+        WORLD_TEST(test_a_bad_choice_is_told_the_good_ones),
         WORLD_TEST(test_listing_and_removing_with_odd_names),
         WORLD_TEST(test_the_triples_of_a_stream),
         WORLD_TEST(test_any_edit_is_refused_or_compiles),

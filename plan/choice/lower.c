@@ -1,5 +1,5 @@
 // FROM ?variable: its METADATA becomes a Scan, and the SQL in each VALUES block one of that Scan's inputs.
-#include "choice_inside.h"
+#include "inside.h"
 
 /// The block's positions count from its own start, so a failure inside it is moved to its place in the script.
 static braid_status lower_block(braid_lowering *lowering, const braid_sparql_parameter *block, braid_node *scan)

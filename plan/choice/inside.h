@@ -1,8 +1,8 @@
 /// What the files of a chosen Scan share.
 #pragma once
 
-#include "flow.h"
-#include "lower.h"
+#include "../flow.h"
+#include "../lower.h"
 
 #define BRAID_SOURCE_COLUMN "_source"
 
@@ -11,7 +11,7 @@
 
 #define BRAID_NO_CELL SIZE_MAX
 
-// ---- choice_survey.c: what the SPARQL could pick --------------------------------------------------------------------
+// ---- survey.c: what the SPARQL could pick ---------------------------------------------------------------------------
 
 /// A solution that it could have.
 typedef struct {
@@ -56,7 +56,7 @@ braid_status braid_term_name_stream(const braid_term *term, braid_arena *arena, 
 /// Fail with BRAID_ERR_INVALID, saying that a term is passed over and why.
 braid_status braid_term_pass_over(const braid_term *term, const char *reason, braid_arena *arena, braid_error *why);
 
-// ---- choice_fit.c: whether a stream has what a Scan needs -----------------------------------------------------------
+// ---- fit.c: whether a stream has what a Scan needs ------------------------------------------------------------------
 
 typedef struct {
     const char *name;
@@ -68,7 +68,7 @@ typedef struct {
 typedef struct {
     BRAID_ARRAY(braid_need) needs;
     bool needs_watermark; ///< Of a live stream.
-} braid_demand;
+} braid_requirements;
 
 /// Find a stream's column by name, `_row` and `_time` too. False if it has none.
 bool braid_stream_find_column(const braid_relation *stream, const char *name, size_t *place, braid_type *type);
@@ -81,9 +81,10 @@ bool braid_is_hidden_field(const char *name);
 
 /// Fill in how an offer is read, with a column for each need. With no cells, it checks only what they have no part in.
 /// `pick->columns` may be NULL. Fails with BRAID_ERR_INVALID if it does not fit. `why` may be NULL.
-braid_status braid_demand_fit(const braid_demand *demand, braid_offer offer, braid_pick *pick, braid_error *why);
+braid_status braid_requirements_fit(const braid_requirements *required, braid_offer offer, braid_pick *pick,
+                                    braid_error *why);
 
-// ---- choice_node.c and choice_search.c ------------------------------------------------------------------------------
+// ---- node.c and search.c --------------------------------------------------------------------------------------------
 
 /// What a Scan's column needs. `item` is one of its braid:column entries.
 braid_status braid_need_of(braid_binder *binder, const braid_node *scan, const braid_pattern *pattern,
@@ -91,7 +92,7 @@ braid_status braid_need_of(braid_binder *binder, const braid_node *scan, const b
 
 typedef struct {
     const char *text, *variable, *scan;
-    braid_demand demand; ///< The switch's columns come first. In the circuit's arena.
+    braid_requirements required; ///< The switch's columns come first. In the circuit's arena.
     const braid_relation *const *candidates;
     size_t candidate_count;
     const braid_control *controls; ///< In the circuit's arena.
@@ -101,7 +102,7 @@ typedef struct {
 /// The chooser for a switch. It has chosen nothing until braid_searches_start().
 braid_status braid_search_new(braid_compiler *compiler, const braid_search_spec *spec, braid_chooser **out);
 
-// ---- choice_columns.c: the columns of a Scan that is written in SQL -------------------------------------------------
+// ---- columns.c: the columns of a Scan that is written in SQL --------------------------------------------------------
 
 /// Fill in the columns, time and watermark of the Scan for `source`, from what it declares and what is on offer.
 braid_status braid_scan_infer(braid_binder *binder, const braid_sql_source *source, const braid_pattern *pattern,

@@ -2,7 +2,7 @@
 //
 // Its columns, its time and its lineage are in its triples and owe nothing to the streams on offer, so the operators
 // above it keep their state when those change.
-#include "choice_inside.h"
+#include "inside.h"
 
 typedef BRAID_ARRAY(const braid_relation *) stream_list;
 
@@ -109,13 +109,14 @@ static braid_status check_values(braid_binder *binder, const braid_node *node, c
     return BRAID_OK;
 }
 
-/// Add to a demand the Scan's visible columns, other than those that `wish` has. That may be NULL.
-static bool demand_visible(const braid_node *node, const braid_wish *wish, braid_arena *arena, braid_demand *demand)
+/// Add to the requirements the Scan's visible columns, other than those that `wish` has. That may be NULL.
+static bool require_visible(const braid_node *node, const braid_wish *wish, braid_arena *arena,
+                            braid_requirements *required)
 {
     const findings *found = node->own;
     for (size_t i = 0; i < node->scope.count; i++)
         if (!node->scope.items[i].hidden && !(wish && wish->has[i]) &&
-            !braid_arena_push(arena, &demand->needs, found->needs[i]))
+            !braid_arena_push(arena, &required->needs, found->needs[i]))
             return false;
     return true;
 }
@@ -124,8 +125,8 @@ static braid_status find_streams(braid_binder *binder, braid_node *node, const b
 {
     const braid_catalog *catalog = binder->catalog;
     findings *found = node->own;
-    braid_demand demand = {0};
-    BRAID_NEED(binder, demand_visible(node, NULL, binder->scratch, &demand));
+    braid_requirements required = {0};
+    BRAID_NEED(binder, require_visible(node, NULL, binder->scratch, &required));
     found->is_open = survey->is_open;
     node->traits = (braid_traits){.watermarked = node->watermarked,
                                   .streamed = true,
@@ -134,7 +135,7 @@ static braid_status find_streams(braid_binder *binder, braid_node *node, const b
         const braid_relation *stream = survey->offers.items[i].stream;
         braid_pick pick = {0};
         if (!braid_survey_starts_stream(survey, i) ||
-            braid_demand_fit(&demand, (braid_offer){.stream = stream}, &pick, NULL) != BRAID_OK)
+            braid_requirements_fit(&required, (braid_offer){.stream = stream}, &pick, NULL) != BRAID_OK)
             continue;
         BRAID_NEED(binder, braid_arena_push(binder->scratch, &found->streams, stream));
         node->traits.live |= stream->live;
@@ -176,7 +177,7 @@ static braid_status bind(braid_binder *binder, braid_node *node)
 typedef struct {
     braid_compiler *compiler;
     const braid_node *node;
-    braid_demand demand;
+    braid_requirements required;
     stream_list candidates;
     BRAID_ARRAY(braid_wire) wires;
     BRAID_ARRAY(const char *) names;
@@ -184,17 +185,17 @@ typedef struct {
     uint64_t lineage;
 } wiring;
 
-static braid_status make_demand(wiring *w, const braid_wish *wish)
+static braid_status make_requirements(wiring *w, const braid_wish *wish)
 {
     braid_binder *binder = w->compiler->binder;
     braid_arena *arena = binder->builder.arena;
     const findings *found = w->node->own;
     for (size_t i = 0; i < wish->count; i++)
-        BRAID_NEED(binder, braid_arena_push(arena, &w->demand.needs, found->needs[wish->order[i]]));
-    BRAID_NEED(binder, demand_visible(w->node, wish, arena, &w->demand));
-    for (size_t i = 0; i < w->demand.needs.count; i++) {
-        braid_need *need = &w->demand.needs.items[i];
-        need->name = braid_arena_string(arena, need->name, strlen(need->name));
+        BRAID_NEED(binder, braid_arena_push(arena, &w->required.needs, found->needs[wish->order[i]]));
+    BRAID_NEED(binder, require_visible(w->node, wish, arena, &w->required));
+    for (size_t i = 0; i < w->required.needs.count; i++) {
+        braid_need *need = &w->required.needs.items[i];
+        need->name = braid_binder_keep(binder, need->name);
         BRAID_NEED(binder, need->name);
     }
     return BRAID_OK;
@@ -207,10 +208,10 @@ static braid_status add_wire(wiring *w, const braid_relation *stream, const brai
     braid_arena *arena = binder->builder.arena;
     const size_t width = stream ? stream->schema.count + BRAID_HIDDEN_COLUMNS : 0;
     bool *wanted = stream ? BRAID_ARENA_NEW(arena, bool, width) : NULL;
-    const char *name = stream ? braid_arena_string(arena, stream->name, strlen(stream->name)) : NULL;
+    const char *name = stream ? braid_binder_keep(binder, stream->name) : NULL;
     BRAID_NEED(binder, !stream || (wanted && name));
-    for (size_t i = 0; stream && i < w->demand.needs.count; i++) {
-        if (w->demand.needs.items[i].cell != BRAID_NO_CELL)
+    for (size_t i = 0; stream && i < w->required.needs.count; i++) {
+        if (w->required.needs.items[i].cell != BRAID_NO_CELL)
             memset(wanted, true, width);
         else if (pick->columns[i].place < width)
             wanted[pick->columns[i].place] = true;
@@ -224,10 +225,10 @@ static braid_status wire_candidates(wiring *w)
 {
     braid_binder *binder = w->compiler->binder;
     const stream_list streams = ((findings *)w->node->own)->streams;
-    braid_pick pick = {.columns = BRAID_ARENA_NEW(binder->scratch, braid_pick_column, w->demand.needs.count)};
+    braid_pick pick = {.columns = BRAID_ARENA_NEW(binder->scratch, braid_pick_column, w->required.needs.count)};
     BRAID_NEED(binder, pick.columns);
     for (size_t i = 0; i < streams.count; i++) {
-        if (braid_demand_fit(&w->demand, (braid_offer){.stream = streams.items[i]}, &pick, NULL) != BRAID_OK)
+        if (braid_requirements_fit(&w->required, (braid_offer){.stream = streams.items[i]}, &pick, NULL) != BRAID_OK)
             continue;
         BRAID_NEED(binder, braid_arena_push(binder->scratch, &w->candidates, streams.items[i]));
         BRAID_TRY(add_wire(w, streams.items[i], &pick));
@@ -241,13 +242,12 @@ static braid_status wire_control(wiring *w, const braid_node *input, braid_contr
     braid_compiler *compiler = w->compiler;
     braid_binder *binder = compiler->binder;
     braid_wish all;
-    braid_flow flow;
+    braid_wire wire;
     BRAID_TRY(braid_wish_to_hold(binder, input, &all));
-    compiler->follows_table = braid_node_is_table(input) || (!input->traits.streamed && !input->traits.snapshot);
-    BRAID_TRY(braid_flow_emit(compiler, &all, BRAID_FLOW_ARRANGED, &flow));
-    compiler->follows_table = false;
+    const bool is_constant = !input->traits.streamed && !input->traits.snapshot;
+    BRAID_TRY(braid_flow_emit_side(compiler, &all, braid_node_is_table(input) || is_constant, &wire));
     braid_type *types = BRAID_ARENA_NEW(binder->builder.arena, braid_type, all.count);
-    BRAID_NEED(binder, types && braid_arena_push(binder->scratch, &w->wires, flow.wire));
+    BRAID_NEED(binder, types && braid_arena_push(binder->scratch, &w->wires, wire));
     for (size_t i = 0; i < all.count; i++)
         types[i] = input->scope.items[all.order[i]].type;
     *out = (braid_control){types, all.count};
@@ -276,7 +276,7 @@ static braid_status make_switch(wiring *w, size_t width, braid_operator **out)
     const braid_search_spec search = {.text = node->metadata,
                                       .variable = node->variable,
                                       .scan = node->iri ? node->iri : "",
-                                      .demand = w->demand,
+                                      .required = w->required,
                                       .candidates = w->candidates.items,
                                       .candidate_count = w->candidates.count,
                                       .controls = w->controls,
@@ -309,7 +309,7 @@ static braid_status emit(braid_compiler *compiler, const braid_node *node, const
                 .lineage = node->traits.lineage};
     braid_operator *op;
     BRAID_NEED(binder, w.controls);
-    BRAID_TRY(make_demand(&w, wish));
+    BRAID_TRY(make_requirements(&w, wish));
     BRAID_TRY(wire_candidates(&w));
     for (size_t i = 0; i < node->operands.count; i++)
         BRAID_TRY(wire_control(&w, node->operands.items[i].input, &w.controls[i]));
@@ -317,10 +317,7 @@ static braid_status emit(braid_compiler *compiler, const braid_node *node, const
     braid_buffer_print(&compiler->label, "Choose ?%s among %zu stream%s", node->variable, w.candidates.count,
                        w.candidates.count == 1 ? "" : "s");
     BRAID_TRY(braid_flow_merge(compiler, op, w.wires.items, w.wires.count, flow));
-    BRAID_TRY(braid_flow_widen(binder, flow, node, 0));
-    for (size_t i = 0; i < wish->count; i++)
-        BRAID_TRY(braid_flow_place(binder, flow, node, wish->order[i], 1, i));
-    return BRAID_OK;
+    return braid_flow_place_wished(binder, flow, wish);
 }
 
 static const braid_property column_entry[] = {
@@ -330,16 +327,13 @@ static const braid_property column_entry[] = {
     {0},
 };
 
-static const braid_property values_entry[] = {BRAID_PROPERTY(braid_operand, "input", NODE, input, .required = true),
-                                              {0}};
-
 static const braid_property properties[] = {
     BRAID_REQUIRED("metadata", TEXT, metadata, ),
     BRAID_REQUIRED("variable", TEXT, variable, ),
     BRAID_OPTIONAL("column", ITEMS, columns, .entry = column_entry),
     BRAID_OPTIONAL("time", TEXT, time_column, ),
     BRAID_OPTIONAL("watermarked", FLAG, watermarked, ),
-    BRAID_OPTIONAL("values", OPERANDS, operands, .entry = values_entry),
+    BRAID_OPTIONAL("values", OPERANDS, operands, .entry = braid_input_entry),
     {0},
 };
 

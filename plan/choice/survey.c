@@ -1,6 +1,6 @@
 // What a Scan's SPARQL could pick, whatever its VALUES come to hold.
-#include "choice_inside.h"
-#include "triples.h"
+#include "../triples.h"
+#include "inside.h"
 
 #include <stdlib.h>
 
@@ -56,7 +56,8 @@ braid_status braid_term_pass_over(const braid_term *term, const char *reason, br
 braid_status braid_term_name_stream(const braid_term *term, braid_arena *arena, braid_reference *out, braid_error *why)
 {
     const braid_status status = braid_reference_of_term(term, arena, out, why);
-    if (status == BRAID_ERR_NO_MEMORY || (status == BRAID_OK && out->kind != BRAID_SQL_TABLE))
+    const bool is_stream = status == BRAID_OK && (out->kind == BRAID_SQL_STREAM || out->kind == BRAID_SQL_QUERY);
+    if (is_stream || status == BRAID_ERR_NO_MEMORY)
         return status;
     return braid_term_pass_over(term, "it is not the IRI of a stream or a query", arena, why);
 }

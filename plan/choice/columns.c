@@ -1,7 +1,7 @@
 // The columns of FROM ?variable. Unless they are declared, they are those that its SELECT names, with the types that
 // most of the streams on offer give them, and those that all of the streams share. The shared ones are hidden unless
 // there is a `*`, so a later stream need not have them.
-#include "choice_inside.h"
+#include "inside.h"
 
 typedef struct {
     braid_binder *binder;
@@ -249,18 +249,18 @@ static braid_status choose_time(inference *in)
 static braid_status settle_watermark(inference *in)
 {
     const braid_catalog *catalog = in->binder->catalog;
-    braid_demand demand = {0};
+    braid_requirements required = {0};
     bool any = false, live = false, unmarked = false, unmarked_live = false;
     for (size_t i = 0; i < in->scan->columns.count; i++) {
         braid_need need;
         BRAID_TRY(braid_need_of(in->binder, in->scan, in->pattern, &in->scan->columns.items[i], &need));
         if (!in->scan->columns.items[i].hidden || need.cell != BRAID_NO_CELL)
-            BRAID_NEED(in->binder, braid_arena_push(in->binder->scratch, &demand.needs, need));
+            BRAID_NEED(in->binder, braid_arena_push(in->binder->scratch, &required.needs, need));
     }
     for (size_t i = 0; i < in->survey->offers.count; i++) {
         const braid_offer offer = in->survey->offers.items[i];
         braid_pick pick = {0};
-        if (braid_demand_fit(&demand, offer, &pick, NULL) != BRAID_OK)
+        if (braid_requirements_fit(&required, offer, &pick, NULL) != BRAID_OK)
             continue;
         any = true;
         live |= offer.stream->live;

@@ -1,5 +1,5 @@
 // Whether a stream has the columns and the time that a chosen Scan needs, and where they are in its rows.
-#include "choice_inside.h"
+#include "inside.h"
 
 #define pass_over(why, stream, format, ...)                                           \
     braid_fail(why, BRAID_ERR_INVALID, "the %s \"%s\" is passed over, since " format, \
@@ -64,14 +64,15 @@ static braid_status fit_column(const braid_need *need, braid_offer offer, braid_
                      braid_type_name(need->type));
 }
 
-braid_status braid_demand_fit(const braid_demand *demand, braid_offer offer, braid_pick *pick, braid_error *why)
+braid_status braid_requirements_fit(const braid_requirements *required, braid_offer offer, braid_pick *pick,
+                                    braid_error *why)
 {
     const char *time = "its time";
     pick->time_place = BRAID_PICK_NOTHING;
     if (offer.stream->deletes)
         return pass_over(why, offer.stream, "%s", "its rows may be deletes");
-    for (size_t i = 0; i < demand->needs.count; i++) {
-        const braid_need *need = &demand->needs.items[i];
+    for (size_t i = 0; i < required->needs.count; i++) {
+        const braid_need *need = &required->needs.items[i];
         braid_pick_column column;
         BRAID_TRY(fit_column(need, offer, &column, why));
         if (pick->columns)
@@ -83,7 +84,7 @@ braid_status braid_demand_fit(const braid_demand *demand, braid_offer offer, bra
             pick->time_place = column.place;
     }
     pick->marks_time = offer.stream->watermarked && pick->time_place == BRAID_PICK_NOTHING;
-    if (offer.cells && demand->needs_watermark && offer.stream->live && !pick->marks_time)
+    if (offer.cells && required->needs_watermark && offer.stream->live && !pick->marks_time)
         return pass_over(why, offer.stream, "it is live and has no WATERMARK FOR %s", time);
     return BRAID_OK;
 }

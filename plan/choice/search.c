@@ -1,5 +1,5 @@
 // The chooser of a switch: a prepared SPARQL query on one version of the graph.
-#include "choice_inside.h"
+#include "inside.h"
 
 enum { MOST_COMPLAINTS = 16 };
 
@@ -10,7 +10,7 @@ struct braid_stream_search {
     const braid_operator *op;
     size_t part;
     const char *text, *variable, *query, *scan;
-    braid_demand demand;
+    braid_requirements required;
     braid_relation *candidates;
     size_t candidate_count;
     braid_map by_name;
@@ -89,10 +89,10 @@ static braid_status add_pick(braid_stream_search *search, const braid_term *cons
     if (!stream || stream->kind != named.kind)
         return search->is_open ? braid_term_pass_over(term, "it does not exist or does not fit", arena, why) : BRAID_OK;
     braid_pick pick = {.input = (size_t)(stream - search->candidates),
-                       .columns = BRAID_ARENA_NEW(arena, braid_pick_column, search->demand.needs.count)};
+                       .columns = BRAID_ARENA_NEW(arena, braid_pick_column, search->required.needs.count)};
     if (!pick.columns)
         return BRAID_ERR_NO_MEMORY;
-    BRAID_TRY(braid_demand_fit(&search->demand, (braid_offer){stream, cells}, &pick, why));
+    BRAID_TRY(braid_requirements_fit(&search->required, (braid_offer){stream, cells}, &pick, why));
     return braid_arena_push(arena, out, pick) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
@@ -139,7 +139,7 @@ static bool has_same_candidates(const braid_stream_search *search, const braid_s
     for (size_t i = 0; i < survey->offers.count; i++) {
         const braid_offer bare = {.stream = survey->offers.items[i].stream};
         if (!braid_survey_starts_stream(survey, i) ||
-            braid_demand_fit(&search->demand, bare, &(braid_pick){0}, NULL) != BRAID_OK)
+            braid_requirements_fit(&search->required, bare, &(braid_pick){0}, NULL) != BRAID_OK)
             continue;
         const braid_relation *wired = count < search->candidate_count ? &search->candidates[count++] : NULL;
         if (!wired || wired->lineage != bare.stream->lineage || strcmp(wired->name, bare.stream->name) != 0)
@@ -156,7 +156,7 @@ static braid_status list_complaints(const braid_stream_search *search, const bra
             return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; !survey->is_open && i < survey->offers.count; i++) {
         braid_error why;
-        if (braid_demand_fit(&search->demand, survey->offers.items[i], &(braid_pick){0}, &why) == BRAID_OK)
+        if (braid_requirements_fit(&search->required, survey->offers.items[i], &(braid_pick){0}, &why) == BRAID_OK)
             continue;
         const char *complaint = braid_arena_print(arena, "%s", why.message);
         if (!complaint || !braid_arena_push(arena, complaints, complaint))
@@ -243,10 +243,10 @@ static braid_status prepare(braid_binder *binder, const braid_search_spec *spec,
 {
     const braid_catalog *catalog = binder->catalog;
     braid_arena *arena = binder->builder.arena;
-    search->text = braid_arena_print(arena, "%s", spec->text);
-    search->variable = braid_arena_print(arena, "%s", spec->variable);
-    search->query = braid_arena_print(arena, "%s", binder->query);
-    search->scan = braid_arena_print(arena, "%s", spec->scan);
+    search->text = braid_binder_keep(binder, spec->text);
+    search->variable = braid_binder_keep(binder, spec->variable);
+    search->query = braid_binder_keep(binder, binder->query);
+    search->scan = braid_binder_keep(binder, spec->scan);
     BRAID_NEED(binder, search->text && search->variable && search->query && search->scan &&
                            keep_candidates(spec, arena, search));
     BRAID_TRY(braid_pattern_parse(binder, search->text, (braid_position){0}, search->variable, &search->pattern));
@@ -266,7 +266,7 @@ braid_status braid_search_new(braid_compiler *compiler, const braid_search_spec 
     braid_stream_search *search = BRAID_ARENA_NEW(compiler->site.arena, braid_stream_search, 1);
     BRAID_NEED(compiler->binder, search);
     search->base = (braid_chooser){choose, describe, fini};
-    search->demand = spec->demand;
+    search->required = spec->required;
     search->candidate_count = spec->candidate_count;
     search->is_open = spec->is_open;
     search->is_watermarked = spec->is_watermarked;
@@ -295,7 +295,7 @@ braid_status braid_searches_start(braid_compiler *compiler, braid_searches *out)
         BRAID_NEED(compiler->binder, braid_arena_push(&compiler->circuit->arena, out, search));
         search->op = op;
         search->part = i;
-        search->demand.needs_watermark = search->is_watermarked && is_time_awaited;
+        search->required.needs_watermark = search->is_watermarked && is_time_awaited;
         BRAID_TRY(braid_switch_choose(op, compiler->binder->builder.error));
     }
     return BRAID_OK;
