@@ -66,7 +66,7 @@ static const char *find_flaw(const story *told, const outcome *got, const char *
         return got->flaw;
     if (got->answer && strcmp(got->answer, right) != 0)
         return status == BRAID_OK ? "the answer is wrong, with no error" : "the answer is wrong after another start";
-    if (got->so_far && !told->revives && !is_start_of(got->so_far, right))
+    if (got->so_far && !told->revives && !got->lost_stream && !is_start_of(got->so_far, right))
         return "wrong rows come with the error";
     if (got->so_far && (status == BRAID_OK || !*got->error.message))
         return "the error has no message";

@@ -21,7 +21,7 @@ typedef struct {
     braid_error error;
     unsigned turns;
     bool is_doomed; // This start is to be killed.
-    bool has_failed;
+    bool has_failed, lost_stream;
 } trial;
 
 // ---- Files
@@ -52,7 +52,8 @@ static size_t count_descriptors(void)
 static const char *read_answer(trial *self)
 {
     struct dirent **files;
-    const char *answer = braid_arena_print(self->arena, "%cprinted\n%s", PART_MARK, braid_buffer_string(&self->printed));
+    const char *answer =
+        braid_arena_print(self->arena, "%cprinted\n%s", PART_MARK, braid_buffer_string(&self->printed));
     const int count = scandir(self->out, &files, NULL, alphasort);
     for (int i = 0; i < count; i++) {
         const char *name = files[i]->d_name, *path = must(braid_arena_print(self->arena, "%s/%s", self->out, name));
@@ -82,6 +83,7 @@ static void on_failure(void *user, const braid_error *error)
 {
     trial *self = user;
     succeeds(self, error->status, error);
+    self->lost_stream |= strncmp(error->message, "stream ", strlen("stream ")) == 0;
     if (self->story->steps)
         faults_kill();
 }
@@ -240,8 +242,7 @@ static bool take_step(trial *self, const char *step)
             faults_resume();
         return start(self);
     }
-    const bool is_done =
-        strncmp(step, "push ", 5) == 0 ? push(self, strtol(step + 5, NULL, 10)) : execute(self, step);
+    const bool is_done = strncmp(step, "push ", 5) == 0 ? push(self, strtol(step + 5, NULL, 10)) : execute(self, step);
     return is_done && !faults_have_killed();
 }
 
@@ -287,6 +288,7 @@ outcome run_trial(const story *told, fault plan, void (*inspect)(braid_runtime *
     (told->script ? follow_script : follow_steps)(&self, &result);
     braid_buffer_fini(&self.printed);
     result.error = self.error;
+    result.lost_stream = self.lost_stream;
     if (count_descriptors() != descriptors)
         result.flaw = "a descriptor is left open";
     if (faulty_allocator_live_bytes() != live_bytes)

@@ -20,6 +20,7 @@ typedef struct {
     braid_error error;  ///< The first that the engine gave.
     const char *answer; ///< At the end, which after an error is that of another start. NULL if there can be none.
     const char *so_far; ///< The answer when a script stopped with an error; or NULL.
+    bool lost_stream;   ///< One was stopped, and a query that also reads another goes on with that alone.
     const char *flaw;   ///< What went wrong, whatever the answer; or NULL.
 } outcome;
 
