@@ -142,7 +142,7 @@ static braid_status check_file(braid_entry *entry, braid_error *error)
     }
     BRAID_TRY(braid_file_check_unwritten(runtime, entry->input->request.path, entry->input->request.shown_path, error));
     BRAID_TRY(braid_entry_list_file(entry, entry->input->request.path, error));
-    return braid_read_request_check(&entry->input->request, entry->arena.memory, error);
+    return braid_read_request_check(&entry->input->request, error);
 }
 
 static braid_status find_columns(braid_entry *entry, const braid_sql_statement *create, braid_error *error)

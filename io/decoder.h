@@ -18,11 +18,5 @@ void braid_decoder_free(braid_decoder *decoder); ///< Accepts NULL.
 /// Start on a message, which is copied. These two fail only for memory.
 braid_status braid_decoder_start(braid_decoder *decoder, const char *bytes, size_t length);
 
-/// Its next piece, up to BRAID_PIECE_END, valid until the next call. Pieces have no lines.
+/// Its next piece, up to BRAID_PIECE_END, valid until the next call. The lines of its pieces mean nothing.
 braid_status braid_decoder_next(braid_decoder *decoder, braid_piece *out);
-
-/// How much of a bad row's text is kept.
-enum { BRAID_RAW_BYTES = 64 << 10 };
-
-/// The start of the text as valid UTF-8, in the text or the arena. NULL if memory ran out.
-braid_value braid_text_excerpt(braid_arena *arena, const char *at, const char *end, size_t most_bytes);

@@ -2,5 +2,6 @@
 #pragma once
 
 #include "decoder.h"
+#include "excerpt.h"
 #include "reader.h"
 #include "writer.h"

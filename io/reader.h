@@ -12,7 +12,7 @@
 
 #include "base/base.h"
 
-// Options
+// ---- Options
 
 typedef enum { BRAID_READ_AUTO, BRAID_READ_CSV, BRAID_READ_JSON, BRAID_READ_NMEA, BRAID_READ_RAW } braid_read_format;
 typedef enum { BRAID_HEADER_AUTO, BRAID_HEADER_PRESENT, BRAID_HEADER_ABSENT } braid_header_rule;
@@ -46,7 +46,7 @@ braid_status braid_read_options_set(braid_read_options *options, braid_arena *ar
 /// The keys, for hints: one for each `index` from 0, then NULL. `path` and `speed` are not among them.
 const char *braid_read_option_key(size_t index);
 
-// Opening
+// ---- Opening
 
 typedef struct {
     const char *name;
@@ -82,7 +82,7 @@ static inline const char *braid_read_request_name(const braid_read_request *requ
 
 /// Refuse, with BRAID_ERR_INVALID, what is wrong whatever the file holds: a bad PATH, columns or options that do not
 /// suit the format. It does not touch the file. braid_reader_open() checks the same.
-braid_status braid_read_request_check(const braid_read_request *request, braid_memory *memory, braid_error *error);
+braid_status braid_read_request_check(const braid_read_request *request, braid_error *error);
 
 typedef struct braid_reader braid_reader;
 
@@ -123,7 +123,7 @@ typedef struct {
 /// How much of the file, as it is stored, has been cut.
 braid_read_progress braid_reader_progress(const braid_reader *reader);
 
-// Reading
+// ---- Reading
 
 /// A stretch of one reader's input, and its rows. It can be cut again once it has given BRAID_PIECE_END, and then
 /// allocates nothing more unless a row is larger than any before.
@@ -180,16 +180,13 @@ static inline uint64_t braid_piece_line(const braid_piece *piece, size_t i)
 /// which they were cut. A failure, such as a date that nothing in the file settles, comes after the rows before it.
 braid_status braid_reader_next(braid_reader *reader, braid_chunk *chunk, braid_piece *out, braid_error *error);
 
-// Going on later
+// ---- Going on later
 
 /// Say that this many more rows, good or malformed, have been used, so that the saved place is after them.
 void braid_reader_take(braid_reader *reader, size_t count);
 
 /// Append the place after the rows that have been taken, with what has been settled and a mark of the file.
 void braid_reader_save(const braid_reader *reader, braid_buffer *out);
-
-/// Whether the request's `place` is in a regular file, which can be read again from there.
-bool braid_read_place_is_repeatable(const braid_read_request *request);
 
 /// Whether the request's file is there and differs from the one that was read up to `place`, or is longer.
 bool braid_read_place_is_outdated(const braid_read_request *request);

@@ -130,7 +130,7 @@ braid_status braid_plan_list_sources(const braid_graph *graph, const char *query
 
 typedef BRAID_ARRAY(braid_term_id) braid_term_list;
 
-/// Append the subjects that describe a stream, table, query or sink, itself first, for braid_turtle_write_subjects().
+/// Append the subjects that describe a stream, table, query or sink, itself first.
 /// Fails only for memory.
 braid_status braid_plan_list_subjects(const braid_graph *graph, braid_sql_object kind, const char *name,
                                       braid_arena *arena, braid_term_list *subjects);

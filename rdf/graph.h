@@ -4,6 +4,9 @@
 #include "rdf.h"
 #include "tree.h"
 
+/// The parts of a quad, wherever they are kept in an array.
+enum { SUBJECT, PREDICATE, OBJECT, GRAPH, QUAD_PARTS, TRIPLE_PARTS = GRAPH };
+
 /// The orders in which quads are kept. Every pattern fixes a leading part of one of them. All quads are in the first
 /// three; the others serve patterns over any named graph, and leave the default graph out.
 typedef enum { GSPO, GPOS, GOSP, SPOG, POSG, OSPG, INDEX_COUNT } braid_index;
@@ -52,9 +55,6 @@ const braid_namespace *braid_term_namespace(const braid_term *term);
 /// As braid_graph_describe(), for a term that may be in no graph, or be NULL.
 braid_description braid_term_describe(const braid_term *term);
 
-/// Append text with %XX for each ASCII character other than a letter, a digit and those in `kept`.
-void braid_iri_add_escaped(braid_buffer *out, const char *text, const char *kept);
-
 /// A term as a graph keeps it, but for the case of its language. The other two take such terms.
 braid_term braid_term_normalised(braid_term term);
 uint64_t braid_term_hash(const braid_term *term);
@@ -69,6 +69,11 @@ braid_position braid_position_after(braid_position position, const char *text, s
 
 /// The first byte that is zero or not UTF-8, or NULL.
 const char *braid_text_fault(const char *text, const char *end);
+
+static inline braid_quad braid_all_of_graph(braid_term_id graph)
+{
+    return (braid_quad){BRAID_ANY_TERM, BRAID_ANY_TERM, BRAID_ANY_TERM, graph};
+}
 
 static inline bool braid_term_is_iri(const braid_term *term, const char *iri)
 {

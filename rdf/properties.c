@@ -84,19 +84,6 @@ braid_status braid_graph_get(const braid_graph *graph, braid_term_id subject, co
     return BRAID_OK;
 }
 
-braid_status braid_graph_get_resource(const braid_graph *graph, braid_term_id subject, const char *predicate,
-                                      braid_term_id *out, braid_error *error)
-{
-    braid_quad triple;
-    BRAID_TRY(find_only(graph, subject, predicate, &triple, error));
-    const braid_term *term = braid_graph_term(graph, triple.object);
-    if (term && term->kind == BRAID_TERM_LITERAL)
-        return fail_kind(graph, triple, "an IRI or a blank node", error);
-    if (term)
-        *out = triple.object;
-    return BRAID_OK;
-}
-
 braid_status braid_graph_get_text(const braid_graph *graph, braid_term_id subject, const char *predicate,
                                   const char **out, braid_error *error)
 {

@@ -3,9 +3,7 @@
 
 #include <assert.h>
 
-enum { SUBJECT, PREDICATE, OBJECT, GRAPH, PART_COUNT };
-
-static const unsigned char orders[INDEX_COUNT][PART_COUNT] = {
+static const unsigned char orders[INDEX_COUNT][QUAD_PARTS] = {
     [GSPO] = {GRAPH, SUBJECT, PREDICATE, OBJECT}, [GPOS] = {GRAPH, PREDICATE, OBJECT, SUBJECT},
     [GOSP] = {GRAPH, OBJECT, SUBJECT, PREDICATE}, [SPOG] = {SUBJECT, PREDICATE, OBJECT, GRAPH},
     [POSG] = {PREDICATE, OBJECT, SUBJECT, GRAPH}, [OSPG] = {OBJECT, SUBJECT, PREDICATE, GRAPH},
@@ -14,8 +12,8 @@ static const unsigned char orders[INDEX_COUNT][PART_COUNT] = {
 // With `any` in place of each wildcard.
 static braid_tree_key key_of(braid_quad quad, braid_index index, braid_term_id any)
 {
-    uint64_t parts[PART_COUNT] = {quad.subject, quad.predicate, quad.object, quad.graph};
-    for (size_t i = 0; i < PART_COUNT; i++)
+    uint64_t parts[QUAD_PARTS] = {quad.subject, quad.predicate, quad.object, quad.graph};
+    for (size_t i = 0; i < QUAD_PARTS; i++)
         parts[i] = parts[i] == BRAID_ANY_TERM ? any : parts[i];
     const unsigned char *order = orders[index];
     return (braid_tree_key){.high = parts[order[0]] << 32 | parts[order[1]],
@@ -25,7 +23,7 @@ static braid_tree_key key_of(braid_quad quad, braid_index index, braid_term_id a
 static braid_quad quad_of(braid_tree_key key, braid_index index)
 {
     const unsigned char *order = orders[index];
-    braid_term_id parts[PART_COUNT] = {0};
+    braid_term_id parts[QUAD_PARTS] = {0};
     parts[order[0]] = (braid_term_id)(key.high >> 32);
     parts[order[1]] = (braid_term_id)key.high;
     parts[order[2]] = (braid_term_id)(key.low >> 32);

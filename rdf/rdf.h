@@ -162,11 +162,9 @@ bool braid_graph_is_a(const braid_graph *graph, braid_term_id subject, const cha
 
 /// Read the one object of a subject and predicate. If there is none these succeed and leave `*out` as it is, so set it
 /// to the default first. If there are several, or the one is of the wrong kind, they fail with BRAID_ERR_INVALID and
-/// quote the triple. A resource is an IRI or a blank node; text is a plain string with no zero byte.
+/// quote the triple. Text is a plain string with no zero byte.
 braid_status braid_graph_get(const braid_graph *graph, braid_term_id subject, const char *predicate, braid_term_id *out,
                              braid_error *error);
-braid_status braid_graph_get_resource(const braid_graph *graph, braid_term_id subject, const char *predicate,
-                                      braid_term_id *out, braid_error *error);
 braid_status braid_graph_get_text(const braid_graph *graph, braid_term_id subject, const char *predicate,
                                   const char **out, braid_error *error);
 braid_status braid_graph_get_integer(const braid_graph *graph, braid_term_id subject, const char *predicate,
@@ -220,9 +218,5 @@ static inline braid_status braid_turtle_read_file(braid_graph *edit, braid_term_
 /// Append one graph as Turtle: the prefixes that it uses, then a paragraph for each subject, with its type first. All
 /// is sorted by its text, so the same triples give the same bytes. Running out of memory sets `out->failed`.
 void braid_turtle_write(braid_buffer *out, const braid_graph *graph, braid_term_id from);
-
-/// The same for these subjects only, in the order given.
-void braid_turtle_write_subjects(braid_buffer *out, const braid_graph *graph, braid_term_id from,
-                                 const braid_term_id *subjects, size_t count);
 
 #include "sparql/sparql.h"

@@ -1,7 +1,5 @@
-// What reading Turtle and reading SPARQL have in common: positions, encoding and relative IRIs.
+// What reading Turtle and reading SPARQL have in common: positions and encoding.
 #include "graph.h"
-
-#include <serd/serd.h>
 
 braid_position braid_position_after(braid_position position, const char *text, size_t length)
 {
@@ -25,30 +23,4 @@ const char *braid_text_fault(const char *text, const char *end)
             return text;
     }
     return NULL;
-}
-
-bool braid_iri_is_absolute(const char *iri)
-{
-    return serd_uri_string_has_scheme((const uint8_t *)iri);
-}
-
-static size_t add_to_buffer(const void *bytes, size_t length, void *buffer)
-{
-    braid_buffer_add(buffer, bytes, length);
-    return length;
-}
-
-void braid_iri_add_resolved(braid_buffer *out, const char *relative, const char *base)
-{
-    SerdURI parsed_base, parsed_relative, resolved;
-    serd_uri_parse((const uint8_t *)base, &parsed_base);
-    serd_uri_parse((const uint8_t *)relative, &parsed_relative);
-    serd_uri_resolve(&parsed_relative, &parsed_base, &resolved);
-    serd_uri_serialise(&resolved, add_to_buffer, out);
-}
-
-void braid_iri_add_file(braid_buffer *out, const char *path)
-{
-    braid_buffer_add_string(out, "file://");
-    braid_iri_add_escaped(out, path, "/_-.~!$&'()*+,;=:@");
 }

@@ -10,15 +10,10 @@ const braid_namespace braid_namespaces[NAMESPACE_COUNT] = {
     {"rdf", BRAID_NS_RDF}, {"rdfs", BRAID_NS_RDFS},     {"xsd", BRAID_NS_XSD},
 };
 
-static bool is_alphanumeric(char c)
-{
-    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
-
 static bool is_simple_local_name(const char *text, size_t length)
 {
     for (size_t i = 0; i < length; i++)
-        if (!is_alphanumeric(text[i]) && text[i] != '_' && (text[i] != '-' || i == 0))
+        if (!braid_is_letter(text[i]) && !braid_is_digit(text[i]) && text[i] != '_' && (text[i] != '-' || i == 0))
             return false;
     return length > 0;
 }
@@ -43,9 +38,9 @@ static bool stands_bare(const braid_term *term)
         return term->length > 1;
     const char *c = term->text + (term->length && (*term->text == '-' || *term->text == '+'));
     size_t points = 0;
-    for (; c < end && ((*c >= '0' && *c <= '9') || *c == '.'); c++)
+    for (; c < end && (braid_is_digit(*c) || *c == '.'); c++)
         points += *c == '.';
-    return c == end && term->length && end[-1] >= '0' && points <= 1 &&
+    return c == end && term->length && braid_is_digit(end[-1]) && points <= 1 &&
            braid_term_has_datatype(term, points ? BRAID_NS_XSD "decimal" : BRAID_NS_XSD "integer");
 }
 
@@ -121,21 +116,6 @@ void braid_term_print(braid_buffer *out, const braid_term *term)
     } else {
         print_quoted_literal(out, term);
     }
-}
-
-void braid_iri_add_escaped(braid_buffer *out, const char *text, const char *kept)
-{
-    for (; *text; text++) {
-        if (is_alphanumeric(*text) || (unsigned char)*text >= 0x80 || strchr(kept, *text))
-            braid_buffer_add_char(out, *text);
-        else
-            braid_buffer_print(out, "%%%02X", (unsigned char)*text);
-    }
-}
-
-void braid_iri_add_name(braid_buffer *out, const char *name)
-{
-    braid_iri_add_escaped(out, name, "_-");
 }
 
 braid_description braid_term_describe(const braid_term *term)

@@ -49,11 +49,11 @@ bool braid_tree_erase(braid_tree *tree, braid_memory *memory, braid_tree_key key
 /// The least key that is not below `key`, or NULL.
 const braid_tree_key *braid_tree_seek(const braid_tree_node *root, braid_tree_key key);
 
-/// Some keys that follow one another: a subtree that has them all, how many of its keys are below them, and their
-/// number.
+/// Some keys that follow one another.
 typedef struct {
-    const braid_tree_node *root;
-    size_t rank, count;
+    const braid_tree_node *root; ///< Of a subtree that has them all.
+    size_t rank;                 ///< How many of its keys are below them.
+    size_t count;
 } braid_tree_range;
 
 /// The keys from `first` on that are below `beyond`.

@@ -215,7 +215,7 @@ static braid_status follow_nesting(reader *self, SerdStatementFlags flags, bindi
         subject->depth = 1;
     const bool opens = flags & (SERD_ANON_O_BEGIN | SERD_LIST_O_BEGIN);
     // The later cells of a list are as deep as its first. Like all that serd names, they have labels that start with b.
-    if (!object || !(opens || (object->name[0] == 'b' && object->name[1] <= '9' && object->name[1] >= '0')))
+    if (!object || !(opens || (object->name[0] == 'b' && braid_is_digit(object->name[1]))))
         return BRAID_OK;
     object->depth = (subject ? subject->depth : 0) + opens;
     if (object->depth <= BRAID_MAX_NESTING)
@@ -226,13 +226,13 @@ static braid_status follow_nesting(reader *self, SerdStatementFlags flags, bindi
     return BRAID_ERR_LIMIT;
 }
 
-static braid_status add_triple(reader *self, SerdStatementFlags flags, part parts[3])
+static braid_status add_triple(reader *self, SerdStatementFlags flags, part parts[TRIPLE_PARTS])
 {
     BRAID_TRY(self->status);
-    for (size_t i = 0; i < 3; i++)
+    for (size_t i = 0; i < TRIPLE_PARTS; i++)
         BRAID_TRY(intern(self, &parts[i]));
-    BRAID_TRY(follow_nesting(self, flags, parts[0].label, parts[2].label));
-    braid_graph_add(self->edit, (braid_quad){parts[0].id, parts[1].id, parts[2].id, self->into});
+    BRAID_TRY(follow_nesting(self, flags, parts[SUBJECT].label, parts[OBJECT].label));
+    braid_graph_add(self->edit, (braid_quad){parts[SUBJECT].id, parts[PREDICATE].id, parts[OBJECT].id, self->into});
     return self->edit->failed ? braid_fail_memory(self->error) : BRAID_OK;
 }
 

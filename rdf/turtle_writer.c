@@ -7,12 +7,6 @@ typedef struct {
     const braid_term *subject, *predicate, *object;
 } triple;
 
-typedef struct {
-    const braid_graph *graph;
-    braid_buffer *out;
-    BRAID_ARRAY(triple) triples;
-} writer;
-
 static int compare_tags(const char *a, const char *b)
 {
     return strcmp(a ? a : "", b ? b : "");
@@ -44,31 +38,26 @@ static int compare_triples(const void *first, const void *second)
     return order ? order : compare_terms(a->object, b->object);
 }
 
-// Append the triples of a subject, which may be any, in order.
-static void gather(writer *self, braid_term_id from, braid_term_id subject)
+// The caller frees them. NULL if memory ran out.
+static triple *sorted_triples(braid_memory *memory, const braid_graph *graph, braid_matches match)
 {
-    const braid_graph *graph = self->graph;
-    braid_matches match = braid_graph_match(graph, (braid_quad){subject, BRAID_ANY_TERM, BRAID_ANY_TERM, from});
-    const size_t first = self->triples.count, count = match.left;
-    if (!braid_array_reserve(self->out->memory, &self->triples, first + count)) {
-        self->out->failed = true;
-        return;
-    }
-    if (!self->triples.items)
-        return;
-    while (braid_matches_next(&match))
-        self->triples.items[self->triples.count++] =
-            (triple){braid_graph_term(graph, match.quad.subject), braid_graph_term(graph, match.quad.predicate),
-                     braid_graph_term(graph, match.quad.object)};
-    qsort(self->triples.items + first, count, sizeof(triple), compare_triples);
+    const size_t count = match.left;
+    triple *triples = BRAID_NEW(memory, triple, count);
+    if (!triples)
+        return NULL;
+    for (triple *next = triples; braid_matches_next(&match); next++)
+        *next = (triple){braid_graph_term(graph, match.quad.subject), braid_graph_term(graph, match.quad.predicate),
+                         braid_graph_term(graph, match.quad.object)};
+    qsort(triples, count, sizeof *triples, compare_triples);
+    return triples;
 }
 
 // True if there were any.
-static bool write_prefixes(const writer *self)
+static bool write_prefixes(braid_buffer *out, const triple *triples, size_t count)
 {
     bool used[NAMESPACE_COUNT] = {false}, any = false;
-    for (size_t i = 0; i < self->triples.count; i++) {
-        const triple *statement = &self->triples.items[i];
+    for (size_t i = 0; i < count; i++) {
+        const triple *statement = &triples[i];
         const braid_namespace *spaces[] = {braid_term_namespace(statement->subject),
                                            gives_type(statement) ? NULL : braid_term_namespace(statement->predicate),
                                            braid_term_namespace(statement->object)};
@@ -78,7 +67,7 @@ static bool write_prefixes(const writer *self)
     }
     for (size_t i = 0; i < NAMESPACE_COUNT; i++)
         if (used[i])
-            braid_buffer_print(self->out, "@prefix %s: <%s> .\n", braid_namespaces[i].name, braid_namespaces[i].iri);
+            braid_buffer_print(out, "@prefix %s: <%s> .\n", braid_namespaces[i].name, braid_namespaces[i].iri);
     return any;
 }
 
@@ -90,13 +79,12 @@ static void write_predicate(braid_buffer *out, const triple *statement)
 }
 
 // A graph has one copy of each term, so terms are the same when their addresses are.
-static void write_triples(const writer *self, bool after_prefixes)
+static void write_triples(braid_buffer *out, const triple *triples, size_t count)
 {
-    braid_buffer *out = self->out;
-    for (size_t i = 0; i < self->triples.count; i++) {
-        const triple *statement = &self->triples.items[i];
+    for (size_t i = 0; i < count; i++) {
+        const triple *statement = &triples[i];
         if (i == 0 || statement[-1].subject != statement->subject) {
-            braid_buffer_add_string(out, i ? " .\n\n" : after_prefixes ? "\n" : "");
+            braid_buffer_add_string(out, i ? " .\n\n" : "");
             braid_term_print(out, statement->subject);
             write_predicate(out, statement);
         } else if (statement[-1].predicate != statement->predicate) {
@@ -108,20 +96,20 @@ static void write_triples(const writer *self, bool after_prefixes)
         braid_buffer_add_char(out, ' ');
         braid_term_print(out, statement->object);
     }
-    braid_buffer_add_string(out, self->triples.count ? " .\n" : "");
-}
-
-void braid_turtle_write_subjects(braid_buffer *out, const braid_graph *graph, braid_term_id from,
-                                 const braid_term_id *subjects, size_t count)
-{
-    writer self = {.graph = graph, .out = out};
-    for (size_t i = 0; i < count; i++)
-        gather(&self, from, subjects[i]);
-    write_triples(&self, write_prefixes(&self));
-    braid_free(self.triples.items);
+    braid_buffer_add_string(out, " .\n");
 }
 
 void braid_turtle_write(braid_buffer *out, const braid_graph *graph, braid_term_id from)
 {
-    braid_turtle_write_subjects(out, graph, from, &(braid_term_id){BRAID_ANY_TERM}, 1);
+    const braid_matches all = braid_graph_match(graph, braid_all_of_graph(from));
+    if (!all.left)
+        return;
+    triple *triples = sorted_triples(out->memory, graph, all);
+    if (!triples) {
+        out->failed = true;
+        return;
+    }
+    braid_buffer_add_string(out, write_prefixes(out, triples, all.left) ? "\n" : "");
+    write_triples(out, triples, all.left);
+    braid_free(triples);
 }

@@ -1,40 +1,14 @@
+// Making a folder, and becoming its one owner.
 #include "inside.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 // A killed owner lets go only when the system has cleared it away, which takes a moment.
 enum { LOCK_TRIES = 50, LOCK_PAUSE_US = 10 * 1000 };
-
-bool braid_path_print(char out[PATH_MAX], const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const int length = vsnprintf(out, PATH_MAX, format, arguments);
-    va_end(arguments);
-    if (length >= PATH_MAX)
-        errno = ENAMETOOLONG;
-    return length >= 0 && length < PATH_MAX;
-}
-
-bool braid_sync_name(const char *path)
-{
-    char folder[PATH_MAX];
-    const char *slash = strrchr(path, '/');
-    if (!braid_path_print(folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path))
-        return false;
-    const int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    const bool is_synced = fsync(descriptor) == 0 || errno == EINVAL; // Some file systems cannot sync a folder.
-    close(descriptor);
-    return is_synced;
-}
 
 braid_status braid_folder_make(const char *path, braid_error *error)
 {

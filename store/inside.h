@@ -21,8 +21,8 @@ braid_file_header braid_header_make(const braid_store_format *format, uint64_t l
 braid_status braid_header_read(int descriptor, uint64_t size, const char *path, const braid_store_format *format,
                                braid_file_header *out, braid_error *error);
 
-braid_status braid_fail_damaged(braid_error *error, const char *path, const braid_store_format *format,
-                                const char *fault);
+braid_status braid_store_fail_damaged(braid_error *error, const char *path, const braid_store_format *format,
+                                      const char *fault);
 
 /// These give false with errno set.
 bool braid_read_whole(int descriptor, void *out, size_t length, uint64_t offset);

@@ -119,7 +119,8 @@ static braid_status check_header(const braid_log *log, segment *part, const char
     braid_file_header header;
     BRAID_TRY(braid_header_read(part->descriptor, size, path, log->format, &header, error));
     part->synced_length = header.length;
-    return header.mark == part->first ? BRAID_OK : braid_fail_damaged(error, path, log->format, "it has been renamed");
+    return header.mark == part->first ? BRAID_OK
+                                      : braid_store_fail_damaged(error, path, log->format, "it has been renamed");
 }
 
 // Find where a segment's records end. It stays open only if some of them have yet to be synced.
@@ -144,7 +145,7 @@ static braid_status check_segment(braid_log *log, segment *part, braid_error *er
         return status;
     return part->length >= part->synced_length
                ? BRAID_OK
-               : braid_fail_damaged(error, path, log->format, "a record fails its checksum");
+               : braid_store_fail_damaged(error, path, log->format, "a record fails its checksum");
 }
 
 static void close_segment(segment *part)
@@ -168,7 +169,8 @@ static braid_status check_segments(braid_log *log, size_t *sound, braid_error *e
         segment *part = &log->segments.items[i];
         const bool follows = *sound == i && (!i || part[-1].end == part->first);
         if (!follows && !part->is_new)
-            return braid_fail_damaged(error, path_of(log, part, path), log->format, "records before it are missing");
+            return braid_store_fail_damaged(error, path_of(log, part, path), log->format,
+                                            "records before it are missing");
         BRAID_TRY(check_segment(log, part, error));
         *sound += follows && (part->end > part->first || !part->is_new);
         if (part->length == part->synced_length && !part->is_new)
@@ -394,7 +396,7 @@ static braid_status read_from(const braid_log *log, const segment *part, braid_l
     close(descriptor);
     if (status != BRAID_OK)
         *cursor = (braid_log_cursor){.next = wanted, .record = cursor->record};
-    return status == BRAID_ERR_DATA ? braid_fail_damaged(error, path, log->format, "a record fails its checksum")
+    return status == BRAID_ERR_DATA ? braid_store_fail_damaged(error, path, log->format, "a record fails its checksum")
                                     : status;
 }
 

@@ -1,7 +1,7 @@
 /// Files that outlast a crash: a folder with one owner, whole files that are replaced atomically, and a log.
 ///
 /// Every file starts with a magic number and a version, and all of it is under checksums. A file that fails them is
-/// BRAID_ERR_DATA, one of a newer version BRAID_ERR_STATE. Either is named in the error and left as it is.
+/// BRAID_ERR_DATA, one of another version BRAID_ERR_STATE. Either is named in the error and left as it is.
 #pragma once
 
 #include "base/base.h"
@@ -26,7 +26,8 @@ braid_status braid_folder_lock(const char *path, int *descriptor, braid_error *e
 
 // ---- Whole files
 
-/// Replace a file in a folder that the caller owns. When this returns it is on disk; if it fails, the old one stays.
+/// Replace a file in a folder that the caller owns. When this succeeds it is on disk. A failure leaves the old one, or
+/// the new one if only its name could not be synced.
 braid_status braid_store_write(const char *path, const braid_store_format *format, const char *bytes, size_t length,
                                braid_error *error);
 

@@ -128,6 +128,11 @@ static braid_status break_off(braid_client *client, braid_status status, braid_e
     return has_gone ? braid_client_fail_cut_off(client, error) : status;
 }
 
+static bool is_readable(int descriptor)
+{
+    return poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, 0) > 0;
+}
+
 // Wait until the socket can be read or its backlog sent, or for a cancellation. Fails if the server has gone and has
 // left nothing to read.
 static braid_status await_server(braid_client *client, int timeout_ms, braid_error *error)
@@ -139,7 +144,7 @@ static braid_status await_server(braid_client *client, int timeout_ms, braid_err
     poll(watched, BRAID_COUNT(watched), timeout_ms);
     if (watched[2].revents)
         (void)eventfd_read(client->canceller, &(eventfd_t){0});
-    if (watched[1].revents && !braid_peer_has_died(watched[0].fd))
+    if (watched[1].revents && !is_readable(watched[0].fd))
         return braid_client_fail_cut_off(client, error);
     return has_backlog ? braid_link_drain(client->link, 0, error) : BRAID_OK;
 }

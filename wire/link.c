@@ -194,6 +194,18 @@ braid_status braid_link_send(braid_link *link, const braid_message *message, bra
     return post(link, made, error);
 }
 
+braid_status braid_link_send_done(braid_link *link, uint64_t id, uint64_t number, const braid_error *failure,
+                                  braid_error *error)
+{
+    braid_buffer body = {.memory = link->memory};
+    if (failure)
+        braid_error_pack(&body, failure);
+    const braid_message done = {.kind = BRAID_SAY_DONE, .id = id, .number = number, .body = {body.bytes, body.length}};
+    const braid_status status = body.failed ? braid_fail_memory(error) : braid_link_send(link, &done, error);
+    braid_buffer_fini(&body);
+    return status;
+}
+
 size_t braid_link_backlog(braid_link *link)
 {
     pthread_mutex_lock(&link->sending);
@@ -238,8 +250,7 @@ static braid_status keep_descriptors(braid_link *link, struct msghdr *header, br
     return too_many ? fail_foreign("it sends too many descriptors", error) : BRAID_OK;
 }
 
-// Read until `incoming` holds `wanted` bytes or the time is up. Memory is taken as bytes come, not as they are
-// promised.
+// Read until `incoming` holds `wanted` bytes or the time is up. Memory is taken as bytes come, not as promised.
 static braid_status fill(braid_link *link, size_t wanted, int64_t deadline_ns, braid_error *error)
 {
     while (link->incoming.length < wanted) {
@@ -376,9 +387,4 @@ void braid_link_free(braid_link *link)
 int braid_link_socket(const braid_link *link)
 {
     return link->socket;
-}
-
-braid_memory *braid_link_memory(const braid_link *link)
-{
-    return link->memory;
 }

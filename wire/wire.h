@@ -18,10 +18,9 @@ enum {
 /// Before it acts on a request, the server takes all that the client's writers have published. It keeps their order by
 /// marks: a client that turns from one writer to another first puts the next number of the connection on its ring.
 typedef enum {
-    /// `text`: statements. `folder`: absolute, for their relative paths. Parts: HEADING and then ROWS for each
-    /// statement
-    /// that gives rows, and NOTICE. With BRAID_ALLOWS_LIVE a bare SELECT of a live stream is not refused but answered
-    /// with OPENED, as a subscription, and the statements go on.
+    /// `text`: statements. `folder`: absolute, for their relative paths. Parts: NOTICE, and HEADING and then ROWS for
+    /// each statement that gives rows. With BRAID_ALLOWS_LIVE a bare SELECT of a live stream is not refused but
+    /// answered with OPENED, as a subscription, and the statements go on.
     BRAID_ASK_EXEC = 1,
     /// `text`: a query or update. `name`: the format of the answer, as --format spells it. `folder`: as above. `body`:
     /// empty, or the `dataset` of braid_sparql_options. Parts: TEXT, NOTICE.
@@ -134,7 +133,6 @@ typedef struct braid_link braid_link;
 braid_status braid_link_new(braid_memory *memory, int socket, braid_link **out, braid_error *error);
 void braid_link_free(braid_link *link); ///< Accepts NULL.
 int braid_link_socket(const braid_link *link);
-braid_memory *braid_link_memory(const braid_link *link);
 
 /// Wait for the other side's greeting, and fail as braid_link_receive() does, which otherwise sees to it.
 braid_status braid_link_greet(braid_link *link, int timeout_ms, braid_error *error);
@@ -143,14 +141,9 @@ braid_status braid_link_greet(braid_link *link, int timeout_ms, braid_error *err
 /// gone. BRAID_ERR_LIMIT: the message is too large.
 braid_status braid_link_send(braid_link *link, const braid_message *message, braid_error *error);
 
-/// Shorthands for parts of an answer. `failure` is NULL for success.
+/// End an answer. `failure` is NULL for success.
 braid_status braid_link_send_done(braid_link *link, uint64_t id, uint64_t number, const braid_error *failure,
                                   braid_error *error);
-braid_status braid_link_send_heading(braid_link *link, uint64_t id, const braid_heading *heading, braid_error *error);
-braid_status braid_link_send_rows(braid_link *link, uint64_t id, braid_schema schema, const braid_batch *batch,
-                                  braid_error *error);
-braid_status braid_link_send_opened(braid_link *link, uint64_t id, uint64_t channel, const braid_heading *heading,
-                                    braid_ring_handles ring, braid_error *error);
 
 /// How many bytes are kept. While there are some, poll for POLLOUT and call braid_link_drain().
 size_t braid_link_backlog(braid_link *link);

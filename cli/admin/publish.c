@@ -121,7 +121,7 @@ static braid_status suit_request(publisher *self, const char *path, braid_read_r
     braid_arena *arena = &self->visit.arguments->arena;
     self->request.path = path;
     *out = self->request;
-    if (braid_read_request_check(out, arena->memory, error) == BRAID_OK)
+    if (braid_read_request_check(out, error) == BRAID_OK)
         return BRAID_OK;
     braid_declared_column *by_name = braid_arena_copy(arena, out->columns, out->column_count * sizeof *by_name);
     for (size_t i = 0; by_name && i < out->column_count; i++)

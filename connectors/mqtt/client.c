@@ -123,9 +123,9 @@ static void on_log(BRAID_UNUSED struct mosquitto *library, void *client, int lev
 }
 
 // OpenSSL would otherwise ask for one on the terminal.
-static int
-give_no_passphrase(BRAID_UNUSED char *out, BRAID_UNUSED int size, BRAID_UNUSED int flag,
-                   BRAID_UNUSED void *user) // NOLINT(readability-non-const-parameter): the library's signature.
+// NOLINTNEXTLINE(readability-non-const-parameter): the library's signature.
+static int give_no_passphrase(BRAID_UNUSED char *out, BRAID_UNUSED int size, BRAID_UNUSED int flag,
+                              BRAID_UNUSED void *user)
 {
     return 0;
 }
@@ -138,7 +138,7 @@ braid_status braid_mqtt_init(braid_mqtt *self, const braid_connector_request *re
     char own_id[32];
     *self = (braid_mqtt){request,
                          .qos = options[BRAID_MQTT_QOS][0] - '0',
-                         .flag = options[BRAID_MQTT_FLAG][0] == 't',
+                         .uses_retained = options[BRAID_MQTT_RETAIN][0] == 't',
                          .is_version_5 = options[BRAID_MQTT_VERSION][0] == '5',
                          .is_secure = is_secure(request),
                          .answer = -1};

@@ -7,28 +7,32 @@
 #include <mosquitto.h>
 #include <mqtt_protocol.h>
 
-/// The options of sources and sinks. Each has one more, a flag.
+/// The options of sources and sinks. The last has a different key in each.
 enum {
     BRAID_MQTT_TOPIC = BRAID_NET_OPTION_COUNT,
     BRAID_MQTT_QOS,
     BRAID_MQTT_VERSION,
     BRAID_MQTT_CLIENT_ID,
-    BRAID_MQTT_FLAG
+    BRAID_MQTT_RETAIN
 };
 
-#define BRAID_MQTT_OPTIONS(topic_flags, flag)                                                                      \
-    BRAID_NET_OPTIONS, {.key = "topic", .flags = BRAID_OPTION_REQUIRED | (topic_flags)}, {"qos", "1", "0|1|2", 0}, \
-        {"version", "3.1.1", "3.1.1|5", 0}, {.key = "client_id"},                                                  \
-    {                                                                                                              \
-        flag, "false", "true|false", 0                                                                             \
-    }
+// clang-format off
+#define BRAID_MQTT_OPTIONS(topic_flags, retain_key)                   \
+    BRAID_NET_OPTIONS,                                                \
+    {.key = "topic", .flags = BRAID_OPTION_REQUIRED | (topic_flags)}, \
+    {"qos", "1", "0|1|2", 0},                                         \
+    {"version", "3.1.1", "3.1.1|5", 0},                               \
+    {.key = "client_id"},                                             \
+    {retain_key, "false", "true|false", 0}
+// clang-format on
 
 /// It starts the struct of a source or sink, which the library's callbacks get.
 typedef struct {
     const braid_connector_request *request;
     struct mosquitto *library;
     int qos;
-    bool flag, is_version_5, is_secure;
+    bool uses_retained; ///< A source takes retained messages, and a sink sends them.
+    bool is_version_5, is_secure;
     int answer;       ///< To CONNECT; -1 until it has come.
     uint64_t events;  ///< Each callback counts itself here.
     bool has_more;    ///< Reading stopped before all had been read.

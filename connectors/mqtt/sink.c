@@ -47,7 +47,7 @@ static braid_status publish(publisher *self, const braid_outgoing *row, braid_er
     const size_t at = self->published++;
     self->answers[at] = UNANSWERED;
     const int outcome = mosquitto_publish(client->library, &self->ids[at], row->address.bytes, (int)row->payload.length,
-                                          row->payload.bytes, client->qos, client->flag);
+                                          row->payload.bytes, client->qos, client->uses_retained);
     const bool is_too_large = outcome == MOSQ_ERR_OVERSIZE_PACKET || outcome == MOSQ_ERR_PAYLOAD_SIZE;
     if (!is_too_large && outcome != MOSQ_ERR_INVAL && outcome != MOSQ_ERR_MALFORMED_UTF8)
         return braid_mqtt_judge(client, outcome, error);

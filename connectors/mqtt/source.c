@@ -106,7 +106,7 @@ static braid_status subscribe(subscription *self, const braid_connector_request 
 {
     braid_mqtt *client = &self->client;
     BRAID_TRY(braid_mqtt_init(client, request, error));
-    self->takes_retained = client->flag && is_first;
+    self->takes_retained = client->uses_retained && is_first;
     mosquitto_message_callback_set(client->library, on_message);
     mosquitto_subscribe_callback_set(client->library, on_subscribe);
     BRAID_TRY(braid_mqtt_connect(client, error));

@@ -2,9 +2,9 @@
 /// and the watch, makes them again, and sends; the library's threads bring in what arrives.
 #pragma once
 
+#include "bus_queue.h"
 #include "client.h"
 
-#include <braid/bus_module.h>
 #include <pthread.h>
 
 #define BRAID_NATS_BUCKET "braid"
@@ -12,18 +12,6 @@
 #define BRAID_NATS_NODES "braid.node."
 
 enum { BRAID_NATS_NAME_BYTES = 256 };
-
-/// Events on their way between threads. Writers add to `filling` under the lock; the one reader swaps it for `draining`
-/// under the lock, and reads that without.
-typedef struct {
-    braid_buffer filling, draining;
-    size_t taken;
-} braid_nats_queue;
-
-/// False, and nothing is added, if the queue is full or memory ran out.
-bool braid_nats_queue_add(braid_nats_queue *queue, const braid_bus_event *event);
-void braid_nats_queue_turn(braid_nats_queue *queue);
-bool braid_nats_queue_take(braid_nats_queue *queue, braid_bus_event *event);
 
 typedef struct {
     natsSubscription *subscription; ///< NULL while there is no watch. What another one brings is stale.
@@ -66,6 +54,8 @@ void braid_nats_bus_blame(braid_nats_bus *self, const braid_error *fault);
 
 /// End the watch, if there is one. The keeper starts another.
 void braid_nats_watch_interrupt(braid_nats_bus *self);
+
+/// End the watch if the server has been silent for too long.
 void braid_nats_watch_check(braid_nats_bus *self);
 
 // These are the keeper's.

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 enum { LOOK_MS = 100, RETRY_MS = 150, RETRY_REFUSED_MS = 1000, LAST_FLUSH_MS = 1000, HEADER_BYTES = 1024 };
-enum { PENDING_MESSAGES = 1 << 20, PENDING_BYTES = 64 << 20 };
 
 static struct timespec after_ms(int64_t ms)
 {
@@ -42,7 +41,7 @@ braid_status braid_nats_bus_subscribe(braid_nats_bus *self, const char *subject,
     if (outcome != NATS_OK)
         count_subscription(self, false);
     BRAID_TRY(braid_nats_judge(outcome, error));
-    return braid_nats_judge(natsSubscription_SetPendingLimits(*out, PENDING_MESSAGES, PENDING_BYTES), error);
+    return braid_nats_limit_pending(*out, error);
 }
 
 static void on_message(BRAID_UNUSED natsConnection *connection, BRAID_UNUSED natsSubscription *subscription,
@@ -82,9 +81,8 @@ static void disconnect(braid_nats_bus *self, const braid_error *cause)
     braid_nats_watch_interrupt(self);
     braid_nats_bus_blame(self, cause);
     self->is_connected = false;
-    self->writes.filling.length = self->sends.filling.length = 0;
-    self->writes.taken = self->writes.draining.length;
-    self->sends.taken = self->sends.draining.length;
+    braid_nats_queue_clear(&self->writes);
+    braid_nats_queue_clear(&self->sends);
     pthread_mutex_unlock(&self->lock);
     natsConnection_Close(self->connection);
     braid_nats_watch_end(self);

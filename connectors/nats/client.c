@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { PING_MS = 15 * 1000 };
+enum { PING_MS = 15 * 1000, PENDING_MESSAGES = 1 << 20, PENDING_BYTES = 64 << 20 };
 
 bool braid_nats_is_subject(const char *subject, bool has_wildcards)
 {
@@ -62,6 +62,11 @@ braid_status braid_nats_confirm(natsConnection *connection, braid_error *error)
     if (outcome == NATS_OK && natsConnection_GetLastError(connection, &complaint) == NATS_NOT_PERMITTED)
         return braid_fail(error, BRAID_ERR_INVALID, "the server refused: %s", complaint);
     return braid_nats_judge(outcome, error);
+}
+
+braid_status braid_nats_limit_pending(natsSubscription *subscription, braid_error *error)
+{
+    return braid_nats_judge(natsSubscription_SetPendingLimits(subscription, PENDING_MESSAGES, PENDING_BYTES), error);
 }
 
 // The library's own handler prints.

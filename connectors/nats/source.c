@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 enum { JETSTREAM = BRAID_NATS_OPTION_COUNT };
-enum { WAIT_MS = 100, MESSAGES_PER_READ = 256, PENDING_MESSAGES = 1 << 20, PENDING_BYTES = 64 << 20 };
+enum { WAIT_MS = 100, MESSAGES_PER_READ = 256 };
 
 // A stream that has been made anew counts from 1 again.
 typedef struct {
@@ -111,15 +111,17 @@ static braid_status consume(subscriber *self, braid_error *error)
                             error);
 }
 
+static braid_status listen_live(subscriber *self, braid_error *error)
+{
+    const natsStatus outcome = natsConnection_SubscribeSync(&self->subscription, self->connection, subject_of(self));
+    return braid_nats_judge(outcome, error);
+}
+
 static braid_status subscribe(subscriber *self, braid_error *error)
 {
     BRAID_TRY(braid_nats_connect(self->request, false, &self->connection, error));
-    BRAID_TRY(replays(self->request)
-                  ? consume(self, error)
-                  : braid_nats_judge(
-                        natsConnection_SubscribeSync(&self->subscription, self->connection, subject_of(self)), error));
-    BRAID_TRY(braid_nats_judge(natsSubscription_SetPendingLimits(self->subscription, PENDING_MESSAGES, PENDING_BYTES),
-                               error));
+    BRAID_TRY(replays(self->request) ? consume(self, error) : listen_live(self, error));
+    BRAID_TRY(braid_nats_limit_pending(self->subscription, error));
     return braid_nats_confirm(self->connection, error);
 }
 
@@ -179,8 +181,8 @@ static void note_drops(subscriber *self)
     natsSubscription_GetDropped(self->subscription, &dropped);
     if (dropped > self->dropped)
         (void)snprintf(self->loss, sizeof self->loss,
-                       "%" PRId64
-                       " messages were lost, since the queries had fallen behind; jetstream = true loses none",
+                       "%" PRId64 " messages were lost, since the queries had fallen behind; "
+                       "jetstream = true loses none",
                        dropped - self->dropped);
     self->dropped = dropped;
 }

@@ -8,12 +8,14 @@
 /// The first options of each such source and sink.
 enum { BRAID_NET_USERNAME, BRAID_NET_PASSWORD, BRAID_NET_CA, BRAID_NET_CERT, BRAID_NET_KEY, BRAID_NET_OPTION_COUNT };
 
-#define BRAID_NET_OPTIONS                                                                     \
-    {.key = "username"}, {.key = "password"}, {.key = "ca_file", .flags = BRAID_OPTION_PATH}, \
-        {.key = "cert_file", .flags = BRAID_OPTION_PATH},                                     \
-    {                                                                                         \
-        .key = "key_file", .flags = BRAID_OPTION_PATH                                         \
-    }
+// clang-format off
+#define BRAID_NET_OPTIONS                              \
+    {.key = "username"},                               \
+    {.key = "password"},                               \
+    {.key = "ca_file", .flags = BRAID_OPTION_PATH},    \
+    {.key = "cert_file", .flags = BRAID_OPTION_PATH},  \
+    {.key = "key_file", .flags = BRAID_OPTION_PATH}
+// clang-format on
 
 typedef struct {
     char host[256]; ///< Without the brackets of an IPv6 address.

@@ -85,6 +85,13 @@ static braid_status await_result(braid_postgres *server, PGresult **out, braid_e
     return BRAID_OK;
 }
 
+bool braid_postgres_is_of_class(const char *state, const char *const *classes)
+{
+    while (*classes && strncmp(state, *classes, 2) != 0)
+        classes++;
+    return *classes;
+}
+
 // These classes of SQLSTATE are about the server and not the statement: connections, deadlocks, resources and shutdown.
 static braid_status judge(braid_postgres *server, const PGresult *result, braid_error *error)
 {
@@ -94,7 +101,7 @@ static braid_status judge(braid_postgres *server, const PGresult *result, braid_
     const char *cause = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (!state || !cause)
         return lose(server, PQerrorMessage(server->connection), error);
-    if (!strncmp(state, "08", 2) || !strncmp(state, "40", 2) || !strncmp(state, "53", 2) || !strncmp(state, "57", 2))
+    if (braid_postgres_is_of_class(state, (const char *[]){"08", "40", "53", "57", NULL}))
         return lose(server, cause, error);
     (void)snprintf(server->refusal, sizeof server->refusal, "%s", state);
     return braid_fail(error, BRAID_ERR_DATA, "PostgreSQL refused: %.*s", first_line(cause), cause);
@@ -130,7 +137,7 @@ static braid_status ask_once(braid_postgres *server, const char *sql, const char
 braid_status braid_postgres_ask(braid_postgres *server, const char *sql, const char *const *parameters, int count,
                                 PGresult **out, braid_error *error)
 {
-    const bool may_be_stale = server->connection && !server->in_transaction;
+    const bool may_be_stale = server->connection && !server->needs_session;
     const braid_status status = ask_once(server, sql, parameters, count, out, error);
     return status == BRAID_ERR_STATE && may_be_stale ? ask_once(server, sql, parameters, count, out, error) : status;
 }
@@ -156,7 +163,6 @@ braid_value braid_postgres_bytes(const PGresult *result, int row, int column)
     return braid_bytes(PQgetvalue(result, row, column), (size_t)PQgetlength(result, row, column));
 }
 
-// NULL is zero.
 int64_t braid_postgres_bigint(const PGresult *result, int row, int column)
 {
     const braid_value cell = braid_postgres_bytes(result, row, column);

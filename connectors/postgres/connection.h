@@ -14,7 +14,7 @@ typedef struct {
     int timeout_ms; ///< A server that is silent for this long is taken to be gone.
     PGconn *connection;
     bool has_connected;
-    bool in_transaction;        ///< Set by the caller: a statement is then not repeated on a new connection.
+    bool needs_session;         ///< It holds a transaction or settings, so nothing is repeated on a new connection.
     const int *stop_descriptor; ///< May be NULL. While it is readable, no answer is waited for.
     char refusal[6];            ///< The SQLSTATE of the last statement that was refused.
 } braid_postgres;
@@ -29,11 +29,14 @@ braid_status braid_postgres_check_url(const char *url, braid_error *error);
 braid_status braid_postgres_ask(braid_postgres *server, const char *sql, const char *const *parameters, int count,
                                 PGresult **out, braid_error *error);
 
+/// Whether an SQLSTATE starts with one of the `classes`, which end with NULL.
+bool braid_postgres_is_of_class(const char *state, const char *const *classes);
+
 /// Send part of a COPY FROM STDIN that has been asked for; and end it.
 braid_status braid_postgres_copy(braid_postgres *server, const char *bytes, size_t length, braid_error *error);
 braid_status braid_postgres_end_copy(braid_postgres *server, braid_error *error);
 
-/// Cells of a binary result.
+/// Cells of a binary result. As a number, NULL is zero.
 braid_value braid_postgres_bytes(const PGresult *result, int row, int column);
 int64_t braid_postgres_bigint(const PGresult *result, int row, int column);
 double braid_postgres_double(const PGresult *result, int row, int column);

@@ -1,10 +1,10 @@
-#include "rows.h"
+#include "link.h"
 
 enum { SILENCE_MS = 60 * 1000 };
 
-braid_status
-braid_postgres_link_check(const braid_connector_request *request, BRAID_UNUSED size_t *option,
-                          braid_error *error) // NOLINT(readability-non-const-parameter): the ABI's signature.
+// NOLINTNEXTLINE(readability-non-const-parameter): the ABI's signature.
+braid_status braid_postgres_link_check(const braid_connector_request *request, BRAID_UNUSED size_t *option,
+                                       braid_error *error)
 {
     return braid_postgres_check_url(request->url, error);
 }
@@ -69,8 +69,8 @@ braid_status braid_postgres_link_open(const braid_connector_request *request, si
     self->request = request;
     self->memory.allocator = request->allocator;
     self->arena.memory = &self->memory;
-    self->server = (braid_postgres){request->url, SILENCE_MS, .in_transaction = true,
-                                    .stop_descriptor = &request->stop_descriptor};
+    self->server =
+        (braid_postgres){request->url, SILENCE_MS, .needs_session = true, .stop_descriptor = &request->stop_descriptor};
     const braid_status status = prepare(self, error);
     if (status != BRAID_OK)
         braid_postgres_link_close(self, size);

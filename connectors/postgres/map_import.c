@@ -30,7 +30,7 @@ static braid_status begin(braid_postgres_map *map, braid_error *error)
     static const char header[19] = "PGCOPY\n\377\r\n";
     BRAID_TRY(check_replaceable(map, error));
     BRAID_TRY(run(map, "BEGIN", error));
-    map->server.in_transaction = true;
+    map->server.needs_session = true;
     map->draft =
         braid_arena_print(&map->arena, "%s.braid_map_%d", map->table.schema, PQbackendPID(map->server.connection));
     if (!map->draft)

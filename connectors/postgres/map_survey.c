@@ -64,8 +64,8 @@ static braid_status check_table(const braid_postgres_map *map, braid_error *erro
 
 static braid_status find_columns(survey *work, braid_error *error)
 {
-    static const char *const integers[] = {"int8", "int4", "int2", NULL}, *const shapes[] = {"geometry", "geography",
-                                                                                             NULL};
+    static const char *const integers[] = {"int8", "int4", "int2", NULL};
+    static const char *const shapes[] = {"geometry", "geography", NULL};
     braid_postgres_map *map = work->map;
     const braid_map_request *request = map->request;
     BRAID_TRY(braid_postgres_list_columns(&map->server, &map->table, &map->arena, &work->columns, error));

@@ -1,6 +1,6 @@
 // What the module offers for postgresql:// URLs.
+#include "link.h"
 #include "map.h"
-#include "rows.h"
 
 static const char *const schemes[] = {"postgresql", "postgres", NULL};
 static const braid_connector connector = {.size = sizeof connector,

@@ -1,5 +1,5 @@
 // Writing rows in batches, each one statement. A batch that is refused for its data is halved until one row is left.
-#include "rows.h"
+#include "link.h"
 
 enum { KEY = BRAID_POSTGRES_TABLE + 1 };
 enum { MOST_PARAMETERS = 30000, MOST_ROWS = 1000 };
@@ -203,11 +203,7 @@ static bool has_zero_byte(const writer *self, const braid_value *row)
 // These classes of SQLSTATE are about rows: a key that came twice, bad data, constraints, checks, limits and triggers.
 static bool is_about_rows(const char *state)
 {
-    static const char *const classes[] = {"21", "22", "23", "44", "54", "P0"};
-    for (size_t i = 0; i < BRAID_COUNT(classes); i++)
-        if (strncmp(state, classes[i], 2) == 0)
-            return true;
-    return false;
+    return braid_postgres_is_of_class(state, (const char *[]){"21", "22", "23", "44", "54", "P0", NULL});
 }
 
 static braid_status write_sink(void *sink, const braid_outgoing *rows, size_t count, size_t *taken, braid_error *error)

@@ -1,5 +1,5 @@
 // Reading a table through a cursor, which shows it as it was at one moment.
-#include "rows.h"
+#include "link.h"
 
 static const braid_connector_option options[] = {{.key = "table", .flags = BRAID_OPTION_REQUIRED}, {0}};
 

@@ -154,7 +154,7 @@ static braid_conversion convert_time(const braid_read_options *options, const br
     const braid_instants instants = braid_zone_to_utc(options->zone, time.us);
     out->integer = instants.earlier_us;
     out->length = instants.count == 2 ? BRAID_TIME_OCCURS_TWICE : 0;
-    if (out->integer < BRAID_FIRST_TIME_US || out->integer > BRAID_LAST_TIME_US)
+    if (!braid_time_is_in_range(out->integer))
         return BRAID_NOT_OF_TYPE;
     return instants.count ? BRAID_CONVERTED : BRAID_SKIPPED_TIME;
 }

@@ -3,7 +3,7 @@
 
 enum { LARGE_TEXT_BYTES = 1 << 20 };
 
-braid_chunk *braid_chunk_make(const braid_layout *layout, size_t usual_bytes)
+braid_chunk *braid_layout_new_chunk(const braid_layout *layout, size_t usual_bytes)
 {
     braid_memory *memory = layout->arena.memory;
     braid_chunk *chunk = braid_allocate_lines(memory, sizeof *chunk);

@@ -66,7 +66,8 @@ struct braid_chunk {
     braid_column *columns;
 };
 
-braid_chunk *braid_chunk_make(const braid_layout *layout, size_t usual_bytes);
+/// NULL if memory ran out. `usual_bytes` is how much text it is to be given at a time.
+braid_chunk *braid_layout_new_chunk(const braid_layout *layout, size_t usual_bytes);
 
 /// Make sure that a buffer can hold `length` bytes and their padding. False if memory ran out.
 bool braid_text_reserve(braid_buffer *text, size_t length);

@@ -1,5 +1,4 @@
-/// Telling titles, header and rows apart in a sample, and which delimiter makes the most sense of it.
-#include "csv.h"
+#include "csv_table.h"
 
 static bool is_comment(const braid_csv_row *row)
 {
@@ -185,19 +184,19 @@ static void find_header(braid_csv_table *table, const braid_read_options *option
         table->header = guess_header(table);
     else if (!table->named && is_all_words(&table->rows[0]))
         table->header = 0;
-    if (table->header == table->count && !options->has_skip)
+    if (!braid_csv_table_has_header(table) && !options->has_skip)
         table->first_row = first_row_without_header(table);
-    if (table->header == table->count && options->header == BRAID_HEADER_PRESENT)
+    if (!braid_csv_table_has_header(table) && options->header == BRAID_HEADER_PRESENT)
         table->header =
             BRAID_MIN(BRAID_MAX(table->first_row, options->has_skip ? 0 : first_full_row(table)), table->count - 1);
-    if (table->header < table->count)
+    if (braid_csv_table_has_header(table))
         table->first_row = table->header + 1;
 }
 
 /// A single column can look like a table under a title: of sentences with commas, or of numbers with decimal commas.
 static bool is_plausible(const braid_csv_table *table)
 {
-    const bool has_header = table->header < table->count;
+    const bool has_header = braid_csv_table_has_header(table);
     const size_t top = has_header ? table->header : table->first_row;
     size_t titles = 0;
     bool has_data = false;
@@ -272,7 +271,7 @@ bool braid_csv_table_header_fits_rows(const braid_csv_table *table)
 /// How well the header and the rows agree in width.
 static size_t evenness(const braid_csv_table *table)
 {
-    const bool is_header_odd = table->header < table->count && table->rows[table->header].width != table->width;
+    const bool is_header_odd = braid_csv_table_has_header(table) && table->rows[table->header].width != table->width;
     return 2 * table->agreeing + !is_header_odd;
 }
 
@@ -283,7 +282,7 @@ static bool spaces_explain_more(const braid_csv_table *spaces, const braid_csv_t
     const bool has_even_header = spaces->header == 0 && spaces->rows[0].width == spaces->width;
     const bool is_header_a_row = other->header < spaces->count && spaces->rows[other->header].has_data;
     return has_even_header && spaces->width > 2 && spaces->agreeing > other->agreeing &&
-           (other->header == other->count || is_header_a_row);
+           (!braid_csv_table_has_header(other) || is_header_a_row);
 }
 
 bool braid_csv_table_beats(const braid_csv_table *a, const braid_csv_table *b)
@@ -291,7 +290,8 @@ bool braid_csv_table_beats(const braid_csv_table *a, const braid_csv_table *b)
     if (a->named != b->named)
         return a->named > b->named;
     // Lines that are each one time have a space between its date and its clock.
-    if (a->delimiter == ' ' && a->header == a->count && b->width == 1 && b->count && b->rows[b->count - 1].has_time)
+    if (a->delimiter == ' ' && !braid_csv_table_has_header(a) && b->width == 1 && b->count &&
+        b->rows[b->count - 1].has_time)
         return false;
     if (a->is_plausible != b->is_plausible)
         return a->is_plausible;

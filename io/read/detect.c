@@ -62,8 +62,7 @@ static braid_status check_format(const braid_read_request *request, braid_read_f
     return format == BRAID_READ_RAW ? braid_raw_check_columns(request, error) : BRAID_OK;
 }
 
-braid_status braid_read_request_check(const braid_read_request *request, BRAID_UNUSED braid_memory *memory,
-                                      braid_error *error)
+braid_status braid_read_request_check(const braid_read_request *request, braid_error *error)
 {
     return check_format(request, stated_format(request), error);
 }

@@ -5,12 +5,12 @@ enum { WINDOW_BYTES = 1024, LEAST_READ_BYTES = 16, STEP_BYTES = 64 << 10 };
 void braid_feed_init(braid_feed *feed, braid_file file, const char *encoding, braid_memory *memory)
 {
     *feed = (braid_feed){.pending.memory = memory};
-    braid_source_init(&feed->source, file, encoding, memory);
+    braid_text_source_init(&feed->source, file, encoding, memory);
 }
 
 void braid_feed_fini(braid_feed *feed)
 {
-    braid_source_fini(&feed->source);
+    braid_text_source_fini(&feed->source);
     braid_buffer_fini(&feed->pending);
 }
 
@@ -23,7 +23,7 @@ braid_status braid_feed_fill(braid_feed *feed, size_t length, braid_error *error
         return braid_fail_memory(error);
     for (feed->is_dry = false; !feed->is_dry && pending->length < length;) {
         const size_t before = pending->length;
-        BRAID_TRY(braid_source_read(&feed->source, pending, BRAID_MAX(length - before, LEAST_READ_BYTES), error));
+        BRAID_TRY(braid_text_source_read(&feed->source, pending, BRAID_MAX(length - before, LEAST_READ_BYTES), error));
         feed->is_dry = pending->length == before;
     }
     return BRAID_OK;
@@ -44,7 +44,7 @@ void braid_feed_drop(braid_feed *feed, size_t length)
 
 void braid_feed_begin(braid_feed *feed)
 {
-    braid_source *source = &feed->source;
+    braid_text_source *source = &feed->source;
     braid_file *file = &source->file;
     // Files under /proc are regular, but their size says nothing.
     feed->is_direct = file->is_regular && !file->follow && !source->is_gzip && !source->converts && !feed->is_dry &&
@@ -58,7 +58,7 @@ void braid_feed_begin(braid_feed *feed)
 }
 
 /// Whether the next text is simply the file's next bytes.
-static bool is_plain(const braid_source *source)
+static bool is_plain(const braid_text_source *source)
 {
     return !source->is_gzip && !source->converts && !source->packed.length && !source->encoded.length;
 }
@@ -160,7 +160,7 @@ braid_status braid_feed_rotate(braid_feed *feed, braid_error *error)
 {
     feed->dropped_bytes = 0;
     feed->is_dry = feed->has_ended = feed->follows_carriage_return = false;
-    return braid_source_rotate(&feed->source, error);
+    return braid_text_source_rotate(&feed->source, error);
 }
 
 braid_status braid_feed_twin(const braid_feed *feed, braid_feed *twin, braid_error *error)

@@ -5,7 +5,7 @@
 #include "source.h"
 
 typedef struct {
-    braid_source source;
+    braid_text_source source;
     braid_buffer pending;   ///< Text that has been read and not yet cut.
     uint64_t dropped_bytes; ///< The text before the rows.
     bool is_dry;            ///< The last read gave nothing, for the reason in the file's `flow`.

@@ -56,10 +56,17 @@ static const char *rough_end(const char *start, const char *end)
         if (c == '"' && (at = end_of_string(at, end)) == end)
             break;
         starts_line = braid_is_line_end(c) || (starts_line && braid_is_blank(c));
-        if (!braid_is_line_end(c) && !braid_is_blank(c))
+        if (!braid_is_white(c))
             previous = c;
     }
     return NULL;
+}
+
+static const char *skip_white_backwards(const char *text, const char *at)
+{
+    while (at > text && braid_is_white(at[-1]))
+        at--;
+    return at;
 }
 
 static braid_split fail_document(braid_record *record, const char *fault)
@@ -68,9 +75,8 @@ static braid_split fail_document(braid_record *record, const char *fault)
     record->may_span_lines = true;
     if (!stop && !record->is_final)
         return BRAID_SPLIT_UNFINISHED;
-    record->next = record->stop = stop ? stop : record->end;
-    while (braid_is_blank(record->stop[-1]) || braid_is_line_end(record->stop[-1]))
-        record->stop--;
+    record->next = stop ? stop : record->end;
+    record->stop = skip_white_backwards(record->start, record->next);
     record->is_bad_json = true;
     return braid_record_fail(record, fault);
 }
@@ -176,13 +182,6 @@ static braid_split split(const braid_layout *layout, braid_record *record)
     if (record->state == BRAID_AFTER_ELEMENT)
         return fail_array(record, 0, BRAID_AFTER_COMMA, "a comma is missing in the JSON array");
     return split_element(layout, record);
-}
-
-static const char *skip_white_backwards(const char *text, const char *at)
-{
-    while (at > text && (braid_is_blank(at[-1]) || braid_is_line_end(at[-1])))
-        at--;
-    return at;
 }
 
 /// Where lines do not tell records apart, one that opens as the first did is taken for a record's start.

@@ -21,8 +21,7 @@ typedef struct {
     size_t length;
     uint64_t last_word, last_mask; ///< What follows the whole words of the text before it: one to eight bytes.
     uint32_t slot;                 ///< Of the value. That of the record itself, 0, if no column reads it.
-    uint32_t
-        overshoot; ///< How far the first mark after the value is from its end; NO_MARK if another value comes first.
+    uint32_t overshoot; ///< From the end of the value to the next mark; NO_MARK if another value comes first.
 } step;
 
 struct braid_json_shape {
@@ -36,6 +35,8 @@ struct braid_json_shape {
     uint32_t absent[MOST_STEPS]; ///< The slots that have no value in the shape.
     char text[MOST_TEXT_BYTES + sizeof(uint64_t)];
 };
+
+// ---- Learning a shape
 
 typedef struct {
     const braid_layout *layout;
@@ -133,6 +134,8 @@ void braid_json_learn(braid_chunk *chunk, const braid_record *record)
     note_absent_columns(chunk->layout, record, shape);
 }
 
+// ---- Following it
+
 /// The padding after the text matches nothing, so no load goes far past its end.
 BRAID_INLINE bool matches(const step *s, const char *text)
 {
@@ -220,7 +223,7 @@ BRAID_VECTOR_CLONES static size_t find_records(const braid_chunk *chunk, size_t 
     return most;
 }
 
-// Key by key. Each function returns where its part of the text ends, or 0 to leave the line to the general parser.
+// ---- Key by key. Each function returns where its part of the text ends, or 0 to leave the line to the general parser.
 
 BRAID_INLINE size_t skip_spaces(const char *text, size_t at)
 {

@@ -55,6 +55,7 @@ braid_status braid_layout_add_column(braid_layout *layout, braid_value name, bra
                                       .slot = (uint32_t)slot,
                                       .store = (uint32_t)layout->store_count++,
                                       .is_parsed = true,
+                                      .is_wanted = true,
                                       .decimal = layout->options->decimal,
                                       .date_order = layout->options->date_order};
     if (!column.name || !braid_array_push(layout->arena.memory, &layout->columns, column))

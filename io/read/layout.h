@@ -108,6 +108,7 @@ typedef struct {
 } braid_format_reader;
 
 extern const braid_format_reader braid_csv_reader, braid_json_reader, braid_nmea_reader, braid_raw_reader;
+extern const braid_format_reader braid_raw_message_reader; ///< Takes over from the raw reader once that has settled.
 
 #define BRAID_NO_COLUMN UINT32_MAX
 

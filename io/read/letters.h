@@ -13,6 +13,11 @@ static inline bool braid_is_line_end(char c)
     return c == '\n' || c == '\r';
 }
 
+static inline bool braid_is_white(char c)
+{
+    return braid_is_blank(c) || braid_is_line_end(c);
+}
+
 static inline const char *braid_skip_blanks(const char *at, const char *end)
 {
     while (at < end && braid_is_blank(*at))
@@ -22,7 +27,7 @@ static inline const char *braid_skip_blanks(const char *at, const char *end)
 
 static inline const char *braid_skip_white(const char *at, const char *end)
 {
-    while (at < end && (braid_is_blank(*at) || braid_is_line_end(*at)))
+    while (at < end && braid_is_white(*at))
         at++;
     return at;
 }

@@ -141,6 +141,16 @@ braid_status braid_notice_idle_time_unit(braid_layout *layout, braid_error *erro
                 error);
 }
 
+braid_status braid_notice_replaced_file(braid_layout *layout, braid_error *error)
+{
+    return keep(layout,
+                braid_arena_print(&layout->arena,
+                                  "%s was replaced or cut while nothing followed it; it is read from its start, and "
+                                  "any rows that the old file gained meanwhile are missing",
+                                  layout->name),
+                error);
+}
+
 void braid_notice_stray_field(const braid_layout *layout, braid_value key)
 {
     braid_stray_field *stray = layout->stray;

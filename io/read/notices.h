@@ -16,5 +16,8 @@ braid_status braid_notice_first_row(braid_layout *layout, uint64_t line, bool is
 /// Add a notice if `time_unit` is set and no column can use it. The columns have their final types.
 braid_status braid_notice_idle_time_unit(braid_layout *layout, braid_error *error);
 
+/// Say that a followed file is not the one that was being read before a restart.
+braid_status braid_notice_replaced_file(braid_layout *layout, braid_error *error);
+
 /// For a JSON field that no column takes. Threads: any.
 void braid_notice_stray_field(const braid_layout *layout, braid_value key);

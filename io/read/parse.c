@@ -1,22 +1,8 @@
 /// Turning a chunk's records into rows, good and bad.
-#include "../decoder.h"
+#include "../excerpt.h"
 #include "chunk.h"
 
 enum { BAD_ROWS_AT_ONCE = 256, QUOTED_BYTES = 60 };
-
-braid_value braid_text_excerpt(braid_arena *arena, const char *at, const char *end, size_t most_bytes)
-{
-    const char *last = at + BRAID_MIN((size_t)(end - at), most_bytes);
-    if (braid_utf8_valid(at, (size_t)(last - at)))
-        return braid_bytes(at, (size_t)(last - at));
-    char *text = braid_arena_take(arena, 3 * (size_t)(last - at) + 4);
-    if (!text)
-        return braid_null();
-    size_t length = 0;
-    while (at < last)
-        length += braid_utf8_put(braid_utf8_next(&at, end), text + length);
-    return braid_bytes(text, length);
-}
 
 static const char *describe_cell(braid_chunk *chunk, const braid_file_column *column, braid_value text,
                                  braid_conversion result)

@@ -1,9 +1,6 @@
 #include "place.h"
 
-void braid_reader_take(braid_reader *reader, size_t count)
-{
-    reader->rows_taken += count;
-}
+#include "notices.h"
 
 static void save_words(braid_buffer *out, const uint64_t *words, size_t count)
 {
@@ -69,16 +66,10 @@ void braid_reader_save(const braid_reader *reader, braid_buffer *out)
         save_column(reader, i, out);
 }
 
-bool braid_read_place_is_repeatable(const braid_read_request *request)
-{
-    braid_snapshot in = request->place;
-    return braid_load_word(&in);
-}
-
 static braid_place load_place(braid_snapshot in)
 {
     braid_place place = {0};
-    (void)braid_load_word(&in);
+    (void)braid_load_word(&in); // Whether the file is regular, which the next word implies.
     place.is_in_file = braid_load_word(&in);
     place.has_rotated = braid_load_word(&in);
     place.mark.inode = braid_load_word(&in);
@@ -130,11 +121,7 @@ static braid_status report_change(braid_reader *reader, braid_error *error)
             error, "Put the file back. To read this one from its start, give it another name, or use a new --dir.");
         return BRAID_ERR_DATA;
     }
-    const char *notice = braid_arena_print(&layout->arena,
-                                           "%s was replaced or cut while nothing followed it; it is read from its "
-                                           "start, and any rows that the old file gained meanwhile are missing",
-                                           layout->name);
-    return notice && braid_arena_push(&layout->arena, &layout->notices, notice) ? BRAID_OK : braid_fail_memory(error);
+    return braid_notice_replaced_file(layout, error);
 }
 
 braid_status braid_place_find(braid_reader *reader, braid_place *out, braid_error *error)

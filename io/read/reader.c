@@ -1,5 +1,6 @@
 /// The phases of reading: settling a file on its first text, cutting it, and handing out rows in order.
 #include "notices.h"
+#include "pieces.h"
 #include "place.h"
 #include "survey.h"
 
@@ -25,7 +26,7 @@ static braid_glimpse pending_glimpse(const braid_reader *reader)
                            reader->first_line};
 }
 
-// Settling
+// ---- Settling
 
 /// Read more, leaving out the second half of a line end whose first half has been passed over.
 static braid_status fill_sample(braid_reader *reader, braid_error *error)
@@ -54,7 +55,7 @@ static bool skip_lines(braid_reader *reader)
 static braid_status try_sample(braid_reader *reader, braid_error *error)
 {
     braid_feed *feed = &reader->feed;
-    const braid_source *source = &feed->source;
+    const braid_text_source *source = &feed->source;
     const char *text = feed->pending.bytes;
     braid_sample sample = {.text = text,
                            .end = text + feed->pending.length,
@@ -183,7 +184,7 @@ braid_status braid_reader_open(const braid_read_request *request, braid_memory *
                                braid_error *error)
 {
     *out = NULL;
-    BRAID_TRY(braid_read_request_check(request, memory, error));
+    BRAID_TRY(braid_read_request_check(request, error));
     braid_reader *reader = BRAID_NEW(memory, braid_reader, 1);
     if (!reader)
         return braid_fail_memory(error);
@@ -255,11 +256,11 @@ braid_read_progress braid_reader_progress(const braid_reader *reader)
     return (braid_read_progress){file->offset - file->origin, total};
 }
 
-// Reading
+// ---- Reading
 
 braid_chunk *braid_chunk_new(braid_reader *reader)
 {
-    return braid_chunk_make(&reader->layout, reader->request.chunk_bytes);
+    return braid_layout_new_chunk(&reader->layout, reader->request.chunk_bytes);
 }
 
 braid_status braid_reader_cut(braid_reader *reader, braid_chunk *chunk, braid_cut *out, braid_error *error)
@@ -285,51 +286,14 @@ braid_status braid_reader_cut(braid_reader *reader, braid_chunk *chunk, braid_cu
     return BRAID_OK;
 }
 
-static void give_bad_row(const braid_reader *reader, braid_chunk *chunk, braid_piece *out)
-{
-    const braid_bad_row *row = &chunk->bad_rows.items[chunk->bad_rows_given++];
-    *out = (braid_piece){.kind = BRAID_PIECE_MALFORMED,
-                         .line = reader->seam.line + row->line,
-                         .cause = row->cause,
-                         .raw = row->raw.bytes,
-                         .raw_length = row->raw.length};
-}
-
-static void give_rows(braid_reader *reader, braid_chunk *chunk, size_t count, braid_piece *out)
-{
-    static const braid_value nothing = {.is_null = 1};
-    const braid_layout *layout = &reader->layout;
-    for (size_t i = 0; i < layout->columns.count; i++) {
-        const braid_file_column *column = &layout->columns.items[i];
-        braid_value *values = braid_chunk_values(chunk, column) + chunk->rows_given;
-        chunk->columns[i] = column->is_wanted ? (braid_column){values, 1} : (braid_column){&nothing, 0};
-        if (column->is_wanted && column->type == BRAID_TYPE_TIMESTAMP && layout->options->zone)
-            braid_repeats_resolve(&reader->repeats[i], layout->options->zone, values, count);
-    }
-    *out = (braid_piece){.kind = BRAID_PIECE_ROWS,
-                         .line = reader->seam.line,
-                         .count = count,
-                         .columns = chunk->columns,
-                         .line_offsets = chunk->lines + chunk->rows_given};
-    chunk->rows_given += count;
-}
-
-/// False if all that has been parsed has been given.
 static bool give_piece(braid_reader *reader, braid_chunk *chunk, braid_piece *out)
 {
-    const bool has_bad_row = chunk->bad_rows_given < chunk->bad_rows.count;
-    const size_t last = has_bad_row ? chunk->bad_rows.items[chunk->bad_rows_given].rows_before : chunk->rows;
     const size_t most =
         reader->rows_to_pass ? (size_t)BRAID_MIN(reader->rows_to_pass, BRAID_BATCH_ROWS) : BRAID_BATCH_ROWS;
-    const size_t count = BRAID_MIN(last - chunk->rows_given, most);
-    if (count)
-        give_rows(reader, chunk, count, out);
-    else if (has_bad_row)
-        give_bad_row(reader, chunk, out);
-    return count || has_bad_row;
+    return braid_pieces_give(chunk, reader->seam.line, reader->repeats, most, out);
 }
 
-/// The same, but passing over the rows that were taken before a restart.
+/// It passes over the rows that were taken before a restart. False if all that has been parsed has been given.
 static bool give_new_piece(braid_reader *reader, braid_chunk *chunk, braid_piece *out)
 {
     while (give_piece(reader, chunk, out)) {
@@ -356,9 +320,7 @@ static braid_status resume(braid_reader *reader, braid_chunk *chunk, braid_error
 
 braid_status braid_reader_next(braid_reader *reader, braid_chunk *chunk, braid_piece *out, braid_error *error)
 {
-    if (!chunk->columns)
-        chunk->columns = BRAID_NEW(chunk->text.memory, braid_column, reader->layout.columns.count);
-    if (!chunk->columns)
+    if (!braid_pieces_prepare(chunk))
         return braid_fail_memory(error);
     if (!chunk->is_joined)
         BRAID_TRY(braid_seam_join(&reader->seam, chunk, error));
@@ -376,4 +338,9 @@ braid_status braid_reader_next(braid_reader *reader, braid_chunk *chunk, braid_p
         BRAID_TRY(resume(reader, chunk, error));
     }
     return BRAID_OK;
+}
+
+void braid_reader_take(braid_reader *reader, size_t count)
+{
+    reader->rows_taken += count;
 }

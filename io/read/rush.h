@@ -1,5 +1,4 @@
-/// Taking plain rows many at a time: a format finds their cells, and then each column is converted in a loop of its
-/// own.
+/// Taking plain rows many at a time: a format finds their cells, and then each column is converted in its own loop.
 #pragma once
 
 #include "chunk.h"

@@ -7,14 +7,15 @@
 
 enum { STAGE_BYTES = 16 << 10 };
 
-typedef braid_status stage_reader(braid_source *source, braid_buffer *out, size_t room, braid_error *error);
+typedef braid_status stage_reader(braid_text_source *source, braid_buffer *out, size_t room, braid_error *error);
 
-void braid_source_init(braid_source *source, braid_file file, const char *encoding, braid_memory *memory)
+void braid_text_source_init(braid_text_source *source, braid_file file, const char *encoding, braid_memory *memory)
 {
-    *source = (braid_source){.file = file, .encoding = encoding, .packed.memory = memory, .encoded.memory = memory};
+    *source =
+        (braid_text_source){.file = file, .encoding = encoding, .packed.memory = memory, .encoded.memory = memory};
 }
 
-static void release_stages(braid_source *source)
+static void release_stages(braid_text_source *source)
 {
     if (source->is_gzip)
         inflateEnd(&source->inflater);
@@ -24,26 +25,27 @@ static void release_stages(braid_source *source)
     braid_buffer_fini(&source->encoded);
 }
 
-void braid_source_fini(braid_source *source)
+void braid_text_source_fini(braid_text_source *source)
 {
     release_stages(source);
     braid_file_close(&source->file);
 }
 
-braid_status braid_source_rotate(braid_source *source, braid_error *error)
+braid_status braid_text_source_rotate(braid_text_source *source, braid_error *error)
 {
     release_stages(source);
-    braid_source_init(source, source->file, source->encoding, source->packed.memory);
+    braid_text_source_init(source, source->file, source->encoding, source->packed.memory);
     return braid_file_rotate(&source->file, error);
 }
 
-static bool is_waiting(const braid_source *source)
+static bool is_waiting(const braid_text_source *source)
 {
     return source->file.flow == BRAID_FLOW_WAITING;
 }
 
 /// Add to a stage's input from the stage before it.
-static braid_status top_up(braid_source *source, stage_reader *read, braid_buffer *held, bool *grew, braid_error *error)
+static braid_status top_up(braid_text_source *source, stage_reader *read, braid_buffer *held, bool *grew,
+                           braid_error *error)
 {
     const size_t before = held->length;
     if (!braid_buffer_room(held, STAGE_BYTES))
@@ -54,7 +56,7 @@ static braid_status top_up(braid_source *source, stage_reader *read, braid_buffe
 }
 
 /// A stage with nothing to do hands on what it held while deciding that, and then steps aside.
-static braid_status pass_on(braid_source *source, stage_reader *read, braid_buffer *held, braid_buffer *out,
+static braid_status pass_on(braid_text_source *source, stage_reader *read, braid_buffer *held, braid_buffer *out,
                             size_t room, braid_error *error)
 {
     if (!held->length)
@@ -71,12 +73,12 @@ static bool starts_with(const braid_buffer *held, const char *mark, size_t lengt
     return held->length >= length && memcmp(held->bytes, mark, length) == 0;
 }
 
-static braid_status read_stored(braid_source *source, braid_buffer *out, size_t room, braid_error *error)
+static braid_status read_stored(braid_text_source *source, braid_buffer *out, size_t room, braid_error *error)
 {
     return braid_file_read(&source->file, out, room, error);
 }
 
-// Inflating
+// ---- Inflating
 
 static void *zlib_allocate(void *memory, unsigned count, unsigned size)
 {
@@ -88,7 +90,7 @@ static void zlib_release(BRAID_UNUSED void *memory, void *block)
     braid_free(block);
 }
 
-static braid_status learn_packing(braid_source *source, braid_error *error)
+static braid_status learn_packing(braid_text_source *source, braid_error *error)
 {
     braid_buffer *held = &source->packed;
     for (bool grew = true; !held->length || (held->length == 1 && held->bytes[0] == 0x1F);) {
@@ -106,7 +108,7 @@ static braid_status learn_packing(braid_source *source, braid_error *error)
     return source->is_gzip ? BRAID_OK : braid_fail_memory(error);
 }
 
-static braid_status inflate_held(braid_source *source, braid_buffer *out, size_t room, braid_error *error)
+static braid_status inflate_held(braid_text_source *source, braid_buffer *out, size_t room, braid_error *error)
 {
     braid_buffer *held = &source->packed;
     size_t padding = 0;
@@ -135,7 +137,7 @@ static braid_status inflate_held(braid_source *source, braid_buffer *out, size_t
     return BRAID_OK;
 }
 
-static braid_status read_unpacked(braid_source *source, braid_buffer *out, size_t room, braid_error *error)
+static braid_status read_unpacked(braid_text_source *source, braid_buffer *out, size_t room, braid_error *error)
 {
     if (!source->knows_packing)
         BRAID_TRY(learn_packing(source, error));
@@ -156,7 +158,7 @@ static braid_status read_unpacked(braid_source *source, braid_buffer *out, size_
     return BRAID_OK;
 }
 
-// Converting
+// ---- Converting
 
 typedef struct {
     const char *encoding, *mark;
@@ -189,7 +191,7 @@ static unicode_form form_of(const braid_buffer *held, const char *option)
     return (unicode_form){option ? option : "UTF-8", "", 0, option && strncasecmp(option, "UTF-16", 6) == 0 ? 2 : 1};
 }
 
-static braid_status learn_encoding(braid_source *source, braid_error *error)
+static braid_status learn_encoding(braid_text_source *source, braid_error *error)
 {
     braid_buffer *held = &source->encoded;
     for (bool grew = true; held->length < 4 && !braid_whole_lines(held->bytes, held->length);) {
@@ -212,7 +214,7 @@ static braid_status learn_encoding(braid_source *source, braid_error *error)
     return BRAID_OK;
 }
 
-static void convert_held(braid_source *source, braid_buffer *out, size_t room)
+static void convert_held(braid_text_source *source, braid_buffer *out, size_t room)
 {
     braid_buffer *held = &source->encoded;
     char *from = held->bytes, *to = out->bytes + out->length;
@@ -228,7 +230,7 @@ static void convert_held(braid_source *source, braid_buffer *out, size_t room)
     braid_buffer_drop(held, held->length - left);
 }
 
-braid_status braid_source_read(braid_source *source, braid_buffer *out, size_t room, braid_error *error)
+braid_status braid_text_source_read(braid_text_source *source, braid_buffer *out, size_t room, braid_error *error)
 {
     if (!source->knows_encoding)
         BRAID_TRY(learn_encoding(source, error));

@@ -18,17 +18,17 @@ typedef struct {
     bool knows_encoding, converts;
     iconv_t converter;
     size_t unit_bytes, mark_bytes;
-} braid_source;
+} braid_text_source;
 
-void braid_source_init(braid_source *source, braid_file file, const char *encoding, braid_memory *memory);
-void braid_source_fini(braid_source *source);
+void braid_text_source_init(braid_text_source *source, braid_file file, const char *encoding, braid_memory *memory);
+void braid_text_source_fini(braid_text_source *source);
 
 /// Append up to `room` bytes, at least 16, for which `out` has room. If there are none, `source->file.flow` says why.
 /// What the encoding does not allow comes as the byte 0xFF, which is not UTF-8 either.
-braid_status braid_source_read(braid_source *source, braid_buffer *out, size_t room, braid_error *error);
+braid_status braid_text_source_read(braid_text_source *source, braid_buffer *out, size_t room, braid_error *error);
 
 /// Start on the file that a rotation has left.
-braid_status braid_source_rotate(braid_source *source, braid_error *error);
+braid_status braid_text_source_rotate(braid_text_source *source, braid_error *error);
 
 /// Open a converter from an encoding to UTF-8. False if the system has none.
 bool braid_converter_open(const char *encoding, iconv_t *out);

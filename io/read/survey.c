@@ -19,7 +19,7 @@ typedef struct {
 static braid_status survey_init(survey *s, braid_survey_scope scope, bool infers, braid_error *error)
 {
     *s = (survey){.scope = scope, .layout = scope.layout, .infers = infers, .error = error};
-    s->chunk = braid_chunk_make(s->layout, SURVEY_CHUNK_BYTES);
+    s->chunk = braid_layout_new_chunk(s->layout, SURVEY_CHUNK_BYTES);
     if (!s->chunk)
         return braid_fail_memory(error);
     s->chunk->is_quick_only = true;
@@ -42,7 +42,7 @@ static braid_status tally_each_slot(survey *s)
     return BRAID_OK;
 }
 
-// Conventions
+// ---- Conventions
 
 static bool depends_on(braid_type type, braid_convention convention)
 {
@@ -156,7 +156,7 @@ static braid_status decide(survey *s, bool has_seen_all, bool *is_done)
     return BRAID_OK;
 }
 
-// Types
+// ---- Types
 
 static braid_type number_type(const braid_tally *tally, char decimal)
 {
@@ -185,7 +185,7 @@ static void guess_type(const survey *s, braid_file_column *column)
     }
 }
 
-// Going through the text
+// ---- Going through the text
 
 static braid_status tally_record(survey *s, const braid_record *record, uint64_t line)
 {

@@ -1,3 +1,4 @@
+/// Dates and times of day, in the known spellings or by a format.
 #include "times.h"
 
 #include "letters.h"
@@ -6,7 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { SPREADSHEET_DAYS_TO_1970 = 25569, COMPACT_DATE_DIGITS = 8 };
+enum { COMPACT_DATE_DIGITS = 8 };
 
 typedef struct {
     const char *at, *end;
@@ -270,11 +271,6 @@ static bool take_formatted(spelling *s, const char *format)
     return rest == text + length;
 }
 
-static bool is_in_range(int64_t us)
-{
-    return us >= BRAID_FIRST_TIME_US && us <= BRAID_LAST_TIME_US;
-}
-
 bool braid_time_read(braid_value text, const braid_read_options *options, braid_date_order order,
                      braid_written_time *out)
 {
@@ -289,7 +285,7 @@ bool braid_time_read(braid_value text, const braid_read_options *options, braid_
         return false;
     out->us += s.fraction_us - s.offset_us;
     out->has_offset = s.has_offset;
-    return is_in_range(out->us);
+    return braid_time_is_in_range(out->us);
 }
 
 const char *braid_time_compact_format(braid_value text)
@@ -302,56 +298,4 @@ const char *braid_time_compact_format(braid_value text)
     (void)take_compact_clock(&s);
     int64_t us;
     return s.civil.year >= 1900 && s.civil.year < 2100 && braid_civil_to_us(s.civil, &us) ? formats[text.length] : NULL;
-}
-
-static int64_t unit_by_size(double size)
-{
-    return size < 1e11 ? 1000000000 : size < 1e14 ? 1000000 : size < 1e17 ? 1000 : 1;
-}
-
-static bool read_epoch_with_exponent(braid_value text, int64_t unit_ns, int64_t *out_us)
-{
-    double units;
-    if (!braid_real_parse(text.bytes, text.length, &units))
-        return false;
-    const double us = round(units * ((double)(unit_ns ? unit_ns : unit_by_size(fabs(units))) / 1000));
-    *out_us = fabs(us) < 1e18 ? (int64_t)us : INT64_MAX;
-    return is_in_range(*out_us);
-}
-
-bool braid_epoch_convert(int64_t units, int64_t unit_ns, int64_t *out_us)
-{
-    const int64_t unit_us = (unit_ns ? unit_ns : unit_by_size((double)units)) / 1000;
-    *out_us = units / 1000 + (units % 1000 >= 500);
-    return !(unit_us && __builtin_mul_overflow(units, unit_us, out_us)) && is_in_range(*out_us);
-}
-
-static bool read_epoch(braid_value text, int64_t unit_ns, int64_t *out_us)
-{
-    const char *end = text.bytes + text.length;
-    const bool is_negative = text.length && text.bytes[0] == '-';
-    const char *digits = text.bytes + is_negative, *point = braid_skip_digits(digits, end);
-    const char *fraction = point + (point < end && (*point == '.' || *point == ','));
-    if (braid_skip_digits(fraction, end) != end)
-        return (*point == '.' || (*point | 0x20) == 'e') && read_epoch_with_exponent(text, unit_ns, out_us);
-    int64_t units, us;
-    if (!braid_integer_parse(digits, (size_t)(point - digits), &units) || !braid_epoch_convert(units, unit_ns, &us))
-        return false;
-    const int64_t unit_us = (unit_ns ? unit_ns : unit_by_size((double)units)) / 1000;
-    if (unit_us)
-        us += braid_scan_fraction(&(braid_scan){fraction, end}, unit_us);
-    *out_us = is_negative ? -us : us;
-    return is_in_range(*out_us);
-}
-
-bool braid_time_read_number(braid_value text, int64_t unit_ns, braid_written_time *out)
-{
-    out->has_offset = unit_ns != BRAID_SPREADSHEET_DAY_NS;
-    if (!read_epoch(text, unit_ns, &out->us))
-        return false;
-    if (out->has_offset)
-        return true;
-    // Spreadsheets keep milliseconds at most. The digits past them come from writing a day's fraction in decimals.
-    out->us = (out->us + 500) / 1000 * 1000 - SPREADSHEET_DAYS_TO_1970 * (BRAID_SPREADSHEET_DAY_NS / 1000);
-    return text.bytes[0] != '-';
 }

@@ -20,8 +20,8 @@ static bool is_iri(const atom *part)
 static bool is_legal(const atom_quad *quad, bool is_named)
 {
     atom *const *parts = quad->parts;
-    return parts[0] && parts[0]->value.type <= VALUE_IRI && is_iri(parts[1]) && parts[2] &&
-           (!is_named || is_iri(parts[3]));
+    return parts[SUBJECT] && parts[SUBJECT]->value.type <= VALUE_IRI && is_iri(parts[PREDICATE]) && parts[OBJECT] &&
+           (!is_named || is_iri(parts[GRAPH]));
 }
 
 quad_list braid_solutions_instantiate(runner *self, const template_list *templates, const table *rows)
@@ -36,7 +36,7 @@ quad_list braid_solutions_instantiate(runner *self, const template_list *templat
             atom_quad quad;
             for (size_t part = 0; part < BRAID_COUNT(quad.parts); part++)
                 quad.parts[part] = fill_place(self, one->places[part], rows->cells + row * rows->width, blanks);
-            if (is_legal(&quad, one->places[3].kind))
+            if (is_legal(&quad, one->places[GRAPH].kind))
                 need(self, braid_arena_push(&self->arena, &quads, quad));
         }
     }
@@ -45,7 +45,7 @@ quad_list braid_solutions_instantiate(runner *self, const template_list *templat
 
 void braid_solutions_insert(runner *self, braid_graph *edit, const atom_quad *quad)
 {
-    braid_term_id ids[] = {0, 0, 0, BRAID_DEFAULT_GRAPH};
+    braid_term_id ids[QUAD_PARTS] = {[GRAPH] = BRAID_DEFAULT_GRAPH};
     for (size_t i = 0; i < BRAID_COUNT(ids); i++) {
         atom *part = quad->parts[i];
         if (part && edit == self->graph && part->knows_id && part->id)
@@ -53,7 +53,7 @@ void braid_solutions_insert(runner *self, braid_graph *edit, const atom_quad *qu
         else if (part)
             ids[i] = braid_graph_intern(edit, *braid_atom_term(self, part));
     }
-    braid_graph_add(edit, (braid_quad){ids[0], ids[1], ids[2], ids[3]});
+    braid_graph_add(edit, (braid_quad){ids[SUBJECT], ids[PREDICATE], ids[OBJECT], ids[GRAPH]});
     need(self, !edit->failed);
     spend(self, 16);
 }
@@ -71,13 +71,12 @@ static void describe(runner *self, const table *rows)
                 &(atom *){at.kind == PLACE_VARIABLE ? rows->cells[row * rows->width + at.index] : atom_at(self, at)});
     }
     for (size_t i = 0; i < subjects.entries.count; i++) {
-        triple_scan scan = {.wanted[0] = subjects.entries.items[i]->atoms[0]};
-        for (braid_dataset_scan(self, &scan); scan.wanted[0] && braid_dataset_next(self, &scan);) {
-            const atom_quad quad = {
-                {scan.wanted[0], braid_dataset_part(self, &scan, 1), braid_dataset_part(self, &scan, 2)}};
+        triple_scan scan = {.wanted[SUBJECT] = subjects.entries.items[i]->atoms[0]};
+        for (braid_dataset_scan(self, &scan); scan.wanted[SUBJECT] && braid_dataset_next(self, &scan);) {
+            const atom_quad quad = braid_dataset_triple(self, &scan);
             braid_solutions_insert(self, self->draft, &quad);
-            if (quad.parts[2]->value.type == VALUE_BLANK)
-                braid_atoms_add(self, &subjects, &quad.parts[2]);
+            if (quad.parts[OBJECT]->value.type == VALUE_BLANK)
+                braid_atoms_add(self, &subjects, &quad.parts[OBJECT]);
         }
     }
 }

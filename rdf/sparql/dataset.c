@@ -42,7 +42,7 @@ bool braid_dataset_has(runner *self, atom *name)
     if (given->is_given)
         return is_listed(self, &given->named, given->named.count, name);
     return braid_dataset_is_view(self, name) ||
-           braid_graph_count(self->graph, all_of_graph(braid_atom_id(self, self->graph, name)));
+           braid_graph_count(self->graph, braid_all_of_graph(braid_atom_id(self, self->graph, name)));
 }
 
 static void add_name(runner *self, atom_list *out, atom *name)
@@ -80,13 +80,13 @@ static source source_at(runner *self, size_t index)
     return braid_dataset_source(self, is_single ? self->active_graph : atom_at(self, defaults->items[index]));
 }
 
-static braid_matches match_in(runner *self, source in, atom *const wanted[3])
+static braid_matches match_in(runner *self, source in, atom *const wanted[TRIPLE_PARTS])
 {
-    braid_term_id ids[3];
-    for (size_t i = 0; i < 3; i++)
+    braid_term_id ids[TRIPLE_PARTS];
+    for (size_t i = 0; i < TRIPLE_PARTS; i++)
         ids[i] = wanted[i] ? braid_atom_id(self, in.store, wanted[i]) : BRAID_ANY_TERM;
     spend(self, 4);
-    return braid_graph_match(in.store, (braid_quad){ids[0], ids[1], ids[2], in.id});
+    return braid_graph_match(in.store, (braid_quad){ids[SUBJECT], ids[PREDICATE], ids[OBJECT], in.id});
 }
 
 static void open_source(runner *self, triple_scan *scan, size_t index)
@@ -115,12 +115,19 @@ atom *braid_dataset_part(runner *self, const triple_scan *scan, size_t part)
     return scan->wanted[part] ? scan->wanted[part] : braid_atom_of_id(self, scan->source.store, ids[part]);
 }
 
+atom_quad braid_dataset_triple(runner *self, const triple_scan *scan)
+{
+    atom_quad triple = {0};
+    for (size_t part = 0; part < TRIPLE_PARTS; part++)
+        triple.parts[part] = braid_dataset_part(self, scan, part);
+    return triple;
+}
+
 static bool is_in_earlier_source(runner *self, const triple_scan *scan)
 {
     for (size_t i = 0; i < scan->source_index; i++) {
-        atom *const triple[] = {braid_dataset_part(self, scan, 0), braid_dataset_part(self, scan, 1),
-                                braid_dataset_part(self, scan, 2)};
-        if (match_in(self, source_at(self, i), triple).left)
+        const atom_quad triple = braid_dataset_triple(self, scan);
+        if (match_in(self, source_at(self, i), triple.parts).left)
             return true;
     }
     return false;

@@ -59,7 +59,7 @@ static size_t cost_of(runner *self, const step *candidate)
         return is_ready(self, candidate) ? 0 : NOT_YET;
     if (candidate->kind != STEP_PATH)
         return NESTED_COST;
-    const bool is_anchored = atom_at(self, candidate->places[0]) || atom_at(self, candidate->places[2]);
+    const bool is_anchored = atom_at(self, candidate->places[SUBJECT]) || atom_at(self, candidate->places[OBJECT]);
     return is_anchored ? ANCHORED_PATH_COST : LOOSE_PATH_COST;
 }
 

@@ -157,7 +157,7 @@ static expression *iri_or_call(parser *self)
     const char *at = self->token.start, *iri = braid_syntax_iri(self);
     if (braid_syntax_at(self, "("))
         return named_call(self, at, iri);
-    return braid_syntax_leaf(self, braid_syntax_constant(self, braid_term_iri(iri)));
+    return braid_syntax_leaf(self, braid_syntax_iri_constant(self, iri));
 }
 
 // ---- Operators ------------------------------------------------------------------------------------------------------

@@ -140,7 +140,7 @@ static void assignment(parser *self, step *group, size_t group_start)
     const char *at = self->token.start;
     const place target = braid_syntax_variable(self);
     braid_syntax_check_unbound(self, at, target, group_start);
-    made->places[0] = braid_syntax_bind(self, target);
+    made->name = braid_syntax_bind(self, target);
     braid_syntax_close(self, ")");
 }
 
@@ -167,9 +167,9 @@ static void group_or_union(parser *self, step *group)
 static void named_graph(parser *self, step *group)
 {
     step *made = braid_syntax_step(self, STEP_GRAPH, group);
-    made->places[0] = braid_syntax_variable_or_iri(self);
+    made->name = braid_syntax_variable_or_iri(self);
     add_child(self, made, braid_syntax_group(self));
-    braid_syntax_bind(self, made->places[0]);
+    braid_syntax_bind(self, made->name);
 }
 
 // False if triples come next.

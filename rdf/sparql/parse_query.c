@@ -23,7 +23,7 @@ void braid_syntax_dataset(parser *self, const char *keyword, dataset *out)
 {
     while (braid_syntax_accept(self, keyword)) {
         place_list *graphs = braid_syntax_accept(self, "NAMED") ? &out->named : &out->defaults;
-        const place name = braid_syntax_constant(self, braid_term_iri(braid_syntax_iri(self)));
+        const place name = braid_syntax_iri_constant(self, braid_syntax_iri(self));
         APPEND(self, graphs, name);
         out->is_given = true;
     }
@@ -194,7 +194,7 @@ static void add_column(parser *self, const selected *item)
         braid_syntax_check_unbound(self, item->at, item->variable, 0);
         step *assignment = braid_syntax_step(self, STEP_BIND, owner->finish);
         assignment->expression = item->expression;
-        assignment->places[0] = item->variable;
+        assignment->name = item->variable;
     }
     braid_syntax_bind(self, item->variable);
     for (size_t i = 0; i < owner->columns.count; i++)
@@ -252,7 +252,6 @@ static void construct(parser *self, operation *out)
 static void describe(parser *self, operation *out)
 {
     const bool is_all = braid_syntax_accept(self, "*");
-    out->kind = OPERATION_DESCRIBE;
     while (!is_all && (!out->described.count || at_iri(self) || self->token.kind == TOKEN_VARIABLE)) {
         const place resource = braid_syntax_variable_or_iri(self);
         APPEND(self, &out->described, resource);

@@ -38,7 +38,7 @@ static void impose_dataset(parser *self, const char *start, operation *out)
         const char *iri =
             checked(self, braid_arena_string(&self->request->arena, line + is_named, (size_t)(end - line) - is_named));
         place_list *graphs = is_named ? &out->dataset.named : &out->dataset.defaults;
-        const place name = braid_syntax_constant(self, braid_term_iri(iri));
+        const place name = braid_syntax_iri_constant(self, iri);
         APPEND(self, graphs, name);
     }
 }

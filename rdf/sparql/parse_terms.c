@@ -151,22 +151,27 @@ static braid_term number(parser *self)
     return braid_term_literal(text, strchr(text, '.') ? BRAID_NS_XSD "decimal" : BRAID_NS_XSD "integer");
 }
 
-place braid_syntax_constant(parser *self, braid_term term)
+static place constant(parser *self, braid_term term)
 {
     APPEND(self, &self->request->constants, term);
     return (place){PLACE_CONSTANT, self->request->constants.count - 1};
+}
+
+place braid_syntax_iri_constant(parser *self, const char *iri)
+{
+    return constant(self, braid_term_iri(iri));
 }
 
 // ---- Variables and blank nodes --------------------------------------------------------------------------------------
 
 place braid_syntax_new_variable(parser *self)
 {
-    variable *added = MAKE(self, variable);
-    added->index = self->query->variables.count;
-    if (added->index == BRAID_MAX_COLUMNS)
+    const size_t index = self->query->variables.count;
+    if (index == BRAID_MAX_COLUMNS)
         braid_syntax_fail_limit(self, "the query has more variables", BRAID_MAX_COLUMNS);
+    variable *added = MAKE(self, variable);
     APPEND(self, &self->query->variables, added);
-    return (place){PLACE_VARIABLE, added->index};
+    return (place){PLACE_VARIABLE, index};
 }
 
 place braid_syntax_named_variable(parser *self, const char *name, size_t length)
@@ -233,18 +238,18 @@ place braid_syntax_term(parser *self)
         return labelled_blank(self);
     case TOKEN_IRI:
     case TOKEN_PREFIXED:
-        return braid_syntax_constant(self, braid_term_iri(braid_syntax_iri(self)));
+        return braid_syntax_iri_constant(self, braid_syntax_iri(self));
     case TOKEN_STRING:
-        return braid_syntax_constant(self, quoted_literal(self));
+        return constant(self, quoted_literal(self));
     case TOKEN_NUMBER:
-        return braid_syntax_constant(self, number(self));
+        return constant(self, number(self));
     default:
         break;
     }
     const bool is_true = braid_syntax_accept(self, "true");
     if (!is_true && !braid_syntax_accept(self, "false"))
         return (place){0};
-    return braid_syntax_constant(self, braid_term_literal(is_true ? "true" : "false", BRAID_NS_XSD "boolean"));
+    return constant(self, braid_term_literal(is_true ? "true" : "false", BRAID_NS_XSD "boolean"));
 }
 
 void braid_syntax_check_unbound(parser *self, const char *at, place target, size_t since)

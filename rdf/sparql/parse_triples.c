@@ -1,11 +1,6 @@
 // Triples with their abbreviations, and property paths.
 #include "parser.h"
 
-static place iri_constant(parser *self, const char *iri)
-{
-    return braid_syntax_constant(self, braid_term_iri(iri));
-}
-
 static bool at_type(const parser *self)
 {
     return braid_syntax_at(self, "a") && *self->token.start == 'a';
@@ -14,9 +9,9 @@ static bool at_type(const parser *self)
 static place link_name(parser *self)
 {
     if (!at_type(self))
-        return iri_constant(self, braid_syntax_iri(self));
+        return braid_syntax_iri_constant(self, braid_syntax_iri(self));
     braid_syntax_advance(self);
-    return iri_constant(self, BRAID_RDF_TYPE);
+    return braid_syntax_iri_constant(self, BRAID_RDF_TYPE);
 }
 
 // ---- Paths ----------------------------------------------------------------------------------------------------------
@@ -112,9 +107,9 @@ static path *alternatives(parser *self)
 static step *add_step(parser *self, step_kind kind, place subject, place predicate, place object)
 {
     step *added = braid_syntax_step(self, kind, self->group);
-    added->places[0] = braid_syntax_bind(self, subject);
-    added->places[1] = braid_syntax_bind(self, predicate);
-    added->places[2] = braid_syntax_bind(self, object);
+    added->places[SUBJECT] = braid_syntax_bind(self, subject);
+    added->places[PREDICATE] = braid_syntax_bind(self, predicate);
+    added->places[OBJECT] = braid_syntax_bind(self, object);
     return added;
 }
 
@@ -178,13 +173,13 @@ static void properties(parser *self, place subject)
 static place collection(parser *self)
 {
     braid_syntax_open(self, "(");
-    const place nil = iri_constant(self, BRAID_NS_RDF "nil");
+    const place nil = braid_syntax_iri_constant(self, BRAID_NS_RDF "nil");
     const place head = braid_syntax_at(self, ")") ? nil : braid_syntax_new_blank(self);
     for (place cell = head; !braid_syntax_at(self, ")");) {
         const place member = node(self, "a member of the list, or \")\"");
         const place rest = braid_syntax_at(self, ")") ? nil : braid_syntax_new_blank(self);
-        braid_syntax_add_triple(self, cell, iri_constant(self, BRAID_NS_RDF "first"), member);
-        braid_syntax_add_triple(self, cell, iri_constant(self, BRAID_NS_RDF "rest"), rest);
+        braid_syntax_add_triple(self, cell, braid_syntax_iri_constant(self, BRAID_NS_RDF "first"), member);
+        braid_syntax_add_triple(self, cell, braid_syntax_iri_constant(self, BRAID_NS_RDF "rest"), rest);
         cell = rest;
     }
     braid_syntax_close(self, ")");

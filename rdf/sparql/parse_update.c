@@ -36,15 +36,15 @@ void braid_syntax_templates_as_pattern(parser *self, template_list *out, bool ta
         braid_syntax_new_variable(self);
     for (size_t i = 0; i < out->count; i++) {
         quad_template quad = out->items[i];
-        for (size_t part = 0; part < 3; part++)
+        for (size_t part = 0; part < TRIPLE_PARTS; part++)
             if (quad.places[part].kind == PLACE_NEW_BLANK)
                 quad.places[part] = (place){PLACE_VARIABLE, first_blank + quad.places[part].index};
         self->group = self->query->where;
-        if (quad.places[3].kind) {
+        if (quad.places[GRAPH].kind) {
             self->group = braid_syntax_step(self, STEP_GRAPH, self->group);
-            self->group->places[0] = quad.places[3];
+            self->group->name = quad.places[GRAPH];
         }
-        braid_syntax_add_triple(self, quad.places[0], quad.places[1], quad.places[2]);
+        braid_syntax_add_triple(self, quad.places[SUBJECT], quad.places[PREDICATE], quad.places[OBJECT]);
     }
 }
 
@@ -52,7 +52,7 @@ void braid_syntax_templates_as_pattern(parser *self, template_list *out, bool ta
 
 static place graph_name(parser *self)
 {
-    return braid_syntax_constant(self, braid_term_iri(braid_syntax_iri(self)));
+    return braid_syntax_iri_constant(self, braid_syntax_iri(self));
 }
 
 static void templates_and_pattern(parser *self, operation *out, bool deletes)

@@ -107,7 +107,7 @@ const char *braid_syntax_base(parser *self);
 const char *braid_syntax_iri(parser *self);
 const char *braid_syntax_file_iri(parser *self);
 braid_term braid_syntax_string(parser *self);
-place braid_syntax_constant(parser *self, braid_term term);
+place braid_syntax_iri_constant(parser *self, const char *iri);
 place braid_syntax_new_variable(parser *self);
 place braid_syntax_named_variable(parser *self, const char *name, size_t length);
 place braid_syntax_variable(parser *self);

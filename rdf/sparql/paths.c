@@ -8,6 +8,11 @@ typedef struct {
 
 static void follow(walk way, const path *route, atom *from, atom_list *out);
 
+static size_t other_end(size_t end)
+{
+    return end == SUBJECT ? OBJECT : SUBJECT;
+}
+
 static void arrive(walk way, atom_list *out, atom *node)
 {
     spend(way.runner, 1);
@@ -18,16 +23,17 @@ static bool is_excluded(runner *self, const path *route, const triple_scan *scan
 {
     spend(self, route->parts.count);
     for (size_t i = 0; i < route->parts.count; i++)
-        if (braid_atom_same(self, atom_at(self, route->parts.items[i]->link), braid_dataset_part(self, scan, 1)))
+        if (braid_atom_same(self, atom_at(self, route->parts.items[i]->link),
+                            braid_dataset_part(self, scan, PREDICATE)))
             return true;
     return false;
 }
 
 static void follow_link(walk way, const path *route, atom *from, atom_list *out)
 {
-    const size_t far_end = way.is_backward ? 0 : 2;
-    triple_scan scan = {.wanted[1] = atom_at(way.runner, route->link)};
-    scan.wanted[2 - far_end] = from;
+    const size_t far_end = way.is_backward ? SUBJECT : OBJECT;
+    triple_scan scan = {.wanted[PREDICATE] = atom_at(way.runner, route->link)};
+    scan.wanted[other_end(far_end)] = from;
     for (braid_dataset_scan(way.runner, &scan); braid_dataset_next(way.runner, &scan);)
         if (!is_excluded(way.runner, route, &scan))
             arrive(way, out, braid_dataset_part(way.runner, &scan, far_end));
@@ -90,8 +96,8 @@ static void follow(walk way, const path *route, atom *from, atom_list *out)
 
 static bool is_node(runner *self, atom *term)
 {
-    return braid_dataset_scan(self, &(triple_scan){.wanted[0] = term}) ||
-           braid_dataset_scan(self, &(triple_scan){.wanted[2] = term});
+    return braid_dataset_scan(self, &(triple_scan){.wanted[SUBJECT] = term}) ||
+           braid_dataset_scan(self, &(triple_scan){.wanted[OBJECT] = term});
 }
 
 static void list_nodes(runner *self, atom_list *out)
@@ -100,11 +106,10 @@ static void list_nodes(runner *self, atom_list *out)
     row_set seen = {.arena = &self->scratch, .width = 1};
     triple_scan scan = {0};
     for (braid_dataset_scan(self, &scan); braid_dataset_next(self, &scan);) {
-        for (size_t part = 0; part < 3; part += 2) {
-            atom *node = braid_dataset_part(self, &scan, part);
-            if (braid_atoms_add(self, &seen, &node))
-                need(self, braid_array_push(self->memory, out, node));
-        }
+        atom *const ends[] = {braid_dataset_part(self, &scan, SUBJECT), braid_dataset_part(self, &scan, OBJECT)};
+        for (size_t i = 0; i < BRAID_COUNT(ends); i++)
+            if (braid_atoms_add(self, &seen, &ends[i]))
+                need(self, braid_array_push(self->memory, out, ends[i]));
     }
     braid_arena_rewind(&self->scratch, mark);
 }
@@ -112,8 +117,10 @@ static void list_nodes(runner *self, atom_list *out)
 // Between two variables, even a path of no length joins only nodes of the graph.
 void braid_pattern_open_path(runner *self, const step *route, cursor *at)
 {
-    atom *subject = atom_at(self, route->places[0]), *start = subject ? subject : atom_at(self, route->places[2]);
-    const bool has_constant = route->places[0].kind == PLACE_CONSTANT || route->places[2].kind == PLACE_CONSTANT;
+    atom *subject = atom_at(self, route->places[SUBJECT]);
+    atom *start = subject ? subject : atom_at(self, route->places[OBJECT]);
+    const bool has_constant =
+        route->places[SUBJECT].kind == PLACE_CONSTANT || route->places[OBJECT].kind == PLACE_CONSTANT;
     at->is_backward = start && !subject;
     at->atoms.count = at->starts.count = 0;
     if (!start)
@@ -143,14 +150,14 @@ static bool arrives(runner *self, place end, atom *node)
 
 bool braid_pattern_next_in_path(runner *self, const step *route, cursor *at)
 {
-    const size_t near_end = at->is_backward ? 2 : 0;
+    const size_t near_end = at->is_backward ? OBJECT : SUBJECT;
     for (undo(self, at->mark); at->position < at->atoms.count || at->starts.count; undo(self, at->mark)) {
         if (at->position == at->atoms.count) {
             follow_from_next_start(self, route, at);
             continue;
         }
         atom *end = at->atoms.items[at->position++];
-        if (arrives(self, route->places[near_end], at->start) && arrives(self, route->places[2 - near_end], end))
+        if (arrives(self, route->places[near_end], at->start) && arrives(self, route->places[other_end(near_end)], end))
             return true;
     }
     return false;

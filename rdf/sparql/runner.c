@@ -115,7 +115,8 @@ static void forget_since(runner *self, braid_arena_mark mark)
     self->solution_blank = 0;
 }
 
-void braid_runner_begin(runner *self, const operation *next)
+// Forget the last operation's atoms, and make this one's constants.
+static void begin_operation(runner *self, const operation *next)
 {
     forget_since(self, (braid_arena_mark){0});
     braid_map_clear(&self->kept_atoms);
@@ -128,7 +129,7 @@ static void prepare_for_version(runner *self)
 {
     braid_graph_release(self->version);
     self->version = NULL;
-    braid_runner_begin(self, self->request->operations.items[0]);
+    begin_operation(self, self->request->operations.items[0]);
     if (self->request->kept)
         braid_pattern_keep(self, self->request->kept);
     const braid_map read = self->atoms;
@@ -150,8 +151,9 @@ static void answer_query(runner *self, braid_sparql_answer *out)
         return;
     }
     const table rows = braid_solutions_select(self, self->operation->query);
-    const braid_term **cells = ZEROED(self, &self->arena, const braid_term *, rows.row_count *rows.width);
-    for (size_t i = 0; i < rows.row_count * rows.width; i++)
+    const size_t cell_count = rows.row_count * rows.width;
+    const braid_term **cells = ZEROED(self, &self->arena, const braid_term *, cell_count);
+    for (size_t i = 0; i < cell_count; i++)
         cells[i] = rows.cells[i] ? braid_atom_term(self, rows.cells[i]) : NULL;
     *out = (braid_sparql_answer){.kind = face->kind, .columns = face->columns, .column_count = face->column_count};
     if (face->kind == BRAID_SPARQL_ASK) {
@@ -177,7 +179,7 @@ braid_status braid_sparql_query(braid_sparql_runner *self, const braid_graph *ve
 static void apply_operations(runner *self, braid_graph *edit)
 {
     for (size_t i = 0; i < self->request->operations.count; i++) {
-        braid_runner_begin(self, self->request->operations.items[i]);
+        begin_operation(self, self->request->operations.items[i]);
         braid_solutions_update(self, edit);
         need(self, !edit->failed);
         edit->blank_count = self->blank_count = BRAID_MAX(edit->blank_count, self->blank_count);

@@ -47,6 +47,12 @@ typedef struct {
     size_t width, row_count;
 } table;
 
+typedef struct {
+    atom *parts[QUAD_PARTS]; ///< The graph is NULL for the default one.
+} atom_quad;
+
+typedef BRAID_ARRAY(atom_quad) quad_list;
+
 /// One of the graphs that patterns are matched in.
 typedef struct {
     const braid_graph *store;
@@ -55,7 +61,7 @@ typedef struct {
 
 /// A walk over the triples of the active graph that match a pattern.
 typedef struct {
-    atom *wanted[3]; ///< NULL for any.
+    atom *wanted[TRIPLE_PARTS]; ///< NULL for any.
     size_t source_index;
     source source;
     braid_matches matches;
@@ -71,7 +77,8 @@ typedef struct {
     atom_list atoms;           ///< On the heap: what a group hides, the ends of paths, the names of graphs.
     BRAID_ARRAY(step *) order; ///< On the heap: a group's children, as they are being taken.
     atom_list starts;          ///< On the heap: where a path has yet to be followed from.
-    atom *start;               ///< Of the paths in `atoms`; or the graph that was active outside a GRAPH.
+    atom *start;               ///< Of the paths in `atoms`.
+    atom *outer_graph;         ///< The one that was active outside a GRAPH.
 
     table table;
     uint64_t table_run; ///< The run that `table` and `index` were made in,
@@ -143,9 +150,6 @@ _Noreturn void braid_runner_stop(runner *self, braid_status status);
 _Noreturn void braid_runner_stop_for_memory(runner *self);
 bool braid_runner_is_late(runner *self);
 void braid_runner_check_time(runner *self);
-
-/// Forget the last operation's atoms, and make this one's constants.
-void braid_runner_begin(runner *self, const operation *next);
 
 /// Count some work, in units of about one match, and now and then look at the clock.
 static inline void spend(runner *self, size_t work)
@@ -222,11 +226,6 @@ static inline bool unify(runner *self, size_t index, atom *bound)
 
 // dataset.c
 
-static inline braid_quad all_of_graph(braid_term_id graph)
-{
-    return (braid_quad){BRAID_ANY_TERM, BRAID_ANY_TERM, BRAID_ANY_TERM, graph};
-}
-
 bool braid_dataset_is_view(runner *self, atom *name);
 source braid_dataset_source(runner *self, atom *name); ///< NULL names the store's default graph.
 bool braid_dataset_has(runner *self, atom *name);      ///< Whether GRAPH can match it.
@@ -236,7 +235,8 @@ void braid_dataset_list(runner *self, atom_list *out); ///< All that GRAPH can m
 size_t braid_dataset_scan(runner *self, triple_scan *scan);
 bool braid_dataset_next(runner *self, triple_scan *scan);
 
-/// The subject, predicate or object of the present triple.
+/// The present triple, and one part of it.
+atom_quad braid_dataset_triple(runner *self, const triple_scan *scan);
 atom *braid_dataset_part(runner *self, const triple_scan *scan, size_t part);
 
 // steps.c, groups.c, tables.c and paths.c
@@ -252,8 +252,11 @@ void braid_pattern_hide(runner *self, const step *hider, cursor *at);
 
 void braid_pattern_open_group(runner *self, const step *group, cursor *at);
 bool braid_pattern_next_in_group(runner *self, const step *group, cursor *at);
-size_t braid_pattern_open_triple(runner *self, const step *triple, cursor *at); ///< These two return how many
-size_t braid_pattern_open_table(runner *self, const step *rows, cursor *at);    ///< solutions to expect.
+
+/// These two return how many solutions to expect.
+size_t braid_pattern_open_triple(runner *self, const step *triple, cursor *at);
+size_t braid_pattern_open_table(runner *self, const step *rows, cursor *at);
+
 bool braid_pattern_next_in_table(runner *self, const step *rows, cursor *at);
 void braid_pattern_keep(runner *self, const step *kept);
 void braid_pattern_open_path(runner *self, const step *route, cursor *at);
@@ -292,19 +295,11 @@ const braid_term *braid_solution_spell(runner *self, value *of);
 
 // select.c, aggregates.c, construct.c and update.c
 
-/// Give a query its own unbound variables. Returns the frame to put back afterwards.
-frame braid_solutions_enter(runner *self, const query *entered);
 table braid_solutions_select(runner *self, const query *selected);
 
 /// Run the present query's pattern to its end. Each entry is a group, which the other call binds.
 row_set braid_solutions_group(runner *self);
 void braid_solutions_bind_group(runner *self, const set_entry *group);
-
-typedef struct {
-    atom *parts[4]; ///< The graph is NULL for the default one.
-} atom_quad;
-
-typedef BRAID_ARRAY(atom_quad) quad_list;
 
 /// The legal quads that templates give for each row of a table of all the operation's variables.
 quad_list braid_solutions_instantiate(runner *self, const template_list *templates, const table *rows);

@@ -162,10 +162,12 @@ static void analyse_step(analysis *self, step *analysed, usage *out)
     }
     for (size_t i = 0; i < BRAID_COUNT(analysed->places); i++)
         if (analysed->places[i].kind == PLACE_VARIABLE)
-            note_binding(out, analysed->places[i].index, analysed->kind != STEP_BIND);
+            note_binding(out, analysed->places[i].index, true);
+    if (analysed->name.kind == PLACE_VARIABLE)
+        note_binding(out, analysed->name.index, analysed->kind != STEP_BIND);
     analysed->needs_arguments = needs_arguments(self, out);
     if (analysed->kind == STEP_BIND && analysed->needs_arguments)
-        include(self->from_arguments, analysed->places[0].index);
+        include(self->from_arguments, analysed->name.index);
 }
 
 // ---- Queries --------------------------------------------------------------------------------------------------------

@@ -19,7 +19,8 @@ typedef struct {
     const sorted_row *bar; // Once set, enough rows come no later than this one.
 } selection;
 
-frame braid_solutions_enter(runner *self, const query *entered)
+// Give a query its own unbound variables. Returns the frame to put back afterwards.
+static frame enter(runner *self, const query *entered)
 {
     const frame outer = self->frame;
     spend(self, entered->variables.count / 64);
@@ -164,7 +165,7 @@ static void finish_solutions(selection *self)
 table braid_solutions_select(runner *self, const query *selected)
 {
     const size_t mark = self->trail.count, width = selected->columns.count;
-    const frame outer = braid_solutions_enter(self, selected);
+    const frame outer = enter(self, selected);
     selection state = {self, selected, .wanted = SIZE_MAX, .seen = {.arena = &self->arena, .width = width}};
     if (!selected->has_parameters || !self->input->any_arguments) {
         state.offset = selected->offset;

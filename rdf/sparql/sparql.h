@@ -48,9 +48,8 @@ typedef struct {
     size_t parameter_count;
 } braid_sparql;
 
-/// Parse a query, or a sequence of update operations. The predeclared prefixes need no declaration. The text is not
-/// kept. Fails with BRAID_ERR_SYNTAX or BRAID_ERR_LIMIT, a position and often a hint, or for memory; `*out` is then
-/// NULL.
+/// Parse a query, or a sequence of update operations. The predeclared prefixes need no declaration, and the text is not
+/// kept. A failure is BRAID_ERR_SYNTAX or BRAID_ERR_LIMIT, with a position, or for memory. `*out` is then NULL.
 braid_status braid_sparql_parse(braid_memory *memory, const char *text, size_t length,
                                 const braid_sparql_options *options, const braid_sparql **out, braid_error *error);
 

@@ -10,7 +10,7 @@ static bool is_waived(const runner *self, const step *taken)
 size_t braid_pattern_open_triple(runner *self, const step *triple, cursor *at)
 {
     restart(self, at);
-    for (size_t i = 0; i < 3; i++)
+    for (size_t i = 0; i < TRIPLE_PARTS; i++)
         at->scan.wanted[i] = atom_at(self, triple->places[i]);
     return braid_dataset_scan(self, &at->scan);
 }
@@ -22,7 +22,7 @@ static bool next_triple(runner *self, const step *triple, cursor *at)
         if (!braid_dataset_next(self, &at->scan))
             return false;
         bool agrees = true;
-        for (size_t i = 0; i < 3 && agrees; i++)
+        for (size_t i = 0; i < TRIPLE_PARTS && agrees; i++)
             agrees = at->scan.wanted[i] || unify(self, triple->places[i].index, braid_dataset_part(self, &at->scan, i));
         if (agrees)
             return true;
@@ -43,13 +43,13 @@ static bool next_in_union(runner *self, const step *either, cursor *at)
 
 static void open_graph(runner *self, const step *named, cursor *at)
 {
-    atom *name = atom_at(self, named->places[0]);
+    atom *name = atom_at(self, named->name);
     at->atoms.count = 0;
     if (!name)
         braid_dataset_list(self, &at->atoms);
     else if (braid_dataset_has(self, name))
         need(self, braid_array_push(self->memory, &at->atoms, name));
-    at->start = self->active_graph;
+    at->outer_graph = self->active_graph;
 }
 
 static bool next_in_graph(runner *self, const step *named, cursor *at)
@@ -57,15 +57,15 @@ static bool next_in_graph(runner *self, const step *named, cursor *at)
     for (; at->position < at->atoms.count; at->position++, at->is_started = false) {
         if (is_first_call(at)) {
             assign(self, &self->active_graph, at->atoms.items[at->position]);
-            if (named->places[0].kind == PLACE_VARIABLE)
-                unify(self, named->places[0].index, self->active_graph);
+            if (named->name.kind == PLACE_VARIABLE)
+                unify(self, named->name.index, self->active_graph);
             braid_pattern_open(self, named->children.items[0]);
         } else {
             undo(self, at->solution_mark);
         }
         if (braid_pattern_next(self, named->children.items[0])) {
             at->solution_mark = self->trail.count;
-            assign(self, &self->active_graph, at->start);
+            assign(self, &self->active_graph, at->outer_graph);
             return true;
         }
         undo(self, at->mark);
@@ -125,7 +125,7 @@ static bool holds(runner *self, const step *taken, cursor *at)
     if (is_waived(self, taken))
         return true;
     if (taken->kind == STEP_BIND)
-        return unify(self, taken->places[0].index, braid_solution_atom(self, taken->expression));
+        return unify(self, taken->name.index, braid_solution_atom(self, taken->expression));
     return taken->kind == STEP_FILTER ? braid_solution_passes(self, taken->expression)
                                       : !is_subtracted(self, taken, at);
 }

@@ -80,8 +80,9 @@ typedef BRAID_ARRAY(step *) step_list;
 /// A part of a pattern. Given some bound variables, it binds more, in each of the ways that it can.
 struct step {
     step_kind kind;
-    size_t number;   ///< Among the steps of the request.
-    place places[3]; ///< Of a triple, or the ends of a path. The first is a GRAPH's name or a BIND's variable.
+    size_t number;              ///< Among the steps of the request.
+    place places[TRIPLE_PARTS]; ///< Of a triple. A path has no predicate.
+    place name;                 ///< Of a GRAPH, or the variable of a BIND.
     path *path;
     expression *expression;
     step_list children;
@@ -129,8 +130,7 @@ typedef struct {
 
 typedef struct {
     const char *name; ///< NULL if the request has no name for it.
-    size_t index;
-    size_t bound_at; ///< When the parser last saw a pattern bind it; 0 if never.
+    size_t bound_at;  ///< When the parser last saw a pattern bind it; 0 if never.
     bool is_from_arguments;
 } variable;
 
@@ -154,7 +154,7 @@ static inline bool is_grouped(const query *of)
 }
 
 typedef struct {
-    place places[4]; ///< Subject, predicate, object and graph.
+    place places[QUAD_PARTS];
 } quad_template;
 
 typedef BRAID_ARRAY(quad_template) template_list;
@@ -167,7 +167,6 @@ typedef struct {
 
 typedef enum {
     OPERATION_QUERY,
-    OPERATION_DESCRIBE,
     OPERATION_MODIFY,
     OPERATION_LOAD,
     OPERATION_CREATE,

@@ -25,14 +25,14 @@ static braid_status modify(runner *self, braid_graph *edit)
     const quad_list inserted = braid_solutions_instantiate(self, &self->operation->inserts, &rows);
     for (size_t i = 0; i < deleted.count; i++) {
         atom *const *parts = deleted.items[i].parts;
-        BRAID_TRY(check_writable(self, parts[3]));
+        BRAID_TRY(check_writable(self, parts[GRAPH]));
         spend(self, 16);
-        braid_graph_remove(edit,
-                           (braid_quad){braid_atom_id(self, edit, parts[0]), braid_atom_id(self, edit, parts[1]),
-                                        braid_atom_id(self, edit, parts[2]), braid_dataset_source(self, parts[3]).id});
+        braid_graph_remove(
+            edit, (braid_quad){braid_atom_id(self, edit, parts[SUBJECT]), braid_atom_id(self, edit, parts[PREDICATE]),
+                               braid_atom_id(self, edit, parts[OBJECT]), braid_dataset_source(self, parts[GRAPH]).id});
     }
     for (size_t i = 0; i < inserted.count; i++) {
-        BRAID_TRY(check_writable(self, inserted.items[i].parts[3]));
+        BRAID_TRY(check_writable(self, inserted.items[i].parts[GRAPH]));
         braid_solutions_insert(self, edit, &inserted.items[i]);
     }
     return BRAID_OK;
@@ -42,8 +42,8 @@ static braid_status modify(runner *self, braid_graph *edit)
 
 static void clear(runner *self, braid_graph *edit, braid_term_id graph)
 {
-    spend(self, braid_graph_count(edit, all_of_graph(graph)));
-    braid_graph_remove(edit, all_of_graph(graph));
+    spend(self, braid_graph_count(edit, braid_all_of_graph(graph)));
+    braid_graph_remove(edit, braid_all_of_graph(graph));
 }
 
 static braid_status create(runner *self, atom *target)
@@ -68,8 +68,8 @@ static braid_status transfer(runner *self, braid_graph *edit, atom *from, atom *
     triple_scan scan = {0};
     self->active_graph = from;
     for (braid_dataset_scan(self, &scan); braid_dataset_next(self, &scan);) {
-        const atom_quad quad = {{braid_dataset_part(self, &scan, 0), braid_dataset_part(self, &scan, 1),
-                                 braid_dataset_part(self, &scan, 2), target}};
+        atom_quad quad = braid_dataset_triple(self, &scan);
+        quad.parts[GRAPH] = target;
         need(self, braid_arena_push(&self->arena, &quads, quad));
     }
     if (kind != OPERATION_ADD)

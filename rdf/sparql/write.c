@@ -168,7 +168,7 @@ static void (*const row_writers[])(braid_buffer *out, const braid_sparql_answer 
 static void write_triples(braid_buffer *out, const braid_graph *graph, braid_sparql_format format)
 {
     static const char *const columns[] = {"subject", "predicate", "object"};
-    const braid_quad all = braid_triple(BRAID_ANY_TERM, BRAID_ANY_TERM, BRAID_ANY_TERM);
+    const braid_quad all = braid_all_of_graph(BRAID_DEFAULT_GRAPH);
     const size_t count = braid_graph_count(graph, all);
     const braid_term **cells = BRAID_NEW(out->memory, const braid_term *, 3 * count), **cell = cells;
     if (!cells) {

@@ -35,12 +35,11 @@ static void test_paths_reach_into_objects_and_arrays(BRAID_UNUSED void **state)
 static void test_bad_paths_and_options_are_refused_before_opening(BRAID_UNUSED void **state)
 {
     static const char *const paths[] = {"", "env.t", "$.", "$..a", "$[a]", "$[-1]", "$[1", "$.\"a", "$.a[*]", "$a"};
-    braid_memory memory = {0};
     braid_error error;
     for (size_t i = 0; i < BRAID_COUNT(paths); i++) {
         const braid_declared_column column = {"t", BRAID_TYPE_TEXT, paths[i]};
         const braid_read_request request = {"absent.json", .columns = &column, .column_count = 1};
-        assert_int_equal(braid_read_request_check(&request, &memory, &error), BRAID_ERR_INVALID);
+        assert_int_equal(braid_read_request_check(&request, &error), BRAID_ERR_INVALID);
         assert_contains(error.message, "invalid PATH");
     }
     assert_reads_part("a.csv", "t\n1\n", "t TEXT $.t", NULL, "is not JSON");

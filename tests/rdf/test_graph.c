@@ -203,7 +203,7 @@ static void test_properties_are_read_back_or_refused_by_name(BRAID_UNUSED void *
     assert_ok(braid_graph_get_integer(edit, query, BRAID_NS "size", &integer, &error), error);
     assert_ok(braid_graph_get_boolean(edit, query, BRAID_NS "paused", &boolean, &error), error);
     assert_true(integer == INT64_MIN && boolean);
-    assert_ok(braid_graph_get_resource(edit, query, BRAID_RDF_TYPE, &id, &error), error);
+    assert_ok(braid_graph_get(edit, query, BRAID_RDF_TYPE, &id, &error), error);
     assert_int_equal(braid_graph_count(edit, braid_graph_subjects(edit, BRAID_RDF_TYPE, id)), 1);
     assert_true(braid_graph_is_a(edit, query, BRAID_NS "Query") && !braid_graph_is_a(edit, query, BRAID_NS "Scan"));
 
@@ -212,7 +212,6 @@ static void test_properties_are_read_back_or_refused_by_name(BRAID_UNUSED void *
     assert_int_equal(braid_graph_get_integer(edit, query, BRAID_NS "name", &integer, &error), BRAID_ERR_INVALID);
     assert_contains(error.message, "query:warm braid:name \"warm\"");
     assert_int_equal(braid_graph_get_text(edit, query, BRAID_NS "size", &text, &error), BRAID_ERR_INVALID);
-    assert_int_equal(braid_graph_get_resource(edit, query, BRAID_NS "name", &id, &error), BRAID_ERR_INVALID);
     braid_graph_add_text(edit, warm, BRAID_NS "name", "hot");
     assert_int_equal(braid_graph_get(edit, query, BRAID_NS "name", &id, &error), BRAID_ERR_INVALID);
     assert_contains(error.message, "\"hot\"");

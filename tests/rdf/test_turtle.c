@@ -74,11 +74,6 @@ static void test_writing_is_sorted_and_grouped(void **state)
     assert_string_equal(written(f), wanted);
     assert_ok(read_text(f, wanted), f->error);
     assert_string_equal(written(f), wanted);
-
-    const braid_term_id chosen[] = {BRAID_NO_TERM, braid_graph_find_iri(f->edit, BRAID_NS_QUERY "warm")};
-    braid_turtle_write_subjects(&f->in, f->edit, BRAID_DEFAULT_GRAPH, chosen, BRAID_COUNT(chosen));
-    assert_int_equal(f->in.length, strstr(wanted, "\n<urn:") - wanted);
-    assert_memory_equal(f->in.bytes, wanted, f->in.length);
 }
 
 static void test_every_kind_of_term_is_read_and_written(void **state)

@@ -229,6 +229,16 @@ static void test_a_body_that_is_cut_is_refused_and_one_that_is_changed_is_safe(B
     }
 }
 
+static braid_status send_heading(braid_link *link, braid_memory *account)
+{
+    braid_buffer body = {.memory = account};
+    braid_heading_pack(&body, &heading);
+    const braid_message part = {.kind = BRAID_SAY_HEADING, .body = {body.bytes, body.length}};
+    const braid_status status = body.failed ? BRAID_ERR_NO_MEMORY : braid_link_send(link, &part, NULL);
+    braid_buffer_fini(&body);
+    return status;
+}
+
 static braid_status pass_a_heading(braid_memory *account, BRAID_UNUSED void *user)
 {
     braid_arena arena = {.memory = account};
@@ -239,7 +249,7 @@ static braid_status pass_a_heading(braid_memory *account, BRAID_UNUSED void *use
     const braid_status first = braid_link_new(account, ends[0], &sender, NULL);
     braid_status status = braid_link_new(account, ends[1], &receiver, NULL);
     if (status == BRAID_OK)
-        status = first == BRAID_OK ? braid_link_send_heading(sender, 1, &heading, NULL) : first;
+        status = first == BRAID_OK ? send_heading(sender, account) : first;
     if (status == BRAID_OK)
         status = braid_link_receive(receiver, -1, &got, NULL);
     if (status == BRAID_OK)

@@ -1,4 +1,4 @@
-/// Tables that are read from PostgreSQL, and sinks that write to it.
+/// What the tables that are read from PostgreSQL and the sinks that write to it share.
 #pragma once
 
 #include "tables.h"

@@ -1,7 +1,7 @@
 /// A message is parsed as a whole file of one chunk, with a layout that is settled before any has come.
 #include "../decoder.h"
-#include "chunk.h"
-#include "repeats.h"
+#include "../excerpt.h"
+#include "pieces.h"
 
 enum { USUAL_BYTES = 1024 };
 
@@ -9,7 +9,6 @@ struct braid_decoder {
     braid_read_request request;
     braid_layout layout;
     braid_chunk *chunk;
-    braid_column *columns;
     braid_repeats *repeats;
     const char *fault; // Of the message as a whole, until it has been given.
     bool is_parsed;
@@ -22,17 +21,6 @@ bool braid_decoder_has_option(const char *key)
 }
 
 // ---- Settling
-
-static braid_split split_whole(const braid_layout *layout, braid_record *record)
-{
-    const bool is_text = layout->columns.items[0].type == BRAID_TYPE_TEXT;
-    record->next = record->stop = record->end;
-    record->cells[0] = (braid_cell){braid_bytes(record->start, (size_t)(record->stop - record->start)),
-                                    is_text ? BRAID_CELL_QUOTED : BRAID_CELL_VALUE};
-    return BRAID_SPLIT_RECORD;
-}
-
-static const braid_format_reader whole_reader = {.split = split_whole};
 
 static void state_conventions(braid_read_options *options)
 {
@@ -66,21 +54,25 @@ static braid_status settle(braid_decoder *self, braid_memory *memory, braid_erro
 {
     braid_layout *layout = &self->layout;
     BRAID_TRY(braid_layout_init(layout, &self->request, memory, error));
-    self->chunk = braid_chunk_make(layout, USUAL_BYTES);
-    self->columns = BRAID_ARENA_NEW(&layout->arena, braid_column, layout->columns.count);
+    self->chunk = braid_layout_new_chunk(layout, USUAL_BYTES);
     self->repeats = BRAID_ARENA_NEW(&layout->arena, braid_repeats, layout->columns.count);
-    if (!self->chunk || !self->columns || !self->repeats)
+    if (!self->chunk || !self->repeats || !braid_pieces_prepare(self->chunk))
         return braid_fail_memory(error);
     braid_buffer *text = &self->chunk->text;
     write_sample(&self->request, text);
     if (text->failed)
         return braid_fail_memory(error);
-    braid_sample sample = {text->bytes, text->bytes + text->length, true, true, true, .line = 1};
+    braid_sample sample = {.text = text->bytes,
+                           .end = text->bytes + text->length,
+                           .is_final = true,
+                           .is_all = true,
+                           .states_encoding = true,
+                           .line = 1};
     BRAID_TRY(braid_layout_settle(layout, &sample, error));
     layout->can_rush = false;
     layout->spans_lines = true;
     if (layout->format == &braid_raw_reader)
-        layout->format = &whole_reader;
+        layout->format = &braid_raw_message_reader;
     return BRAID_OK;
 }
 
@@ -143,42 +135,11 @@ braid_status braid_decoder_start(braid_decoder *decoder, const char *bytes, size
     braid_chunk_parse(chunk);
     if (chunk->pause == BRAID_PAUSE_FAILED)
         return BRAID_ERR_NO_MEMORY;
-    if (!length && decoder->layout.format == &whole_reader)
+    if (!length && decoder->layout.format == &braid_raw_message_reader)
         give_empty_row(chunk);
     decoder->fault = find_fault(decoder);
     decoder->is_parsed = decoder->fault;
     return BRAID_OK;
-}
-
-static void give_rows(braid_decoder *self, size_t count, braid_piece *out)
-{
-    braid_chunk *chunk = self->chunk;
-    const braid_zone *zone = self->request.options.zone;
-    for (size_t i = 0; i < self->layout.columns.count; i++) {
-        braid_value *values = braid_chunk_values(chunk, &self->layout.columns.items[i]) + chunk->rows_given;
-        self->columns[i] = (braid_column){values, 1};
-        if (zone && self->layout.columns.items[i].type == BRAID_TYPE_TIMESTAMP)
-            braid_repeats_resolve(&self->repeats[i], zone, values, count);
-    }
-    *out = (braid_piece){.kind = BRAID_PIECE_ROWS, .count = count, .columns = self->columns};
-    chunk->rows_given += count;
-}
-
-// False if all that has been parsed has been given.
-static bool give_piece(braid_decoder *self, braid_piece *out)
-{
-    braid_chunk *chunk = self->chunk;
-    const braid_bad_row *bad =
-        chunk->bad_rows_given < chunk->bad_rows.count ? &chunk->bad_rows.items[chunk->bad_rows_given] : NULL;
-    const size_t count = (bad ? bad->rows_before : chunk->rows) - chunk->rows_given;
-    if (count) {
-        give_rows(self, BRAID_MIN(count, BRAID_BATCH_ROWS), out);
-    } else if (bad) {
-        *out = (braid_piece){BRAID_PIECE_MALFORMED, .cause = bad->cause, .raw = bad->raw.bytes,
-                             .raw_length = bad->raw.length};
-        chunk->bad_rows_given++;
-    }
-    return count || bad;
 }
 
 static braid_status give_fault(braid_decoder *self, const char *cause, const char *at, const char *end,
@@ -209,7 +170,7 @@ braid_status braid_decoder_next(braid_decoder *decoder, braid_piece *out)
     if (decoder->fault)
         return give_fault(decoder, decoder->fault, chunk->text.bytes, chunk->text.bytes + chunk->text.length, out);
     while (!decoder->is_parsed) {
-        if (give_piece(decoder, out))
+        if (braid_pieces_give(chunk, 0, decoder->repeats, BRAID_BATCH_ROWS, out))
             return BRAID_OK;
         if (chunk->pause == BRAID_PAUSE_FAILED)
             return BRAID_ERR_NO_MEMORY;
