@@ -112,15 +112,15 @@ static inline bool peek_slot(const ring_view *ring, uint64_t position, slot_head
 
 // ---- Rows
 
-/// A row is words: its bits (the stamp's flags, then a NULL bit for each column), its time if the ring is timed, a word
-/// for each column that is its value or else its length, and then the bytes of all columns, padded to a word.
+/// A row is words: its bits (the stamp's flags, then a NULL bit for each column), a word for each column that is its
+/// value or else its length, and then the bytes of all columns, padded to a word.
 typedef struct {
     braid_type *types;
     size_t width, bit_words, fixed_words;
-    bool timed, has_bytes;
+    bool has_bytes;
 } row_layout;
 
-bool braid_slots_lay_out(row_layout *layout, braid_memory *memory, braid_schema schema, bool timed);
+bool braid_slots_lay_out(row_layout *layout, braid_memory *memory, braid_schema schema);
 size_t braid_slots_measure(const row_layout *layout, const braid_batch *batch, size_t row);
 
 /// Encode the batch's rows from `first` on, as many as fit in `*words`, which is set to those used. Returns how many.

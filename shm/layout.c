@@ -3,15 +3,13 @@
 
 enum { FLAG_BITS = 2, FLAG_MASK = BRAID_ROW_LATE | BRAID_ROW_DELETE, KEPT_SCRATCH_BYTES = 1 << 20 };
 
-bool braid_slots_lay_out(row_layout *layout, braid_memory *memory, braid_schema schema, bool timed)
+bool braid_slots_lay_out(row_layout *layout, braid_memory *memory, braid_schema schema)
 {
     const size_t bit_words = (FLAG_BITS + schema.count + 63) / 64;
-    *layout = (row_layout){BRAID_NEW(memory, braid_type, schema.count + 1),
-                           schema.count,
-                           bit_words,
-                           bit_words + timed + schema.count,
-                           timed,
-                           false};
+    *layout = (row_layout){.types = BRAID_NEW(memory, braid_type, schema.count + 1),
+                           .width = schema.count,
+                           .bit_words = bit_words,
+                           .fixed_words = bit_words + schema.count};
     for (size_t i = 0; layout->types && i < schema.count; i++) {
         layout->types[i] = schema.fields[i].type;
         layout->has_bytes |= braid_type_has_bytes(schema.fields[i].type);
@@ -34,7 +32,7 @@ static size_t words_for(size_t bytes)
 // Most rows are a few numbers, and take loops that know so.
 static bool is_plain(const row_layout *layout)
 {
-    return !layout->has_bytes && !layout->timed && layout->bit_words == 1;
+    return !layout->has_bytes && layout->bit_words == 1;
 }
 
 size_t braid_slots_measure(const row_layout *layout, const braid_batch *batch, size_t row)
@@ -67,12 +65,10 @@ static void encode_plain(size_t width, const braid_batch *batch, size_t first, s
 
 static void encode_row(const row_layout *layout, const braid_batch *batch, size_t at, uint64_t *out)
 {
-    uint64_t *cells = out + layout->bit_words + layout->timed;
+    uint64_t *cells = out + layout->bit_words;
     char *bytes = (char *)(out + layout->fixed_words);
     memset(out, 0, layout->bit_words * sizeof *out);
     out[0] = batch->stamps ? batch->stamps[at].flags & FLAG_MASK : 0;
-    if (layout->timed)
-        cells[-1] = (uint64_t)(batch->stamps ? batch->stamps[at].time_us : BRAID_NO_TIME);
     for (size_t i = 0; i < layout->width; i++) {
         const braid_value value = braid_column_get(&batch->columns[i], at);
         const bool has_bytes = braid_type_has_bytes(layout->types[i]);
@@ -126,11 +122,11 @@ static size_t decode_row(const row_layout *layout, const uint64_t *in, size_t wo
 {
     if (words < layout->fixed_words)
         return 0;
-    const uint64_t *cells = in + layout->bit_words + layout->timed;
+    const uint64_t *cells = in + layout->bit_words;
     const char *bytes = (const char *)(in + layout->fixed_words);
     const size_t room = (words - layout->fixed_words) * sizeof *in;
     size_t used = 0;
-    stamp->time_us = layout->timed ? (int64_t)cells[-1] : BRAID_NO_TIME;
+    stamp->time_us = BRAID_NO_TIME;
     stamp->flags = in[0] & FLAG_MASK;
     for (size_t i = 0; i < layout->width; i++) {
         if (in[(FLAG_BITS + i) / 64] >> (FLAG_BITS + i) % 64 & 1) {

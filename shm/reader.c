@@ -22,8 +22,8 @@ static bool allocate(braid_ring_reader *reader, braid_memory *memory)
     reader->gathered.memory = memory;
     reader->values = braid_allocate_raw(memory, BRAID_MAX(schema.count, GATHERED_WORDS) * sizeof *reader->values);
     reader->stamps = braid_allocate_raw(memory, BRAID_BATCH_ROWS * sizeof *reader->stamps);
-    return braid_slots_lay_out(&reader->layout, memory, schema, reader->options.timed) && reader->values &&
-           reader->stamps && braid_buffer_room(&reader->gathered, LONGEST_SLOT_BYTES);
+    return braid_slots_lay_out(&reader->layout, memory, schema) && reader->values && reader->stamps &&
+           braid_buffer_room(&reader->gathered, LONGEST_SLOT_BYTES);
 }
 
 static braid_status attach(braid_ring_reader *reader, braid_ring_handles handles, braid_error *error)

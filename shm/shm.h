@@ -32,7 +32,6 @@ typedef struct braid_ring_writer braid_ring_writer;
 
 typedef struct {
     braid_schema schema; ///< Its types are copied.
-    bool timed;          ///< Rows carry their stamps' times. Both ends must agree.
     bool after_loss;     ///< It succeeds a writer that may have lost rows. The reader is told.
     /// 0 to wait for room without end. Otherwise a reader that makes none in this time is passed over until it reads
     /// again: the calls succeed at once, and the reader is told how many rows it missed.
@@ -94,9 +93,8 @@ typedef struct braid_ring_reader braid_ring_reader;
 
 typedef struct {
     braid_schema schema; ///< Its types are copied.
-    bool timed;
-    bool after_loss; ///< It succeeds a reader that may have lost rows. The writer can see that.
-    bool trusting;   ///< Check only what memory safety needs, and not that text is UTF-8, JSON is JSON, and so on.
+    bool after_loss;     ///< It succeeds a reader that may have lost rows. The writer can see that.
+    bool trusting;       ///< Check only what memory safety needs, and not that text is UTF-8, JSON is JSON, and so on.
     /// Leave a record in the ring until the next braid_ring_take(), so that a successor gets it again. Otherwise it is
     /// gone once it has been taken.
     bool keep_until_done;
@@ -119,7 +117,7 @@ typedef enum {
 /// It points to the reader's private memory, which is valid until the next braid_ring_take().
 typedef struct {
     braid_record_kind kind;
-    braid_batch batch;       ///< A stamp's `sequence` is the row's number on the ring.
+    braid_batch batch;       ///< A stamp has the row's flags and its number on the ring, but no time.
     const braid_value *rows; ///< The same rows, one after another, as braid_source_push() takes them.
     union {
         int64_t watermark_us;

@@ -73,7 +73,7 @@ braid_status braid_ring_writer_open(braid_memory *memory, braid_ring_handles han
         return braid_fail_memory(error);
     writer->options = *options;
     writer->scratch.memory = memory;
-    const braid_status status = braid_slots_lay_out(&writer->layout, memory, options->schema, options->timed)
+    const braid_status status = braid_slots_lay_out(&writer->layout, memory, options->schema)
                                     ? attach(writer, handles, error)
                                     : braid_fail_memory(error);
     if (status == BRAID_OK)

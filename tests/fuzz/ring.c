@@ -100,8 +100,8 @@ void fuzz_ring(braid_scan input)
     const size_t bits = take_choice(&input, 8);
     const braid_schema schema = {fields, WIDTH};
     trial t = {.handles = new_ring(BRAID_SMALLEST_RING_BYTES),
-               .writing = {.schema = schema, .timed = bits & 1, .keep_waiting = never},
-               .reading = {.schema = schema, .timed = bits & 1, .trusting = bits & 2, .keep_until_done = bits & 4}};
+               .writing = {.schema = schema, .keep_waiting = never},
+               .reading = {.schema = schema, .trusting = bits & 2, .keep_until_done = bits & 4}};
     t.segment = (char *)map_raw(t.handles, &t.segment_bytes);
     reopen_writer(&t);
     reopen_reader(&t);

@@ -17,7 +17,7 @@ static pair open_pair(size_t bytes, braid_ring_writer_options options)
 {
     const braid_ring_handles ring = new_ring(bytes);
     return (pair){ring, open_writer(ring, options),
-                  open_reader(ring, (braid_ring_reader_options){.schema = options.schema, .timed = options.timed}), 0};
+                  open_reader(ring, (braid_ring_reader_options){.schema = options.schema}), 0};
 }
 
 static void close_pair(pair *ends)
@@ -69,7 +69,7 @@ static void test_records_keep_their_order_and_waiting_rows_form_one_batch(BRAID_
     close_pair(&ends);
 }
 
-static void test_wide_rows_keep_their_nulls_flags_times_and_selection(BRAID_UNUSED void **state)
+static void test_wide_rows_keep_their_nulls_flags_and_selection(BRAID_UNUSED void **state)
 {
     static const size_t widths[] = {1, 62, 63, 130, BRAID_MAX_COLUMNS};
     static braid_field fields[BRAID_MAX_COLUMNS];
@@ -81,9 +81,9 @@ static void test_wide_rows_keep_their_nulls_flags_times_and_selection(BRAID_UNUS
         fields[i / 4].type = BRAID_TYPE_BIGINT;
         values[i] = random_below(&seed, 2) ? braid_null() : braid_integer((int64_t)random_next(&seed));
     }
-    for (size_t trial = 0; trial < 2 * BRAID_COUNT(widths); trial++) {
-        const size_t width = widths[trial / 2];
-        pair ends = open_pair(0, (braid_ring_writer_options){.schema = {fields, width}, .timed = trial % 2});
+    for (size_t trial = 0; trial < BRAID_COUNT(widths); trial++) {
+        const size_t width = widths[trial];
+        pair ends = open_pair(0, (braid_ring_writer_options){.schema = {fields, width}});
         braid_columns_view(columns, width, values, width);
         assert_ok(braid_ring_put_batch(ends.writer, &(braid_batch){2, (uint16_t[]){1, 3}, columns, stamps}, &error),
                   error);
@@ -93,7 +93,7 @@ static void test_wide_rows_keep_their_nulls_flags_times_and_selection(BRAID_UNUS
             for (size_t i = 0; i < record.batch.count; i++, at += 2) {
                 assert_memory_equal(record.rows + i * width, values + at * width, width * sizeof *values);
                 assert_int_equal(record.batch.stamps[i].flags, stamps[at].flags);
-                assert_int_equal(record.batch.stamps[i].time_us, trial % 2 ? stamps[at].time_us : BRAID_NO_TIME);
+                assert_int_equal(record.batch.stamps[i].time_us, BRAID_NO_TIME);
             }
         }
         close_pair(&ends);
@@ -300,7 +300,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_rows_of_every_size_come_whole_and_in_order_over_many_laps),
         cmocka_unit_test(test_records_keep_their_order_and_waiting_rows_form_one_batch),
-        cmocka_unit_test(test_wide_rows_keep_their_nulls_flags_times_and_selection),
+        cmocka_unit_test(test_wide_rows_keep_their_nulls_flags_and_selection),
         cmocka_unit_test(test_the_largest_row_passes_and_leaves_no_memory_behind),
         cmocka_unit_test(test_an_old_payload_is_never_taken_for_a_slot),
         cmocka_unit_test(test_a_stalled_reader_is_passed_over_and_told_how_many),
