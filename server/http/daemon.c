@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 enum { LOOK_MS = 500, PIECE_BYTES = 32 << 10, HEADER_BYTES = 64 << 10, MEMORY_BYTES = 512 << 20 };
+enum { LAST_ANSWERS_MS = 2000, LAST_LOOK_MS = 5 };
 
 #define LIBRARY "libmicrohttpd.so.12"
 #define EACH_LIBRARY_CALL(call)                                                                                  \
@@ -44,6 +45,7 @@ typedef struct {
     braid_http_site site;
     pthread_mutex_t lock; // Guards the seats' sockets.
     seat seats[BRAID_HTTP_MOST_CONNECTIONS];
+    _Atomic size_t exchanges; // That have not ended.
 } hall;
 
 static seat *seat_of(struct MHD_Connection *connection)
@@ -203,9 +205,10 @@ static enum MHD_Result take_body(braid_exchange *self, const char *bytes, size_t
     return MHD_YES;
 }
 
-static braid_exchange *new_exchange(const braid_http_site *site, struct MHD_Connection *connection, const char *method,
+static braid_exchange *new_exchange(hall *owner, struct MHD_Connection *connection, const char *method,
                                     const char *path)
 {
+    const braid_http_site *site = &owner->site;
     braid_exchange *self = seat_of(connection) ? BRAID_NEW(site->memory, braid_exchange, 1) : NULL;
     if (self)
         *self = (braid_exchange){.site = site,
@@ -216,16 +219,17 @@ static braid_exchange *new_exchange(const braid_http_site *site, struct MHD_Conn
                                  .arena.memory = site->memory,
                                  .body.memory = site->memory,
                                  .answer.memory = site->memory};
+    owner->exchanges += self != NULL;
     return self;
 }
 
 // It is called for the headers, for each piece of the body, and at the end.
-static enum MHD_Result on_request(void *site, struct MHD_Connection *connection, const char *path, const char *method,
+static enum MHD_Result on_request(void *user, struct MHD_Connection *connection, const char *path, const char *method,
                                   BRAID_UNUSED const char *version, const char *bytes, size_t *size, void **context)
 {
     braid_exchange *self = *context;
     if (!self)
-        return (*context = new_exchange(site, connection, method, path)) ? take_headers(*context) : MHD_NO;
+        return (*context = new_exchange(user, connection, method, path)) ? take_headers(*context) : MHD_NO;
     if (*size)
         return take_body(self, bytes, size);
     if (self->body.failed)
@@ -236,7 +240,7 @@ static enum MHD_Result on_request(void *site, struct MHD_Connection *connection,
     return respond(self);
 }
 
-static void on_end(BRAID_UNUSED void *user, BRAID_UNUSED struct MHD_Connection *connection, void **context,
+static void on_end(void *user, BRAID_UNUSED struct MHD_Connection *connection, void **context,
                    BRAID_UNUSED enum MHD_RequestTerminationCode reason)
 {
     braid_exchange *self = *context;
@@ -249,6 +253,7 @@ static void on_end(BRAID_UNUSED void *user, BRAID_UNUSED struct MHD_Connection *
     braid_arena_fini(&self->arena);
     braid_free(self);
     *context = NULL;
+    ((hall *)user)->exchanges--;
 }
 
 // ---- The process
@@ -266,11 +271,18 @@ static braid_status open_hall(hall *self, const braid_message *order, struct MHD
         {MHD_OPTION_CONNECTION_LIMIT, BRAID_HTTP_MOST_CONNECTIONS, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADER_BYTES, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, self},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_end, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_end, self},
         {MHD_OPTION_END, 0, NULL}};
     *out = library.MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL,
-                                    NULL, on_request, &self->site, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+                                    NULL, on_request, self, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     return *out ? BRAID_OK : braid_fail_system(error, "serve HTTP on", self->site.address);
+}
+
+// The server has gone, and a live result has yet to say so.
+static void await_last_answers(const hall *self)
+{
+    for (int waited_ms = 0; self->exchanges && waited_ms < LAST_ANSWERS_MS; waited_ms += LAST_LOOK_MS)
+        (void)poll(NULL, 0, LAST_LOOK_MS);
 }
 
 // The site points into the order, which lasts because nothing else is received.
@@ -285,6 +297,7 @@ static braid_status serve(braid_memory *memory, braid_link *link, braid_error *e
     const braid_status status = braid_link_send_done(link, 0, 0, is_open ? NULL : &failure, error);
     while (status == BRAID_OK && poll(&(struct pollfd){braid_link_socket(link), POLLIN, 0}, 1, LOOK_MS) <= 0)
         cut_off_the_stalled(&self);
+    await_last_answers(&self);
     if (is_open)
         library.MHD_stop_daemon(daemon);
     return status;

@@ -53,11 +53,15 @@ static void test_an_endless_stream_allocates_nothing(BRAID_UNUSED void **state)
         subscribe(engine, "q", count_row, &rows);
         subscribe(engine, "a", count_row, &rows_of_stream);
         push_stretch(writers, 0, 2000);
-        const size_t before = allocations;
-        push_stretch(writers, 2000, 10000);
-        // Forks take a few blocks when they first go some way, which may be at any time.
-        if (allocations - before > i % 2 * 8 || rows < 1000)
-            stop_test("%zu allocations and %zu rows: %s", allocations - before, rows, sql);
+        // A straggler that is later than any before it takes a few blocks, at any time. So forks get several tries.
+        size_t taken = 1;
+        for (int64_t try = 0; taken && try < (i % 2 ? 8 : 1); try++) {
+            const size_t before = allocations;
+            push_stretch(writers, 2000 + try * 10000, 10000);
+            taken = allocations - before;
+        }
+        if (taken || rows < 1000)
+            stop_test("%zu allocations and %zu rows: %s", taken, rows, sql);
         braid_close(engine);
     }
 }

@@ -6,6 +6,8 @@
 
 #include <signal.h>
 
+#define JETSTREAM "jetstream { store_dir: stored }\n"
+
 extern broker the_broker;
 
 /// For cmocka: choose a port, and afterwards stop the broker.

@@ -5,8 +5,6 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#define JETSTREAM "jetstream { store_dir: stored }\n"
-
 enum { PATIENCE_MS = 60 * 1000 };
 
 // What a node knows. A write or a message may be dropped, so the tests send until they see it arrive, as a node does.

@@ -46,6 +46,7 @@ static void test_a_server_runs_all_kinds_in_its_workers(BRAID_UNUSED void **stat
              "CREATE QUERY q WITH (process = 'apart') AS SELECT rms(n * 0 + 3) AS r, max(n) AS n FROM s EMIT CHANGES;"
              "CREATE SINK k FROM q WITH (url = 'example://', log = 'served.log', label = '{n}')");
     shell_job *server = shell_start("exec braid serve --dir home " PLUGIN " served.sql");
+    shell_await(server, &server->err, "ready");
     expect_run("timeout 60 sh -c 'until grep -qs ^2 served.log; do sleep 0.05; done'; cat served.log", 0,
                "1 {\"r\":3.0,\"n\":1}\n2 {\"r\":3.0,\"n\":2}\n");
     assert_contains(shell_run("braid sql --dir home -e 'SHOW SINKS'")->out.text, "\"rows\":2,\"path\":\"example://\"");

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#define JETSTREAM "jetstream { store_dir: stored }"
-
 // Send lines of the protocol, and then read up to a line that holds `awaited`.
 static const char *talk(const char *lines, const char *awaited)
 {
@@ -112,8 +110,9 @@ static void test_tls_and_passwords_work_and_wrong_ones_are_named(BRAID_UNUSED vo
 {
 #define SECURE "url = 'nats://ann:${PASSWORD}@localhost:${PORT}', subject = 't'"
     make_certificates();
-    start_broker("tls { cert_file: server.crt, key_file: server.key }\n"
-                 "authorization { users: [{user: ann, password: sesame, permissions: {subscribe: {deny: shut}}}] }");
+    start_broker("tls { cert_file: server.crt, key_file: server.key, timeout: 30 }\n"
+                 "authorization { timeout: 30, users: [{user: ann, password: sesame, permissions: {subscribe: {deny: "
+                 "shut}}}] }");
     setenv("PASSWORD", "hunter2", true);
     assert_contains(complaint_of(SECURE ", ca_file = 'ca.crt'"), "refused the username, password or token");
     setenv("PASSWORD", "sesame", true);

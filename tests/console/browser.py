@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -49,7 +50,7 @@ class Browser:
         message, self.unread = self.unread.split(b"\0", 1)
         return json.loads(message)
 
-    def call(self, method: str, **parameters: Any) -> Any:
+    def ask(self, method: str, parameters: dict[str, Any]) -> Any:
         assert self.process.stdin
         self.last_id += 1
         message = {"id": self.last_id, "method": method, "params": parameters, **self.session}
@@ -57,6 +58,15 @@ class Browser:
         self.process.stdin.flush()
         while (answer := self.receive()).get("id") != self.last_id:
             self.events.append(answer)
+        return answer
+
+    def call(self, method: str, **parameters: Any) -> Any:
+        """A call that meets a page as it is replaced is made again, on the new one."""
+        def answer_of_a_page() -> Any:
+            answer = self.ask(method, parameters)
+            return None if re.search("navigated|context", answer.get("error", {}).get("message", "")) else answer
+
+        answer = wait_for(answer_of_a_page, "a page")
         assert "result" in answer, answer
         return answer["result"]
 
@@ -79,6 +89,9 @@ class Browser:
     def see(self, selector: str, part: str = "") -> None:
         wait_for(lambda: any(part in text for text in self.texts(selector)), f'"{part}" in {selector}')
 
+    def see_exactly(self, selector: str, texts: list[str]) -> None:
+        wait_for(lambda: self.texts(selector) == texts, f"{texts} in {selector}")
+
     def click(self, selector: str, part: str = "") -> None:
         self.see(selector, part)
         self.each(selector, f"(e) => e.textContent.includes({json.dumps(part)}) && e.click()")
@@ -92,6 +105,12 @@ class Browser:
         self.call("Page.navigate", url=server.url)
         self.type("#token", server.token)
         self.click("#sign-in button")
+
+    def leave(self) -> None:
+        """A page goes on until the next has taken its place, so only then are its events forgotten."""
+        self.call("Page.navigate", url="about:blank")
+        wait_for(lambda: self.evaluate("location.href") == "about:blank", "an empty page")
+        self.events.clear()
 
     def screenshot(self) -> bytes:
         return base64.b64decode(self.call("Page.captureScreenshot")["data"])

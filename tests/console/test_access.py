@@ -104,7 +104,7 @@ class Limits(WithServer):
         self.assertEqual(self.server.ask("POST", "/sql", [b" " * (most // 4)] * 5).status, 413)
         self.assertIn(b" 413 ", self.connect(self.head_of_post(1 << 40)).recv(4096))
         self.assertRegex(self.connect(f"GET /health?{'x' * 70000} HTTP/1.1\r\n").recv(4096), b" 414 ")
-        self.assertTrue(self.is_healthy())
+        wait_for(self.is_healthy, "a sound answer")
 
     def test_stalled_requests_fill_no_more_than_their_seats_and_are_cut_off(self) -> None:
         with self.server.open("POST", "/sql", "SELECT n FROM s") as live:

@@ -1,5 +1,6 @@
 """The console, as a user drives it. Chromium is slow to start, so the tests share one."""
 
+import re
 import unittest
 
 from browser import Browser
@@ -23,15 +24,15 @@ class Console(unittest.TestCase):
     def setUp(self) -> None:
         self.server = Server(SCRIPT)
         self.addCleanup(self.server.close)
-        self.browser.events.clear()
+        self.addCleanup(self.browser.leave)
         self.browser.sign_in(self.server)
         self.browser.see("#rows-note", "live")
+        self.browser.see("#rejects-note", "live")
 
     def tearDown(self) -> None:
         urls = [event["request"]["url"] for event in self.browser.heard("Network.requestWillBeSent")]
         history = [entry["url"] for entry in self.browser.call("Page.getNavigationHistory")["entries"]]
         complaints = [event["entry"] for event in self.browser.heard("Log.entryAdded")]
-        self.browser.call("Page.navigate", url="about:blank")
         self.assertEqual([url for url in urls if not url.startswith((self.server.url, "data:"))], [])
         self.assertNotIn(self.server.token, " ".join(urls + history))
         self.assertEqual([entry for entry in complaints if entry["source"] == "security"], [])
@@ -49,14 +50,16 @@ class Console(unittest.TestCase):
         self.browser.see("#waiting", '"readings" has had no rows')
         self.server.sql("INSERT INTO readings VALUES ('a', 25), ('b', 35)")
         self.browser.see("#rows td", "b")
-        self.browser.see("#plan .box", "core ")
+        wait_for(lambda: re.search(r"core \d", " ".join(self.browser.texts("#plan .box"))), "a core")
         self.apply("temp > 20")
+        self.browser.see(".condition .notice", "Applied")
         self.browser.see("#plan .box", "temp > 20")
         self.server.sql("INSERT INTO readings VALUES ('c', 15), ('d', 25)")
         self.browser.see("#rows td", "d")
         self.assertEqual(self.browser.texts("#rows td"), ["d", "25", "b", "35"])
-        self.assertEqual(self.browser.texts("#plan .source code"), ["readings"])
-        wait_for(lambda: all(self.browser.each("#latency-chart polyline", "(e) => e.points.length")), "a plot")
+        self.browser.see_exactly("#plan .source code", ["readings"])
+        wait_for(lambda: self.browser.each("#latency-chart polyline", "(e) => e.points.length > 0") == [True, True],
+                 "a plot")
 
         self.apply("tmp > 20")
         self.browser.see(".condition .refusal", 'no column "tmp"')
@@ -85,7 +88,7 @@ class Console(unittest.TestCase):
         self.browser.type("#script", "SELECT 9007199254740993 AS n;\nSELECT tmp FROM readings")
         self.browser.click("#run")
         self.browser.see("#results td", "9007199254740993")
-        self.assertEqual(self.browser.texts(".refusal pre"), ["line 2: SELECT tmp FROM readings\n" + " " * 15 + "^"])
+        self.browser.see_exactly(".refusal pre", ["line 2: SELECT tmp FROM readings\n" + " " * 15 + "^"])
         self.browser.type("#script", "SELECT sensor FROM hot")
         self.browser.click("#run")
         self.browser.see("#results th", "sensor")
@@ -125,8 +128,8 @@ class Console(unittest.TestCase):
                             INSERT INTO readings VALUES ('a', 35), ('b', 25), ('c', 45)""")
         self.browser.click("#catalog button", "uplink")
         self.browser.see("#waiting", "refused")
-        self.browser.see("#subject-figures div", "Queued2")
-        self.assertEqual(self.browser.texts("#subject-figures div")[3:6], ["Sent0", "Queued2", "Dropped0"])
+        wait_for(lambda: self.browser.texts("#subject-figures div")[3:6] == ["Sent0", "Queued2", "Dropped0"],
+                 "two queued rows")
         self.server.sql("DROP SINK uplink")
 
     def test_a_wrong_token_is_refused(self) -> None:

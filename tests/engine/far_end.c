@@ -53,16 +53,6 @@ const char *far_received(rig *self, far_end *end)
     return must(text);
 }
 
-braid_figures figures_of(rig *self, const char *name)
-{
-    braid_figures_list list;
-    assert_int_equal(braid_flow_read_figures(braid_runtime_flow(self->runtime), &self->arena, &list), BRAID_OK);
-    for (size_t i = 0; i < list.count; i++)
-        if (strcmp(list.items[i].name, name) == 0)
-            return list.items[i];
-    stop_test("there are no figures for %s", name);
-}
-
 void pause_or_give_up(unsigned turn, const char *condition)
 {
     if (turn == 30000)

@@ -24,9 +24,6 @@ void far_forget(far_end *end); ///< Its messages.
 /// What sinks have delivered since the last call, as "topic payload\n", in the rig's arena.
 const char *far_received(rig *self, far_end *end);
 
-/// The figures of a stream, table or sink.
-braid_figures figures_of(rig *self, const char *name);
-
 /// Wait until a condition holds. The test fails if it never does.
 #define eventually(condition)                     \
     for (unsigned turn = 0; !(condition); turn++) \

@@ -182,6 +182,16 @@ const char *heard(rig *self)
     return heard_so_far(self);
 }
 
+braid_figures figures_of(rig *self, const char *name)
+{
+    braid_figures_list list;
+    assert_int_equal(braid_flow_read_figures(braid_runtime_flow(self->runtime), &self->arena, &list), BRAID_OK);
+    for (size_t i = 0; i < list.count; i++)
+        if (strcmp(list.items[i].name, name) == 0)
+            return list.items[i];
+    stop_test("there are no figures for %s", name);
+}
+
 void pass_time(rig *self, int64_t us)
 {
     self->steady_us += us;

@@ -42,6 +42,9 @@ braid_outlet *listen_where(rig *self, const char *name, const char *condition, c
 const char *heard(rig *self);
 const char *heard_so_far(rig *self);
 
+/// The figures of a stream, table, query or sink.
+braid_figures figures_of(rig *self, const char *name);
+
 /// Let time pass, and move the watermarks that follow it.
 void pass_time(rig *self, int64_t us);
 

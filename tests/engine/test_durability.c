@@ -57,7 +57,8 @@ static void start_up(gateway *g, const char *script)
 static void test_statements_are_durable_when_they_are_answered(void **state)
 {
     gateway *g = *state;
-    run(g->engine, "SET timezone = 'Europe/Berlin'; CREATE TABLE t (k BIGINT PRIMARY KEY, ts TIMESTAMP);" STREAM
+    run(g->engine, "SET checkpoint_interval = '1 hour';"
+                   "SET timezone = 'Europe/Berlin'; CREATE TABLE t (k BIGINT PRIMARY KEY, ts TIMESTAMP);" STREAM
                    "CREATE QUERY gone AS SELECT v FROM s; DROP QUERY gone; INSERT INTO t VALUES (1, NULL), (2, NULL)");
     run(g->engine, "DELETE FROM t WHERE k = 1");
     assert_int_equal(checkpoints(g), 2);

@@ -3,16 +3,6 @@
 
 #define STREAM "CREATE STREAM %s (ts TIMESTAMP, v BIGINT, WATERMARK FOR ts AS ts)"
 
-static braid_figures figures_of(rig *r, const char *name)
-{
-    braid_figures_list all;
-    assert_int_equal(braid_flow_read_figures(braid_runtime_flow(r->runtime), &r->arena, &all), BRAID_OK);
-    for (size_t i = 0; i < all.count; i++)
-        if (strcmp(all.items[i].name, name) == 0)
-            return all.items[i];
-    stop_test("there is no unit \"%s\"", name);
-}
-
 static void assert_waits(rig *r, const char *name, braid_wait_reason reason, const char *culprit)
 {
     const braid_figures figures = figures_of(r, name);

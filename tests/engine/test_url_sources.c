@@ -168,6 +168,7 @@ static void test_a_stream_is_connected_while_it_is_read_and_comes_back_by_itself
     await_state(self, "s", BRAID_CONNECTION_RETRYING);
     for (uint64_t round = 1; round <= 2; round++) {
         far_a.is_down = false;
+        eventually(figures_of(self, "s").connection.connections >= round); // A broken one is UP a moment longer.
         await_state(self, "s", BRAID_CONNECTION_UP);
         far_publish(&far_a, "{\"n\":7}");
         assert_string_equal(heard_after(self, "s", round), "s: 7\n");

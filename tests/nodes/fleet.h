@@ -4,8 +4,6 @@
 #include "tests/connectors/scene.h"
 #include "tests/server/rig.h"
 
-#define JETSTREAM "jetstream { store_dir: stored }\n"
-
 /// So long that it does not lapse on a busy machine.
 #define LONG_LEASE "--set cluster_lease=16s"
 
@@ -39,7 +37,8 @@ shell_job *node_subscribe(size_t node, const char *words); ///< It has said "sub
 /// A reading's lon, lat and temp, from 0 to 9,999. They crowd around the middle.
 void locate_reading(uint64_t n, int32_t point[ATTRIBUTES]);
 
-/// A thread that pushes numbered readings from 0 at the first nodes: as fast as it can up to `rush_to`, and then slowly.
+/// A thread that pushes numbered readings from 0 at the first nodes: as fast as it can up to `rush_to`, and then
+/// slowly.
 typedef struct {
     _Atomic uint64_t rush_to, pushed;
     _Atomic bool should_stop;

@@ -16,11 +16,12 @@ static const char *ask(const char *sql)
     return text;
 }
 
-#define eventually_equal(call, expected)                                       \
-    do {                                                                       \
-        for (int turn = 0; turn < 3000 && strcmp(call, expected) != 0; turn++) \
-            usleep(20000);                                                     \
-        assert_string_equal(call, expected);                                   \
+#define eventually_equal(call, expected)                                                 \
+    do {                                                                                 \
+        const char *found;                                                               \
+        for (int turn = 0; strcmp(found = (call), expected) != 0 && turn < 3000; turn++) \
+            usleep(20000);                                                               \
+        assert_string_equal(found, expected);                                            \
     } while (0)
 
 static void test_every_type_goes_there_and_back(BRAID_UNUSED void **state)

@@ -1,5 +1,7 @@
 #include "rig.h"
 
+#include "tests/support/served.h"
+
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
@@ -140,7 +142,7 @@ static braid_json member(braid_json object, const char *key)
     return found;
 }
 
-const char *server_status(const server *self)
+static const char *ask_for_status(const server *self)
 {
     braid_buffer buffer = {.memory = &memory};
     braid_client *client;
@@ -152,6 +154,14 @@ const char *server_status(const server *self)
     braid_client_free(client);
     const char *text = take_text(&buffer);
     assert_true(braid_json_valid(text, strlen(text), NULL));
+    return text;
+}
+
+// A worker that is late by a second has no figures in that status.
+const char *server_status(const server *self)
+{
+    const char *text;
+    await_true(!strstr(text = ask_for_status(self), "\"unresponsive\""));
     return text;
 }
 
@@ -186,9 +196,8 @@ pid_t server_pid(const server *self, const char *process)
 
 int server_set_up(void **state)
 {
-    static unsigned count;
     server *self = *state = must(BRAID_ARENA_NEW(&lasting, server, 1));
-    self->folder = scratch_path(text_of("home%u", ++count));
+    self->folder = served_new_folder();
     return 0;
 }
 

@@ -28,7 +28,7 @@ shell_job *server_end(server *self, int signal);
 /// Kill a worker, and wait until another has its place.
 void server_kill_worker(server *self, const char *name);
 
-const char *server_status(const server *self); ///< As JSON.
+const char *server_status(const server *self); ///< As JSON, once every worker that runs has answered.
 
 /// A member of the object of that name in a list of `braid status`, as JSON; NULL if there is no such object.
 const char *server_fact(const server *self, const char *list, const char *name, const char *key);
