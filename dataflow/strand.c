@@ -252,7 +252,8 @@ static braid_strand *allocate_strand(braid_flow *flow)
     strand->halted_from = UINT64_MAX;
     pthread_mutex_init(&strand->overflow_lock, NULL);
     strand->next_in_flow = flow->strands;
-    return flow->strands = strand;
+    flow->strands = strand;
+    return strand;
 }
 
 braid_strand *braid_strand_new(braid_flow *flow)
