@@ -1,7 +1,7 @@
 #include "box_tree.h"
 
-// A new leaf has room for more.
-enum { LEAF_ENTRIES = 12 };
+// A new node has room for more.
+enum { LEAF_ENTRIES = 12, INNER_CHILDREN = 12 };
 
 // ---- Bounds
 
@@ -142,13 +142,14 @@ static bool build_children(brood *children, braid_keyed_entry *entries, size_t c
            build_children(children, entries + first, count - first, parts - parts / 2, turn + 1);
 }
 
-// As few as make the levels below them full.
+// The levels above the leaves are about equally wide, so that each has room to grow before another is needed.
 static size_t count_parts(size_t count)
 {
-    size_t each = LEAF_ENTRIES;
-    while (each * BRAID_TREE_WIDTH < count)
-        each *= BRAID_TREE_WIDTH;
-    return (count + each - 1) / each;
+    const size_t leaves = (count + LEAF_ENTRIES - 1) / LEAF_ENTRIES;
+    if (leaves <= BRAID_TREE_WIDTH)
+        return leaves;
+    const double levels = ceil(log((double)leaves) / log(INNER_CHILDREN));
+    return (size_t)ceil(pow((double)leaves, 1 / levels));
 }
 
 // The entries themselves are left as they are, so that a failure changes nothing.
@@ -241,14 +242,15 @@ static braid_tree_node *rebuild(braid_box_tree *tree, braid_tree_node *old, brai
 // The child that would grow least, and of those the smallest.
 static braid_tree_node *choose_child(const braid_tree_node *node, const braid_bounds *bounds)
 {
+    const int64_t growth_weight = (int64_t)BRAID_TREE_AXES * UINT16_MAX;
     size_t best = 0;
-    int least = INT32_MAX;
+    int64_t least = INT64_MAX;
     BRAID_EACH_BIT(slot, node->used) {
-        int cost = 0;
+        int64_t cost = 0;
         for (size_t lane = 0; lane < node->lane_count; lane++) {
             const grades after = widened(node, lane, slot, bounds);
             const int size = node->lanes[lane].high[slot] - node->lanes[lane].low[slot];
-            cost += BRAID_TREE_WIDTH * (after.high - after.low - size) + size;
+            cost += (after.high - after.low - size) * growth_weight + size;
         }
         best = cost < least ? slot : best;
         least = BRAID_MIN(least, cost);
