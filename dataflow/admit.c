@@ -7,7 +7,9 @@
 #define EARLIEST_CLOCK_US (INT64_C(1577836800) * BRAID_SECOND_US)
 
 // Batches shrink while junctions have to hold more than this for one.
-enum { HELD_BYTES = 1 << 20, TIMED_BATCH_ROWS = 32, STEPS_ALWAYS_TIMED = 16, STEPS_PER_TIMING = 509 };
+enum { HELD_BYTES = 1 << 20 };
+
+enum { TIMED_BATCH_ROWS = 32, TIMED_UNITS_PER_ROW = 2, STEPS_ALWAYS_TIMED = 16, STEPS_PER_TIMING = 509 };
 
 static inline void begin_step(braid_strand *strand, braid_admission admission, bool reads_wall)
 {
@@ -212,9 +214,11 @@ typedef struct {
     int64_t *behind_us;
 } row_facts;
 
+// Timing costs something for each operator that gets a row. A batch is worth it, unless its rows may scatter thinly.
 static inline void choose_timing(braid_strand *strand, size_t count)
 {
-    strand->timing = count >= TIMED_BATCH_ROWS || ++strand->steps >= strand->timed_step;
+    const bool is_worth_it = count >= TIMED_BATCH_ROWS && count * TIMED_UNITS_PER_ROW >= strand->unit_count;
+    strand->timing = is_worth_it || ++strand->steps >= strand->timed_step;
     if (BRAID_UNLIKELY(strand->timing)) {
         strand->timed_step = strand->steps + (strand->steps < STEPS_ALWAYS_TIMED ? 1 : STEPS_PER_TIMING);
         atomic_store_explicit(&strand->last_cpu, sched_getcpu(), memory_order_relaxed);

@@ -84,17 +84,13 @@ static bool reserve(const rewiring *work)
 
 // ---- The graph
 
-static void attach(rewiring *work, braid_edge *edge)
+static void set_attached(rewiring *work, braid_unit *unit, bool is_attached)
 {
-    edge->from->coming_readers = 0;
-    if (braid_edge_attach(edge) < BRAID_MOST_SHARING_READERS)
-        braid_resharing_add(&work->resharing, edge->from);
-}
-
-static void detach(rewiring *work, braid_edge *edge)
-{
-    if (braid_edge_detach(edge) < BRAID_MOST_SHARING_READERS)
-        braid_resharing_add(&work->resharing, edge->from);
+    BRAID_EACH_EDGE(edge, unit) {
+        edge->from->coming_readers = 0;
+        if (braid_edge_is_reader(edge) && braid_edge_set_attached(edge, is_attached) < BRAID_MOST_SHARING_READERS)
+            braid_resharing_add(&work->resharing, edge->from);
+    }
 }
 
 static void put_on_roster(braid_unit *unit, size_t place)
@@ -107,9 +103,7 @@ static void dismiss(rewiring *work, const braid_change *change)
 {
     braid_unit *unit = change->previous;
     braid_flow *flow = work->flow;
-    BRAID_EACH_EDGE(edge, unit)
-        if (braid_edge_is_reader(edge))
-            detach(work, edge);
+    set_attached(work, unit, false);
     if (unit->source) {
         unit->nodes->demand = (braid_demand){0};
         braid_source_follow_demand(unit);
@@ -142,9 +136,7 @@ static void enrol(rewiring *work, const braid_change *change)
     braid_strand_add_unit(work->strand, unit);
     if (unit->spec.rest)
         braid_strand_note_unrested(work->strand, unit);
-    BRAID_EACH_EDGE(edge, unit)
-        if (braid_edge_is_reader(edge))
-            attach(work, edge);
+    set_attached(work, unit, true);
     braid_unit_analyse(unit);
     if (change->previous)
         take_place(work, unit, change->previous);

@@ -2,8 +2,9 @@
 
 #include <inttypes.h>
 
-// With fewer filters it is quicker to ask each. They test a batch in tight loops, which the index beats only later.
-enum { FEWEST_FILTERS = 4, FEWEST_FOR_BATCHES = 32 };
+// With fewer filters it is quicker to ask each. Selects test a batch in tight loops, which the index beats only later.
+// Sinks do not: each has all the rows copied to its junction first.
+enum { FEWEST_FILTERS = 4, FEWEST_FOR_BATCHES = 32, SINK_WEIGHT = 16 };
 
 // Fewer queries fit in the processor's cache.
 enum { FEWEST_FOR_TRAILS = 256, TRAILS_AHEAD = 3 };
@@ -22,8 +23,9 @@ struct braid_dispatch {
     braid_edges chosen;   // Room for every filter.
     braid_edges watchers; // The readers that need watermarks.
     braid_edges wakeful;  // Those of them that hear of every move.
-    int64_t due_us;       // No other has anything to emit before this.
-    size_t moves;         // Since all watchers were told.
+    size_t sink_filters;
+    int64_t due_us; // No other has anything to emit before this.
+    size_t moves;   // Since all watchers were told.
     braid_memory *memory;
 };
 
@@ -88,6 +90,8 @@ static bool file_demand(braid_dispatch *self, braid_edge *edge)
 static bool file_boxes(braid_dispatch *self, braid_edge *edge)
 {
     const braid_filter *filter = &edge->filter;
+    if (edge->to->is_sink)
+        self->sink_filters = edge->is_attached ? self->sink_filters + 1 : self->sink_filters - 1;
     for (size_t i = 0; i < filter->cover.count; i++) {
         if (!edge->is_attached)
             braid_box_index_remove(self->index, filter->entries[i]);
@@ -204,6 +208,12 @@ static bool dispatch_row(const braid_node *node, const braid_batch *row)
     return true;
 }
 
+// What it costs to ask all filters about a batch, in selects.
+static size_t weight_in_batches(const braid_node *node)
+{
+    return node->filter_count + node->dispatch->sink_filters * (SINK_WEIGHT - 1);
+}
+
 // Give each filter the list of its rows, going from the last to the first. False if there are too many.
 static bool find_hits(const braid_node *node, const braid_batch *batch, size_t *chosen)
 {
@@ -212,7 +222,7 @@ static bool find_hits(const braid_node *node, const braid_batch *batch, size_t *
         const uint16_t at = (uint16_t)braid_batch_at(batch, batch->count - 1 - done);
         const size_t count = braid_box_index_stab_at(self->index, batch->columns, at, self->found.items);
         hits += count;
-        if (hits > BRAID_MIN((done + ALWAYS_FEW) * node->filter_count / RARITY_IN_BATCHES, MOST_HITS))
+        if (hits > BRAID_MIN((done + ALWAYS_FEW) * weight_in_batches(node) / RARITY_IN_BATCHES, MOST_HITS))
             return false;
         struct braid_hit *hit = braid_arena_take(&node->step.turn->scratch, count * sizeof *hit);
         if (!hit)
@@ -247,7 +257,7 @@ bool braid_dispatch_rows(const braid_node *node, const braid_batch *batch)
 {
     if (batch->count == 1)
         return dispatch_row(node, batch);
-    return node->filter_count >= FEWEST_FOR_BATCHES && dispatch_batch(node, batch);
+    return weight_in_batches(node) >= FEWEST_FOR_BATCHES && dispatch_batch(node, batch);
 }
 
 void braid_edge_describe_index(const braid_edge *edge, bool analyze, braid_buffer *out)

@@ -19,9 +19,8 @@ size_t braid_edges_set(braid_edges *list, braid_edge *edge, bool is_member);
 /// Find out which rows an edge's reader has no use for. False if memory ran out.
 bool braid_edge_find_filter(braid_edge *edge, braid_arena *arena);
 
-/// Make an edge one of its node's readers, for which there is room, or no longer one. These give its place among them.
-size_t braid_edge_attach(braid_edge *edge);
-size_t braid_edge_detach(braid_edge *edge);
+/// Make an edge one of its node's readers, for which there is room, or no longer one. Gives its place among them.
+size_t braid_edge_set_attached(braid_edge *edge, bool is_attached);
 
 /// Give all of a node's readers to one that has none, and room for them.
 void braid_node_hand_over_readers(braid_node *node, braid_node *heir);

@@ -73,8 +73,7 @@ static void release_state(braid_unit *unit)
 {
     for (size_t i = 0; i < unit->node_count && unit->spec.circuit && !unit->spec.is_sink; i++) {
         braid_part *part = &unit->spec.circuit->parts.items[i];
-        BRAID_EACH_INPUT(edge, &unit->nodes[i])
-            braid_held_fini(&edge->held);
+        braid_node_free_room(&unit->nodes[i]);
         braid_operator_fini(part->op);
         part->op = NULL;
     }

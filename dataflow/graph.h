@@ -12,21 +12,15 @@ typedef struct braid_node braid_node;
 typedef struct braid_edge braid_edge;
 typedef struct braid_strand braid_strand;
 typedef struct braid_dispatch braid_dispatch;
+typedef struct braid_held braid_held;
 typedef BRAID_ARRAY(braid_edge *) braid_edges;
 
 typedef struct braid_junction {
     struct braid_junction *next; ///< Among those that wait, by rank.
     braid_edge *edges, *last;    ///< Those that hold something, by precedence.
     uint64_t rank;               ///< By depth, so that it comes after those that feed it; then by age.
+    braid_held *spare;           ///< Room for a few rows, which it lends to edges so that it stays in the cache.
 } braid_junction;
-
-/// Copies of the rows that an edge holds at its junction.
-typedef struct {
-    BRAID_ARRAY(braid_value) values;
-    BRAID_ARRAY(braid_stamp) stamps;
-    braid_arena bytes;
-    size_t passed;
-} braid_held;
 
 enum {
     BRAID_NEEDS_WATERMARKS = 1, ///< Before the end.
@@ -52,7 +46,7 @@ static inline int64_t braid_grain_after(int64_t watermark_us, int64_t grain_us)
     return braid_add_clamped(watermark_us, past_us < 0 ? -past_us : grain_us - past_us);
 }
 
-enum { BRAID_TRAIL_LINES = 31 };
+enum { BRAID_TRAIL_LINES = 14 };
 
 /// The cache lines that a row touches on its way from a filter.
 typedef struct {
@@ -65,35 +59,30 @@ typedef struct {
     braid_box_cover cover;
     braid_box_entry **entries;   ///< For each box, if the node that it reads has an index.
     braid_counter rows, skipped; ///< To be read with braid_edge_rows() and braid_edge_rows_skipped().
-    braid_trail trail;
 } braid_filter;
 
+/// All that a row needs of an edge is in its first cache line, or for a filter in those before `ticket`.
 struct braid_edge {
-    braid_node *to;
-    size_t input;
+    alignas(BRAID_CACHE_LINE) braid_node *to;
+    braid_node *from;
     braid_counter rows; ///< That have been delivered.
-    bool meets;         ///< It ends at a junction.
-    bool skips;         ///< Its reader is paused.
-    bool waiting;
+    uint32_t input;
+    bool meets;           ///< It ends at a junction.
+    bool skips;           ///< Its reader is paused.
+    bool is_exact;        ///< Its reader wants every row that its filter's boxes hold.
+    bool holds_watermark; ///< It has moved, and the reader is to hear of that at the junction.
+    braid_held *held;     ///< Room for rows to wait in at the junction, or NULL.
+    braid_edge *next_waiting;
+    uint64_t precedence; ///< Among the edges of a junction, for rows of one sequence number.
+    uint64_t order;      ///< Of its reader's unit.
+
+    const struct braid_hit *hits; ///< The rows of the present batch that the index has found for it.
+    braid_trail trail;
+
+    uint64_t ticket;  ///< Among those of one order.
     bool replayed;    ///< It has had its table's rows.
     bool is_attached; ///< It is among its node's readers.
     bool is_filtered; ///< Its filter rules some rows out.
-    bool is_exact;    ///< Its reader wants all the others.
-    bool holds_unmet; ///< Some of the rows that wait at its junction may not meet its filter.
-    uint64_t order;   ///< Of its reader's unit.
-    uint64_t ticket;  ///< Among those of one order.
-    const struct braid_hit *hits;
-    braid_node *from;
-
-    uint64_t precedence; ///< Among the edges of a junction, for rows of one sequence number.
-    braid_edge *next_waiting;
-    struct {
-        uint64_t sequence;
-        size_t place;
-        braid_edge *later[2];
-    } in_heap; ///< Of a junction that is being drained.
-    braid_held held;
-
     braid_demand demand;
     const braid_wire *wire;
     braid_filter filter;
@@ -112,18 +101,23 @@ typedef struct {
     int64_t moved_us;
 } braid_sighting;
 
+/// All that a row needs of a node with at most one reader is in its first cache line.
 struct braid_node {
-    braid_step step;
-    braid_operator *op; ///< NULL for a source, and in a unit that has failed.
+    alignas(BRAID_CACHE_LINE) braid_step step;
+    braid_operator *op;      ///< NULL for a source, and in a unit that has failed.
+    braid_edge *only_reader; ///< NULL unless it has exactly one.
+    braid_counter rows_out;
+    size_t width;
+    bool is_sink, rests; ///< As its unit's spec says.
+
     braid_edges readers;
     braid_dispatch *dispatch;                 ///< NULL unless many of its readers are filters.
     _Atomic(braid_shared_fork *) shared_fork; ///< The control thread may set it without the token, if it is NULL.
     braid_unit *unit;
-    braid_counter rows_out;
     _Atomic int64_t watermark_us;
     braid_demand demand; ///< Of its readers.
 
-    size_t width, depth;
+    size_t depth;
     size_t filter_count; ///< Among its readers.
     /// The order of the last query that its rows have left, or 0. Rows that reach a junction straight from a source,
     /// or through the junction's own query, go from left to right; then those of other queries, as those were made.
@@ -223,6 +217,11 @@ static inline braid_strand *braid_unit_strand(const braid_unit *unit)
     return atomic_load_explicit(&unit->strand, memory_order_relaxed);
 }
 
+static inline bool braid_node_takes_rows(const braid_node *node)
+{
+    return node->op && !node->op->finished;
+}
+
 static inline int64_t braid_node_watermark(const braid_node *node)
 {
     return atomic_load_explicit(&node->watermark_us, memory_order_relaxed);
@@ -265,10 +264,14 @@ void braid_node_advance(braid_node *node);
 
 // junction.c
 
-/// Hold a batch, or with NULL only the news of a watermark, at the edge's junction.
-void braid_junction_hold(braid_edge *edge, const braid_batch *batch);
+/// Hold a batch at the edge's junction, and the news that its watermark has moved.
+void braid_junction_hold_rows(braid_edge *edge, const braid_batch *batch, bool is_met);
+void braid_junction_hold_watermark(braid_edge *edge);
 void braid_junction_drain(braid_strand *strand, braid_junction *junction);
-void braid_held_fini(braid_held *held);
+
+/// Free the spare room of a junction that holds nothing; and with a node's, that of its inputs. They stay usable.
+void braid_junction_shrink(braid_junction *junction);
+void braid_node_free_room(braid_node *node);
 
 // unit.c
 

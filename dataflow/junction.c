@@ -1,6 +1,27 @@
 // Junctions put rows that have come by different edges back into the order of the rows that caused them.
 #include "inside.h"
 
+// Room that has grown beyond this stays with its edge. If it went round, all the room of a junction would grow as much.
+enum { MOST_LENT_ROWS = 16 };
+
+// Copies of the rows that an edge holds at its junction.
+struct braid_held {
+    BRAID_ARRAY(braid_value) values;
+    BRAID_ARRAY(braid_stamp) stamps;
+    braid_arena bytes;
+    size_t passed;
+    bool has_unmet;   // Some of them may not meet the reader's filter.
+    braid_edge *edge; // NULL while it holds nothing.
+    braid_held *next_spare;
+
+    // While several edges are merged.
+    uint64_t sequence;
+    size_t place;
+    braid_held *later[2];
+};
+
+// ---- Holding
+
 // Junctions and edges come to wait in about their order, so the end of each list is tried first.
 static void queue_junction(braid_strand *strand, braid_junction *junction)
 {
@@ -24,10 +45,23 @@ static bool goes_before(const braid_edge *a, const braid_edge *b)
     return a->to != b->to ? a->to->junction.rank < b->to->junction.rank : a->input < b->input;
 }
 
+static braid_junction *junction_of(braid_strand *strand, const braid_edge *edge)
+{
+    return edge->to->is_sink ? &strand->sinks : &edge->to->junction;
+}
+
+static bool holds_rows(const braid_edge *edge)
+{
+    return edge->held && edge->held->edge;
+}
+
+// Call this before the edge gets something to hold.
 static void queue_edge(braid_strand *strand, braid_edge *edge)
 {
-    braid_junction *junction = edge->to->unit->spec.is_sink ? &strand->sinks : &edge->to->junction;
+    braid_junction *junction = junction_of(strand, edge);
     braid_edge **place = &junction->edges;
+    if (holds_rows(edge) || edge->holds_watermark)
+        return;
     if (!*place && junction != &strand->sinks)
         queue_junction(strand, junction);
     if (*place && goes_before(junction->last, edge))
@@ -36,7 +70,6 @@ static void queue_edge(braid_strand *strand, braid_edge *edge)
         place = &(*place)->next_waiting;
     edge->next_waiting = *place;
     *place = edge;
-    edge->waiting = true;
     if (!edge->next_waiting)
         junction->last = edge;
 }
@@ -64,91 +97,168 @@ static bool copy_rows(braid_held *held, const braid_batch *batch, size_t width, 
     return true;
 }
 
-void braid_junction_hold(braid_edge *edge, const braid_batch *batch)
+// NULL if memory ran out.
+static braid_held *lend_room(braid_strand *strand, const braid_edge *edge)
 {
-    braid_strand *strand = BRAID_OWNER(edge->to->step.turn, braid_strand, turn);
-    if (!edge->to->op || edge->to->op->finished)
+    braid_junction *junction = junction_of(strand, edge);
+    braid_held *held = junction->spare;
+    if (held) {
+        junction->spare = held->next_spare;
+        return held;
+    }
+    braid_memory *memory = edge->to->is_sink ? &strand->memory : edge->to->unit->spec.memory;
+    held = BRAID_NEW(memory, braid_held, 1);
+    if (held)
+        held->bytes.memory = memory;
+    return held;
+}
+
+static void clear_room(braid_junction *junction, braid_edge *edge)
+{
+    braid_held *held = edge->held;
+    held->values.count = held->stamps.count = held->passed = 0;
+    held->has_unmet = false;
+    held->edge = NULL;
+    braid_arena_rewind(&held->bytes, (braid_arena_mark){0});
+    if (held->stamps.capacity > MOST_LENT_ROWS)
         return;
-    if (!edge->waiting)
-        queue_edge(strand, edge);
-    if (batch && !copy_rows(&edge->held, batch, edge->from->width, &strand->held_bytes))
+    held->next_spare = junction->spare;
+    junction->spare = held;
+    edge->held = NULL;
+}
+
+static void free_room(braid_held *held)
+{
+    if (!held)
+        return;
+    braid_free(held->values.items);
+    braid_free(held->stamps.items);
+    braid_arena_fini(&held->bytes);
+    braid_free(held);
+}
+
+void braid_junction_shrink(braid_junction *junction)
+{
+    while (junction->spare) {
+        braid_held *held = junction->spare;
+        junction->spare = held->next_spare;
+        free_room(held);
+    }
+}
+
+void braid_node_free_room(braid_node *node)
+{
+    braid_junction_shrink(&node->junction);
+    BRAID_EACH_INPUT(edge, node) {
+        free_room(edge->held);
+        edge->held = NULL;
+    }
+}
+
+// False if memory ran out.
+static bool start_holding(braid_strand *strand, braid_edge *edge)
+{
+    edge->held = edge->held ? edge->held : lend_room(strand, edge);
+    if (!edge->held)
+        return false;
+    queue_edge(strand, edge);
+    edge->held->edge = edge;
+    return true;
+}
+
+void braid_junction_hold_rows(braid_edge *edge, const braid_batch *batch, bool is_met)
+{
+    braid_strand *strand = braid_node_strand(edge->to);
+    if (!braid_node_takes_rows(edge->to))
+        return;
+    if (start_holding(strand, edge) && copy_rows(edge->held, batch, edge->from->width, &strand->held_bytes))
+        edge->held->has_unmet |= !is_met;
+    else
         braid_unit_fail(edge->to->unit, BRAID_ERR_NO_MEMORY);
 }
 
-static uint64_t next_sequence(const braid_edge *edge)
+void braid_junction_hold_watermark(braid_edge *edge)
 {
-    const braid_held *held = &edge->held;
+    if (!braid_node_takes_rows(edge->to))
+        return;
+    queue_edge(braid_node_strand(edge->to), edge);
+    edge->holds_watermark = true;
+}
+
+// ---- Draining
+
+static uint64_t next_sequence(const braid_held *held)
+{
     return held->passed < held->stamps.count ? held->stamps.items[held->passed].sequence : UINT64_MAX;
 }
 
 // Deliver an edge's rows up to a sequence number, which is left out.
-static inline void pass_on(braid_strand *strand, braid_edge *edge, uint64_t end)
+static inline void pass_on(braid_strand *strand, braid_held *held, uint64_t end)
 {
-    braid_held *held = &edge->held;
+    braid_edge *edge = held->edge;
     const size_t width = edge->from->width;
     const braid_arena_mark mark = braid_arena_here(&strand->turn.scratch);
     braid_column *columns = braid_arena_take(&strand->turn.scratch, width * sizeof *columns);
     if (!columns)
         braid_unit_fail(edge->to->unit, BRAID_ERR_NO_MEMORY);
-    while (next_sequence(edge) < end) {
+    while (next_sequence(held) < end) {
         const size_t first = held->passed;
-        while (held->passed - first < BRAID_BATCH_ROWS && next_sequence(edge) < end)
+        while (held->passed - first < BRAID_BATCH_ROWS && next_sequence(held) < end)
             held->passed++;
         if (!columns)
             continue;
         braid_columns_view(columns, width, held->values.items + first * width, width);
         braid_edge_deliver(edge, &(braid_batch){held->passed - first, NULL, columns, held->stamps.items + first},
-                           !edge->holds_unmet);
+                           !held->has_unmet);
     }
     braid_arena_rewind(&strand->turn.scratch, mark);
 }
 
-static bool is_earlier(const braid_edge *a, const braid_edge *b)
+static bool is_earlier(const braid_held *a, const braid_held *b)
 {
-    return a->in_heap.sequence != b->in_heap.sequence ? a->in_heap.sequence < b->in_heap.sequence
-                                                      : a->in_heap.place < b->in_heap.place;
+    return a->sequence != b->sequence ? a->sequence < b->sequence : a->place < b->place;
 }
 
 // Two skew heaps as one.
-static inline braid_edge *meld(braid_edge *a, braid_edge *b)
+static inline braid_held *meld(braid_held *a, braid_held *b)
 {
-    braid_edge *root, **place = &root;
+    braid_held *root, **place = &root;
     while (a && b) {
-        braid_edge *first = is_earlier(a, b) ? a : b;
+        braid_held *first = is_earlier(a, b) ? a : b;
         b = first == a ? b : a;
-        a = first->in_heap.later[1];
-        first->in_heap.later[1] = first->in_heap.later[0];
+        a = first->later[1];
+        first->later[1] = first->later[0];
         *place = first;
-        place = &first->in_heap.later[0];
+        place = &first->later[0];
     }
     *place = a ? a : b;
     return root;
 }
 
-// Make an edge a heap of its own. False if it has no row before the end.
-static bool await_turn(braid_edge *edge, uint64_t end)
+// The heap with these rows in it, if one of them is before the end.
+static braid_held *await_turn(braid_held *heap, braid_held *held, uint64_t end)
 {
-    edge->in_heap.sequence = next_sequence(edge);
-    edge->in_heap.later[0] = edge->in_heap.later[1] = NULL;
-    return edge->in_heap.sequence < end;
+    held->sequence = next_sequence(held);
+    held->later[0] = held->later[1] = NULL;
+    return held->sequence < end ? meld(heap, held) : heap;
 }
 
 // Each edge goes on until another's turn comes.
 static BRAID_NOINLINE void merge(braid_strand *strand, braid_edge *edges, uint64_t end)
 {
-    braid_edge *heap = NULL;
+    braid_held *heap = NULL;
     size_t place = 0;
     for (braid_edge *edge = edges; edge; edge = edge->next_waiting) {
-        edge->in_heap.place = place++;
-        if (await_turn(edge, end))
-            heap = meld(heap, edge);
+        if (holds_rows(edge)) {
+            edge->held->place = place++;
+            heap = await_turn(heap, edge->held, end);
+        }
     }
     while (heap) {
-        braid_edge *edge = heap;
-        heap = meld(edge->in_heap.later[0], edge->in_heap.later[1]);
-        pass_on(strand, edge, heap ? heap->in_heap.sequence + (edge->in_heap.place < heap->in_heap.place) : end);
-        if (await_turn(edge, end))
-            heap = meld(heap, edge);
+        braid_held *held = heap;
+        heap = meld(held->later[0], held->later[1]);
+        pass_on(strand, held, heap ? heap->sequence + (held->place < heap->place) : end);
+        heap = await_turn(heap, held, end);
     }
 }
 
@@ -156,27 +266,20 @@ void braid_junction_drain(braid_strand *strand, braid_junction *junction)
 {
     braid_edge *edges = junction->edges;
     const bool is_sinks = junction == &strand->sinks;
-    junction->edges = NULL;
+    const bool has_one_cause = strand->admission.count <= 1; // Then rows go as their edges do.
     const uint64_t end = is_sinks ? strand->halted_from : UINT64_MAX;
-    if (strand->admission.count <= 1) // All rows have one cause, so they go as their edges do.
-        for (braid_edge *edge = edges; edge; edge = edge->next_waiting)
-            pass_on(strand, edge, end);
-    else
+    junction->edges = NULL;
+    if (!has_one_cause)
         merge(strand, edges, end);
+    for (const braid_edge *edge = edges; has_one_cause && edge; edge = edge->next_waiting)
+        if (holds_rows(edge))
+            pass_on(strand, edge->held, end);
     for (braid_edge *edge = edges; edge; edge = edge->next_waiting) {
-        braid_held *held = &edge->held;
-        held->values.count = held->stamps.count = held->passed = 0;
-        braid_arena_rewind(&held->bytes, (braid_arena_mark){0});
-        edge->waiting = edge->holds_unmet = false;
-        if (is_sinks || !edge->next_waiting)
+        const bool advances = is_sinks ? edge->holds_watermark : !edge->next_waiting;
+        edge->holds_watermark = false;
+        if (holds_rows(edge))
+            clear_room(junction, edge);
+        if (advances)
             braid_node_advance(edge->to);
     }
-}
-
-void braid_held_fini(braid_held *held)
-{
-    braid_free(held->values.items);
-    braid_free(held->stamps.items);
-    braid_arena_fini(&held->bytes);
-    *held = (braid_held){.bytes = held->bytes};
 }

@@ -3,11 +3,6 @@
 // A failure stops the unit whose operator failed, and goes no further: whoever emitted the rows carries on.
 #include "inside.h"
 
-static inline braid_strand *strand_of(const braid_node *node)
-{
-    return BRAID_OWNER(node->step.turn, braid_strand, turn);
-}
-
 static braid_status call(braid_node *node, size_t input, const braid_batch *batch, int64_t *passed_us)
 {
     braid_operator *op = node->op;
@@ -27,7 +22,7 @@ static void sample_latency(braid_record *record, float latency_ns)
 static BRAID_NOINLINE braid_status call_timed(braid_node *node, size_t input, const braid_batch *batch,
                                               int64_t *passed_us)
 {
-    braid_strand *strand = strand_of(node);
+    braid_strand *strand = braid_node_strand(node);
     const float beside_ns = strand->below_ns;
     const uint64_t rows_out = braid_counter_get(&node->rows_out);
     strand->below_ns = 0;
@@ -37,42 +32,42 @@ static BRAID_NOINLINE braid_status call_timed(braid_node *node, size_t input, co
     const float own_ns = braid_lap_ns(&since_ns) - strand->below_ns;
     node->timed_ns += BRAID_MAX(own_ns, 0);
     node->timed_rows += batch ? batch->count : 0;
-    const bool has_output = node->unit->spec.is_sink ? batch != NULL : braid_counter_get(&node->rows_out) != rows_out;
+    const bool has_output = node->is_sink ? batch != NULL : braid_counter_get(&node->rows_out) != rows_out;
     if (has_output && node == braid_unit_root(node->unit))
         sample_latency(&node->unit->record, (float)(since_ns - strand->admitted_ns) - strand->below_ns);
     strand->below_ns = beside_ns + (float)(since_ns - began_ns);
     return status;
 }
 
-static inline void deliver(braid_edge *edge, size_t input, const braid_batch *batch)
+static inline void deliver(braid_edge *edge, const braid_batch *batch, bool is_met)
 {
+    const size_t input = is_met ? BRAID_INPUT_MET : edge->input;
     braid_node *node = edge->to;
     braid_operator *op = node->op;
-    if (BRAID_UNLIKELY(!op || op->finished))
+    if (BRAID_UNLIKELY(!braid_node_takes_rows(node)))
         return;
     braid_counter_add(&edge->rows, batch->count);
-    atomic_store_explicit(&strand_of(node)->at_work, node, memory_order_relaxed);
-    const braid_status status = BRAID_UNLIKELY(strand_of(node)->timing)
+    atomic_store_explicit(&braid_node_strand(node)->at_work, node, memory_order_relaxed);
+    const braid_status status = BRAID_UNLIKELY(braid_node_strand(node)->timing)
                                     ? call_timed(node, input, batch, NULL)
                                     : op->class->process(op, input, batch, &node->step);
     if (BRAID_UNLIKELY(status != BRAID_OK))
         braid_unit_fail(node->unit, status);
     else if (BRAID_UNLIKELY(op->finished))
         braid_node_pass_watermark(node, BRAID_END_OF_TIME);
-    else if (BRAID_UNLIKELY(node->unit->spec.rest && !node->unit->unrested))
-        braid_strand_note_unrested(strand_of(node), node->unit);
+    else if (BRAID_UNLIKELY(node->rests))
+        braid_strand_note_unrested(braid_node_strand(node), node->unit);
 }
 
 void braid_edge_deliver(braid_edge *edge, const braid_batch *batch, bool is_met)
 {
-    deliver(edge, is_met ? BRAID_INPUT_MET : edge->input, batch);
+    deliver(edge, batch, is_met);
 }
 
 static BRAID_NOINLINE void divert(braid_edge *edge, const braid_batch *batch, bool is_met)
 {
-    edge->holds_unmet |= !is_met;
     if (!edge->skips)
-        braid_junction_hold(edge, batch);
+        braid_junction_hold_rows(edge, batch, is_met);
     else if (!edge->is_filtered)
         braid_counter_add(&edge->to->unit->record.skipped, batch->count);
 }
@@ -82,7 +77,7 @@ static inline void offer(braid_edge *edge, const braid_batch *batch, bool is_met
     if (BRAID_UNLIKELY(edge->meets || edge->skips))
         divert(edge, batch, is_met);
     else
-        deliver(edge, is_met ? BRAID_INPUT_MET : edge->input, batch);
+        deliver(edge, batch, is_met);
 }
 
 void braid_edge_offer(braid_edge *edge, const braid_batch *batch, bool is_met)
@@ -109,16 +104,24 @@ static BRAID_NOINLINE void fan_out_forking(const braid_node *node, braid_ahead *
     }
 }
 
-braid_status braid_node_emit(braid_step *step, const braid_batch *batch)
+static BRAID_NOINLINE void offer_to_all(const braid_node *node, const braid_batch *batch)
 {
-    braid_node *node = BRAID_OWNER(step, braid_node, step);
     const braid_shared_fork *shared = atomic_load_explicit(&node->shared_fork, memory_order_acquire); // From share().
-    braid_counter_add(&node->rows_out, batch->count);
     if (BRAID_UNLIKELY(shared))
         fan_out_forking(node, shared->ahead, batch);
     else
         fan_out(node, batch);
-    atomic_store_explicit(&strand_of(node)->at_work, node, memory_order_relaxed);
+}
+
+braid_status braid_node_emit(braid_step *step, const braid_batch *batch)
+{
+    braid_node *node = BRAID_OWNER(step, braid_node, step);
+    braid_counter_add(&node->rows_out, batch->count);
+    if (node->only_reader)
+        offer(node->only_reader, batch, false);
+    else
+        offer_to_all(node, batch);
+    atomic_store_explicit(&braid_node_strand(node)->at_work, node, memory_order_relaxed);
     return BRAID_OK;
 }
 
@@ -141,7 +144,7 @@ void braid_node_advance(braid_node *node)
     if (!node->op || braid_node_watermark(node) == BRAID_END_OF_TIME)
         return;
     if (node->op->class->advance) {
-        braid_strand *strand = strand_of(node);
+        braid_strand *strand = braid_node_strand(node);
         const bool was_advancing = strand->advancing;
         strand->advancing = true;
         atomic_store_explicit(&strand->at_work, node, memory_order_relaxed);
@@ -151,7 +154,7 @@ void braid_node_advance(braid_node *node)
         atomic_store_explicit(&strand->at_work, NULL, memory_order_relaxed);
         if (status != BRAID_OK)
             braid_unit_fail(node->unit, status);
-        else if (BRAID_UNLIKELY(node->unit->spec.rest && !node->unit->unrested))
+        else if (BRAID_UNLIKELY(node->rests))
             braid_strand_note_unrested(strand, node->unit);
     }
     if (node->op && passed_us > braid_node_watermark(node))
@@ -174,7 +177,7 @@ void braid_edge_pass_watermark(braid_edge *edge, int64_t watermark_us)
         return;
     braid_edge_set_watermark(edge, watermark_us);
     if (edge->meets)
-        braid_junction_hold(edge, NULL);
+        braid_junction_hold_watermark(edge);
     else if (!braid_edge_is_muted(edge) || watermark_us == BRAID_END_OF_TIME)
         braid_node_advance(reader);
 }
@@ -242,6 +245,8 @@ void braid_node_init(braid_node *node, braid_unit *unit, braid_operator *op, siz
                          .unit = unit,
                          .watermark_us = BRAID_NO_TIME,
                          .width = width,
+                         .is_sink = unit->spec.is_sink,
+                         .rests = unit->spec.rest != NULL,
                          .junction.rank = unit->flow->next_rank++};
 }
 

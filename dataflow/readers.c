@@ -39,21 +39,18 @@ bool braid_edge_find_filter(braid_edge *edge, braid_arena *arena)
     return filter->entries;
 }
 
-size_t braid_edge_attach(braid_edge *edge)
+static void note_only_reader(braid_node *node)
 {
-    const size_t at = braid_edges_set(&edge->from->readers, edge, true);
-    edge->is_attached = true;
-    edge->from->filter_count += edge->is_filtered;
-    braid_edge_follow_state(edge);
-    braid_dispatch_follow_edge(edge);
-    return at;
+    node->only_reader = node->readers.count == 1 ? node->readers.items[0] : NULL;
 }
 
-size_t braid_edge_detach(braid_edge *edge)
+size_t braid_edge_set_attached(braid_edge *edge, bool is_attached)
 {
-    const size_t at = braid_edges_set(&edge->from->readers, edge, false);
-    edge->is_attached = false;
-    edge->from->filter_count -= edge->is_filtered;
+    braid_node *node = edge->from;
+    const size_t at = braid_edges_set(&node->readers, edge, is_attached);
+    note_only_reader(node);
+    edge->is_attached = is_attached;
+    node->filter_count = is_attached ? node->filter_count + edge->is_filtered : node->filter_count - edge->is_filtered;
     braid_edge_follow_state(edge);
     braid_dispatch_follow_edge(edge);
     return at;
@@ -69,6 +66,7 @@ void braid_node_hand_over_readers(braid_node *node, braid_node *heir)
         edge->is_attached = true;
         braid_edge_follow_state(edge);
     }
+    note_only_reader(heir);
     heir->filter_count = node->filter_count;
     heir->dispatch = node->dispatch;
     node->dispatch = NULL;

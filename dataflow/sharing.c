@@ -47,7 +47,7 @@ static void share(braid_node *node)
     fork->arena.memory = memory;
     fork->ahead = braid_ahead_new(&fork->arena, selects, count);
     if (fork->ahead)
-        atomic_store_explicit(&node->shared_fork, fork, memory_order_release); // Pairs with braid_node_emit().
+        atomic_store_explicit(&node->shared_fork, fork, memory_order_release); // Pairs with offer_to_all().
     else
         free_fork(fork);
 }

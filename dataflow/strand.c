@@ -23,6 +23,8 @@ const char *braid_flow_culprit(void)
 
 void braid_strand_note_unrested(braid_strand *strand, braid_unit *sink)
 {
+    if (sink->unrested)
+        return;
     sink->unrested = true;
     sink->next_unrested = strand->unrested;
     strand->unrested = sink;
@@ -276,6 +278,7 @@ braid_strand *braid_strand_new(braid_flow *flow)
 void braid_strand_retire(braid_strand *strand)
 {
     braid_free(atomic_exchange(&strand->inbox, NULL));
+    braid_junction_shrink(&strand->sinks);
     braid_arena_fini(&strand->turn.scratch);
     braid_scheduler_unplace(strand->flow->options.scheduler, strand->seat);
     strand->in_use = strand->locked = false;
@@ -307,6 +310,8 @@ void braid_strand_remove_unit(braid_strand *strand, braid_unit *unit)
     if (unit->next_in_strand)
         unit->next_in_strand->place_in_strand = unit->place_in_strand;
     strand->unit_count--;
+    if (unit->spec.is_sink)
+        braid_junction_shrink(&strand->sinks);
     atomic_store(&unit->strand, NULL);
 }
 
@@ -339,6 +344,7 @@ void braid_strand_free(braid_strand *strand)
     braid_free(atomic_load(&strand->inbox));
     braid_free(strand->rejects.items);
     braid_arena_fini(&strand->reject_text);
+    braid_junction_shrink(&strand->sinks);
     braid_arena_fini(&strand->turn.scratch);
     pthread_mutex_destroy(&strand->overflow_lock);
     braid_free(strand);

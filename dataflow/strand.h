@@ -97,6 +97,12 @@ struct braid_flow {
     _Atomic int64_t arrival_offset_us, offset_checked_us;
 };
 
+/// Of a node that runs.
+static inline braid_strand *braid_node_strand(const braid_node *node)
+{
+    return BRAID_OWNER(node->step.turn, braid_strand, turn);
+}
+
 static inline bool braid_gate_is_open(const braid_flow *flow)
 {
     return !atomic_load_explicit(&flow->gate_holders, memory_order_relaxed);
@@ -134,7 +140,7 @@ void braid_strand_remove_unit(braid_strand *strand, braid_unit *unit);
 
 /// Tell the sinks that have had rows that no more are waiting.
 void braid_strand_rest(braid_strand *strand);
-void braid_strand_note_unrested(braid_strand *strand, braid_unit *sink);
+void braid_strand_note_unrested(braid_strand *strand, braid_unit *sink); ///< It does no harm twice.
 
 /// Move all of a locked strand into another.
 void braid_strand_absorb(braid_strand *strand, braid_strand *other);

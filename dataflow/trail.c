@@ -4,7 +4,7 @@
 // A trail is only a hint, and is never read through. It may be out of date, and is noted again now and then.
 #include "inside.h"
 
-enum { OPERATOR_BYTES = 6 * BRAID_CACHE_LINE, VISITS_ALWAYS_NOTED = 3, VISITS_PER_NOTE = 64 };
+enum { OPERATOR_BYTES = 5 * BRAID_CACHE_LINE, VISITS_PER_NOTE = 64 };
 
 static void note(braid_trail *trail, const void *start, size_t size)
 {
@@ -18,42 +18,33 @@ static void note_sink(braid_trail *trail, const braid_node *sink)
     note(trail, sink->op, sizeof *sink->op + sizeof(void *));
     for (size_t i = 0; i < BRAID_COUNT(sink->unit->spec.touched); i++)
         note(trail, sink->unit->spec.touched[i], 1);
-    if (!sink->inputs->meets)
-        return;
-    note(trail, &sink->watermarks, 1);
-    note(trail, sink->watermarks, 1);
-    note(trail, sink->inputs->held.values.items, 1);
-    note(trail, sink->inputs->held.stamps.items, 1);
+    if (sink->rests)
+        note(trail, &sink->unit->unrested, 1);
 }
 
-// It follows each node's first reader.
-static void note_way(braid_trail *trail, const braid_node *node)
+// It ends where the way forks.
+static void note_way(braid_trail *trail, const braid_edge *edge)
 {
-    while (trail->count < BRAID_TRAIL_LINES) {
-        note(trail, node, offsetof(braid_node, depth));
-        note(trail, &node->unit->spec.is_sink, 1);
-        if (node->unit->spec.is_sink)
+    trail->count = 0;
+    while (edge && trail->count < BRAID_TRAIL_LINES) {
+        const braid_node *node = edge->to;
+        note(trail, node, 1);
+        if (node->is_sink)
             note_sink(trail, node);
         else
             note(trail, node->op, OPERATOR_BYTES);
-        if (!node->readers.count)
-            return;
-        note(trail, node->readers.items, 1);
-        note(trail, node->readers.items[0], offsetof(braid_edge, demand));
-        node = node->readers.items[0]->to;
+        edge = node->only_reader;
+        note(trail, edge, 1);
     }
 }
 
 void braid_edge_fetch_trail(braid_edge *edge)
 {
-    braid_trail *trail = &edge->filter.trail;
-    for (size_t offset = 0; offset < sizeof *edge; offset += BRAID_CACHE_LINE)
+    braid_trail *trail = &edge->trail;
+    for (size_t offset = 0; offset < offsetof(braid_edge, ticket); offset += BRAID_CACHE_LINE)
         __builtin_prefetch((char *)edge + offset);
-    if (BRAID_UNLIKELY(trail->visits < VISITS_ALWAYS_NOTED || trail->visits % VISITS_PER_NOTE == 0)) {
-        trail->count = 0;
-        note_way(trail, edge->to);
-    }
-    trail->visits++;
+    if (BRAID_UNLIKELY(trail->visits++ % VISITS_PER_NOTE == 0))
+        note_way(trail, edge);
     for (size_t i = 0; i < trail->count; i++)
         __builtin_prefetch(trail->lines[i]);
 }

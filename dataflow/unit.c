@@ -24,8 +24,7 @@ void braid_unit_free(braid_unit *unit)
         braid_node_drop_shared_fork(node);
         braid_dispatch_free(node->dispatch);
         braid_free(node->readers.items);
-        for (size_t i = 0; i < node->input_count; i++)
-            braid_held_fini(&node->inputs[i].held);
+        braid_node_free_room(node);
     }
     braid_arena_fini(&unit->arena);
     braid_free(unit);
@@ -34,7 +33,7 @@ void braid_unit_free(braid_unit *unit)
 // A table changes before a row of the same cause is looked up in it, since the table was made before the query.
 static bool wire_node(braid_unit *unit, braid_node *node, const braid_part *part)
 {
-    node->inputs = BRAID_ARENA_NEW(&unit->arena, braid_edge, part->input_count);
+    node->inputs = braid_arena_lines(&unit->arena, part->input_count * sizeof *node->inputs);
     node->watermarks = BRAID_ARENA_NEW(&unit->arena, int64_t, 2 * part->input_count + 2);
     if (!node->inputs || !node->watermarks)
         return false;
@@ -49,12 +48,11 @@ static bool wire_node(braid_unit *unit, braid_node *node, const braid_part *part
         const bool is_changes = wire->kind == BRAID_WIRE_CHANGES;
         node->inputs[i] = (braid_edge){.from = from,
                                        .to = node,
-                                       .input = i,
+                                       .input = (uint32_t)i,
                                        .wire = wire,
                                        .order = unit->spec.order,
                                        .ticket = unit->flow->next_rank++,
-                                       .precedence = is_changes || wire->goes_first ? 0 : 1 + from->origin,
-                                       .held.bytes.memory = unit->spec.memory};
+                                       .precedence = is_changes || wire->goes_first ? 0 : 1 + from->origin};
         node->depth = BRAID_MAX(node->depth, from->depth + 1);
         node->origin = BRAID_MAX(node->origin, is_changes ? 0 : from->origin);
     }

@@ -462,6 +462,30 @@ static void test_deletes_reach_the_filters_that_had_the_row(void **state)
     assert_string_equal(heard(r), "7: 7,1\n7: -7,1\n");
 }
 
+static void test_one_busy_subscriber_does_not_swell_the_room_of_the_others(void **state)
+{
+    enum { SUBSCRIBERS = 200, ROWS = 256 };
+    static braid_value rows[ROWS][WIDTH];
+    rig *r = *state;
+    braid_inlet inlet;
+    uint64_t seed = 1;
+    size_t settled_bytes = 0;
+    run(r, STREAM);
+    assert_ok(braid_inlet_open(r->runtime, "s", &inlet, &r->error), r->error);
+    for (size_t i = 0; i < SUBSCRIBERS; i++)
+        listen_where(r, "s", braid_arena_print(&r->arena, i == SUBSCRIBERS / 2 ? "a <> %zu" : "a = %zu", i), "");
+    for (size_t batch = 0; batch < 40; batch++) {
+        for (size_t i = 0; i < ROWS; i++) {
+            rows[i][TIME] = braid_integer(START_US);
+            rows[i][A] = braid_integer((int64_t)random_below(&seed, 10 * SUBSCRIBERS));
+        }
+        assert_int_equal(braid_source_push(inlet.source, *rows, ROWS), BRAID_OK);
+        assert_true(strlen(heard_so_far(r)) > ROWS);
+        settled_bytes = batch ? settled_bytes : braid_runtime_memory(r->runtime)->used_bytes;
+    }
+    assert_in_range(braid_runtime_memory(r->runtime)->used_bytes, 0, settled_bytes + 3 * sizeof rows);
+}
+
 static void test_counts_come_back_from_a_checkpoint(BRAID_UNUSED void **state)
 {
     const char *insert = "INSERT INTO s (ts, a) VALUES (now(), 1)";
@@ -492,6 +516,7 @@ int main(void)
         rig_test(test_a_bigint_beside_a_double_is_compared_as_a_double),
         rig_test(test_conditions_follow_their_columns_when_those_move),
         rig_test(test_deletes_reach_the_filters_that_had_the_row),
+        rig_test(test_one_busy_subscriber_does_not_swell_the_room_of_the_others),
         cmocka_unit_test(test_counts_come_back_from_a_checkpoint),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
