@@ -6,26 +6,40 @@
 #include <signal.h>
 #include <time.h>
 
-enum { FEW = 10, MANY = 10000, ATTRIBUTES = 3, CHECKED_ROWS = 200, SLOW_ROWS = 40, MOST_ROUNDS = 9 };
+enum { FEW = 10, MANY = 10000, ATTRIBUTES = 3, BATCH = 128, SLOW_ROWS = 6, FAST_ROWS = 400 * BATCH, MOST_ROUNDS = 5 };
+enum { TIMED_FIRST_ROWS = 16 }; // An engine times each operator on these, so they are no measure of it.
 enum { TIME, ID, FIRST_ATTRIBUTE, WIDTH = FIRST_ATTRIBUTE + ATTRIBUTES };
 
 #define STREAM_SQL "CREATE STREAM s (ts TIMESTAMP, id BIGINT, a0 DOUBLE, a1 DOUBLE, a2 DOUBLE, WATERMARK FOR ts AS ts)"
 
 typedef struct {
     size_t attributes;
-    double matches;     ///< For each row, on average.
     bool is_subscribed; ///< A rule is a subscription's condition, in place of a query with a subscriber.
+} shape;
+
+static const shape shapes[] = {{1, false}, {ATTRIBUTES, false}, {1, true}, {ATTRIBUTES, true}};
+
+typedef struct {
+    const char *title, *rows; ///< `rows` names it in targets; NULL if it has none.
     size_t batch;
     bool drifts; ///< Its rows move slowly, in place of jumping at random.
-} shape;
+} traffic;
+
+static const traffic traffics[] = {
+    {"Rows that jump at random, in nanoseconds", "rows that jump", 1, false},
+    {"Rows that drift by a tenth of a rule's width, in nanoseconds", "rows that drift", 1, true},
+    {"Batches of 128 rows that jump, in nanoseconds a row", NULL, BATCH, false}};
+
+enum { SHAPES = BRAID_COUNT(shapes), TRAFFICS = BRAID_COUNT(traffics) };
 
 typedef struct {
     double low[ATTRIBUTES], high[ATTRIBUTES];
 } rule;
 
+// A row matches one rule on average.
 static double side_of(shape how, size_t count)
 {
-    return 100 * pow(how.matches / (double)count, 1 / (double)how.attributes);
+    return 100 * pow(1 / (double)count, 1 / (double)how.attributes);
 }
 
 // Rules lie at random in a cube.
@@ -87,7 +101,7 @@ struct contender {
     listener *listeners;
     rule *rules;
     uint64_t next_row, results, digest;
-    double samples[MOST_ROUNDS];
+    double making_seconds, longest_hold_ms;
 };
 
 static void answer(contender *self, uint64_t rule_number, int64_t id)
@@ -111,9 +125,16 @@ static braid_status open_listener(void *user, BRAID_UNUSED braid_schema schema, 
     return BRAID_OK;
 }
 
-static void execute(const contender *self, const char *sql)
+static void note_hold(contender *self)
+{
+    const int64_t hold_ns = braid_flow_last_hold_ns(braid_runtime_flow(self->runtime));
+    self->longest_hold_ms = fmax(self->longest_hold_ms, (double)hold_ns / 1e6);
+}
+
+static void execute(contender *self, const char *sql)
 {
     BENCH_CHECK(braid_runtime_exec(self->runtime, &(braid_script){.text = sql, .length = strlen(sql)}, &error));
+    note_hold(self);
 }
 
 static void open_engine(contender *self, bool without_index)
@@ -124,6 +145,7 @@ static void open_engine(contender *self, bool without_index)
     execute(self, STREAM_SQL);
     BENCH_CHECK(braid_inlet_open(self->runtime, "s", &self->inlet, &error));
     self->listeners = bench_allocate(self->count * sizeof *self->listeners);
+    const int64_t began_ns = braid_steady_clock_ns();
     for (size_t i = 0; i < self->count; i++) {
         const char *name = "s", *condition = spell_rule(self->how, self->count, i, &text);
         braid_outlet *outlet;
@@ -137,7 +159,9 @@ static void open_engine(contender *self, bool without_index)
         self->listeners[i] = (listener){self, i};
         BENCH_CHECK(braid_outlet_open_where(self->runtime, name, condition, open_listener, NULL, &self->listeners[i],
                                             &outlet, &error));
+        note_hold(self);
     }
+    self->making_seconds = (double)(braid_steady_clock_ns() - began_ns) / 1e9;
     braid_buffer_fini(&text);
 }
 
@@ -169,30 +193,65 @@ static double thread_ns(void)
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-// Gives the nanoseconds for each.
-static double push(contender *self, size_t count)
+// Gives the nanoseconds for each, without those of making it.
+static double push(contender *self, const traffic *kind, size_t count)
 {
     static braid_value rows[BRAID_BATCH_ROWS][WIDTH];
-    const double step = self->how.drifts ? side_of(self->how, MANY) / 10 / (double)self->how.attributes : 0;
-    const double began_ns = thread_ns();
+    const double step = kind->drifts ? side_of(self->how, MANY) / 10 / (double)self->how.attributes : 0;
+    double spent_ns = 0;
     for (size_t done = 0, size; done < count; done += size) {
-        size = BRAID_MIN(count - done, self->how.batch);
+        size = BRAID_MIN(count - done, BRAID_BATCH_ROWS);
         for (size_t i = 0; i < size; i++)
             make_row(self->next_row++, step, rows[i]);
+        const double began_ns = thread_ns();
         for (size_t i = 0; !self->runtime && i < size; i++)
             ask_each_by_hand(self, rows[i]);
-        if (self->runtime && braid_source_push(self->inlet.source, *rows, size) != BRAID_OK)
-            bench_fail("a push has failed");
+        for (size_t i = 0; self->runtime && i < size; i += kind->batch)
+            if (braid_source_push(self->inlet.source, rows[i], kind->batch) != BRAID_OK)
+                bench_fail("a push has failed");
+        spent_ns += thread_ns() - began_ns;
     }
-    return (thread_ns() - began_ns) / (double)count;
+    return spent_ns / (double)count;
 }
 
 enum { FEW_RULES, INDEXED, UNINDEXED, BY_HAND, CONTENDERS };
 enum { FEW_MATCHES = CONTENDERS, MANY_MATCHES, SLOWDOWN, SPEED_UP, FIGURES };
+enum { EMBEDDED_SECONDS, SERVER_SECONDS, LONGEST_HOLD_MS, MAKING_FIGURES };
 
-static void measure(shape how, double *figures)
+// Each round begins with rows that all contenders get, and on which those with many rules have to agree.
+static void race(contender *all, const traffic *kind, double *figures)
 {
-    const size_t rounds = bench.quick ? 3 : MOST_ROUNDS, quick_rows = bench.quick ? 100000 : 400000;
+    const size_t rounds = bench.quick ? 3 : MOST_ROUNDS;
+    double samples[CONTENDERS][MOST_ROUNDS], matches[INDEXED + 1] = {0};
+    for (size_t round = 0; round < rounds; round++) {
+        const uint64_t first_row = all[INDEXED].next_row;
+        for (size_t i = 0; i < CONTENDERS; i++) {
+            all[i].next_row = first_row;
+            all[i].digest = 0;
+            samples[i][round] = push(&all[i], kind, BRAID_MAX(kind->batch, SLOW_ROWS));
+            if (i > INDEXED && all[i].digest != all[INDEXED].digest)
+                bench_fail("the index gives other answers than asking each rule");
+        }
+        for (size_t i = 0; i <= INDEXED; i++) {
+            all[i].results = 0;
+            samples[i][round] = push(&all[i], kind, FAST_ROWS);
+            matches[i] += (double)all[i].results / FAST_ROWS / (double)rounds;
+        }
+    }
+    for (size_t i = 0; i < CONTENDERS; i++)
+        figures[i] = bench_quantile(samples[i], rounds, 0.5);
+    figures[FEW_MATCHES] = matches[FEW_RULES];
+    figures[MANY_MATCHES] = matches[INDEXED];
+    figures[SLOWDOWN] = figures[INDEXED] / figures[FEW_RULES];
+    figures[SPEED_UP] = figures[UNINDEXED] / figures[INDEXED];
+}
+
+typedef struct {
+    double rows[TRAFFICS][FIGURES], making[MAKING_FIGURES];
+} findings;
+
+static void measure(shape how, findings *out)
+{
     contender all[CONTENDERS];
     for (size_t i = 0; i < CONTENDERS; i++) {
         all[i] = (contender){.how = how, .count = i == FEW_RULES ? FEW : MANY};
@@ -200,23 +259,29 @@ static void measure(shape how, double *figures)
             open_by_hand(&all[i]);
         else
             open_engine(&all[i], i == UNINDEXED);
-        (void)push(&all[i], CHECKED_ROWS);
-        if (i > INDEXED && (all[i].results != all[INDEXED].results || all[i].digest != all[INDEXED].digest))
-            bench_fail("the index gives other answers than asking each rule");
+        (void)push(&all[i], traffics, TIMED_FIRST_ROWS);
     }
-    for (size_t round = 0; round < rounds; round++)
-        for (size_t i = 0; i < CONTENDERS; i++)
-            all[i].samples[round] = push(&all[i], i <= INDEXED ? quick_rows : BRAID_MAX(how.batch, SLOW_ROWS));
+    out->making[EMBEDDED_SECONDS] = all[INDEXED].making_seconds;
+    out->making[LONGEST_HOLD_MS] = all[INDEXED].longest_hold_ms;
+    for (size_t i = 0; i < TRAFFICS; i++)
+        if (!bench.only || strstr(traffics[i].title, bench.only))
+            race(all, &traffics[i], out->rows[i]);
     for (size_t i = 0; i < CONTENDERS; i++) {
-        figures[i] = bench_quantile(all[i].samples, rounds, 0.5);
-        if (i <= INDEXED)
-            figures[FEW_MATCHES + i] = (double)all[i].results / (double)all[i].next_row;
         braid_runtime_free(all[i].runtime);
         braid_free(all[i].listeners);
         braid_free(all[i].rules);
     }
-    figures[SLOWDOWN] = figures[INDEXED] / figures[FEW_RULES];
-    figures[SPEED_UP] = figures[UNINDEXED] / figures[INDEXED];
+}
+
+// Making the engines takes longest, so all that is wanted of a shape is measured when a table first needs it.
+static findings *findings_of(size_t at)
+{
+    static findings all[SHAPES];
+    static bool is_measured[SHAPES];
+    if (!is_measured[at])
+        measure(shapes[at], &all[at]);
+    is_measured[at] = true;
+    return &all[at];
 }
 
 static void add_row(bench_table *table, shape how, const double *figures)
@@ -224,33 +289,29 @@ static void add_row(bench_table *table, shape how, const double *figures)
     bench_table_add(table, figures, "%s, %zu", how.is_subscribed ? "subscriptions" : "queries", how.attributes);
 }
 
-static void time_rows(const char *title, shape how)
+static void time_rows(size_t kind, braid_arena *arena)
 {
     static bench_table table;
     table = (bench_table){
-        .title = title,
+        .title = traffics[kind].title,
         .label = "Rules, attributes",
         .columns = {"10 rules", "10,000", "no index", "by hand", "matches/10", "/10,000", "times 10", "speed-up"}};
     double slowdown = 0, speed_up = INFINITY;
     if (!bench_table_begin(&table))
         return;
-    for (size_t i = 0; i < 4; i++) {
-        how.attributes = i % 2 ? ATTRIBUTES : 1;
-        how.is_subscribed = i / 2;
-        double figures[FIGURES];
-        measure(how, figures);
-        add_row(&table, how, figures);
+    for (size_t i = 0; i < SHAPES; i++) {
+        const double *figures = findings_of(i)->rows[kind];
+        add_row(&table, shapes[i], figures);
         slowdown = fmax(slowdown, figures[SLOWDOWN]);
         speed_up = fmin(speed_up, figures[SPEED_UP]);
     }
     bench_table_end(&table);
-    if (how.batch > 1)
+    const char *rows = traffics[kind].rows;
+    if (!rows)
         return;
-    bench_target(how.drifts ? "times the cost of 10 rules, for rows that drift (the worst shape)"
-                            : "times the cost of 10 rules, for rows that jump (the worst shape)",
-                 slowdown, BENCH_AT_MOST, 3);
-    bench_target(how.drifts ? "times less than asking each rule, for rows that drift (the worst shape)"
-                            : "times less than asking each rule, for rows that jump (the worst shape)",
+    bench_target(braid_arena_print(arena, "times the cost of 10 rules, for %s (the worst shape)", rows), slowdown,
+                 BENCH_AT_MOST, 3);
+    bench_target(braid_arena_print(arena, "times less than Braid asking each rule, for %s (the worst shape)", rows),
                  speed_up, BENCH_AT_LEAST, 50);
 }
 
@@ -260,10 +321,12 @@ static void ignore_row(BRAID_UNUSED const braid_row *row, BRAID_UNUSED void *use
 {
 }
 
-// A call for each. Closes the engine, and gives the seconds.
-static double make_rules(braid_engine *engine, shape how)
+// Gives the seconds.
+static double make_in_server(shape how, const char *home)
 {
     braid_buffer text = {.memory = &bench_memory};
+    braid_engine *engine;
+    const pid_t server = ipc_serve(home, false, false, &engine);
     BENCH_CHECK(braid_exec(engine, STREAM_SQL, &error));
     const int64_t began_ns = braid_steady_clock_ns();
     for (size_t i = 0; i < MANY; i++) {
@@ -274,43 +337,36 @@ static double make_rules(braid_engine *engine, shape how)
     BENCH_CHECK(braid_flush(engine, &error));
     const double seconds = (double)(braid_steady_clock_ns() - began_ns) / 1e9;
     braid_close(engine);
+    ipc_stop(server, SIGTERM);
     braid_buffer_fini(&text);
     return seconds;
 }
 
-static void time_making(void)
+static void time_making(braid_arena *arena)
 {
-    static bench_table table = {.title = "Making 10,000 rules, one call each, in seconds",
+    static bench_table table = {.title = "Making 10,000 rules, one call each",
                                 .label = "Rules, attributes",
-                                .columns = {"embedded", "server"}};
-    braid_arena arena = {.memory = &bench_memory};
+                                .columns = {"embedded, s", "server, s", "longest hold, ms"}};
     double worst = 0;
     if (!bench_table_begin(&table))
         return;
     ipc_make_folder();
-    for (size_t i = 0; i < 4; i++) {
-        const shape how = {.attributes = i % 2 ? ATTRIBUTES : 1, .matches = 1, .is_subscribed = i / 2};
-        braid_engine *engine;
-        double seconds[2];
-        BENCH_CHECK(braid_open(NULL, &engine, &error));
-        seconds[0] = make_rules(engine, how);
-        const pid_t server = ipc_serve(braid_arena_print(&arena, "%s/rules%zu", ipc_folder, i), false, false, &engine);
-        seconds[1] = make_rules(engine, how);
-        ipc_stop(server, SIGTERM);
-        add_row(&table, how, seconds);
-        worst = fmax(worst, fmax(seconds[0], seconds[1]));
+    for (size_t i = 0; i < SHAPES; i++) {
+        double *figures = findings_of(i)->making;
+        figures[SERVER_SECONDS] = make_in_server(shapes[i], braid_arena_print(arena, "%s/rules%zu", ipc_folder, i));
+        add_row(&table, shapes[i], figures);
+        worst = fmax(worst, fmax(figures[EMBEDDED_SECONDS], figures[SERVER_SECONDS]));
     }
     bench_table_end(&table);
+    bench_note("Embedded, a query gets a subscriber too. A hold is the time for which a change keeps rows waiting.");
     bench_target("seconds to make 10,000 rules (the worst way)", worst, BENCH_AT_MOST, 5);
-    braid_arena_fini(&arena);
 }
 
 void bench_rules(void)
 {
-    time_rows("Rows that drift by a tenth of a rule's width, in nanoseconds",
-              (shape){.matches = 1, .batch = 1, .drifts = true});
-    time_rows("Rows that jump at random, in nanoseconds", (shape){.matches = 1, .batch = 1});
-    time_rows("Batches of 1,024 rows that drift, in nanoseconds a row",
-              (shape){.matches = 1, .batch = BRAID_BATCH_ROWS, .drifts = true});
-    time_making();
+    braid_arena arena = {.memory = &bench_memory};
+    for (size_t i = 0; i < TRAFFICS; i++)
+        time_rows(i, &arena);
+    time_making(&arena);
+    braid_arena_fini(&arena);
 }
