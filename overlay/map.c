@@ -92,44 +92,60 @@ braid_cell braid_cell_whole(const braid_regions *map)
     return cell;
 }
 
+static braid_extent side_of(braid_extent extent, const braid_cut *cut, bool is_right)
+{
+    if (is_right)
+        return (braid_extent){BRAID_MAX(extent.low, cut->at), extent.high};
+    return (braid_extent){extent.low, extent.high < cut->at ? extent.high : nextafter(cut->at, -INFINITY)};
+}
+
 braid_cell braid_cell_side(const braid_regions *map, const braid_cell *cell, bool is_right)
 {
     const braid_cut *cut = &map->cuts.items[cell->cut];
     braid_cell side = *cell;
-    braid_extent *extent = &side.bounds[cut->attribute];
-    if (is_right) {
+    side.bounds[cut->attribute] = side_of(cell->bounds[cut->attribute], cut, is_right);
+    if (is_right)
         side.first = cell->cut + 1;
-        extent->low = BRAID_MAX(extent->low, cut->at);
-    } else {
+    else
         side.last = cell->cut;
-        extent->high = extent->high < cut->at ? extent->high : nextafter(cut->at, -INFINITY);
-    }
     side.cut = is_right ? cut->right : cut->left;
     return side;
 }
 
-// The cell's bounds are what is left of the box, which is not empty.
-static size_t *list_nodes(const braid_regions *map, braid_cell cell, size_t *out)
+typedef struct {
+    const braid_cut *cuts;
+    braid_extent box[BRAID_REGIONS_MAX_ATTRIBUTES]; // What is left of it within the cuts so far, which is not empty.
+    size_t *next;
+} listing;
+
+static void list_nodes(listing *self, size_t first, size_t last, size_t top)
 {
-    while (cell.first < cell.last) {
-        const braid_cut *cut = &map->cuts.items[cell.cut];
-        const braid_extent extent = cell.bounds[cut->attribute];
-        if (extent.low < cut->at && extent.high >= cut->at)
-            out = list_nodes(map, braid_cell_side(map, &cell, false), out);
-        cell = braid_cell_side(map, &cell, extent.high >= cut->at);
+    if (first == last) {
+        *self->next++ = first;
+        return;
     }
-    *out = cell.first;
-    return out + 1;
+    const braid_cut *cut = &self->cuts[top];
+    const braid_extent extent = self->box[cut->attribute];
+    if (extent.low < cut->at) {
+        self->box[cut->attribute] = side_of(extent, cut, false);
+        list_nodes(self, first, top, cut->left);
+    }
+    if (extent.high >= cut->at) {
+        self->box[cut->attribute] = side_of(extent, cut, true);
+        list_nodes(self, top + 1, last, cut->right);
+    }
+    self->box[cut->attribute] = extent;
 }
 
 size_t braid_regions_overlapping(const braid_regions *map, const braid_extent *box, size_t *nodes)
 {
     if (!map->nodes.count || !braid_extents_overlap(box, box, map->attribute_count))
         return 0;
-    braid_cell cell = braid_cell_whole(map);
+    listing self = {.cuts = map->cuts.items, .next = nodes};
     for (size_t i = 0; i < map->attribute_count; i++)
-        cell.bounds[i] = braid_extent_ordered(box[i]);
-    return (size_t)(list_nodes(map, cell, nodes) - nodes);
+        self.box[i] = braid_extent_ordered(box[i]);
+    list_nodes(&self, 0, map->nodes.count - 1, map->root);
+    return (size_t)(self.next - nodes);
 }
 
 void braid_regions_bounds(const braid_regions *map, size_t node, braid_extent *region)
