@@ -163,91 +163,7 @@ static void change_graph(rewiring *work)
     braid_strand_order_sinks(work->strand);
 }
 
-// ---- State
-
-static braid_node *find_kin(const braid_unit *unit, const braid_operator *old)
-{
-    BRAID_EACH_NODE(node, unit)
-        if (node->op && !node->inherited && old->kinship && node->op->kinship == old->kinship)
-            return node;
-    return NULL;
-}
-
-static void hand_over_state(braid_change *change, braid_node *node, braid_node *heir, bool had_snapshots)
-{
-    node->was_reset = !heir;
-    if (!heir)
-        return;
-    heir->inherited = true;
-    if (had_snapshots)
-        braid_node_forgo_snapshots(heir);
-    const braid_status status = heir->op->fingerprint == node->op->fingerprint
-                                    ? braid_operator_take_over(heir->op, node->op, heir->step.turn)
-                                    : braid_operator_inherit(heir->op, node->op, heir->step.turn);
-    if (status != BRAID_OK)
-        braid_unit_fail(change->next, status);
-}
-
-// An operator that keeps a copy of a table leaves it to one that would make the same copy of the same table.
-static void hand_over_copy(braid_unit *next, const braid_edge *old)
-{
-    braid_operator *giver = old->to->op;
-    BRAID_EACH_EDGE(edge, next) {
-        braid_operator *taker = edge->to->op;
-        if (edge->wire->kind == BRAID_WIRE_CHANGES && !edge->replayed && edge->from == old->from && edge->from->op &&
-            taker && taker->class == giver->class && taker->class->adopt_copy &&
-            taker->class->adopt_copy(taker, giver)) {
-            edge->replayed = true;
-            return;
-        }
-    }
-}
-
-static void hand_over(braid_change *change)
-{
-    const bool had_snapshots = braid_unit_has_had_snapshots(change->previous);
-    BRAID_EACH_NODE(node, change->previous)
-        if (node->op && node->op->fingerprint)
-            hand_over_state(change, node, braid_unit_find_heir(change->next, node->op->fingerprint), had_snapshots);
-    BRAID_EACH_NODE(node, change->previous) {
-        if (node->op && node->was_reset)
-            hand_over_state(change, node, find_kin(change->next, node->op), had_snapshots);
-        change->reset |= node->was_reset;
-    }
-    BRAID_EACH_EDGE(edge, change->previous)
-        if (edge->wire->kind == BRAID_WIRE_CHANGES && edge->to->op)
-            hand_over_copy(change->next, edge);
-}
-
-// Watermarks have not been carried through operators that had no use for them, so they are fetched from further up.
-static void fetch_watermark(braid_edge *edge, uint64_t search)
-{
-    braid_node *from = edge->from;
-    const bool may_lag = from->op && !from->op->class->advance && edge->demand.needs & BRAID_NEEDS_WATERMARKS;
-    if (may_lag && from->search != search) {
-        from->search = search;
-        BRAID_EACH_INPUT(above, from)
-            if (braid_edge_carries_stream(above))
-                fetch_watermark(above, search);
-    }
-    braid_edge_pass_watermark(edge, braid_node_watermark(from));
-}
-
-// A new unit gets its tables, and learns how far its inputs have come.
-static void catch_up(braid_strand *strand, braid_unit *unit)
-{
-    BRAID_EACH_EDGE(edge, unit)
-        if (edge->wire->kind == BRAID_WIRE_CHANGES && !edge->replayed)
-            braid_edge_replay(edge);
-    braid_step_begin_empty(strand, unit);
-    BRAID_EACH_EDGE(edge, unit) {
-        if (edge->wire->kind == BRAID_WIRE_STREAM)
-            fetch_watermark(edge, ++strand->flow->searches);
-        else if (edge->wire->kind == BRAID_WIRE_SNAPSHOT && edge->replayed)
-            braid_edge_pass_watermark(edge, BRAID_END_OF_TIME);
-    }
-    braid_strand_settle(strand);
-}
+// ---- The whole
 
 static braid_status rewire(rewiring *work, braid_lockset *locks)
 {
@@ -264,10 +180,10 @@ static braid_status rewire(rewiring *work, braid_lockset *locks)
     change_graph(work);
     EACH_CHANGE(change, work)
         if (change->next && change->previous)
-            hand_over(change);
+            braid_change_hand_over(change);
     EACH_CHANGE(change, work)
         if (change->next)
-            catch_up(work->strand, change->next);
+            braid_unit_catch_up(change->next);
     return BRAID_OK;
 }
 
@@ -297,26 +213,4 @@ void braid_flow_stop(braid_flow *flow, braid_unit *unit)
 int64_t braid_flow_last_hold_ns(const braid_flow *flow)
 {
     return atomic_load(&flow->last_hold_ns);
-}
-
-const char *braid_change_reset_label(const braid_change *change, size_t i)
-{
-    if (change->reset)
-        BRAID_EACH_NODE(node, change->previous)
-            if (node->was_reset && i-- == 0)
-                return node->label;
-    return NULL;
-}
-
-braid_status braid_unit_set_paused(braid_unit *unit, bool paused)
-{
-    braid_lockset locks;
-    BRAID_TRY(braid_lockset_open(&locks, unit->flow));
-    braid_lockset_add(&locks, braid_unit_strand(unit));
-    pthread_mutex_lock(&unit->flow->roster);
-    if (locks.status == BRAID_OK)
-        braid_unit_mark_paused(unit, paused);
-    pthread_mutex_unlock(&unit->flow->roster);
-    braid_lockset_close(&locks);
-    return locks.status;
 }

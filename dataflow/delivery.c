@@ -1,5 +1,3 @@
-#include "delivery.h"
-
 #include "inside.h"
 
 void braid_source_enter(braid_unit *source)

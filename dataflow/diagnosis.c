@@ -97,11 +97,6 @@ bool braid_flow_is_held_up(braid_flow *flow, const char *name)
     return is_held_up;
 }
 
-bool braid_unit_runs_with(const braid_unit *unit, const braid_unit *other)
-{
-    return atomic_load(&unit->strand) == atomic_load(&other->strand);
-}
-
 static finding blame_time(braid_node *node)
 {
     const braid_node *source = braid_node_find_slowest(node, false);

@@ -46,7 +46,7 @@ void braid_unit_mark_failed(braid_unit *unit)
 void braid_unit_fail(braid_unit *unit, braid_status status)
 {
     braid_flow *flow = unit->flow;
-    braid_strand *strand = atomic_load_explicit(&unit->strand, memory_order_relaxed);
+    braid_strand *strand = braid_unit_strand(unit);
     braid_error error = strand->turn.error;
     if (unit->failed)
         return;

@@ -284,6 +284,12 @@ uint64_t braid_unit_rows_skipped(const braid_unit *unit);
 
 void braid_unit_mark_paused(braid_unit *unit, bool paused);
 
+// succession.c
+
+/// Give `next` the state of `previous`; and give a new unit its tables, and tell it how far its inputs have come.
+void braid_change_hand_over(braid_change *change);
+void braid_unit_catch_up(braid_unit *unit);
+
 /// A node that has inherited nothing yet, and whose operator can carry on from one with this fingerprint; or NULL.
 braid_node *braid_unit_find_heir(const braid_unit *unit, uint64_t fingerprint);
 

@@ -92,7 +92,7 @@ static void admit_run(const braid_queue_run *run, bool more_behind)
 {
     braid_unit *source = (braid_unit *)(run->tag & ~(uintptr_t)KIND_MASK); // NOLINT(performance-no-int-to-ptr): a tag.
     const uintptr_t kind = run->tag & KIND_MASK;
-    atomic_load_explicit(&source->strand, memory_order_relaxed)->turn.backlog = more_behind || run->count > 1;
+    braid_unit_strand(source)->turn.backlog = more_behind || run->count > 1;
     for (size_t i = 0; i < run->count; i++) {
         void *record = run->first + i * run->stride;
         if (kind == ROW)

@@ -4,6 +4,17 @@
 #include "dispatch.h"
 #include "strand.h"
 
+/// Copy the row at `at` to `row`, and its bytes to an arena. False if memory ran out.
+static inline bool braid_batch_keep_row(const braid_batch *batch, size_t width, size_t at, braid_arena *bytes,
+                                        braid_value *row)
+{
+    braid_columns_gather(batch->columns, width, at, row);
+    for (braid_value *value = row; value < row + width; value++)
+        if (value->length && !(value->bytes = braid_arena_copy(bytes, value->bytes, value->length)))
+            return false;
+    return true;
+}
+
 // clock.c
 
 int64_t braid_flow_steady_us(const braid_flow *flow);
@@ -29,7 +40,7 @@ void braid_step_begin_empty(braid_strand *strand, braid_unit *cause);
 /// Pass on the watermark that a source has been restored to.
 void braid_source_resume(braid_unit *unit);
 
-// node.c
+// settle.c
 
 /// Finish a step: drain the junctions, report the rejects, and feed the sinks.
 void braid_strand_settle(braid_strand *strand);

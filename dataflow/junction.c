@@ -83,13 +83,8 @@ static bool copy_rows(braid_held *held, const braid_batch *batch, size_t width, 
     for (size_t i = 0; i < batch->count; i++) {
         const size_t at = braid_batch_at(batch, i);
         braid_value *row = held->values.items + held->values.count;
-        braid_columns_gather(batch->columns, width, at, row);
-        for (braid_value *value = row; value < row + width; value++) {
-            if (value->length)
-                value->bytes = braid_arena_copy(&held->bytes, value->bytes, value->length);
-            if (value->length && !value->bytes)
-                return false;
-        }
+        if (!braid_batch_keep_row(batch, width, at, &held->bytes, row))
+            return false;
         *bytes += braid_row_size(row, width);
         held->values.count += width;
         held->stamps.items[held->stamps.count++] = batch->stamps[at];

@@ -184,9 +184,8 @@ static size_t admit_until(braid_feed *feed, int64_t until_us)
         end++;
     if (end == first)
         return 0;
-    for (unsigned turn = 0; !braid_gate_is_open(feed->spec.source->flow); turn++)
-        braid_back_off(turn);
-    braid_strand *strand = braid_unit_enter(feed->spec.source);
+    braid_source_enter(feed->spec.source);
+    braid_strand *strand = braid_unit_strand(feed->spec.source);
     strand->turn.backlog = end - first > 1 || (feed->spec.speed == 0 && !braid_reader_can_wait(feed->spec.reader));
     if (piece->kind == BRAID_PIECE_ROWS)
         braid_admit_piece(feed->spec.source, piece, first, end - first);
@@ -235,8 +234,8 @@ static bool is_needed(braid_node *node, uint64_t search)
 bool braid_source_is_needed(braid_unit *source, bool more_to_come)
 {
     braid_strand *strand = braid_unit_enter(source);
-    const bool rejects_are_read = atomic_load(&source->flow->rejects->strand) == strand;
-    const bool needed = is_needed(source->nodes, ++source->flow->searches) || (rejects_are_read && !source->failed);
+    const bool needed =
+        is_needed(source->nodes, ++source->flow->searches) || (braid_strand_has_rejects(strand) && !source->failed);
     braid_strand_leave(strand, needed && more_to_come);
     return needed;
 }

@@ -124,7 +124,7 @@ static void report(braid_strand *strand, const braid_pending_reject *pending, br
     if (flow->options.strict) {
         strand->halted_from = pending->sequence;
         atomic_store(&flow->halted, true);
-    } else if (atomic_load(&flow->rejects->strand) == strand && admission->source != flow->rejects) {
+    } else if (braid_strand_has_rejects(strand) && admission->source != flow->rejects) {
         const size_t at = pending->sequence - admission->first_sequence;
         if (admission->columns && !(admission->stamps[at].flags & BRAID_ROW_NOT_COMPUTED))
             reject.raw = spell_row(admission, at, raw);

@@ -60,8 +60,7 @@ braid_status braid_source_insert(braid_unit *source, const braid_value *rows, si
     if (atomic_load(&source->source->closed))
         return BRAID_ERR_STATE;
     braid_strand *strand = braid_unit_enter(source);
-    strand->turn.backlog = count > 1;
-    braid_admit_rows(source, rows, source->source->spec.read_width, count);
+    braid_source_admit(source, rows, count);
     braid_strand_leave(strand, false);
     return BRAID_OK;
 }
@@ -114,7 +113,7 @@ int64_t braid_source_grain_us(braid_unit *source)
 void braid_source_find_wanted(braid_unit *source, bool *wanted)
 {
     braid_strand *strand = braid_unit_enter(source);
-    const bool wants_all = atomic_load(&source->flow->rejects->strand) == strand;
+    const bool wants_all = braid_strand_has_rejects(strand);
     for (size_t i = 0; i < source->nodes->readers.count; i++) {
         const braid_wire *wire = source->nodes->readers.items[i]->wire;
         const bool *some = wire->wants_all ? NULL : wire->wanted;

@@ -118,6 +118,12 @@ static inline void braid_gate_let_go(braid_flow *flow)
     atomic_fetch_sub_explicit(&flow->gate_holders, 1, memory_order_relaxed);
 }
 
+/// While the rejects have readers there is one strand, which has them too.
+static inline bool braid_strand_has_rejects(const braid_strand *strand)
+{
+    return atomic_load(&strand->flow->rejects->strand) == strand;
+}
+
 /// Whether that many more bytes are within the memory limit.
 static inline bool braid_flow_has_room(const braid_flow *flow, size_t bytes)
 {

@@ -1,5 +1,4 @@
 // Steps that start from the rows that a table holds.
-#include "delivery.h"
 #include "inside.h"
 
 // A step that takes a table's replay somewhere other than to its readers.
@@ -29,7 +28,7 @@ static braid_status to_edge(braid_step *step, const braid_batch *batch)
 
 void braid_edge_replay(braid_edge *edge)
 {
-    braid_strand *strand = atomic_load(&edge->to->unit->strand);
+    braid_strand *strand = braid_unit_strand(edge->to->unit);
     braid_step_begin_empty(strand, edge->from->unit);
     edge->replayed = true;
     const braid_status status = replay(edge->from, &(diversion){.step.emit = to_edge, .edge = edge});
@@ -71,13 +70,10 @@ void braid_node_forgo_snapshots(braid_node *node)
 
 static braid_status keep_row(diversion *search, const braid_batch *batch, size_t at)
 {
-    for (size_t column = 0; column < search->width; column++) {
-        braid_value value = braid_column_get(&batch->columns[column], at);
-        if (value.length)
-            value.bytes = braid_arena_copy(&search->arena, value.bytes, value.length);
-        if ((value.length && !value.bytes) || !braid_array_push(search->arena.memory, &search->found, value))
-            return BRAID_ERR_NO_MEMORY;
-    }
+    if (!braid_array_reserve(search->arena.memory, &search->found, search->found.count + search->width + 1) ||
+        !braid_batch_keep_row(batch, search->width, at, &search->arena, search->found.items + search->found.count))
+        return BRAID_ERR_NO_MEMORY;
+    search->found.count += search->width;
     search->count++;
     return BRAID_OK;
 }

@@ -132,6 +132,11 @@ size_t braid_unit_depth(const braid_unit *unit)
     return braid_unit_root(unit)->depth;
 }
 
+bool braid_unit_runs_with(const braid_unit *unit, const braid_unit *other)
+{
+    return atomic_load(&unit->strand) == atomic_load(&other->strand);
+}
+
 uint64_t braid_unit_rows_in(const braid_unit *unit)
 {
     uint64_t rows = braid_counter_get(unit->source ? &unit->source->row_count : &unit->record.earlier_in);
@@ -173,12 +178,17 @@ void braid_unit_mark_paused(braid_unit *unit, bool paused)
     }
 }
 
-braid_node *braid_unit_find_heir(const braid_unit *unit, uint64_t fingerprint)
+braid_status braid_unit_set_paused(braid_unit *unit, bool paused)
 {
-    BRAID_EACH_NODE(node, unit)
-        if (node->op && !node->inherited && node->op->fingerprint == fingerprint)
-            return node;
-    return NULL;
+    braid_lockset locks;
+    BRAID_TRY(braid_lockset_open(&locks, unit->flow));
+    braid_lockset_add(&locks, braid_unit_strand(unit));
+    pthread_mutex_lock(&unit->flow->roster);
+    if (locks.status == BRAID_OK)
+        braid_unit_mark_paused(unit, paused);
+    pthread_mutex_unlock(&unit->flow->roster);
+    braid_lockset_close(&locks);
+    return locks.status;
 }
 
 static braid_status call_node(braid_node *node, braid_operator_call *call, void *user)
