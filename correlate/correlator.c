@@ -54,8 +54,7 @@ braid_correlator *braid_correlator_new(braid_memory *memory, const braid_correla
         return NULL;
     }
     self->search->correlator = self;
-    if (self->class->init)
-        self->class->init(self);
+    self->class->init(self);
     return self;
 }
 
@@ -238,8 +237,7 @@ bool braid_correlator_step(braid_correlator *self, braid_hands hands)
         return false;
     const bool is_due = ends_window(self);
     const size_t count = self->series.count;
-    if (self->class->prepare)
-        self->class->prepare(self, is_due);
+    self->class->prepare(self, is_due);
     braid_hands_run(hands, absorb_some, self, (count + SERIES_PER_ITEM - 1) / SERIES_PER_ITEM,
                     (double)count * SERIES_COST_NS);
     self->absorbed += self->staged;

@@ -4,6 +4,7 @@
 // It is in single precision and only names candidates. Each series is centred and scaled as it was when the matrix was
 // built, and carries a bound on the rounding that its row has gathered, by which its threshold is lowered. A series
 // that is new or has leapt is a candidate with all others. The matrix is built again once such waste has cost as much.
+#include "exact.h"
 #include "search.h"
 
 enum { DEPTH = 128, FEWEST_SERIES = 2 * PANEL, SAMPLES = MOST_PICKS / 2 };

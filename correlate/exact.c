@@ -1,62 +1,17 @@
-// The `exact` method. A series keeps its window in a ring, whose order does not matter to r.
-//
-// The ring is cut into blocks. When one changes, it is taken apart afresh into a mean, a ramp and a shape. So nothing
-// is a running sum, all is a function of the ring, and short numbers lose nothing to an offset or a spike. A pair is
-// pruned by the means and ramps; else its r comes from the shapes, if their rounding is known to be small enough; else
-// from the rings.
-#include "inside.h"
+// The `exact` method: taking blocks apart as they change, and outlining each window.
+#include "exact.h"
+#include "sums.h"
 
-enum { LANES = 8, MOST_PREFETCHED = 4096 };
-
-/// The most by which an r from the shapes may be off.
-#define TOLERANCE 0.99e-6
-
-/// What is known of PANEL blocks. A block's mean is taken from its origin, which is its first value. Its spread is the
-/// length of its deviations, and the others are shares of that: as in braid_outline, and the length of its shape's
-/// error.
-typedef struct {
-    double origins[PANEL], means[PANEL], spreads[PANEL];
-    float ramps[PANEL], weights[PANEL], units[PANEL], errors[PANEL];
-} digest;
-
-/// It lies just before the profile.
-typedef struct {
-    double origin, mean, length;
-    double weight, error; ///< Of all the blocks together.
-    double rounding;      ///< Its half of the most that the kernel's rounding can do.
-} totals;
-
-/// Where the parts of a series' state are. The ring comes first.
-typedef struct {
-    size_t blocks, runs; ///< A run is PANEL blocks.
-    size_t digests, outlines, shapes, end;
-} layout;
-
-typedef struct {
-    double counts[PANEL], roots[PANEL]; ///< The points in each block, and their square roots.
-    braid_lanes waves[FEATURES];        ///< Orthonormal cosines over the blocks, from the oldest.
-} run_table;
-
-/// For a block of some length: 1 for each of its points, and a ramp of length 1.
-typedef struct {
-    double ones[BLOCK], ramp[BLOCK];
-} block_table;
-
-typedef struct {
-    block_table full, last;
-    layout at;
-    size_t next, oldest_block; ///< In the ring: where the staged steps go, and where the waves start.
-    run_table runs[];
-} shared;
+enum { MOST_PREFETCHED = 4096 };
 
 #define PART(type, state, offset) ((type *)__builtin_assume_aligned((char *)(state) + (offset), BRAID_CACHE_LINE))
 
-static layout lay_out(const braid_correlation *spec)
+static exact_layout lay_out(const braid_correlation *spec)
 {
-    layout at = {.blocks = (spec->points + BLOCK - 1) / BLOCK};
+    exact_layout at = {.blocks = (spec->points + BLOCK - 1) / BLOCK};
     at.runs = (at.blocks + PANEL - 1) / PANEL;
     at.digests = at.blocks * BLOCK * sizeof(double);
-    at.outlines = braid_round_up(at.digests + at.runs * sizeof(digest) + sizeof(totals), BRAID_CACHE_LINE);
+    at.outlines = braid_round_up(at.digests + at.runs * sizeof(exact_digest) + sizeof(exact_totals), BRAID_CACHE_LINE);
     at.shapes = at.outlines + at.runs * sizeof(braid_outline);
     at.end = at.shapes + at.runs * sizeof(braid_shapes);
     return at;
@@ -64,11 +19,11 @@ static layout lay_out(const braid_correlation *spec)
 
 static braid_method_sizes measure(const braid_correlation *spec)
 {
-    const layout at = lay_out(spec);
+    const exact_layout at = lay_out(spec);
     const size_t ring = spec->points * sizeof(double);
     if (spec->summarizes)
-        return (braid_method_sizes){sizeof(shared), ring, ring, ring};
-    return (braid_method_sizes){sizeof(shared) + at.runs * sizeof(run_table), at.end, ring, at.outlines};
+        return (braid_method_sizes){sizeof(exact_shared), ring, ring, ring};
+    return (braid_method_sizes){sizeof(exact_shared) + at.runs * sizeof(run_table), at.end, ring, at.outlines};
 }
 
 static block_table draw_block(size_t count)
@@ -84,7 +39,7 @@ static block_table draw_block(size_t count)
 
 static void init(braid_correlator *self)
 {
-    shared *known = self->shared;
+    exact_shared *known = self->shared;
     known->at = lay_out(&self->spec);
     known->oldest_block = SIZE_MAX;
     known->full = draw_block(BLOCK);
@@ -99,7 +54,7 @@ static void init(braid_correlator *self)
 }
 
 // Cosines hold more of a wandering series than sines and cosines together do, as they need not join its two ends.
-static void draw_waves(shared *known)
+static void draw_waves(exact_shared *known)
 {
     const size_t blocks = known->at.blocks;
     const double size = sqrt(2 / (double)blocks);
@@ -118,72 +73,13 @@ static void draw_waves(shared *known)
 
 static void prepare(braid_correlator *self, bool ends_window)
 {
-    shared *known = self->shared;
+    exact_shared *known = self->shared;
     known->next = self->absorbed % self->spec.points;
     const size_t oldest_block = braid_correlator_steps(self) % self->spec.points / BLOCK;
     if (!ends_window || self->spec.summarizes || oldest_block == known->oldest_block)
         return;
     known->oldest_block = oldest_block;
     draw_waves(known);
-}
-
-// ---- Sums, in an order that no vector width changes -----------------------------------------------------------------
-
-typedef struct {
-    double lanes[LANES];
-} tally;
-
-#define EACH_LANE(i) for (size_t i = 0; (i) < LANES; (i)++)
-
-BRAID_INLINE double total(const tally *sum)
-{
-    const double *s = sum->lanes;
-    return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
-}
-
-BRAID_INLINE float total_of_floats(const float *panel)
-{
-    float s[4];
-    for (size_t i = 0; i < 4; i++)
-        s[i] = (panel[i] + panel[i + 8]) + (panel[i + 4] + panel[i + 12]);
-    return (s[0] + s[2]) + (s[1] + s[3]);
-}
-
-// Squares have overflowed, or underflow may have taken something from them.
-BRAID_INLINE bool needs_scaling(double squares)
-{
-    return !(squares > 0x1p-800 && squares < 0x1p800);
-}
-
-BRAID_INLINE double scale_for(double squares)
-{
-    return squares > 1 ? 0x1p-600 : 0x1p600;
-}
-
-BRAID_INLINE void multiply_blocks(const double *x, const double *y, tally *sum)
-{
-    EACH_LANE(i)
-        sum->lanes[i] = (x[i] * y[i] + x[i + 8] * y[i + 8]) + (x[i + 16] * y[i + 16] + x[i + 24] * y[i + 24]);
-}
-
-BRAID_INLINE double block_product(const double *x, const double *y)
-{
-    tally sum;
-    multiply_blocks(x, y, &sum);
-    return total(&sum);
-}
-
-BRAID_INLINE double larger(double a, double b)
-{
-    return a > b ? a : b;
-}
-
-BRAID_INLINE double block_peak(const double *x)
-{
-    double s[LANES];
-    EACH_LANE(i)
-        s[i] = larger(larger(fabs(x[i]), fabs(x[i + 8])), larger(fabs(x[i + 16]), fabs(x[i + 24])));
-    return larger(larger(larger(s[0], s[4]), larger(s[2], s[6])), larger(larger(s[1], s[5]), larger(s[3], s[7])));
 }
 
 // ---- Blocks ---------------------------------------------------------------------------------------------------------
@@ -208,7 +104,7 @@ BRAID_INLINE double normalize(double *points)
 
 BRAID_INLINE double longest_strand(const double *points)
 {
-    tally squares;
+    lane_sums squares;
     multiply_blocks(points, points, &squares);
     const double *s = squares.lanes;
     return sqrt(larger(larger(s[0] + s[1], s[2] + s[3]), larger(s[4] + s[5], s[6] + s[7])));
@@ -238,11 +134,11 @@ BRAID_INLINE double round_to_shape(double *restrict points, braid_shapes *restri
 }
 
 BRAID_VECTOR_CLONES
-static void seal(const shared *known, void *state, size_t block)
+static void seal(const exact_shared *known, void *state, size_t block)
 {
     const block_table *table = block + 1 < known->at.blocks ? &known->full : &known->last;
     const double *values = PART(const double, state, block *BLOCK * sizeof(double));
-    digest *run = PART(digest, state, known->at.digests) + block / PANEL;
+    exact_digest *run = PART(exact_digest, state, known->at.digests) + block / PANEL;
     const size_t lane = block % PANEL;
     alignas(BRAID_CACHE_LINE) double points[BLOCK];
     EACH_POINT(i)
@@ -264,7 +160,7 @@ static void seal(const shared *known, void *state, size_t block)
 
 static void prefetch(const braid_correlator *self, const void *state)
 {
-    const shared *known = self->shared;
+    const exact_shared *known = self->shared;
     const char *bytes = state;
     braid_prefetch_bytes(bytes + known->next * sizeof(double), self->staged * sizeof(double));
     if (self->spec.summarizes)
@@ -277,7 +173,7 @@ static void prefetch(const braid_correlator *self, const void *state)
 
 static void absorb(const braid_correlator *self, void *state, const double *values)
 {
-    const shared *known = self->shared;
+    const exact_shared *known = self->shared;
     const size_t points = self->spec.points;
     for (size_t at = known->next, left = self->staged; left;) {
         const size_t count = BRAID_MIN(left, BRAID_MIN(points - at, BLOCK - at % BLOCK));
@@ -291,7 +187,7 @@ static void absorb(const braid_correlator *self, void *state, const double *valu
 
 static void mend(const braid_correlator *self, void *state)
 {
-    const shared *known = self->shared;
+    const exact_shared *known = self->shared;
     for (size_t block = 0; !self->spec.summarizes && block < known->at.blocks; block++)
         seal(known, state, block);
 }
@@ -306,14 +202,15 @@ static braid_summary summarize(const braid_correlator *self, const void *state)
     return braid_moments_summary(braid_moments_join(older, braid_moments_of(ring, oldest, ring[0])), ring[0]);
 }
 
-BRAID_INLINE double block_mean(const digest *run, size_t i, double origin)
+BRAID_INLINE double block_mean(const exact_digest *run, size_t i, double origin)
 {
     return (run->origins[i] - origin) + run->means[i];
 }
 
-BRAID_INLINE double window_squares(const shared *known, const digest *runs, totals window, double scale)
+BRAID_INLINE double window_squares(const exact_shared *known, const exact_digest *runs, exact_totals window,
+                                   double scale)
 {
-    tally squares = {0};
+    lane_sums squares = {0};
     for (size_t run = 0; run < known->at.runs; run++)
         for (size_t first = 0; first < PANEL; first += LANES)
             EACH_LANE(i) {
@@ -325,7 +222,7 @@ BRAID_INLINE double window_squares(const shared *known, const digest *runs, tota
     return total(&squares);
 }
 
-BRAID_INLINE void fill_outlines(const shared *known, const digest *restrict runs, totals *window,
+BRAID_INLINE void fill_outlines(const exact_shared *known, const exact_digest *restrict runs, exact_totals *window,
                                 braid_outline *restrict outlines)
 {
     const double inverse = 1 / window->length, origin = window->origin, mean = window->mean;
@@ -351,10 +248,10 @@ BRAID_INLINE void fill_outlines(const shared *known, const digest *restrict runs
 // False if the window has no variance.
 BRAID_INLINE bool outline(const braid_correlator *self, void *state)
 {
-    const shared *known = self->shared;
-    const digest *runs = PART(const digest, state, known->at.digests);
-    totals window = {.origin = runs->origins[0]};
-    tally sum = {0};
+    const exact_shared *known = self->shared;
+    const exact_digest *runs = PART(const exact_digest, state, known->at.digests);
+    exact_totals window = {.origin = runs->origins[0]};
+    lane_sums sum = {0};
     for (size_t run = 0; run < known->at.runs; run++)
         for (size_t first = 0; first < PANEL; first += LANES)
             EACH_LANE(i)
@@ -369,11 +266,11 @@ BRAID_INLINE bool outline(const braid_correlator *self, void *state)
         return false;
     braid_outline *outlines = PART(braid_outline, state, known->at.outlines);
     fill_outlines(known, runs, &window, outlines);
-    ((totals *)outlines)[-1] = window;
+    ((exact_totals *)outlines)[-1] = window;
     return true;
 }
 
-BRAID_INLINE float project(const shared *known, const braid_outline *outlines, size_t feature)
+BRAID_INLINE float project(const exact_shared *known, const braid_outline *outlines, size_t feature)
 {
     float sums[PANEL] = {0};
     for (size_t run = 0; run < known->at.runs; run++)
@@ -385,7 +282,7 @@ BRAID_INLINE float project(const shared *known, const braid_outline *outlines, s
 BRAID_VECTOR_CLONES
 static bool sketch(const braid_correlator *self, void *state, braid_sketch *out)
 {
-    const shared *known = self->shared;
+    const exact_shared *known = self->shared;
     if (!outline(self, state))
         return false;
     float rest = 1 + (float)self->doubt;
@@ -397,83 +294,6 @@ static bool sketch(const braid_correlator *self, void *state, braid_sketch *out)
     return true;
 }
 
-const double *braid_exact_ring(const void *state)
-{
-    return state;
-}
-
-static const totals *totals_of(const void *profile)
-{
-    return (const totals *)profile - 1;
-}
-
-braid_exact_window braid_exact_window_of(const braid_correlator *self, const void *profile)
-{
-    const totals *window = totals_of(profile);
-    return (braid_exact_window){braid_exact_ring((const char *)profile - self->sizes.profile_at), window->origin,
-                                window->mean, window->length};
-}
-
-// ---- Pairs ----------------------------------------------------------------------------------------------------------
-
-void braid_exact_sift(const braid_correlator *self, braid_trial *trial)
-{
-    const float least = (float)(trial->threshold - self->doubt);
-    float most[MOST_PICKS];
-    self->kernel->bound(trial, ((const shared *)self->shared)->at.runs, most);
-    size_t kept = 0;
-    for (size_t i = 0; i < trial->count; i++) {
-        trial->picks[kept] = trial->picks[i];
-        kept += most[i] >= least;
-    }
-    trial->count = kept;
-}
-
-BRAID_INLINE double squared_gap(braid_exact_window x, double x_gain, braid_exact_window y, double y_gain, size_t at)
-{
-    const double gap = (x.ring[at] - x.origin - x.mean) * x_gain - (y.ring[at] - y.origin - y.mean) * y_gain;
-    return gap * gap;
-}
-
-// By the distance between the two, which leaves no rounding in the r of series that are the same but for scale.
-BRAID_VECTOR_CLONES
-static double correlate_rings(const braid_correlator *self, braid_exact_window x, braid_exact_window y, double sign)
-{
-    const size_t points = self->spec.points;
-    const double x_gain = 1 / x.length, y_gain = sign / y.length;
-    tally squares = {0};
-    size_t at = 0;
-    for (; at + LANES <= points; at += LANES)
-        EACH_LANE(i)
-            squares.lanes[i] += squared_gap(x, x_gain, y, y_gain, at + i);
-    double sum = total(&squares);
-    for (; at < points; at++)
-        sum += squared_gap(x, x_gain, y, y_gain, at);
-    return sign * (1 - sum / 2);
-}
-
-// The rings decide wherever the error could take r across the threshold or past 1.
-static double confirm(const braid_correlator *self, const void *x, const void *y, double r, double threshold)
-{
-    const double size = fabs(r);
-    const totals *a = totals_of(x), *b = totals_of(y);
-    const double error =
-        (a->rounding + b->rounding) + (a->error * b->weight + b->error * a->weight) + a->error * b->error;
-    const bool is_sure = fabs(size - threshold) > error && size + error < 1 && error < TOLERANCE;
-    if (BRAID_LIKELY(is_sure) || size + error < threshold)
-        return r;
-    return correlate_rings(self, braid_exact_window_of(self, x), braid_exact_window_of(self, y), copysign(1, r));
-}
-
-static void judge(const braid_correlator *self, braid_trial *trial, double *r)
-{
-    braid_exact_sift(self, trial);
-    self->kernel->correlate(trial, ((const shared *)self->shared)->at.runs, r);
-    for (size_t i = 0; i < trial->count; i++)
-        r[i] = confirm(self, trial->profiles[trial->picks[i].x], trial->profiles[trial->picks[i].y], r[i],
-                       trial->threshold);
-}
-
 const braid_correlation_class braid_exact_class = {.measure = measure,
                                                    .init = init,
                                                    .prepare = prepare,
@@ -482,4 +302,4 @@ const braid_correlation_class braid_exact_class = {.measure = measure,
                                                    .mend = mend,
                                                    .summarize = summarize,
                                                    .sketch = sketch,
-                                                   .judge = judge};
+                                                   .judge = braid_exact_judge};

@@ -30,7 +30,7 @@ typedef struct {
     size_t profile_at;
 } braid_method_sizes;
 
-/// A series' state and what the series share start as zeros. Those that take a state run on any hand. `init`, `start`,
+/// A series' state and what the series share start as zeros. Those that take a state run on any hand. `start`,
 /// `prefetch` and `mend` may be NULL.
 typedef struct {
     braid_method_sizes (*measure)(const braid_correlation *correlation);
@@ -134,19 +134,3 @@ bool braid_spectrum_sketch(braid_spectrum *spectrum, double ssd, braid_sketch *o
 
 /// A class's `judge`, where the profile is such a spectrum.
 void braid_spectrum_judge(const braid_correlator *self, braid_trial *trial, double *r);
-
-// ---- exact.c
-
-/// A series' window as it lies in its ring, where step `n` is at `n % points`.
-typedef struct {
-    const double *ring;
-    double origin, mean; ///< The mean is taken from the origin.
-    double length;       ///< The root of the sum of squared deviations.
-} braid_exact_window;
-
-/// Of a series that takes part.
-braid_exact_window braid_exact_window_of(const braid_correlator *self, const void *profile);
-const double *braid_exact_ring(const void *state);
-
-/// Drop the picks that need not be worked out point by point.
-void braid_exact_sift(const braid_correlator *self, braid_trial *trial);

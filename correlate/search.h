@@ -81,6 +81,6 @@ void braid_dense_decide(braid_search *search);
 
 void braid_dense_search(braid_search *search);
 
-/// Say that a slot has a new series. `self` may be NULL.
+/// Say that a slot has lost its series. `self` may be NULL.
 void braid_dense_forget(braid_dense *self, uint32_t slot);
 void braid_dense_free(braid_dense *self);

@@ -83,11 +83,6 @@ braid_value braid_call_body(const braid_expr *expr, braid_eval *eval);
 
 // ---- Results --------------------------------------------------------------------------------------------------------
 
-static inline braid_value braid_failure(void)
-{
-    return (braid_value){.is_null = BRAID_FAILED};
-}
-
 static inline braid_value braid_prepared(const void *digest)
 {
     return braid_bytes(digest, 0);

@@ -16,6 +16,11 @@ typedef struct braid_eval braid_eval;
 /// In `is_null` of a result: the expression failed, and `eval->error` says why. Such a value is never stored.
 enum { BRAID_FAILED = 2 };
 
+static inline braid_value braid_failure(void)
+{
+    return (braid_value){.is_null = BRAID_FAILED};
+}
+
 static inline bool braid_failed(braid_value value)
 {
     return value.is_null == BRAID_FAILED;
@@ -110,6 +115,23 @@ bool braid_expr_never_fails(const braid_expr *expr);
 
 /// Call `visit` for each COLUMN and FIELD leaf.
 void braid_expr_each_leaf(const braid_expr *expr, void (*visit)(const braid_expr *leaf, void *user), void *user);
+
+/// A bit for each input whose FIELD leaves it reads.
+uint32_t braid_expr_inputs(const braid_expr *expr);
+
+/// `expr` may be NULL.
+static inline bool braid_expr_reads_clock(const braid_expr *expr)
+{
+    return expr && expr->traits & BRAID_EXPR_READS_CLOCK;
+}
+
+/// Point `*out` at the terms of an AND, or else at the condition itself, and give their number: 0 if it is NULL.
+static inline size_t braid_expr_conjuncts(const braid_expr *const *condition, const braid_expr *const **out)
+{
+    const bool is_and = *condition && (*condition)->kind == BRAID_EXPR_AND;
+    *out = is_and ? (*condition)->arguments : condition;
+    return is_and ? (*condition)->argument_count : *condition != NULL;
+}
 
 /// Gives the tree to put in place of `expr`, of the same type; `expr` itself to look at its arguments; or NULL to fail.
 typedef const braid_expr *braid_expr_replacer(const braid_expr *expr, void *user);

@@ -185,6 +185,18 @@ void braid_expr_each_leaf(const braid_expr *expr, void (*visit)(const braid_expr
         braid_expr_each_leaf(expr->arguments[i], visit, user);
 }
 
+static void note_input(const braid_expr *leaf, void *inputs)
+{
+    *(uint32_t *)inputs |= 1U << leaf->input;
+}
+
+uint32_t braid_expr_inputs(const braid_expr *expr)
+{
+    uint32_t inputs = 0;
+    braid_expr_each_leaf(expr, note_input, &inputs);
+    return inputs;
+}
+
 const braid_expr *braid_expr_replace(braid_arena *arena, const braid_expr *expr, braid_expr_replacer *replacer,
                                      void *user)
 {

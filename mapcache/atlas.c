@@ -2,10 +2,8 @@
 #include "atlas.h"
 
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
-enum { FETCH_KEYS = 1024, LONGEST_BACK_OFF_US = 2000000 };
+enum { LONGEST_BACK_OFF_US = 2000000 };
 
 const braid_field braid_map_fields[BRAID_MAP_WIDTH] = {{"id", BRAID_TYPE_BIGINT}, {"layer", BRAID_TYPE_TEXT},
                                                        {"kind", BRAID_TYPE_TEXT}, {"name", BRAID_TYPE_TEXT},
@@ -28,13 +26,6 @@ struct braid_atlas {
     braid_error trouble;
     int64_t trouble_since_us;
 };
-
-int64_t braid_map_clock_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * BRAID_SECOND_US + now.tv_nsec / 1000;
-}
 
 static bool keep_text(braid_arena *arena, const char **text)
 {
@@ -268,14 +259,13 @@ static braid_status fetch(braid_atlas *atlas, void *arguments, braid_error *erro
     return BRAID_OK;
 }
 
-// By `id` and then by the name of the layer.
 int braid_feature_key_compare(const void *a, const void *b)
 {
     const braid_feature_key *x = a, *y = b;
     return x->id != y->id ? (x->id > y->id) - (x->id < y->id) : (int)y->layer - (int)x->layer;
 }
 
-static void sort_keys(braid_feature_keys *keys)
+void braid_feature_keys_sort(braid_feature_keys *keys)
 {
     size_t kept = 0;
     if (keys->count)
@@ -289,94 +279,10 @@ static void sort_keys(braid_feature_keys *keys)
 braid_status braid_atlas_fetch(braid_atlas *atlas, braid_feature_keys *keys, braid_map_row_taker *take, void *user,
                                braid_error *error)
 {
-    sort_keys(keys);
-    for (size_t first = 0; first < keys->count; first += FETCH_KEYS) {
-        fetching work = {keys->items + first, BRAID_MIN(keys->count - first, FETCH_KEYS), take, user, error};
+    braid_feature_keys_sort(keys);
+    for (size_t first = 0; first < keys->count; first += BRAID_FETCH_KEYS) {
+        fetching work = {keys->items + first, BRAID_MIN(keys->count - first, BRAID_FETCH_KEYS), take, user, error};
         BRAID_TRY(call_store(atlas, fetch, &work, error));
     }
     return BRAID_OK;
-}
-
-// ---- Every row ------------------------------------------------------------------------------------------------------
-
-// A batch is copied out before it is handed on, since the taker may come to ask the same store.
-typedef struct {
-    braid_atlas *atlas;
-    braid_feature_keys keys;
-    size_t first;
-    braid_arena copies;
-    BRAID_ARRAY(const braid_value *) rows;
-} reading;
-
-static braid_status list_key(void *user, size_t box BRAID_UNUSED, braid_feature_key key)
-{
-    reading *work = user;
-    return braid_array_push(work->copies.memory, &work->keys, key) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
-}
-
-static braid_status list_keys(reading *work, braid_error *error)
-{
-    return braid_atlas_find(work->atlas, &(braid_box){-360, -90, 360, 90}, 1, list_key, work, error);
-}
-
-static braid_status copy_row(void *user, const braid_value *row)
-{
-    reading *work = user;
-    braid_value *copy = braid_arena_take(&work->copies, braid_row_size(row, BRAID_MAP_WIDTH));
-    if (!copy || !braid_array_push(work->copies.memory, &work->rows, copy))
-        return BRAID_ERR_NO_MEMORY;
-    braid_row_copy(copy, row, BRAID_MAP_WIDTH);
-    return BRAID_OK;
-}
-
-static int compare_rows(const void *a, const void *b)
-{
-    const braid_feature_key x = braid_map_row_key(*(const braid_value *const *)a);
-    const braid_feature_key y = braid_map_row_key(*(const braid_value *const *)b);
-    return braid_feature_key_compare(&x, &y);
-}
-
-static braid_status copy_batch(reading *work, braid_error *error)
-{
-    braid_feature_keys batch = {work->keys.items + work->first, BRAID_MIN(work->keys.count - work->first, FETCH_KEYS),
-                                0};
-    work->rows.count = 0;
-    braid_arena_rewind(&work->copies, (braid_arena_mark){0});
-    BRAID_TRY(braid_atlas_fetch(work->atlas, &batch, copy_row, work, error));
-    if (work->rows.count)
-        qsort(work->rows.items, work->rows.count, sizeof *work->rows.items, compare_rows);
-    return BRAID_OK;
-}
-
-static braid_status persist(braid_status (*attempt)(reading *, braid_error *), reading *work, braid_error *error)
-{
-    braid_status status;
-    while ((status = attempt(work, error)) == BRAID_ERR_STATE) {
-        BRAID_TRY(braid_atlas_check_patience(work->atlas, error));
-        usleep(BRAID_RETRY_PAUSE_US);
-    }
-    return status;
-}
-
-static braid_status read_rows(reading *work, braid_map_row_taker *take, void *user, braid_error *error)
-{
-    BRAID_TRY(persist(list_keys, work, error));
-    sort_keys(&work->keys);
-    for (; work->first < work->keys.count; work->first += FETCH_KEYS) {
-        BRAID_TRY(persist(copy_batch, work, error));
-        for (size_t i = 0; i < work->rows.count; i++)
-            BRAID_TRY(take(user, work->rows.items[i]));
-    }
-    return BRAID_OK;
-}
-
-braid_status braid_atlas_each_row(braid_atlas *atlas, braid_memory *memory, braid_map_row_taker *take, void *user,
-                                  braid_error *error)
-{
-    reading work = {.atlas = atlas, .copies.memory = memory};
-    const braid_status status = read_rows(&work, take, user, error);
-    braid_free(work.keys.items);
-    braid_free(work.rows.items);
-    braid_arena_fini(&work.copies);
-    return status;
 }

@@ -24,7 +24,12 @@ braid_status braid_atlas_check_patience(braid_atlas *atlas, braid_error *error);
 /// How long to leave it before asking a store that is out of reach again.
 enum { BRAID_RETRY_PAUSE_US = 50000 };
 
+/// The most keys that a store is asked for at once.
+enum { BRAID_FETCH_KEYS = 1024 };
+
+/// By `id` and then by the name of the layer. Sorting drops repeats.
 int braid_feature_key_compare(const void *a, const void *b);
+void braid_feature_keys_sort(braid_feature_keys *keys);
 
 static inline braid_feature_key braid_map_row_key(const braid_value *row)
 {
@@ -32,4 +37,8 @@ static inline braid_feature_key braid_map_row_key(const braid_value *row)
     return (braid_feature_key){row[BRAID_MAP_ID].integer, is_road ? BRAID_LAYER_ROAD : BRAID_LAYER_FURNITURE, 0};
 }
 
-int64_t braid_map_clock_us(void);
+/// On CLOCK_MONOTONIC.
+static inline int64_t braid_map_clock_us(void)
+{
+    return braid_steady_clock_ns() / 1000;
+}

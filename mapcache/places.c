@@ -10,7 +10,7 @@ enum { MOST_WAITING = 1024, MOST_PASSES = 32, APPROACH_M = 24 };
 
 // The mark of its place is its number in the list, from 1.
 typedef struct {
-    braid_outline outline;
+    braid_quick_box quick_box;
     braid_place *place;
     uint64_t last_pass;
 } newcomer;
@@ -142,9 +142,9 @@ braid_status braid_places_add(braid_places *places, braid_place *place)
     place->mark = 0;
     if (braid_box_is_empty(box))
         return BRAID_OK;
-    const newcomer added = {braid_outline_of(braid_box_with_arcs(box)), place, places->pass_count + MOST_PASSES};
+    const newcomer added = {braid_quick_box_of(braid_box_with_arcs(box)), place, places->pass_count + MOST_PASSES};
     if (places->waiting.count == MOST_WAITING ||
-        braid_outlines_meet(added.outline, braid_outline_turn(braid_outline_of(places->settled))))
+        braid_quick_boxes_meet(added.quick_box, braid_quick_box_turn(braid_quick_box_of(places->settled))))
         return act_on_pieces(places, place, put_piece) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
     if (!braid_array_push(places->buckets.memory, &places->waiting, added))
         return BRAID_ERR_NO_MEMORY;
@@ -174,10 +174,10 @@ static BRAID_NOINLINE bool settle_around(braid_places *places, const braid_near_
     places->settled =
         braid_box_around(search->centre, search->cosine, BRAID_MAX(search->reach_m, 0) + search->spread_m + APPROACH_M);
     places->pass_count++;
-    const braid_outline wanted = braid_outline_turn(braid_outline_of(places->settled));
+    const braid_quick_box wanted = braid_quick_box_turn(braid_quick_box_of(places->settled));
     for (size_t at = places->waiting.count; at--;) {
         const newcomer each = places->waiting.items[at];
-        if (!braid_outlines_meet(each.outline, wanted) && each.last_pass > places->pass_count)
+        if (!braid_quick_boxes_meet(each.quick_box, wanted) && each.last_pass > places->pass_count)
             continue;
         stop_waiting(places, at);
         if (!act_on_pieces(places, each.place, put_piece))
@@ -236,5 +236,5 @@ braid_status braid_places_find(braid_places *places, braid_near_search *search, 
         scan_round(places, search);
         reach_m = BRAID_MAX(4 * reach_m, places->grids->mesh_m);
     } while (!braid_near_search_conclude(search, out));
-    return braid_near_search_status(search);
+    return search->failed ? BRAID_ERR_NO_MEMORY : BRAID_OK;
 }

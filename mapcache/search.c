@@ -59,11 +59,11 @@ braid_box braid_box_with_arcs(braid_box box)
     return (braid_box){box.west + more.west, box.south + more.south, box.east + more.east, box.north + more.north};
 }
 
-braid_outline braid_outline_of(braid_box box)
+braid_quick_box braid_quick_box_of(braid_box box)
 {
     if (BRAID_UNLIKELY(box.west < -180 || box.east > 180))
         box = (braid_box){-180, box.south, 180, box.north};
-    const braid_outline rough = {(float)box.west, (float)box.south, (float)-box.east, (float)-box.north};
+    const braid_quick_box rough = {(float)box.west, (float)box.south, (float)-box.east, (float)-box.north};
     return rough - magnitudes(rough) * FLT_EPSILON;
 }
 
@@ -105,7 +105,7 @@ bool braid_pieces_next(braid_pieces *walk)
     const bool is_area = walk->paths.dimension == 2;
     const braid_box box = is_area ? take_area(walk) : take_run(walk);
     walk->box = braid_box_with_arcs(box);
-    walk->piece.outline = braid_outline_of(walk->box);
+    walk->piece.quick_box = braid_quick_box_of(walk->box);
     walk->piece.slack_m = rounded_up(is_area ? 2 * spread_of(box) + rounding_m : stray_of(box));
     return true;
 }
@@ -233,14 +233,14 @@ static inline void prefetch(const braid_piece *piece)
 // Pieces are sorted out without a branch, which could not be foreseen.
 void braid_near_search_scan(braid_near_search *search, const braid_piece *pieces, size_t count)
 {
-    const braid_outline wanted = braid_outline_turn(braid_outline_of(braid_near_search_box(search)));
+    const braid_quick_box wanted = braid_quick_box_turn(braid_quick_box_of(braid_near_search_box(search)));
     const braid_place *refused = NULL;
     for (const braid_piece *piece = pieces, *end = pieces + count; piece < end;) {
         const braid_piece *near[SORTED_AT_ONCE], *stop = piece + BRAID_MIN(end - piece, SORTED_AT_ONCE);
         size_t near_count = 0;
         for (; piece < stop; piece++) {
             near[near_count] = piece;
-            near_count += braid_outlines_meet(piece->outline, wanted) ? 1 : 0;
+            near_count += braid_quick_boxes_meet(piece->quick_box, wanted) ? 1 : 0;
         }
         for (size_t i = 0; i < near_count; i++)
             prefetch(near[i]);

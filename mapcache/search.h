@@ -7,27 +7,27 @@
 
 /// A box that is quick to test: its west and south, and its east and north negated, each rounded outward. One that
 /// reaches past the antimeridian goes all the way round.
-typedef float braid_outline __attribute__((vector_size(16), aligned(8)));
+typedef float braid_quick_box __attribute__((vector_size(16), aligned(8)));
 
-braid_outline braid_outline_of(braid_box box);
+braid_quick_box braid_quick_box_of(braid_box box);
 
-/// What braid_outlines_meet() takes for the second of two.
-static inline braid_outline braid_outline_turn(braid_outline outline)
+/// What braid_quick_boxes_meet() takes for the second of two.
+static inline braid_quick_box braid_quick_box_turn(braid_quick_box box)
 {
-    return -(braid_outline){outline[2], outline[3], outline[0], outline[1]};
+    return -(braid_quick_box){box[2], box[3], box[0], box[1]};
 }
 
-static inline bool braid_outlines_meet(braid_outline outline, braid_outline turned)
+static inline bool braid_quick_boxes_meet(braid_quick_box box, braid_quick_box turned)
 {
     typedef uint64_t halves __attribute__((vector_size(16)));
-    const halves apart = (halves)(outline > turned);
+    const halves apart = (halves)(box > turned);
     return !(apart[0] | apart[1]);
 }
 
 /// A short run of a place's positions. Straight lines between them in the plane of longitude and latitude are within
 /// `slack_m` of what they stand for. An area is one piece: its first position, and slack to reach all of it.
 typedef struct {
-    braid_outline outline;
+    braid_quick_box quick_box;
     float slack_m;
     uint32_t count;
     const char *positions;
@@ -75,9 +75,4 @@ static inline bool braid_box_holds(braid_box outer, braid_box inner)
 static inline bool braid_cell_box_holds(braid_box cell, braid_box inner)
 {
     return braid_box_holds(cell, inner) && inner.west > -180 && inner.east < 180;
-}
-
-static inline braid_status braid_near_search_status(const braid_near_search *search)
-{
-    return search->failed ? BRAID_ERR_NO_MEMORY : BRAID_OK;
 }

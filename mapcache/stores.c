@@ -65,23 +65,23 @@ typedef struct {
     void *writer;
     size_t *counts;
     braid_error *error;
-} import;
+} importer;
 
 static braid_status add_feature(void *user, const braid_feature *feature)
 {
-    const import *work = user;
+    const importer *work = user;
     work->counts[feature->key.layer]++;
     return work->store->add(work->writer, feature, work->error);
 }
 
 static void pass_progress(void *user, double share)
 {
-    const braid_osm_request *from = ((const import *)user)->from;
+    const braid_osm_request *from = ((const importer *)user)->from;
     if (from->on_progress)
         from->on_progress(from->user, share);
 }
 
-static braid_status copy_features(import *work)
+static braid_status copy_features(importer *work)
 {
     const braid_osm_request *from = work->from;
     memset(work->counts, 0, BRAID_LAYERS * sizeof *work->counts);
@@ -98,7 +98,7 @@ braid_status braid_map_import(const braid_osm_request *from, const braid_map_sto
     request.size = sizeof request;
     request.allocator = &allocator;
     request.user = store->user;
-import work = {.from = from, .store = store, .error = error };
+    importer work = {.from = from, .store = store, .error = error};
     work.counts = counts;
     if (!store->create)
         return braid_fail(error, BRAID_ERR_INVALID, "this kind of store cannot be filled");
@@ -113,7 +113,7 @@ static braid_status open_osm(const braid_map_request *request, void **store, bra
 {
     braid_memory memory = {.allocator = request->allocator};
     const braid_osm_request from = {.path = request->location, .layers = request->layers, .memory = &memory};
-import work = {& from, & braid_map_file_store, NULL, (size_t[BRAID_LAYERS]){0 }, error };
+    importer work = {&from, &braid_map_file_store, NULL, (size_t[BRAID_LAYERS]){0}, error};
     BRAID_TRY(braid_map_file_create_temporary(request, &work.writer, error));
     braid_status status = copy_features(&work);
     if (status == BRAID_OK)

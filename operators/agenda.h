@@ -70,6 +70,13 @@ static inline const braid_appointment *braid_agenda_first(const braid_agenda *ag
     return first;
 }
 
+/// The time of the earliest, or INT64_MAX.
+static inline int64_t braid_agenda_next_us(const braid_agenda *agenda)
+{
+    const braid_appointment *first = braid_agenda_first(agenda);
+    return first ? first->time_us : INT64_MAX;
+}
+
 /// Remove the earliest, of which there is one, and return its item.
 static inline void *braid_agenda_pop(braid_agenda *agenda)
 {

@@ -57,6 +57,21 @@ static inline braid_status braid_step_reject_late(braid_step *step, const braid_
     return step->reject(step, stamp, BRAID_REJECT_LATE, NULL);
 }
 
+/// The time that a stamp takes from a TIMESTAMP.
+static inline int64_t braid_stamp_time_of(braid_value time)
+{
+    return time.is_null ? BRAID_NO_TIME : time.integer;
+}
+
+/// Copy a value's bytes to scratch memory, so that it can be emitted when its owner has changed or gone.
+static inline braid_status braid_value_detach(braid_value *value, braid_arena *scratch)
+{
+    if (!value->length)
+        return BRAID_OK;
+    value->bytes = braid_arena_copy(scratch, value->bytes, value->length);
+    return value->bytes ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+}
+
 /// In place of its input's number, for an operator with a `filter`: that is known to be true for all of these rows.
 enum { BRAID_INPUT_MET = 1 };
 

@@ -1,7 +1,7 @@
 #include "retime.h"
 
 typedef struct {
-    braid_operator base;
+    braid_operator op;
     braid_retime_spec spec;
 } retime;
 
@@ -15,9 +15,8 @@ static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < batch->count; i++) {
         const size_t at = braid_batch_at(batch, i);
-        const braid_value time = braid_column_get(&batch->columns[self->spec.column], at);
         stamps[at] = batch->stamps[at];
-        stamps[at].time_us = time.is_null ? BRAID_NO_TIME : time.integer;
+        stamps[at].time_us = braid_stamp_time_of(braid_column_get(&batch->columns[self->spec.column], at));
     }
     braid_batch retimed = *batch;
     retimed.stamps = stamps;

@@ -26,15 +26,6 @@ BRAID_INLINE braid_status braid_rowwise_process(braid_operator *self, const brai
     return BRAID_OK;
 }
 
-/// Copy a value's bytes to scratch memory, so that it can wait in an outbox when its owner has gone.
-static inline braid_status braid_rowwise_detach(braid_value *value, braid_arena *scratch)
-{
-    if (!value->length)
-        return BRAID_OK;
-    value->bytes = braid_arena_copy(scratch, value->bytes, value->length);
-    return value->bytes ? BRAID_OK : BRAID_ERR_NO_MEMORY;
-}
-
 /// Whether a row was late at its source, or is behind an operator's own watermark.
 static inline bool braid_stamp_is_late(const braid_stamp *stamp, int64_t watermark_us)
 {

@@ -57,7 +57,7 @@ void braid_load_row(braid_snapshot *in, const braid_type *types, braid_value *va
 void braid_save_stamp(braid_buffer *out, const braid_stamp *stamp)
 {
     const uint64_t words[] = {BRAID_STAMP_WORDS(*stamp)};
-    braid_save_record(out, words, BRAID_COUNT(words), NULL, NULL, 0);
+    braid_save_words(out, words, BRAID_COUNT(words));
 }
 
 braid_stamp braid_load_stamp(braid_snapshot *in)

@@ -60,6 +60,11 @@ BRAID_INLINE void braid_save_record(braid_buffer *out, const uint64_t *words, si
     out->length += (size_t)(at - start);
 }
 
+static inline void braid_save_words(braid_buffer *out, const uint64_t *words, size_t count)
+{
+    braid_save_record(out, words, count, NULL, NULL, 0);
+}
+
 /// What braid_load_stamp() reads.
 #define BRAID_STAMP_WORDS(stamp) (stamp).sequence, (uint64_t)(stamp).time_us, (stamp).flags
 

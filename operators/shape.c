@@ -28,7 +28,7 @@ size_t braid_row_shape_add(braid_row_shape *shape, const braid_expr *expr, size_
         return BRAID_NO_VALUE;
     shape->computed[shape->width - shape->input_width] = (braid_computed){expr, guard};
     shape->hash = braid_expr_hash(braid_hash_word(shape->hash, guard), expr);
-    shape->reads_clock |= (expr->traits & BRAID_EXPR_READS_CLOCK) != 0;
+    shape->reads_clock |= braid_expr_reads_clock(expr);
     return add_type(shape, expr->type);
 }
 

@@ -77,9 +77,8 @@ braid_status braid_unnest_new(const braid_site *site, const braid_unnest_spec *s
     unnest *self = BRAID_ARENA_NEW(site->arena, unnest, 1);
     if (!self)
         return BRAID_ERR_NO_MEMORY;
-    self->op = (braid_operator){.class = &unnest_class,
-                                .width = spec->input_width + 1,
-                                .reads_clock = spec->array->traits & BRAID_EXPR_READS_CLOCK};
+    self->op = (braid_operator){
+        .class = &unnest_class, .width = spec->input_width + 1, .reads_clock = braid_expr_reads_clock(spec->array)};
     self->spec = *spec;
     BRAID_TRY(braid_outbox_init(&self->outbox, site->arena, self->op.width));
     *out = &self->op;

@@ -45,7 +45,7 @@ typedef struct {
 typedef struct {
     size_t first, end; ///< Its branches.
     float cost_ns;
-    braid_worker *worker; ///< NULL for the holder's share, and for one that the holder has to do after all.
+    braid_worker *worker; ///< NULL for the holder's share.
     uint64_t number;
     bool posted, answered;
 } braid_share;

@@ -52,17 +52,15 @@ static braid_core describe_core(hwloc_topology_t hwloc, hwloc_obj_t thread)
     };
 }
 
-// A second hardware thread is nearest of all, but it shares its core's arithmetic, so it comes after the cores that
-// share a cache.
-unsigned braid_core_distance(const braid_core *from, const braid_core *to)
+braid_distance braid_core_distance(const braid_core *from, const braid_core *to)
 {
     if (from->cpu == to->cpu)
-        return 6;
+        return BRAID_SAME_THREAD;
     if (from->physical == to->physical)
-        return 2;
+        return BRAID_SAME_CORE;
     if (from->node == to->node)
-        return from->cache == to->cache ? 1 : 3;
-    return from->package == to->package ? 4 : 5;
+        return from->cache == to->cache ? BRAID_SAME_CACHE : BRAID_SAME_NODE;
+    return from->package == to->package ? BRAID_SAME_PACKAGE : BRAID_OTHER_PACKAGE;
 }
 
 typedef struct {
@@ -88,8 +86,8 @@ static void list_cores(braid_topology *topology, ranked_core *ranked)
         hwloc_obj_t thread = hwloc_get_obj_by_type(hwloc, HWLOC_OBJ_PU, i);
         const braid_core core = describe_core(hwloc, thread);
         const bool is_second = core.physical == origin.physical || (i && core.physical == ranked[i - 1].core.physical);
-        ranked[i] =
-            (ranked_core){core.cpu == origin.cpu ? 0 : 8U * is_second + braid_core_distance(&origin, &core), core};
+        const unsigned rank = braid_core_distance(&origin, &core) + (is_second ? BRAID_SAME_THREAD : 0U);
+        ranked[i] = (ranked_core){core.cpu == origin.cpu ? 0 : rank, core};
     }
     qsort(ranked, topology->count, sizeof *ranked, by_rank);
     uint64_t nodes = 0;

@@ -31,8 +31,18 @@ braid_status braid_topology_init(braid_topology *topology, braid_memory *memory,
                                  braid_error *error);
 void braid_topology_fini(braid_topology *topology);
 
-/// Lower for a better place to send a branch from `from`.
-unsigned braid_core_distance(const braid_core *from, const braid_core *to);
+/// The best place to send a branch comes first. A second hardware thread is nearest of all, but it shares its core's
+/// arithmetic, so it comes after the cores that share a cache.
+typedef enum {
+    BRAID_SAME_CACHE = 1,
+    BRAID_SAME_CORE,
+    BRAID_SAME_NODE,
+    BRAID_SAME_PACKAGE,
+    BRAID_OTHER_PACKAGE,
+    BRAID_SAME_THREAD, ///< Two seats share it.
+} braid_distance;
+
+braid_distance braid_core_distance(const braid_core *from, const braid_core *to);
 
 void braid_topology_pin(const braid_topology *topology, pthread_t thread, const braid_core *core);
 

@@ -5,14 +5,14 @@
 #include <sched.h>
 #include <signal.h>
 
-enum { FARTHEST = 6, MOVE_INTERVAL_NS = 1000 * 1000 };
+enum { MOVE_INTERVAL_NS = 1000 * 1000 };
 
 static void find_neighbours(braid_scheduler *scheduler, size_t seat)
 {
     const size_t count = scheduler->seat_count;
     uint16_t *next = &scheduler->neighbours[seat * count];
     // Counting on from the seat spreads the first choices of different seats over different workers.
-    for (unsigned distance = 1; distance <= FARTHEST; distance++)
+    for (braid_distance distance = BRAID_SAME_CACHE; distance <= BRAID_SAME_THREAD; distance++)
         for (size_t other = (seat + 1) % count; other != seat; other = (other + 1) % count)
             if (braid_core_distance(scheduler->seats[seat].core, scheduler->seats[other].core) == distance)
                 *next++ = (uint16_t)other;
@@ -68,10 +68,10 @@ static braid_worker *make_worker(braid_scheduler *scheduler, size_t seat)
 braid_status braid_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *user,
                                 braid_error *error)
 {
+    // Blocked, these would bypass the host's handlers.
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
     sigset_t all, before;
     sigfillset(&all);
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE,
-                                 SIGTRAP}; // Blocked, they would bypass the host's handlers.
     for (size_t i = 0; i < BRAID_COUNT(faults); i++)
         sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_SETMASK, &all, &before);

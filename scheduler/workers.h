@@ -39,7 +39,7 @@ size_t braid_scheduler_neighbour(const braid_scheduler *scheduler, size_t seat, 
 size_t braid_scheduler_place(braid_scheduler *scheduler);
 void braid_scheduler_unplace(braid_scheduler *scheduler, size_t seat);
 
-/// Start a thread that blocks every signal but its own faults, since those are the host's.
+/// Start a thread that blocks every signal but its own faults, since signals are the host's.
 braid_status braid_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *user,
                                 braid_error *error);
 

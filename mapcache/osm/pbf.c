@@ -1,6 +1,8 @@
 // The PBF format: blobs of protocol buffers. Every length and index is checked, so damage is an error and no crash.
 #include "osm.h"
 
+#include <endian.h>
+
 enum { LARGEST_HEADER_BYTES = 64 << 10, LARGEST_BLOB_BYTES = 32 << 20 };
 
 // The numbers of the fields that are read, by message.
@@ -265,7 +267,7 @@ static braid_status read_blobs(reader *r)
         BRAID_TRY(braid_osm_pass_read(r->pass, &size, sizeof size, &length));
         if (length < sizeof size)
             return length ? braid_osm_pass_fail(r->pass, "it is cut short") : BRAID_OK;
-        BRAID_TRY(read_blob(r, __builtin_bswap32(size)));
+        BRAID_TRY(read_blob(r, be32toh(size)));
         if (r->is_damaged)
             return braid_osm_pass_fail(r->pass, "block %zu cannot be decoded", count);
     }

@@ -197,7 +197,7 @@ static braid_status restore(braid_operator *op, braid_snapshot *in, BRAID_UNUSED
         BRAID_TRY(braid_groups_list(&self->grouper.groups, group));
         BRAID_TRY(restore_shown(self, (shown_group *)group, in));
     }
-    return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
+    return braid_load_status(in);
 }
 
 static bool adopt(braid_operator *op, braid_operator *old_op)
@@ -224,7 +224,14 @@ static void fini(braid_operator *op)
     braid_grouper_fini((braid_grouper *)op);
 }
 
-static const braid_operator_class group_class = BRAID_GROUPER_CLASS("group");
+static const braid_operator_class group_class = {.name = "group",
+                                                 .process = process,
+                                                 .advance = advance,
+                                                 .save = save,
+                                                 .restore = restore,
+                                                 .adopt = adopt,
+                                                 .describe = describe,
+                                                 .fini = fini};
 
 braid_status braid_group_new(const braid_site *site, const braid_group_spec *spec, braid_operator **out)
 {
@@ -237,7 +244,7 @@ braid_status braid_group_new(const braid_site *site, const braid_group_spec *spe
     self->emit_changes = spec->emit_changes;
     self->having = spec->having;
     self->grouper.op.holds_results = !spec->emit_changes;
-    self->grouper.op.reads_clock |= spec->having && (spec->having->traits & BRAID_EXPR_READS_CLOCK);
+    self->grouper.op.reads_clock |= braid_expr_reads_clock(spec->having);
     *out = &self->grouper.op;
     return BRAID_OK;
 }

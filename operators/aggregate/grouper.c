@@ -85,13 +85,8 @@ braid_status braid_grouper_commit(braid_grouper *grouper, braid_stamp stamp, bra
 {
     braid_arena *scratch = &step->turn->scratch;
     braid_value *row = braid_outbox_row(&grouper->outbox);
-    for (size_t i = 0; i < grouper->op.width; i++) {
-        if (!row[i].length)
-            continue;
-        row[i].bytes = braid_arena_copy(scratch, row[i].bytes, row[i].length);
-        if (!row[i].bytes)
-            return BRAID_ERR_NO_MEMORY;
-    }
+    for (size_t i = 0; i < grouper->op.width; i++)
+        BRAID_TRY(braid_value_detach(&row[i], scratch));
     BRAID_TRY(braid_outbox_commit(&grouper->outbox, stamp, step));
     if (!grouper->outbox.count)
         braid_arena_rewind(scratch, grouper->outbox_mark);

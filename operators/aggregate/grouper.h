@@ -27,14 +27,6 @@ typedef struct {
     bool shows_window; ///< The window's columns stand between the keys and the aggregates.
 } braid_grouper_spec;
 
-/// The class of such an operator, whose file has a function named after each of these members. The arguments are its
-/// name and any other members.
-#define BRAID_GROUPER_CLASS(...)                                                                  \
-    {                                                                                             \
-        .process = process, .advance = advance, .save = save, .restore = restore, .adopt = adopt, \
-        .describe = describe, .fini = fini, .name = __VA_ARGS__                                   \
-    }
-
 /// A zeroed operator with its grouper ready, and a fingerprint that covers the spec. NULL if memory ran out.
 void *braid_grouper_new(const braid_site *site, const braid_grouper_spec *spec);
 void braid_grouper_fini(braid_grouper *grouper);

@@ -1,7 +1,5 @@
 #include "groups.h"
 
-#include "../saving.h"
-
 enum { MOST_SPARSE_SLOTS = 8192 };
 
 braid_status braid_groups_init(braid_groups *groups, const braid_site *site, const braid_states *states,
@@ -116,8 +114,7 @@ void braid_groups_save(const braid_groups *groups, braid_group *group, braid_buf
 braid_status braid_groups_restore(braid_groups *groups, braid_snapshot *in, braid_value *keys, braid_group **out)
 {
     const int64_t tag = (int64_t)braid_load_word(in);
-    for (size_t i = 0; i < groups->key_count; i++)
-        keys[i] = braid_load_value(in, groups->key_types[i]);
+    braid_load_row(in, groups->key_types, keys, groups->key_count);
     *out = braid_groups_make(groups, tag, braid_groups_hash_keys(groups, keys), keys);
     if (!*out)
         return BRAID_ERR_NO_MEMORY;
@@ -141,5 +138,5 @@ braid_status braid_groups_restore_chain(braid_groups *groups, braid_snapshot *in
         BRAID_TRY(braid_groups_restore(groups, in, keys, &group));
         braid_group_list_append(list, group);
     }
-    return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
+    return braid_load_status(in);
 }

@@ -85,10 +85,8 @@ bool braid_intake_prepare(const braid_intake *intake, braid_eval *eval, size_t a
 static braid_stamp stamp_at(const braid_intake *intake, const braid_stamp *stamps, size_t at)
 {
     braid_stamp stamp = stamps[at];
-    if (intake->time) {
-        const braid_value time = braid_column_get(intake->time, at);
-        stamp.time_us = time.is_null ? BRAID_NO_TIME : time.integer;
-    }
+    if (intake->time)
+        stamp.time_us = braid_stamp_time_of(braid_column_get(intake->time, at));
     return stamp;
 }
 

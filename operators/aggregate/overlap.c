@@ -1,7 +1,5 @@
 #include "overlap.h"
 
-#include "../saving.h"
-
 // Invariant: tags rise from the top of `front` to its bottom, which has `bottom_tag`, and fall from the top of `back`.
 // None in `back` is less than `bottom_tag`. Between windows `front` is not empty.
 typedef struct {

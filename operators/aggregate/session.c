@@ -1,60 +1,20 @@
-// SESSION. Assignment is grouping too: by every column, with each row a group of its own that is never listed.
-//
-// Each session has one appointment in `endings`, no later than its end, which is put off when it comes too early.
-// So a row that lengthens a session does not touch the agenda.
-#include "../agenda.h"
-#include "../cargo.h"
-#include "placer.h"
-#include "timeline.h"
-
-typedef struct {
-    braid_group group;
-    braid_stretch *timeline; ///< Its sessions, of which there is at least one.
-} partition;
-
-typedef struct {
-    braid_stretch stretch; ///< From its first row to its last.
-    partition *owner;      ///< NULL once it has merged into another, and only waits for its appointment.
-    int64_t serial;        ///< The tag of its groups, and its place among sessions that end together.
-    braid_group_list groups;
-} session;
-
-typedef struct {
-    braid_agenda endings;
-    int64_t watermark, next_serial;
-    size_t session_count, group_count;
-} session_state;
-
-typedef struct {
-    braid_grouper grouper;
-    braid_sessions sessions;
-    const braid_expr *const *conditions;
-    size_t condition_count;
-    bool holds_rows;
-    braid_states no_states;
-    braid_groups partitions;
-    braid_agenda closing; ///< Sorts the sessions that end together. Empty between calls.
-    session_state state;
-} session_operator;
-
-static int64_t end_of(const session_operator *self, const session *one)
-{
-    return one->stretch.last_us + self->sessions.gap_us;
-}
+// Finding each row's session, and closing sessions.
+#include "session.h"
 
 // ---- Finding a row's session ----------------------------------------------------------------------------------------
 
-static session *start_session(session_operator *self, partition *owner, braid_stretch stretch, int64_t serial)
+braid_session *braid_session_start(braid_session_operator *self, braid_session_partition *owner, braid_stretch stretch,
+                                   int64_t serial)
 {
-    session *started = braid_pool_take(&self->grouper.pool, sizeof *started);
+    braid_session *started = braid_pool_take(&self->grouper.pool, sizeof *started);
     if (!started)
         return NULL;
-    *started = (session){.stretch = stretch, .owner = owner, .serial = serial};
+    *started = (braid_session){.stretch = stretch, .owner = owner, .serial = serial};
     self->state.session_count++;
-    return braid_agenda_add(&self->state.endings, end_of(self, started), started) ? started : NULL;
+    return braid_agenda_add(&self->state.endings, braid_session_end_us(self, started), started) ? started : NULL;
 }
 
-static braid_status move_group(session_operator *self, braid_group *group, session *to)
+static braid_status move_group(braid_session_operator *self, braid_group *group, braid_session *to)
 {
     braid_groups *groups = &self->grouper.groups;
     braid_groups_unlist(groups, group);
@@ -69,10 +29,10 @@ static braid_status move_group(session_operator *self, braid_group *group, sessi
 }
 
 /// The session that two become, or NULL if memory ran out. The one with fewer groups gives them up.
-static session *merge(session_operator *self, session *earlier, session *later)
+static braid_session *merge(braid_session_operator *self, braid_session *earlier, braid_session *later)
 {
     const bool keeps_earlier = self->holds_rows || earlier->groups.count >= later->groups.count;
-    session *kept = keeps_earlier ? earlier : later, *gone = keeps_earlier ? later : earlier;
+    braid_session *kept = keeps_earlier ? earlier : later, *gone = keeps_earlier ? later : earlier;
     kept->stretch.first_us = earlier->stretch.first_us;
     kept->stretch.last_us = later->stretch.last_us;
     gone->owner = NULL;
@@ -88,17 +48,18 @@ static session *merge(session_operator *self, session *earlier, session *later)
 }
 
 /// The partition's session for a row at this time: an old one, a new one, or two merged. NULL if memory ran out.
-static session *session_at(session_operator *self, partition *owner, int64_t time_us)
+static braid_session *session_at(braid_session_operator *self, braid_session_partition *owner, int64_t time_us)
 {
     const int64_t gap_us = self->sessions.gap_us;
     const braid_timeline_cut cut = braid_timeline_split(owner->timeline, time_us);
-    session *before = cut.before && time_us - cut.before->last_us < gap_us ? (session *)cut.before : NULL;
-    session *after = cut.after && cut.after->first_us - time_us < gap_us ? (session *)cut.after : NULL;
-    session *found = before ? before : after;
+    braid_session *before = cut.before && time_us - cut.before->last_us < gap_us ? (braid_session *)cut.before : NULL;
+    braid_session *after = cut.after && cut.after->first_us - time_us < gap_us ? (braid_session *)cut.after : NULL;
+    braid_session *found = before ? before : after;
     if (before && after)
         found = merge(self, before, after);
     else if (!found)
-        found = start_session(self, owner, (braid_stretch){time_us, time_us, NULL, NULL}, self->state.next_serial++);
+        found =
+            braid_session_start(self, owner, (braid_stretch){time_us, time_us, NULL, NULL}, self->state.next_serial++);
     if (!found)
         return NULL;
     found->stretch = (braid_stretch){.first_us = BRAID_MIN(found->stretch.first_us, time_us),
@@ -111,7 +72,7 @@ static session *session_at(session_operator *self, partition *owner, int64_t tim
 
 // ---- Rows -----------------------------------------------------------------------------------------------------------
 
-static braid_group *group_in(session_operator *self, session *home, const braid_value *keys)
+braid_group *braid_session_find_group(braid_session_operator *self, braid_session *home, const braid_value *keys)
 {
     braid_groups *groups = &self->grouper.groups;
     bool added = true;
@@ -125,28 +86,29 @@ static braid_group *group_in(session_operator *self, session *home, const braid_
 }
 
 /// The session at this time of the partition whose keys are in the grouper's. NULL if memory ran out.
-static session *enter_session(session_operator *self, int64_t time_us)
+static braid_session *enter_session(braid_session_operator *self, int64_t time_us)
 {
     bool added;
-    partition *owner = (partition *)braid_groups_find(&self->partitions, 0, self->grouper.keys, &added);
+    braid_session_partition *owner =
+        (braid_session_partition *)braid_groups_find(&self->partitions, 0, self->grouper.keys, &added);
     return owner ? session_at(self, owner, time_us) : NULL;
 }
 
 // A later row may merge this one's group away, so rows cannot wait to be added together.
-static braid_status add_row(session_operator *self, const braid_batch *batch, size_t at, int64_t time_us)
+static braid_status add_row(braid_session_operator *self, const braid_batch *batch, size_t at, int64_t time_us)
 {
     braid_grouper *grouper = &self->grouper;
     const size_t leading_count = self->partitions.key_count;
     braid_columns_gather(grouper->intake.columns, leading_count + grouper->groups.key_count, at, grouper->keys);
-    session *home = enter_session(self, time_us);
-    braid_group *group = home ? group_in(self, home, grouper->keys + leading_count) : NULL;
+    braid_session *home = enter_session(self, time_us);
+    braid_group *group = home ? braid_session_find_group(self, home, grouper->keys + leading_count) : NULL;
     if (!group)
         return BRAID_ERR_NO_MEMORY;
     return braid_intake_add_row(&grouper->intake, braid_group_states(&grouper->groups, group), batch->stamps, at);
 }
 
 /// Count a row towards its session, and towards no group.
-static braid_status pass_by(session_operator *self, const braid_stamp *stamp, int64_t time_us, braid_eval *eval,
+static braid_status pass_by(braid_session_operator *self, const braid_stamp *stamp, int64_t time_us, braid_eval *eval,
                             braid_step *step)
 {
     for (size_t i = 0; i < self->partitions.key_count; i++)
@@ -155,7 +117,7 @@ static braid_status pass_by(session_operator *self, const braid_stamp *stamp, in
     return enter_session(self, time_us) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
-static braid_value judge(const session_operator *self, braid_eval *eval)
+static braid_value judge(const braid_session_operator *self, braid_eval *eval)
 {
     braid_value verdict = braid_integer(true);
     for (size_t i = 0; i < self->condition_count && braid_is_true(verdict); i++)
@@ -163,12 +125,7 @@ static braid_value judge(const session_operator *self, braid_eval *eval)
     return verdict;
 }
 
-static bool fits_calendar(const session_operator *self, int64_t time_us)
-{
-    return time_us >= BRAID_FIRST_TIME_US && time_us <= BRAID_LAST_TIME_US - self->sessions.gap_us;
-}
-
-static braid_status take_row(session_operator *self, const braid_batch *batch, size_t at, braid_eval *eval,
+static braid_status take_row(braid_session_operator *self, const braid_batch *batch, size_t at, braid_eval *eval,
                              braid_step *step)
 {
     const braid_stamp *stamp = &batch->stamps[at];
@@ -177,7 +134,7 @@ static braid_status take_row(session_operator *self, const braid_batch *batch, s
         return braid_window_reject_timeless(step, stamp);
     if (time.integer < self->state.watermark || (self->sessions.time.watermarked && (stamp->flags & BRAID_ROW_LATE)))
         return braid_step_reject_late(step, stamp);
-    if (!fits_calendar(self, time.integer))
+    if (!braid_session_fits_calendar(self, time.integer))
         return braid_window_reject_out_of_range(step, stamp);
     eval->at = at;
     const braid_value verdict = judge(self, eval);
@@ -193,7 +150,7 @@ static braid_status take_row(session_operator *self, const braid_batch *batch, s
 
 static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
 {
-    session_operator *self = (session_operator *)op;
+    braid_session_operator *self = (braid_session_operator *)op;
     braid_eval eval = braid_step_eval(step, batch->columns);
     const braid_arena_mark mark = braid_arena_here(eval.scratch);
     BRAID_TRY(braid_intake_begin(&self->grouper.intake, batch, eval.scratch));
@@ -206,9 +163,9 @@ static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const
 // ---- Closing --------------------------------------------------------------------------------------------------------
 
 /// Forget a session, which is the earliest of its partition.
-static void drop_session(session_operator *self, session *closed)
+static void drop_session(braid_session_operator *self, braid_session *closed)
 {
-    partition *owner = closed->owner;
+    braid_session_partition *owner = closed->owner;
     owner->timeline = braid_timeline_split(owner->timeline, closed->stretch.first_us).after;
     if (!owner->timeline) {
         braid_groups_unlist(&self->partitions, &owner->group);
@@ -218,9 +175,9 @@ static void drop_session(session_operator *self, session *closed)
     self->state.session_count--;
 }
 
-static braid_status close_session(session_operator *self, session *closed, braid_step *step)
+static braid_status close_session(braid_session_operator *self, braid_session *closed, braid_step *step)
 {
-    const braid_window window = {closed->stretch.first_us, end_of(self, closed)};
+    const braid_window window = {closed->stretch.first_us, braid_session_end_us(self, closed)};
     self->state.group_count -= closed->groups.count;
     while (closed->groups.count) {
         braid_group *group = braid_group_list_pop(&closed->groups);
@@ -237,16 +194,23 @@ static bool is_due(const braid_agenda *agenda, int64_t time_us)
     return braid_agenda_count(agenda) && braid_agenda_first(agenda)->time_us <= time_us;
 }
 
+/// False if memory ran out.
+static bool queue_or_put_off(braid_session_operator *self, braid_session *due, int64_t time_us)
+{
+    const int64_t end_us = braid_session_end_us(self, due);
+    return end_us == time_us ? braid_agenda_add(&self->closing, due->serial, due)
+                             : braid_agenda_add(&self->state.endings, end_us, due);
+}
+
 /// Keep the earliest appointments, which are at `time_us`.
-static braid_status close_at(session_operator *self, int64_t time_us, braid_step *step)
+static braid_status close_at(braid_session_operator *self, int64_t time_us, braid_step *step)
 {
     braid_agenda *endings = &self->state.endings;
     while (is_due(endings, time_us)) {
-        session *due = braid_agenda_pop(endings);
+        braid_session *due = braid_agenda_pop(endings);
         if (!due->owner)
             braid_pool_give(&self->grouper.pool, due, sizeof *due);
-        else if (!(end_of(self, due) == time_us ? braid_agenda_add(&self->closing, due->serial, due)
-                                                : braid_agenda_add(endings, end_of(self, due), due)))
+        else if (!queue_or_put_off(self, due, time_us))
             return BRAID_ERR_NO_MEMORY;
     }
     while (braid_agenda_count(&self->closing))
@@ -256,138 +220,20 @@ static braid_status close_at(session_operator *self, int64_t time_us, braid_step
 
 static braid_status advance(braid_operator *op, const int64_t *watermarks, int64_t *passed, braid_step *step)
 {
-    session_operator *self = (session_operator *)op;
-    session_state *state = &self->state;
+    braid_session_operator *self = (braid_session_operator *)op;
+    braid_session_state *state = &self->state;
     *passed = braid_window_watermark(self->sessions.time, watermarks[0]);
     state->watermark = BRAID_MAX(state->watermark, *passed);
     while (is_due(&state->endings, state->watermark))
-        BRAID_TRY(close_at(self, braid_agenda_first(&state->endings)->time_us, step));
+        BRAID_TRY(close_at(self, braid_agenda_next_us(&state->endings), step));
     return braid_grouper_flush(&self->grouper, step);
 }
 
-// ---- State ----------------------------------------------------------------------------------------------------------
-
-static void save_session(const session_operator *self, const session *saved, braid_buffer *out)
-{
-    const braid_value *keys = braid_group_keys(&self->partitions, &saved->owner->group);
-    for (size_t i = 0; i < self->partitions.key_count; i++)
-        braid_save_value(out, self->partitions.key_types[i], keys[i]);
-    braid_save_word(out, (uint64_t)saved->stretch.first_us);
-    braid_save_word(out, (uint64_t)saved->stretch.last_us);
-    braid_save_word(out, (uint64_t)saved->serial);
-    braid_groups_save_chain(&self->grouper.groups, saved->groups.first, out);
-}
-
-static braid_status save(braid_operator *op, braid_buffer *out)
-{
-    const session_operator *self = (session_operator *)op;
-    const session_state *state = &self->state;
-    braid_save_word(out, (uint64_t)state->watermark);
-    braid_save_word(out, (uint64_t)state->next_serial);
-    braid_save_word(out, state->session_count);
-    for (size_t i = 0; i < braid_agenda_count(&state->endings); i++) {
-        const session *one = braid_agenda_walk(&state->endings, i)->item;
-        if (one->owner)
-            save_session(self, one, out);
-    }
-    return braid_buffer_status(out);
-}
-
-static partition *restore_partition(session_operator *self, braid_snapshot *in)
-{
-    bool added;
-    for (size_t i = 0; i < self->partitions.key_count; i++)
-        self->grouper.keys[i] = braid_load_value(in, self->partitions.key_types[i]);
-    return (partition *)braid_groups_find(&self->partitions, 0, self->grouper.keys, &added);
-}
-
-/// Read a stretch, with the partition's others hung under it. False unless it can be a session among them.
-static bool restore_stretch(const session_operator *self, partition *owner, braid_snapshot *in, braid_stretch *out)
-{
-    const int64_t first_us = (int64_t)braid_load_word(in), last_us = (int64_t)braid_load_word(in);
-    if (first_us > last_us || !fits_calendar(self, first_us) || !fits_calendar(self, last_us))
-        return false;
-    const braid_timeline_cut cut = braid_timeline_split(owner->timeline, first_us);
-    *out = (braid_stretch){first_us, last_us, cut.before, cut.after};
-    return (!cut.before || first_us - cut.before->last_us >= self->sessions.gap_us) &&
-           (!cut.after || cut.after->first_us - last_us >= self->sessions.gap_us);
-}
-
-static braid_status restore_session(session_operator *self, braid_snapshot *in)
-{
-    partition *owner = restore_partition(self, in);
-    if (!owner)
-        return BRAID_ERR_NO_MEMORY;
-    braid_stretch stretch;
-    if (!restore_stretch(self, owner, in, &stretch))
-        return BRAID_ERR_DATA;
-    session *restored = start_session(self, owner, stretch, (int64_t)braid_load_word(in));
-    if (!restored)
-        return BRAID_ERR_NO_MEMORY;
-    owner->timeline = &restored->stretch;
-    BRAID_TRY(braid_groups_restore_chain(&self->grouper.groups, in, self->grouper.keys, &restored->groups));
-    self->state.group_count += restored->groups.count;
-    for (braid_group *group = restored->groups.first; group && !self->holds_rows; group = group->next)
-        BRAID_TRY(braid_groups_list(&self->grouper.groups, group));
-    return BRAID_OK;
-}
-
-static braid_status restore(braid_operator *op, braid_snapshot *in, BRAID_UNUSED braid_turn *turn)
-{
-    session_operator *self = (session_operator *)op;
-    self->state.watermark = (int64_t)braid_load_word(in);
-    self->state.next_serial = (int64_t)braid_load_word(in);
-    for (uint64_t left = braid_load_word(in); left; left--)
-        BRAID_TRY(restore_session(self, in));
-    return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
-}
-
-static bool adopt(braid_operator *op, braid_operator *old_op)
-{
-    session_operator *self = (session_operator *)op, *old = (session_operator *)old_op;
-    if (!braid_grouper_adopt(&self->grouper, &old->grouper))
-        return false;
-    braid_groups_swap(&self->partitions, &old->partitions);
-    self->state = old->state;
-    old->state = (session_state){0};
-    return true;
-}
-
-static braid_status inherit_rows(session_operator *self, const braid_groups *before, session *home,
-                                 const braid_transfer *transfer)
-{
-    braid_group_list rows = home->groups;
-    home->groups = (braid_group_list){0};
-    self->state.group_count -= rows.count;
-    while (rows.count) {
-        braid_group *row = braid_group_list_pop(&rows);
-        braid_transfer_row(transfer, braid_group_keys(before, row), self->grouper.keys);
-        if (!group_in(self, home, self->grouper.keys))
-            return BRAID_ERR_NO_MEMORY;
-        braid_groups_release(before, row);
-    }
-    return BRAID_OK;
-}
-
-static braid_status inherit(braid_operator *op, braid_operator *old, const braid_transfer *transfer,
-                            BRAID_UNUSED braid_turn *turn)
-{
-    session_operator *self = (session_operator *)op;
-    if (!adopt(op, old))
-        return BRAID_ERR_STATE;
-    braid_groups before = ((session_operator *)old)->grouper.groups;
-    before.states = &self->no_states; // The old rows lie in this one's pool now.
-    for (size_t i = 0; i < braid_agenda_count(&self->state.endings); i++) {
-        session *one = braid_agenda_at(&self->state.endings, i)->item;
-        if (one->owner)
-            BRAID_TRY(inherit_rows(self, &before, one, transfer));
-    }
-    return BRAID_OK;
-}
+// ---- The operator ---------------------------------------------------------------------------------------------------
 
 static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
 {
-    const session_operator *self = (const session_operator *)op;
+    const braid_session_operator *self = (const braid_session_operator *)op;
     char gap[BRAID_TIME_CHARS];
     const int length = (int)braid_interval_print(self->sessions.gap_us, gap);
     braid_buffer_print(out, "sessions with a gap of %.*s, closed by %s\n", length, gap,
@@ -401,38 +247,46 @@ static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
 
 static void fini(braid_operator *op)
 {
-    session_operator *self = (session_operator *)op;
+    braid_session_operator *self = (braid_session_operator *)op;
     braid_agenda_fini(&self->state.endings);
     braid_agenda_fini(&self->closing);
     braid_map_fini(&self->partitions.map);
     braid_grouper_fini(&self->grouper);
 }
 
-static const braid_operator_class session_class = BRAID_GROUPER_CLASS("session", .inherit = inherit);
+static const braid_operator_class session_class = {.name = "session",
+                                                   .process = process,
+                                                   .advance = advance,
+                                                   .save = braid_session_save,
+                                                   .restore = braid_session_restore,
+                                                   .adopt = braid_session_adopt,
+                                                   .inherit = braid_session_inherit,
+                                                   .describe = describe,
+                                                   .fini = fini};
 
 static braid_status make(const braid_site *site, const braid_sessions *sessions, const braid_grouping *grouping,
                          bool holds_rows, braid_operator **out)
 {
-    session_operator *self = braid_grouper_new(site, &(braid_grouper_spec){.class = &session_class,
-                                                                           .operator_size = sizeof *self,
-                                                                           .header_size = sizeof(braid_group),
-                                                                           .grouping = grouping,
-                                                                           .leading_keys = sessions->partition,
-                                                                           .leading_count = sessions->partition_count,
-                                                                           .shows_window = true});
+    braid_session_operator *self =
+        braid_grouper_new(site, &(braid_grouper_spec){.class = &session_class,
+                                                      .operator_size = sizeof *self,
+                                                      .header_size = sizeof(braid_group),
+                                                      .grouping = grouping,
+                                                      .leading_keys = sessions->partition,
+                                                      .leading_count = sessions->partition_count,
+                                                      .shows_window = true});
     if (!self)
         return BRAID_ERR_NO_MEMORY;
     self->sessions = *sessions;
     self->holds_rows = holds_rows;
     self->no_states.pool = &self->grouper.pool;
     self->closing.memory = site->memory;
-    self->state = (session_state){.endings.memory = site->memory, .watermark = BRAID_NO_TIME};
+    self->state = (braid_session_state){.endings.memory = site->memory, .watermark = BRAID_NO_TIME};
     BRAID_TRY(braid_groups_init(&self->partitions, site, &self->no_states, sessions->partition,
-                                sessions->partition_count, sizeof(partition)));
+                                sessions->partition_count, sizeof(braid_session_partition)));
     braid_operator *op = *out = &self->grouper.op;
     op->fingerprint = braid_hash_word(braid_hash_word(op->fingerprint, holds_rows), sessions->time.column);
     op->fingerprint = braid_hash_word(op->fingerprint, (uint64_t)sessions->gap_us);
-    op->holds_results = true;
     op->grain_us = sessions->time.watermarked ? 1 : 0;
     return BRAID_OK;
 }
@@ -440,11 +294,11 @@ static braid_status make(const braid_site *site, const braid_sessions *sessions,
 braid_status braid_session_group_new(const braid_site *site, const braid_session_group_spec *spec, braid_operator **out)
 {
     BRAID_TRY(make(site, &spec->sessions, &spec->grouping, false, out));
-    session_operator *self = (session_operator *)*out;
+    braid_session_operator *self = (braid_session_operator *)*out;
     self->conditions = spec->conditions;
     self->condition_count = spec->condition_count;
     for (size_t i = 0; i < spec->condition_count; i++)
-        self->grouper.op.reads_clock |= (spec->conditions[i]->traits & BRAID_EXPR_READS_CLOCK) != 0;
+        self->grouper.op.reads_clock |= braid_expr_reads_clock(spec->conditions[i]);
     return BRAID_OK;
 }
 

@@ -57,5 +57,5 @@ braid_status braid_states_restore(const braid_states *states, char *block, braid
         const braid_state_slot slot = states->slots[i];
         BRAID_TRY(slot.function->restore(slot.function, block + slot.offset, in, states->pool));
     }
-    return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
+    return braid_load_status(in);
 }

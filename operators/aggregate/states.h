@@ -1,6 +1,7 @@
 /// The states of a group's aggregates, side by side in one block.
 #pragma once
 
+#include "../saving.h"
 #include "aggregate.h"
 
 typedef struct {

@@ -48,7 +48,7 @@ static braid_status save(braid_operator *op, braid_buffer *out)
 static braid_status restore(braid_operator *op, braid_snapshot *in, BRAID_UNUSED braid_turn *turn)
 {
     braid_placer_restore(&((assigner *)op)->placer, in);
-    return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
+    return braid_load_status(in);
 }
 
 static bool adopt(braid_operator *op, braid_operator *old)

@@ -48,17 +48,10 @@ static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const
 
 // ---- Closing --------------------------------------------------------------------------------------------------------
 
-/// The first window that a pane waits for, or INT64_MAX.
-static int64_t first_awaited(const window_grouper *self)
-{
-    const braid_appointment *first = braid_agenda_first(&self->waiting);
-    return first ? first->time_us : INT64_MAX;
-}
-
 static braid_status close_window(window_grouper *self, int64_t number, braid_step *step)
 {
     const braid_window window = braid_placer_window(&self->placer, number);
-    while (first_awaited(self) == number) {
+    while (braid_agenda_next_us(&self->waiting) == number) {
         braid_group *pane = braid_agenda_pop(&self->waiting);
         braid_groups_unlist(&self->grouper.groups, pane);
         pane->tag -= number;
@@ -75,7 +68,7 @@ static braid_status advance(braid_operator *op, const int64_t *watermarks, int64
     *passed = braid_placer_advance(&self->placer, watermarks[0]);
     for (; number < self->placer.open; number++) {
         if (!self->overlap.active.count)
-            number = first_awaited(self);
+            number = braid_agenda_next_us(&self->waiting);
         if (number >= self->placer.open)
             break;
         BRAID_TRY(close_window(self, number, step));
@@ -93,7 +86,7 @@ static braid_status save(braid_operator *op, braid_buffer *out)
     braid_save_word(out, braid_agenda_count(&self->waiting));
     for (size_t i = 0; i < braid_agenda_count(&self->waiting); i++) {
         const braid_appointment *appointment = braid_agenda_walk(&self->waiting, i);
-        braid_save_record(out, (uint64_t[]){(uint64_t)appointment->time_us, appointment->order}, 2, NULL, NULL, 0);
+        braid_save_words(out, (uint64_t[]){(uint64_t)appointment->time_us, appointment->order}, 2);
         braid_groups_save(&self->grouper.groups, appointment->item, out);
     }
     return braid_buffer_status(out);
@@ -120,7 +113,7 @@ static braid_status restore(braid_operator *op, braid_snapshot *in, BRAID_UNUSED
     BRAID_TRY(braid_overlap_restore(&self->overlap, &self->placer, in));
     for (uint64_t left = braid_load_word(in); left; left--)
         BRAID_TRY(restore_pane(self, in));
-    return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
+    return braid_load_status(in);
 }
 
 static bool adopt(braid_operator *op, braid_operator *old_op)
@@ -177,7 +170,14 @@ static void fini(braid_operator *op)
     braid_grouper_fini(&self->grouper);
 }
 
-static const braid_operator_class window_group_class = BRAID_GROUPER_CLASS("window group");
+static const braid_operator_class window_group_class = {.name = "window group",
+                                                        .process = process,
+                                                        .advance = advance,
+                                                        .save = save,
+                                                        .restore = restore,
+                                                        .adopt = adopt,
+                                                        .describe = describe,
+                                                        .fini = fini};
 
 static braid_status make(const braid_site *site, const braid_placer *placer, const braid_grouping *grouping,
                          int64_t grain_us, braid_operator **out)

@@ -1,198 +1,42 @@
 #include "switch.h"
 
 #include "../shape.h"
+#include "lineup.h"
+#include "passing.h"
 
 typedef struct {
     braid_value *block; // Owns the latest row's bytes.
     size_t size;
 } latest_row;
 
-// Invariant: `chosen` lists the inputs whose `picks` are not NULL, and of the candidates just those are not `muted`.
 typedef struct {
     braid_operator op;
     braid_switch_spec spec;
     braid_memory *memory;
     latest_row *latest;
     const braid_value **rows; // For each control: its block, or NULL while it has no row.
-    braid_pick **picks;       // For each candidate.
-    _Atomic bool *muted;
+    braid_lineup lineup;
     int64_t watermark_us;
     uint64_t choices;
-    braid_picks latest_picks; // As the chooser gave them.
-
-    // If candidates have to connect: a copy of the last choice that was ready, and whether it is still being read.
-    braid_arena former_arena;
-    braid_picks former;
-    bool lingers;
-    bool *is_told_read; // For each candidate.
-
-    // Other threads read these. `edition` is odd while they change.
-    _Atomic uint64_t edition;
-    _Atomic size_t *chosen, chosen_count;
 } switcher;
 
 // ---- Choosing -------------------------------------------------------------------------------------------------------
 
-static size_t count_chosen(const switcher *self)
-{
-    return atomic_load_explicit(&self->chosen_count, memory_order_relaxed);
-}
-
-static size_t chosen_input(const switcher *self, size_t i)
-{
-    return atomic_load_explicit(&self->chosen[i], memory_order_relaxed);
-}
-
-static void set_muted(switcher *self, size_t input, bool muted)
-{
-    atomic_store_explicit(&self->muted[input], muted, memory_order_relaxed);
-}
-
-static bool read_alike(const braid_pick *a, const braid_pick *b, size_t width)
-{
-    for (size_t i = 0; i < width; i++)
-        if (a->columns[i].place != b->columns[i].place)
-            return false;
-    return true;
-}
-
-// Gives whether it is the first for its stream.
-static bool add_pick(switcher *self, braid_pick *pick)
-{
-    braid_pick **end = &self->picks[pick->input];
-    for (; *end; end = &(*end)->next)
-        if (read_alike(*end, pick, self->op.width))
-            return false;
-    pick->next = NULL;
-    *end = pick;
-    return end == &self->picks[pick->input];
-}
-
-static bool is_among_first(const switcher *self, size_t count, size_t input)
-{
-    for (size_t i = 0; i < count; i++)
-        if (chosen_input(self, i) == input)
-            return true;
-    return false;
-}
-
-// The stores are releases that pair with the acquires in read_chosen(): whoever sees one of them also sees
-// that the edition has moved.
-static void set_picks(switcher *self, braid_picks picks, braid_picks former)
-{
-    const uint64_t edition = atomic_load_explicit(&self->edition, memory_order_relaxed);
-    size_t count = 0;
-    for (size_t i = 0; i < count_chosen(self); i++) {
-        self->picks[chosen_input(self, i)] = NULL;
-        set_muted(self, chosen_input(self, i), true);
-    }
-    atomic_store_explicit(&self->edition, edition + 1, memory_order_relaxed);
-    for (braid_pick *pick = picks.items; pick && pick < picks.items + picks.count; pick++) {
-        set_muted(self, pick->input, false);
-        if (add_pick(self, pick))
-            atomic_store_explicit(&self->chosen[count++], pick->input, memory_order_release);
-    }
-    const size_t newly_chosen = count;
-    for (braid_pick *pick = former.items; pick && pick < former.items + former.count; pick++) {
-        if (is_among_first(self, newly_chosen, pick->input))
-            continue;
-        set_muted(self, pick->input, false);
-        if (add_pick(self, pick))
-            atomic_store_explicit(&self->chosen[count++], pick->input, memory_order_release);
-    }
-    atomic_store_explicit(&self->chosen_count, count, memory_order_release);
-    atomic_store_explicit(&self->edition, edition + 2, memory_order_release);
-}
-
-static bool is_ready(const switcher *self, size_t input)
-{
-    const braid_readiness *readiness = self->spec.readiness[input];
-    return !readiness || atomic_load(&readiness->is_connected);
-}
-
-static bool are_ready(const switcher *self, braid_picks picks)
-{
-    for (size_t i = 0; i < picks.count; i++)
-        if (!is_ready(self, picks.items[i].input))
-            return false;
-    return true;
-}
-
-// The chooser takes its picks back at its next call.
-static braid_status keep_as_former(switcher *self)
-{
-    braid_arena_rewind(&self->former_arena, (braid_arena_mark){0});
-    self->former = (braid_picks){0};
-    for (size_t i = 0; i < self->latest_picks.count; i++) {
-        braid_pick copy = self->latest_picks.items[i];
-        copy.columns = braid_arena_copy(&self->former_arena, copy.columns, self->op.width * sizeof *copy.columns);
-        if (!copy.columns || !braid_arena_push(&self->former_arena, &self->former, copy))
-            return BRAID_ERR_NO_MEMORY;
-    }
-    return BRAID_OK;
-}
-
-// Streams are told of after all have changed, so one that stays chosen never looks unread.
-static void tell_of_choice(switcher *self)
-{
-    for (size_t i = 0; i < self->spec.candidate_count; i++) {
-        const bool is_read = self->picks[i];
-        if (self->spec.readiness[i] && self->is_told_read[i] != is_read)
-            self->spec.readiness[i]->on_choice(self->spec.readiness[i]);
-        self->is_told_read[i] = is_read;
-    }
-}
-
-static void hand_over(switcher *self)
-{
-    self->lingers = !are_ready(self, self->latest_picks);
-    set_picks(self, self->latest_picks, self->lingers ? self->former : (braid_picks){0});
-    tell_of_choice(self);
-}
-
 braid_status braid_switch_choose(braid_operator *op, braid_error *error)
 {
     switcher *self = (switcher *)op;
-    braid_picks picks = {0};
-    const bool was_ready = self->spec.readiness && (!self->lingers || are_ready(self, self->latest_picks));
-    const braid_status status = was_ready && keep_as_former(self) != BRAID_OK
-                                    ? braid_fail_memory(error)
-                                    : self->spec.chooser->choose(self->spec.chooser, self->rows, &picks, error);
-    self->latest_picks = status == BRAID_OK ? picks : (braid_picks){0};
-    if (self->spec.readiness)
-        hand_over(self);
-    else
-        set_picks(self, self->latest_picks, (braid_picks){0});
     self->choices++;
-    return status;
-}
-
-// Gives how many are chosen that have the name `wanted`, or any if that is NULL. `names` may be NULL.
-static size_t read_chosen(const switcher *self, const char *wanted, const char **names)
-{
-    for (unsigned turn = 0;; braid_back_off(turn++)) {
-        const uint64_t edition = atomic_load_explicit(&self->edition, memory_order_acquire);
-        const size_t count = atomic_load_explicit(&self->chosen_count, memory_order_acquire);
-        size_t found = 0;
-        for (size_t i = 0; i < count; i++) {
-            const char *name = self->spec.names[atomic_load_explicit(&self->chosen[i], memory_order_acquire)];
-            found += !wanted || strcmp(name, wanted) == 0;
-            if (names)
-                names[i] = name;
-        }
-        if (edition % 2 == 0 && atomic_load_explicit(&self->edition, memory_order_relaxed) == edition)
-            return found;
-    }
+    return braid_lineup_choose(&self->lineup, self->rows, error);
 }
 
 size_t braid_switch_list_chosen(const braid_operator *op, const char **names)
 {
-    return read_chosen((const switcher *)op, NULL, names);
+    return braid_lineup_read(&((const switcher *)op)->lineup, NULL, names);
 }
 
 bool braid_switch_has_chosen(const braid_operator *op, const char *name)
 {
-    return read_chosen((const switcher *)op, name, NULL) > 0;
+    return braid_lineup_read(&((const switcher *)op)->lineup, name, NULL) > 0;
 }
 
 // ---- The controls ---------------------------------------------------------------------------------------------------
@@ -232,87 +76,24 @@ static braid_status take_control(switcher *self, size_t control, const braid_bat
     return braid_switch_choose(&self->op, &step->turn->error);
 }
 
-// ---- The chosen rows ------------------------------------------------------------------------------------------------
+// ---- Rows -----------------------------------------------------------------------------------------------------------
 
-static bool widen(braid_column *column, const braid_batch *batch, braid_arena *scratch)
+static braid_status take_candidate(const switcher *self, size_t input, const braid_batch *batch, braid_step *step)
 {
-    braid_value *values = braid_arena_take(scratch, braid_batch_extent(batch) * sizeof *values);
-    for (size_t i = 0; values && i < batch->count; i++) {
-        const size_t at = braid_batch_at(batch, i);
-        const braid_value value = braid_column_get(column, at);
-        values[at] = value.is_null ? value : braid_real((double)value.integer);
-    }
-    *column = (braid_column){values, 1};
-    return values;
-}
-
-static braid_column *arrange(const switcher *self, const braid_pick *pick, const braid_batch *batch,
-                             const braid_value *name, braid_arena *scratch)
-{
-    static const braid_value nothing = {.is_null = 1};
-    braid_column *columns = braid_arena_take(scratch, self->op.width * sizeof *columns);
-    for (size_t i = 0; columns && i < self->op.width; i++) {
-        const braid_pick_column from = pick->columns[i];
-        columns[i] = from.place < BRAID_PICK_NAME ? batch->columns[from.place]
-                                                  : (braid_column){from.place == BRAID_PICK_NAME ? name : &nothing, 0};
-        if (from.widens && !widen(&columns[i], batch, scratch))
-            return NULL;
-    }
-    return columns;
-}
-
-static const braid_stamp *restamp(const switcher *self, const braid_pick *pick, const braid_batch *batch,
-                                  braid_arena *scratch)
-{
-    const bool retimes = pick->time_place != BRAID_PICK_NOTHING;
-    if (!retimes && self->watermark_us == BRAID_NO_TIME)
-        return batch->stamps;
-    braid_stamp *stamps = braid_arena_take(scratch, braid_batch_extent(batch) * sizeof *stamps);
-    for (size_t i = 0; stamps && i < batch->count; i++) {
-        const size_t at = braid_batch_at(batch, i);
-        braid_stamp *stamp = &stamps[at];
-        *stamp = batch->stamps[at];
-        if (retimes) {
-            const braid_value time = braid_column_get(&batch->columns[pick->time_place], at);
-            stamp->time_us = time.is_null ? BRAID_NO_TIME : time.integer;
-        }
-        if (stamp->time_us < self->watermark_us && stamp->time_us != BRAID_NO_TIME)
-            stamp->flags |= BRAID_ROW_LATE;
-    }
-    return stamps;
-}
-
-static braid_status pass(const switcher *self, const braid_pick *pick, const braid_batch *batch, braid_step *step)
-{
-    braid_arena *scratch = &step->turn->scratch;
-    const braid_arena_mark mark = braid_arena_here(scratch);
-    const braid_value name = braid_string(self->spec.names[pick->input]);
-    const braid_batch passed = {batch->count, batch->selection, arrange(self, pick, batch, &name, scratch),
-                                restamp(self, pick, batch, scratch)};
-    const braid_status status = passed.columns && passed.stamps ? braid_step_emit(step, &passed) : BRAID_ERR_NO_MEMORY;
-    braid_arena_rewind(scratch, mark);
-    return status;
-}
-
-// A stream that is read in several ways gives them all for one row before any for the next.
-static braid_status pass_each(const switcher *self, const braid_pick *picks, const braid_batch *batch, braid_step *step)
-{
-    const size_t rows = picks->next ? 1 : batch->count;
-    for (size_t i = 0; i < batch->count; i += rows) {
-        const braid_batch slice = braid_batch_slice(batch, i, rows);
-        for (const braid_pick *pick = picks; pick; pick = pick->next)
-            BRAID_TRY(pass(self, pick, &slice, step));
-    }
-    return BRAID_OK;
+    const braid_pick *picks = self->lineup.picks[input];
+    if (!picks)
+        return BRAID_OK;
+    return braid_picks_pass(&(braid_passing){self->spec.names[input], self->op.width, self->watermark_us}, picks, batch,
+                            step);
 }
 
 static braid_status process(braid_operator *op, size_t input, const braid_batch *batch, braid_step *step)
 {
     switcher *self = (switcher *)op;
-    if (BRAID_UNLIKELY(self->lingers) && are_ready(self, self->latest_picks))
-        hand_over(self);
+    if (BRAID_UNLIKELY(self->lineup.lingers))
+        braid_lineup_catch_up(&self->lineup);
     if (input < self->spec.candidate_count)
-        return self->picks[input] ? pass_each(self, self->picks[input], batch, step) : BRAID_OK;
+        return take_candidate(self, input, batch, step);
     const braid_arena_mark mark = braid_arena_here(&step->turn->scratch);
     const braid_status status = take_control(self, input - self->spec.candidate_count, batch, step);
     braid_arena_rewind(&step->turn->scratch, mark);
@@ -333,9 +114,9 @@ static bool have_ended(const int64_t *watermarks, size_t count)
 static int64_t least_of_chosen(const switcher *self, const int64_t *watermarks)
 {
     int64_t least_us = BRAID_END_OF_TIME;
-    for (size_t i = 0; i < count_chosen(self); i++) {
-        const size_t input = chosen_input(self, i);
-        for (const braid_pick *pick = self->picks[input]; pick && watermarks[input] != BRAID_END_OF_TIME;
+    for (size_t i = 0; i < braid_lineup_count(&self->lineup); i++) {
+        const size_t input = braid_lineup_input(&self->lineup, i);
+        for (const braid_pick *pick = self->lineup.picks[input]; pick && watermarks[input] != BRAID_END_OF_TIME;
              pick = pick->next)
             least_us = BRAID_MIN(least_us, pick->marks_time ? watermarks[input] : BRAID_NO_TIME);
     }
@@ -412,10 +193,10 @@ static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
 {
     enum { MOST_NAMED = 8 };
     const switcher *self = (const switcher *)op;
-    const size_t count = count_chosen(self);
+    const size_t count = braid_lineup_count(&self->lineup);
     braid_buffer_add_string(out, count ? "reads" : "reads nothing");
     for (size_t i = 0; i < BRAID_MIN(count, MOST_NAMED); i++)
-        braid_buffer_print(out, "%s %s", i ? "," : "", self->spec.names[chosen_input(self, i)]);
+        braid_buffer_print(out, "%s %s", i ? "," : "", self->spec.names[braid_lineup_input(&self->lineup, i)]);
     if (count > MOST_NAMED)
         braid_buffer_print(out, " and %zu more", count - MOST_NAMED);
     braid_buffer_add_string(out, " now");
@@ -428,8 +209,7 @@ static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
 static void fini(braid_operator *op)
 {
     switcher *self = (switcher *)op;
-    set_picks(self, (braid_picks){0}, (braid_picks){0});
-    braid_arena_fini(&self->former_arena);
+    braid_lineup_fini(&self->lineup);
     for (size_t i = 0; i < self->spec.control_count; i++)
         braid_free(self->latest[i].block);
     self->spec.chooser->fini(self->spec.chooser);
@@ -463,24 +243,19 @@ braid_status braid_switch_new(const braid_site *site, const braid_switch_spec *s
     if (!self)
         return BRAID_ERR_NO_MEMORY;
     self->spec = *spec;
-    self->memory = self->former_arena.memory = site->memory;
+    self->memory = site->memory;
     self->watermark_us = BRAID_NO_TIME;
     self->latest = BRAID_ARENA_NEW(site->arena, latest_row, spec->control_count);
     self->rows = BRAID_ARENA_NEW(site->arena, const braid_value *, spec->control_count);
-    self->picks = BRAID_ARENA_NEW(site->arena, braid_pick *, spec->candidate_count);
-    self->chosen = BRAID_ARENA_NEW(site->arena, _Atomic size_t, spec->candidate_count);
-    self->muted = BRAID_ARENA_NEW(site->arena, _Atomic bool, spec->candidate_count + spec->control_count);
-    self->is_told_read = BRAID_ARENA_NEW(site->arena, bool, spec->candidate_count);
-    if (!self->is_told_read || !self->latest || !self->rows || !self->picks || !self->chosen || !self->muted)
+    if (!self->latest || !self->rows)
         return BRAID_ERR_NO_MEMORY;
-    for (size_t i = 0; i < spec->candidate_count; i++)
-        set_muted(self, i, true);
+    BRAID_TRY(braid_lineup_init(&self->lineup, site, &self->spec));
     // After a change of choice its watermark leaps at the next move of any input that it heeds, so it sees every move.
     self->op = (braid_operator){.class = &switch_class,
                                 .width = spec->width,
                                 .fingerprint = fingerprint(site, spec),
                                 .grain_us = spec->watermarked,
-                                .muted = self->muted,
+                                .muted = self->lineup.muted,
                                 .relays_time = true};
     *out = &self->op;
     return BRAID_OK;

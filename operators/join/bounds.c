@@ -11,13 +11,6 @@ typedef struct {
     int64_t constant_us;
 } difference;
 
-size_t braid_join_conjuncts(const braid_join_spec *spec, const braid_expr *const **out)
-{
-    const bool is_and = spec->condition && spec->condition->kind == BRAID_EXPR_AND;
-    *out = is_and ? spec->condition->arguments : &spec->condition;
-    return is_and ? spec->condition->argument_count : spec->condition != NULL;
-}
-
 static braid_time_tie tie_of(const braid_join_spec *spec, const braid_expr *field)
 {
     const braid_time_tie *ties = spec->inputs[field->input].ties;
@@ -104,7 +97,7 @@ void braid_join_find_bounds(const braid_join_spec *spec, braid_join_bounds *out)
         }
     }
     const braid_expr *const *conjuncts;
-    for (size_t i = 0, end = braid_join_conjuncts(spec, &conjuncts); i < end; i++)
+    for (size_t i = 0, end = braid_expr_conjuncts(&spec->condition, &conjuncts); i < end; i++)
         add_conjunct(spec, conjuncts[i], out);
     for (size_t via = 0; via < count; via++)
         for (size_t i = 0; i < count; i++)

@@ -7,8 +7,6 @@
 // tests across one. There, 'auto' times MJoin, tries the trees when it is slow, and keeps them while they are faster.
 #include "inside.h"
 
-enum { BY_MJOIN, BY_TREES };
-
 enum {
     EPOCH_ROWS = 512,
     TRIAL_ROWS = 128,
@@ -29,19 +27,19 @@ static bool repeats_work(const braid_join_plan *plan)
     return false;
 }
 
-void braid_choice_init(braid_join *join)
+void braid_join_choice_init(braid_join *join)
 {
     const braid_join_plan *plan = join->plan;
     if (plan->spec.strategy == BRAID_JOIN_TREES && plan->count == 2)
         join->no_trees = "two inputs make only one tree";
     join->wants_trees = plan->spec.strategy == BRAID_JOIN_TREES && !join->no_trees;
-    join->choice = (braid_choice){.rows_left = EPOCH_ROWS, .patience = 2};
+    join->choice = (braid_join_choice){.rows_left = EPOCH_ROWS, .patience = 2};
     join->choice.is_open = plan->spec.strategy == BRAID_JOIN_AUTO && join->fork.scheduler && repeats_work(plan);
     join->has_choice = join->wants_trees || join->choice.is_open;
 }
 
 // Whoever asks for trees waits for them once. Later changes of the plan must hold no row up.
-void braid_choice_follow(braid_join *join, const braid_join *before)
+void braid_join_choice_follow(braid_join *join, const braid_join *before)
 {
     join->starts_empty = join->wants_trees && before->plan->spec.strategy == BRAID_JOIN_TREES &&
                          (!before->wants_trees || before->starts_empty) && join->store.row_count > MOST_REFILLED_ROWS;
@@ -49,7 +47,7 @@ void braid_choice_follow(braid_join *join, const braid_join *before)
 
 static void drop_trees(braid_join *join)
 {
-    braid_choice *choice = &join->choice;
+    braid_join_choice *choice = &join->choice;
     join->store.shared = true; // Rows that the trees held may be in the outbox.
     braid_race_stop(join);
     choice->patience = BRAID_MIN(2 * choice->patience, MOST_PATIENCE);
@@ -68,7 +66,7 @@ static braid_status build_trees(braid_join *join)
                                        : join->starts_empty ? BRAID_FILL_NEVER
                                                             : BRAID_FILL_NOW;
     if (filling != BRAID_FILL_NEVER)
-        BRAID_TRY(braid_store_revise(&join->store, join->plan, &eval));
+        BRAID_TRY(braid_join_store_revise(&join->store, join->plan, &eval));
     join->wants_trees = false;
     if (!braid_race_start(join, is_trial ? 16 * join->store.row_count + 4096 : SIZE_MAX, filling))
         drop_trees(join);
@@ -77,7 +75,7 @@ static braid_status build_trees(braid_join *join)
 
 static void end_epoch(braid_join *join)
 {
-    braid_choice *choice = &join->choice;
+    braid_join_choice *choice = &join->choice;
     for (size_t by = BY_MJOIN; by <= BY_TREES; by++) {
         choice->mean_ns[by] = choice->count[by] > 0 ? choice->total_ns[by] / choice->count[by] : choice->mean_ns[by];
         choice->total_ns[by] /= 2; // Earlier epochs fade, so that a few sampled rows do not decide alone.
@@ -124,9 +122,9 @@ static braid_status answer(braid_join *join, braid_stored *row, bool by_trees)
     return status;
 }
 
-BRAID_NOINLINE braid_status braid_choice_answer(braid_join *join, braid_stored *row)
+BRAID_NOINLINE braid_status braid_join_choice_answer(braid_join *join, braid_stored *row)
 {
-    braid_choice *choice = &join->choice;
+    braid_join_choice *choice = &join->choice;
     if (join->wants_trees)
         BRAID_TRY(build_trees(join));
     if (!choice->is_open)

@@ -42,7 +42,7 @@ static void describe_route(const braid_join *join, size_t input, braid_buffer *o
 
 static void describe_strategy(const braid_join *join, bool analyze, braid_buffer *out)
 {
-    const braid_choice *choice = &join->choice;
+    const braid_join_choice *choice = &join->choice;
     braid_buffer_add_string(out, join->race || join->wants_trees ? "strategy: trees" : "strategy: MJoin");
     if (join->no_trees)
         braid_buffer_print(out, ", not trees: %s", join->no_trees);
@@ -50,7 +50,7 @@ static void describe_strategy(const braid_join *join, bool analyze, braid_buffer
         braid_buffer_add_string(out, ", or whichever is measured to be faster");
     if (choice->is_open && analyze)
         braid_buffer_print(out, " (MJoin %" PRId64 " ns, trees %" PRId64 " ns, after %" PRIu32 " trials)",
-                           (int64_t)choice->mean_ns[0], (int64_t)choice->mean_ns[1], choice->trials);
+                           (int64_t)choice->mean_ns[BY_MJOIN], (int64_t)choice->mean_ns[BY_TREES], choice->trials);
     if (analyze)
         braid_buffer_print(out, "; holds %zu rows", join->store.row_count);
     braid_buffer_add_char(out, '\n');

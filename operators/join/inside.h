@@ -33,6 +33,8 @@ typedef struct {
 
 typedef struct braid_race braid_race;
 
+enum { BY_MJOIN, BY_TREES };
+
 /// What `join_strategy = 'auto'` has measured, as mean times to answer a row.
 typedef struct {
     bool is_open; ///< The choice is the join's own.
@@ -43,12 +45,12 @@ typedef struct {
     double mean_ns[2];            ///< In the last that had any.
     double compared_ns;           ///< MJoin's mean when trees were last tried.
     uint32_t trials;
-} braid_choice;
+} braid_join_choice;
 
 typedef struct {
-    braid_operator base;
+    braid_operator op;
     const braid_join_plan *plan;
-    braid_store store;
+    braid_join_store store;
     braid_outbox outbox;
     braid_fork fork;
     braid_route_record *routes;
@@ -61,7 +63,7 @@ typedef struct {
     bool wants_trees;     ///< They are to be built before the next row.
     bool starts_empty;    ///< Then without the rows that it has, which are too many to take in between two rows.
     const char *no_trees; ///< Why the trees that were asked for are not used.
-    braid_choice choice;
+    braid_join_choice choice;
     int64_t answered_ns; ///< When the trees delivered this row's results, if the choice is timing them.
 
     // The row that is being answered.
@@ -70,7 +72,7 @@ typedef struct {
     braid_eval eval;
     const braid_join_route *route;
     braid_route_record *record;
-    braid_group **groups;
+    braid_join_group **groups;
     bool doubt;
     bool starved; ///< Memory ran out in a look-up.
     const braid_value *rows[BRAID_MAX_JOIN_INPUTS];
@@ -91,25 +93,17 @@ static inline bool braid_join_in_time(const braid_join_plan *plan, const braid_v
     return true;
 }
 
-/// Whether no test rules out `eval`'s rows. Sets `*doubt` if one fails.
-static inline bool braid_join_passes(const braid_join_tests *tests, braid_eval *eval, bool *doubt)
-{
-    const braid_arena_mark mark = braid_arena_here(eval->scratch);
-    bool passes = true;
-    for (size_t i = 0; i < tests->count && passes; i++) {
-        const braid_value verdict = braid_expr_evaluate(tests->items[i].expr, eval);
-        *doubt |= braid_failed(verdict);
-        passes = braid_failed(verdict) || braid_is_true(verdict);
-    }
-    braid_arena_rewind(eval->scratch, mark);
-    return passes;
-}
+// mjoin.c
 
-/// mjoin.c: emit the results of the row in `rows[input]`; and emit the one combination that is in `rows`.
+/// Emit the results of a row that has been prepared.
 braid_status braid_mjoin_answer(braid_join *join, braid_stored *row);
+
+/// Emit the one combination that is in `rows`, unless a doubtful or impure test rules it out.
 braid_status braid_join_deliver(braid_join *join);
 
-/// scan.c: narrow the candidates of each probe of a wave, on one core or several. `*any` is whether all have some left.
+// scan.c
+
+/// Narrow the candidates of each probe of a wave, on one core or several. `*any` is whether all have some left.
 braid_status braid_mjoin_scan(braid_join *join, const braid_join_wave *wave, bool *any);
 
 // race.c. Where one of these says false, the trees have outgrown their room and must be stopped.
@@ -134,10 +128,16 @@ bool braid_race_add(braid_join *join, braid_stored *row, bool answer, bool *answ
 braid_status braid_race_remove(braid_join *join, braid_stored *row);
 void braid_race_describe(const braid_join *join, bool analyze, braid_buffer *out);
 
-/// choice.c: answer a row by the strategy that suits, and keep the trees up to date if there are any.
-void braid_choice_init(braid_join *join);
-void braid_choice_follow(braid_join *join, const braid_join *before);
-braid_status braid_choice_answer(braid_join *join, braid_stored *row);
+// choice.c
 
-/// explain.c
+void braid_join_choice_init(braid_join *join);
+
+/// For a join that has adopted the store of `before`: decide whether its trees start empty.
+void braid_join_choice_follow(braid_join *join, const braid_join *before);
+
+/// Answer a row by the strategy that suits, and keep the trees up to date if there are any.
+braid_status braid_join_choice_answer(braid_join *join, braid_stored *row);
+
+// explain.c
+
 void braid_join_describe(const braid_operator *self, bool analyze, braid_buffer *out);

@@ -12,13 +12,13 @@ static void recycle(braid_join *join)
         braid_fork_settled(&join->fork);
     note_sharing(join);
     if (BRAID_UNLIKELY(join->store.retired.count) && !join->store.shared)
-        braid_store_recycle(&join->store);
+        braid_join_store_recycle(&join->store);
 }
 
 static braid_status evict(braid_join *join, braid_stored *row)
 {
-    BRAID_TRY(braid_store_unindex(&join->store, join->plan, row));
-    return BRAID_LIKELY(!join->race) ? braid_store_release(&join->store, row) : braid_race_remove(join, row);
+    BRAID_TRY(braid_join_store_unindex(&join->store, join->plan, row));
+    return BRAID_LIKELY(!join->race) ? braid_join_store_release(&join->store, row) : braid_race_remove(join, row);
 }
 
 // A row is answered before it is added, since it does not meet its own input: keeping it is then no part of its
@@ -36,17 +36,17 @@ static inline braid_status take_row(braid_join *join, size_t input, const braid_
     braid_eval eval = braid_step_eval(join->step, NULL);
     braid_columns_gather(batch->columns, plan->sides[input].spec->schema.count, at, join->arriving);
     const braid_status status =
-        braid_store_prepare(&join->store, plan, input, join->arriving, stamp->time_us, &eval, &row);
+        braid_join_store_prepare(&join->store, plan, input, join->arriving, stamp->time_us, &eval, &row);
     if (BRAID_UNLIKELY(status != BRAID_OK))
         return status == BRAID_ERR_DATA ? braid_step_reject_failed(join->step, stamp) : status;
 
     join->stamp = *stamp;
     if (row->listing == BRAID_INDEXED)
-        BRAID_TRY(join->has_choice ? braid_choice_answer(join, row) : braid_mjoin_answer(join, row));
+        BRAID_TRY(join->has_choice ? braid_join_choice_answer(join, row) : braid_mjoin_answer(join, row));
     if (i + 1 == batch->count)
         BRAID_TRY(braid_outbox_flush(&join->outbox, join->step));
     note_sharing(join);
-    BRAID_TRY(braid_store_add(&join->store, plan, row, &pushed_out));
+    BRAID_TRY(braid_join_store_add(&join->store, plan, row, &pushed_out));
     return pushed_out ? evict(join, pushed_out) : BRAID_OK;
 }
 
@@ -133,14 +133,14 @@ static braid_status advance(braid_operator *self, const int64_t *watermarks, int
 static braid_status save(braid_operator *self, braid_buffer *out)
 {
     const braid_join *join = (braid_join *)self;
-    return braid_store_save(&join->store, join->plan, out);
+    return braid_join_store_save(&join->store, join->plan, out);
 }
 
 static braid_status restore(braid_operator *self, braid_snapshot *in, braid_turn *turn)
 {
     braid_join *join = (braid_join *)self;
     braid_eval eval = braid_step_eval(&(braid_step){.turn = turn}, NULL);
-    return braid_store_restore(&join->store, join->plan, in, &eval);
+    return braid_join_store_restore(&join->store, join->plan, in, &eval);
 }
 
 // Stop all that reads the store from other threads. Trees are only derived from it, and are built again when needed.
@@ -159,11 +159,11 @@ static bool adopt(braid_operator *self, braid_operator *old)
     if (braid_join_layout(join->plan) != braid_join_layout(before->plan))
         return false;
     quieten(before);
-    const braid_store empty = join->store;
+    const braid_join_store empty = join->store;
     join->store = before->store;
     join->store.edition += !sorts_alike;
     before->store = empty;
-    braid_choice_follow(join, before);
+    braid_join_choice_follow(join, before);
     return true;
 }
 
@@ -178,7 +178,7 @@ static braid_status inherit(braid_operator *self, braid_operator *old, const bra
     int64_t passed = BRAID_END_OF_TIME;
     for (size_t input = 0; join->plan->is_outer && !before->plan->is_outer && input < 2; input++)
         BRAID_TRY(expire(before, input, horizon(before->plan, input, before->watermarks), &passed, NULL));
-    return braid_store_inherit(&join->store, join->plan, &before->store, transfers, &eval);
+    return braid_join_store_inherit(&join->store, join->plan, &before->store, transfers, &eval);
 }
 
 uint64_t braid_join_kinship(const braid_operator *op, uint64_t lineage)
@@ -191,7 +191,7 @@ static void fini(braid_operator *self)
     braid_join *join = (braid_join *)self;
     quieten(join);
     braid_race_stop(join);
-    braid_store_fini(&join->store, join->plan);
+    braid_join_store_fini(&join->store, join->plan);
 }
 
 static uint64_t count_forks(const braid_operator *op)
@@ -234,7 +234,7 @@ static braid_status prepare(braid_join *join, const braid_site *site)
     size_t widest = 0;
     for (size_t i = 0; i < plan->count; i++) {
         widest = BRAID_MAX(widest, plan->sides[i].width);
-        join->base.reads_time |= plan->sides[i].bounded_with != 0;
+        join->op.reads_time |= plan->sides[i].bounded_with != 0;
     }
     for (size_t i = 0; i < spec->column_count; i++)
         join->emits_bytes |=
@@ -247,8 +247,8 @@ static braid_status prepare(braid_join *join, const braid_site *site)
     BRAID_TRY(braid_outbox_init(&join->outbox, site->arena, spec->column_count));
     BRAID_TRY(braid_fork_init(&join->fork, site->arena, site->scheduler, site->parallel));
     join->always_forks = join->fork.scheduler && site->parallel == BRAID_PARALLEL_ALWAYS && plan->count > 2;
-    braid_choice_init(join);
-    return braid_store_init(&join->store, plan, site->memory);
+    braid_join_choice_init(join);
+    return braid_join_store_init(&join->store, plan, site->memory);
 }
 
 braid_status braid_join_new(const braid_site *site, const braid_join_spec *spec, braid_operator **out)
@@ -258,15 +258,15 @@ braid_status braid_join_new(const braid_site *site, const braid_join_spec *spec,
     if (!join)
         return BRAID_ERR_NO_MEMORY;
     join->plan = plan;
-    join->base = (braid_operator){.class = &join_class,
-                                  .width = spec->column_count,
-                                  .fingerprint = braid_join_meaning(plan, NULL, site->lineage),
-                                  .grain_us = plan->is_outer,
-                                  .reads_clock = spec->condition && spec->condition->traits & BRAID_EXPR_READS_CLOCK};
+    join->op = (braid_operator){.class = &join_class,
+                                .width = spec->column_count,
+                                .fingerprint = braid_join_meaning(plan, NULL, site->lineage),
+                                .grain_us = plan->is_outer,
+                                .reads_clock = braid_expr_reads_clock(spec->condition)};
     const braid_status status = prepare(join, site);
     if (status == BRAID_OK)
-        *out = &join->base;
+        *out = &join->op;
     else
-        braid_store_fini(&join->store, plan);
+        braid_join_store_fini(&join->store, plan);
     return status;
 }

@@ -86,10 +86,10 @@ static size_t gather_key(const braid_join *join, const braid_join_probe *probe, 
     return width;
 }
 
-static BRAID_NOINLINE bool revise(braid_join *join, size_t index, braid_group *group)
+static BRAID_NOINLINE bool revise(braid_join *join, size_t index, braid_join_group *group)
 {
     const braid_eval eval = braid_step_eval(join->step, NULL);
-    join->starved |= braid_store_revise_group(&join->store, join->plan, index, group, &eval) != BRAID_OK;
+    join->starved |= braid_join_store_revise_group(&join->store, join->plan, index, group, &eval) != BRAID_OK;
     return !join->starved;
 }
 
@@ -107,12 +107,12 @@ static BRAID_NOINLINE bool look_up_buckets(braid_join *join, const braid_join_wa
     for (size_t at = wave->first; at < wave->end; at++) {
         const braid_join_probe *probe = &probes[at];
         gather_key(join, probe, key);
-        braid_group *group = braid_store_find(&join->store, join->plan, probe->index, hashes[at], key);
+        braid_join_group *group = braid_join_store_find(&join->store, join->plan, probe->index, hashes[at], key);
         if (group && BRAID_UNLIKELY(group->edition != join->store.edition) && !revise(join, probe->index, group))
             return false;
         if (!group || !(group->present & 1U << probe->input))
             return false;
-        buckets[at] = *braid_group_bucket(group, probe->slot);
+        buckets[at] = *braid_join_group_bucket(group, probe->slot);
         __builtin_prefetch(buckets[at]);
     }
     return true;
@@ -123,12 +123,12 @@ static inline bool find_buckets(braid_join *join, const braid_join_wave *wave, b
 {
     if (wave->home < 0)
         return look_up_buckets(join, wave, buckets);
-    braid_group *group = join->groups[wave->home];
+    braid_join_group *group = join->groups[wave->home];
     if (wave->inputs & ~group->present)
         return false;
     const braid_join_probe *probes = join->route->probes;
     for (size_t at = wave->first, end = wave->end; at < end; at++) {
-        buckets[at] = *braid_group_bucket(group, probes[at].slot);
+        buckets[at] = *braid_join_group_bucket(group, probes[at].slot);
         __builtin_prefetch(buckets[at]);
     }
     return true;

@@ -1,18 +1,6 @@
 // Sorting a join's conjuncts into keys, bounds in time and tests.
 #include "plan.h"
 
-static void note_input(const braid_expr *leaf, void *inputs)
-{
-    *(uint32_t *)inputs |= 1U << leaf->input;
-}
-
-static uint32_t inputs_of(const braid_expr *expr)
-{
-    uint32_t inputs = 0;
-    braid_expr_each_leaf(expr, note_input, &inputs);
-    return inputs;
-}
-
 static braid_join_key *find_key(braid_join_plan *plan, const braid_expr *expr, size_t input)
 {
     for (braid_join_key *key = plan->keys.items; key && key < plan->keys.items + plan->keys.count; key++)
@@ -30,7 +18,7 @@ static void add_member(braid_join_key *key, const braid_expr *expr, size_t input
 // Take in `left = right` as a key, unless that would give one input two expressions in a key. There is room for a key.
 static bool unite(braid_join_plan *plan, const braid_expr *left, const braid_expr *right)
 {
-    const uint32_t left_inputs = inputs_of(left), right_inputs = inputs_of(right);
+    const uint32_t left_inputs = braid_expr_inputs(left), right_inputs = braid_expr_inputs(right);
     if (__builtin_popcount(left_inputs) != 1 || __builtin_popcount(right_inputs) != 1)
         return false;
     const size_t i = (size_t)__builtin_ctz(left_inputs), j = (size_t)__builtin_ctz(right_inputs);
@@ -100,7 +88,7 @@ static bool can_be_key(const braid_join_plan *plan, const braid_join_test *test)
 
 static bool add_conjunct(braid_join_plan *plan, braid_arena *arena, const braid_expr *conjunct)
 {
-    const braid_join_test test = {conjunct, inputs_of(conjunct), NULL};
+    const braid_join_test test = {conjunct, braid_expr_inputs(conjunct), NULL};
     if (conjunct->traits & BRAID_EXPR_IMPURE)
         return braid_arena_push(arena, &plan->impure, test);
     if (can_be_key(plan, &test) && unite(plan, conjunct->arguments[0], conjunct->arguments[1]))
@@ -167,7 +155,7 @@ static const int64_t *find_bounds(braid_arena *arena, const braid_join_spec *spe
 const braid_join_plan *braid_join_plan_new(braid_arena *arena, const braid_join_spec *spec)
 {
     const braid_expr *const *conjuncts;
-    const size_t conjunct_count = braid_join_conjuncts(spec, &conjuncts);
+    const size_t conjunct_count = braid_expr_conjuncts(&spec->condition, &conjuncts);
     braid_join_plan *plan = BRAID_ARENA_NEW(arena, braid_join_plan, 1);
     if (!plan)
         return NULL;

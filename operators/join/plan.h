@@ -109,6 +109,26 @@ static inline uint32_t braid_join_everyone(const braid_join_plan *plan)
     return (uint32_t)((UINT64_C(1) << plan->count) - 1);
 }
 
+/// Whether a test reads `input`, and otherwise only inputs that are `bound`.
+static inline bool braid_join_test_is_completed_by(const braid_join_test *test, size_t input, uint32_t bound)
+{
+    return (test->inputs & ~bound) == 1U << input;
+}
+
+/// Whether no test rules out `eval`'s rows. Sets `*doubt` if one fails.
+static inline bool braid_join_passes(const braid_join_tests *tests, braid_eval *eval, bool *doubt)
+{
+    const braid_arena_mark mark = braid_arena_here(eval->scratch);
+    bool passes = true;
+    for (size_t i = 0; i < tests->count && passes; i++) {
+        const braid_value verdict = braid_expr_evaluate(tests->items[i].expr, eval);
+        *doubt |= braid_failed(verdict);
+        passes = braid_failed(verdict) || braid_is_true(verdict);
+    }
+    braid_arena_rewind(eval->scratch, mark);
+    return passes;
+}
+
 /// NULL if memory ran out.
 const braid_join_plan *braid_join_plan_new(braid_arena *arena, const braid_join_spec *spec);
 bool braid_join_plan_routes(braid_join_plan *plan, braid_arena *arena);
@@ -120,9 +140,6 @@ braid_join_column *braid_join_locate_keys(const braid_join_plan *plan, braid_are
 
 /// Whether some test or bound ties `input` to the inputs in `bound`, and needs no other.
 bool braid_join_is_tied(const braid_join_plan *plan, size_t input, uint32_t bound);
-
-/// The conjuncts of a spec's condition.
-size_t braid_join_conjuncts(const braid_join_spec *spec, const braid_expr *const **out);
 
 /// If a conjunct says no more than the bounds do, once two columns are known not to be NULL: those columns.
 bool braid_join_is_only_a_bound(const braid_join_spec *spec, const braid_expr *conjunct, braid_join_column columns[2]);

@@ -116,7 +116,7 @@ static void release_up_to(braid_race *race, uint64_t end)
     for (; race->reclaimed < end; race->reclaimed++) {
         const event *past = &race->ring[race->reclaimed % RING_EVENTS];
         if (past->leaves)
-            (void)braid_store_release(&race->join->store, past->row); // If that fails, it goes with the pool.
+            (void)braid_join_store_release(&race->join->store, past->row); // If that fails, it goes with the pool.
     }
 }
 
@@ -245,7 +245,7 @@ BRAID_NOINLINE braid_status braid_race_remove(braid_join *join, braid_stored *ro
     const bool is_stranger = row->arrival < race->first_arrival;
     race->stranger_count -= is_stranger;
     if (is_stranger || row->listing != BRAID_INDEXED)
-        return braid_store_release(&join->store, row);
+        return braid_join_store_release(&join->store, row);
     publish(race, (event){row, true}, false);
     if (race->first_rival)
         braid_join_tree_remove(&race->runners[0].tree, row);
@@ -269,13 +269,13 @@ static bool init_tree(braid_join_tree *tree, const braid_join_plan *plan, braid_
 // The row that is being answered has the latest arrival, and is not in the store yet.
 static bool find_first_rows(braid_race *race, braid_race_filling filling)
 {
-    const braid_store *store = &race->join->store;
+    const braid_join_store *store = &race->join->store;
     if (filling == BRAID_FILL_NEVER) {
         race->first_arrival = store->arrivals - 1;
         race->stranger_count = store->row_count;
         return true;
     }
-    race->stored = braid_store_list(store, race->join->plan);
+    race->stored = braid_join_store_list(store, race->join->plan);
     race->stored_count = store->row_count;
     return race->stored;
 }

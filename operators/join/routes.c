@@ -21,15 +21,10 @@ braid_join_column *braid_join_locate_keys(const braid_join_plan *plan, braid_are
     return columns;
 }
 
-static bool is_completed_by(const braid_join_test *test, size_t input, uint32_t bound)
-{
-    return (test->inputs & ~bound) == 1U << input;
-}
-
 static bool is_narrowed(const braid_join_plan *plan, size_t input, uint32_t bound)
 {
     for (size_t i = 0; i < plan->tests.count; i++)
-        if (is_completed_by(&plan->tests.items[i], input, bound))
+        if (braid_join_test_is_completed_by(&plan->tests.items[i], input, bound))
             return true;
     return false;
 }
@@ -99,13 +94,13 @@ static bool add_tests(braid_join_plan *plan, braid_arena *arena, braid_join_prob
 {
     for (size_t i = 0; i < plan->tests.count; i++) {
         braid_join_test test = plan->tests.items[i];
-        if (is_completed_by(&test, probe->input, bound)) {
+        if (braid_join_test_is_completed_by(&test, probe->input, bound)) {
             probe->reads |= test.inputs & bound;
             if (braid_sieve_new(arena, test.expr, probe->input, find_lane, &plan->sides[probe->input].lanes,
                                 &test.sieve) != BRAID_OK ||
                 !braid_arena_push(arena, &probe->tests, test))
                 return false;
-        } else if (is_completed_by(&test, probe->input, bound | beside) &&
+        } else if (braid_join_test_is_completed_by(&test, probe->input, bound | beside) &&
                    !braid_arena_push(arena, &probe->tests_across, test)) {
             return false;
         }

@@ -6,17 +6,17 @@
 
 #include <stdlib.h>
 
-braid_stored **braid_store_list(const braid_store *store, const braid_join_plan *plan)
+braid_stored **braid_join_store_list(const braid_join_store *store, const braid_join_plan *plan)
 {
     braid_stored **rows = BRAID_NEW(store->pool.arena.memory, braid_stored *, store->row_count);
     size_t count = 0;
     if (!rows)
         return NULL;
-    for (const braid_window *window = store->windows; window < store->windows + plan->count; window++) {
+    for (const braid_join_window *window = store->windows; window < store->windows + plan->count; window++) {
         for (size_t i = 0; i < braid_agenda_count(&window->by_time); i++)
             rows[count++] = braid_agenda_at(&window->by_time, i)->item;
         BRAID_MAP_EACH(slot, &window->partitions)
-            for (braid_stored *row = ((braid_partition *)slot->item)->oldest; row; row = row->next)
+            for (braid_stored *row = ((braid_join_partition *)slot->item)->oldest; row; row = row->next)
                 rows[count++] = row;
     }
     return rows;
@@ -37,14 +37,14 @@ static void save_partitions(const braid_map_walk *walk, const braid_join_side *s
 {
     const void *oldest[BRAID_LOOK_AHEAD];
     for (size_t i = 0; i < walk->count; i++)
-        oldest[i] = ((const braid_partition *)walk->items[i])->oldest;
+        oldest[i] = ((const braid_join_partition *)walk->items[i])->oldest;
     braid_scout_lists(oldest, walk->count, offsetof(braid_stored, next));
     for (size_t i = 0; i < walk->count; i++)
-        for (const braid_stored *row = ((const braid_partition *)walk->items[i])->oldest; row; row = row->next)
+        for (const braid_stored *row = ((const braid_join_partition *)walk->items[i])->oldest; row; row = row->next)
             save_row(side, row, out);
 }
 
-static void save_window(const braid_window *window, const braid_join_side *side, braid_buffer *out)
+static void save_window(const braid_join_window *window, const braid_join_side *side, braid_buffer *out)
 {
     for (size_t i = 0; i < braid_agenda_count(&window->by_time); i++)
         save_row(side, braid_agenda_walk(&window->by_time, i)->item, out);
@@ -52,7 +52,7 @@ static void save_window(const braid_window *window, const braid_join_side *side,
         save_partitions(&walk, side, out);
 }
 
-braid_status braid_store_save(const braid_store *store, const braid_join_plan *plan, braid_buffer *out)
+braid_status braid_join_store_save(const braid_join_store *store, const braid_join_plan *plan, braid_buffer *out)
 {
     braid_save_word(out, store->row_count);
     for (size_t input = 0; input < plan->count; input++)
@@ -61,7 +61,7 @@ braid_status braid_store_save(const braid_store *store, const braid_join_plan *p
 }
 
 typedef struct {
-    braid_store *store;
+    braid_join_store *store;
     const braid_join_plan *plan;
     braid_eval *eval;
 } restoration;
@@ -71,11 +71,11 @@ static braid_status add_row(const restoration *work, uint64_t marks, int64_t tim
 {
     braid_stored *row, *pushed_out;
     const braid_status status =
-        braid_store_prepare(work->store, work->plan, marks >> 1, values, time_us, work->eval, &row);
+        braid_join_store_prepare(work->store, work->plan, marks >> 1, values, time_us, work->eval, &row);
     if (status != BRAID_OK)
         return status == BRAID_ERR_DATA ? BRAID_OK : status;
     row->matched = marks & 1;
-    BRAID_TRY(braid_store_add(work->store, work->plan, row, &pushed_out));
+    BRAID_TRY(braid_join_store_add(work->store, work->plan, row, &pushed_out));
     return pushed_out ? BRAID_ERR_DATA : BRAID_OK;
 }
 
@@ -97,7 +97,8 @@ static braid_status load_row(void *user, braid_snapshot *in, bool keeps)
     return status;
 }
 
-braid_status braid_store_restore(braid_store *store, const braid_join_plan *plan, braid_snapshot *in, braid_eval *eval)
+braid_status braid_join_store_restore(braid_join_store *store, const braid_join_plan *plan, braid_snapshot *in,
+                                      braid_eval *eval)
 {
     return braid_load_in_order(in, store->pool.arena.memory, load_row, &(restoration){store, plan, eval});
 }
@@ -120,10 +121,10 @@ static braid_status inherit_row(const restoration *work, const braid_stored *row
     return status;
 }
 
-braid_status braid_store_inherit(braid_store *store, const braid_join_plan *plan, const braid_store *old,
-                                 const braid_transfer *transfers, braid_eval *eval)
+braid_status braid_join_store_inherit(braid_join_store *store, const braid_join_plan *plan, const braid_join_store *old,
+                                      const braid_transfer *transfers, braid_eval *eval)
 {
-    braid_stored **rows = braid_store_list(old, plan);
+    braid_stored **rows = braid_join_store_list(old, plan);
     if (!rows)
         return BRAID_ERR_NO_MEMORY;
     qsort(rows, old->row_count, sizeof *rows, by_arrival);

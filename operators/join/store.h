@@ -58,29 +58,29 @@ typedef struct braid_join_group {
     struct braid_join_group *twin; ///< Its shelf, which is a group with no key, or NULL. A shelf's is its owner.
     uint64_t edition;              ///< BRAID_SHELF for a shelf.
     braid_value key[];
-} braid_group;
+} braid_join_group;
 
-static inline braid_bucket **braid_group_bucket(braid_group *group, size_t slot)
+static inline braid_bucket **braid_join_group_bucket(braid_join_group *group, size_t slot)
 {
     return (braid_bucket **)(void *)group - 1 - slot;
 }
 
-static inline braid_group **braid_stored_groups(braid_stored *row, const braid_join_side *side)
+static inline braid_join_group **braid_stored_groups(braid_stored *row, const braid_join_side *side)
 {
-    return (braid_group **)(void *)((char *)row + row->size) - side->homes.count;
+    return (braid_join_group **)(void *)((char *)row + row->size) - side->homes.count;
 }
 
 typedef struct {
     braid_stored *oldest, *newest;
     size_t count;
     braid_value key[];
-} braid_partition;
+} braid_join_partition;
 
 typedef struct {
-    braid_agenda by_time;  ///< Its rows, unless it keeps ROWS.
-    braid_map partitions;  ///< Its rows, if it does.
-    braid_partition *last; ///< The partition of its last row.
-} braid_window;
+    braid_agenda by_time;       ///< Its rows, unless it keeps ROWS.
+    braid_map partitions;       ///< Its rows, if it does.
+    braid_join_partition *last; ///< The partition of its last row.
+} braid_join_window;
 
 typedef struct {
     void *bytes;
@@ -90,22 +90,22 @@ typedef struct {
 typedef struct {
     braid_pool pool;
     braid_map *indexes;
-    braid_window *windows;
+    braid_join_window *windows;
     uint64_t arrivals, edition;
     size_t row_count, doubtful_count;
     bool shared;
     BRAID_ARRAY(braid_retired) retired;
-} braid_store;
+} braid_join_store;
 
-braid_status braid_store_init(braid_store *store, const braid_join_plan *plan, braid_memory *memory);
-void braid_store_fini(braid_store *store, const braid_join_plan *plan);
+braid_status braid_join_store_init(braid_join_store *store, const braid_join_plan *plan, braid_memory *memory);
+void braid_join_store_fini(braid_join_store *store, const braid_join_plan *plan);
 
-static inline braid_group *braid_store_find(const braid_store *store, const braid_join_plan *plan, size_t index,
-                                            uint64_t hash, const braid_value *key)
+static inline braid_join_group *braid_join_store_find(const braid_join_store *store, const braid_join_plan *plan,
+                                                      size_t index, uint64_t hash, const braid_value *key)
 {
     const braid_join_index *keys = &plan->indexes.items[index];
     BRAID_MAP_EACH_MATCH(slot, &store->indexes[index], hash) {
-        braid_group *group = slot->item;
+        braid_join_group *group = slot->item;
         if (braid_row_same(keys->types, group->key, key, keys->width))
             return group;
     }
@@ -115,33 +115,34 @@ static inline braid_group *braid_store_find(const braid_store *store, const brai
 /// Make a stored row of an input's `values`, which has room after them for its computed keys, and find its groups and
 /// its partition. The row is not in the window yet, and nothing else may be added or removed until it is. Gives
 /// BRAID_ERR_DATA, with `eval`'s error, if a key of it fails.
-braid_status braid_store_prepare(braid_store *store, const braid_join_plan *plan, size_t input, braid_value *values,
-                                 int64_t time_us, braid_eval *eval, braid_stored **out);
+braid_status braid_join_store_prepare(braid_join_store *store, const braid_join_plan *plan, size_t input,
+                                      braid_value *values, int64_t time_us, braid_eval *eval, braid_stored **out);
 
 /// Put a prepared row in its window and its buckets. `*pushed_out` is the row that a ROWS window drops for it, or NULL.
-braid_status braid_store_add(braid_store *store, const braid_join_plan *plan, braid_stored *row,
-                             braid_stored **pushed_out);
+braid_status braid_join_store_add(braid_join_store *store, const braid_join_plan *plan, braid_stored *row,
+                                  braid_stored **pushed_out);
 
 /// Sort a group of an earlier edition, or every such group.
-braid_status braid_store_revise_group(braid_store *store, const braid_join_plan *plan, size_t index, braid_group *group,
-                                      const braid_eval *eval);
-braid_status braid_store_revise(braid_store *store, const braid_join_plan *plan, braid_eval *eval);
+braid_status braid_join_store_revise_group(braid_join_store *store, const braid_join_plan *plan, size_t index,
+                                           braid_join_group *group, const braid_eval *eval);
+braid_status braid_join_store_revise(braid_join_store *store, const braid_join_plan *plan, braid_eval *eval);
 
 /// Take a row that has left its window out of its buckets.
-braid_status braid_store_unindex(braid_store *store, const braid_join_plan *plan, braid_stored *row);
+braid_status braid_join_store_unindex(braid_join_store *store, const braid_join_plan *plan, braid_stored *row);
 
 /// Let go of a row that has been unindexed.
-braid_status braid_store_release(braid_store *store, braid_stored *row);
+braid_status braid_join_store_release(braid_join_store *store, braid_stored *row);
 
 /// Reuse what has been retired. Nobody else may be looking at it.
-void braid_store_recycle(braid_store *store);
+void braid_join_store_recycle(braid_join_store *store);
 
 /// Every row, in no useful order, in an array that the caller frees. NULL if memory ran out.
-braid_stored **braid_store_list(const braid_store *store, const braid_join_plan *plan);
+braid_stored **braid_join_store_list(const braid_join_store *store, const braid_join_plan *plan);
 
-braid_status braid_store_save(const braid_store *store, const braid_join_plan *plan, braid_buffer *out);
-braid_status braid_store_restore(braid_store *store, const braid_join_plan *plan, braid_snapshot *in, braid_eval *eval);
+braid_status braid_join_store_save(const braid_join_store *store, const braid_join_plan *plan, braid_buffer *out);
+braid_status braid_join_store_restore(braid_join_store *store, const braid_join_plan *plan, braid_snapshot *in,
+                                      braid_eval *eval);
 
 /// Copy into an empty store the rows of one with the same windows, each through its input's transfer.
-braid_status braid_store_inherit(braid_store *store, const braid_join_plan *plan, const braid_store *old,
-                                 const braid_transfer *transfers, braid_eval *eval);
+braid_status braid_join_store_inherit(braid_join_store *store, const braid_join_plan *plan, const braid_join_store *old,
+                                      const braid_transfer *transfers, braid_eval *eval);

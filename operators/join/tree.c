@@ -65,7 +65,7 @@ static bool plan_level(braid_join_tree *tree, braid_join_tree_level *level, size
     level->bounded_by = plan->sides[input].bounded_with & bound;
     level->chains.memory = tree->arena.memory;
     for (size_t i = 0; i < plan->tests.count; i++)
-        if ((plan->tests.items[i].inputs & ~bound) == 1U << input &&
+        if (braid_join_test_is_completed_by(&plan->tests.items[i], input, bound) &&
             !braid_arena_push(&tree->arena, &level->tests, plan->tests.items[i]))
             return false;
     return level->keys[LEFT] && level->keys[RIGHT];

@@ -17,12 +17,7 @@ static inline braid_value braid_fail_off_earth(braid_eval *eval)
 {
     braid_error_set(eval->error, BRAID_ERR_DATA, (braid_position){0},
                     "the position is not in degrees of longitude and latitude");
-    return (braid_value){.is_null = BRAID_FAILED};
-}
-
-static inline bool braid_expr_reads_clock(const braid_expr *expr)
-{
-    return expr && expr->traits & BRAID_EXPR_READS_CLOCK;
+    return braid_failure();
 }
 
 /// Write the first `width` values of each member.

@@ -56,7 +56,7 @@ static braid_status distinct_advance(braid_operator *op, const int64_t *watermar
 {
     distinct *self = (distinct *)op;
     self->watermark_us = watermarks[0];
-    while (braid_agenda_count(&self->expiries) && braid_agenda_first(&self->expiries)->time_us < self->watermark_us)
+    while (braid_agenda_next_us(&self->expiries) < self->watermark_us)
         braid_roster_remove(&self->seen, braid_agenda_pop(&self->expiries));
     return BRAID_OK;
 }

@@ -1,13 +1,12 @@
 #include "frame.h"
 
-#include "../rowwise.h"
-#include "../shape.h"
+#include "../saving.h"
 
 enum { MOST_VALUES = 2 };
 
 struct braid_frame_row {
     braid_frame_row *next, *previous;
-    braid_place place;
+    braid_over_place place;
     braid_stamp stamp;
     braid_value *values;
     alignas(16) char state[]; ///< If the frame can have a front. Zero unless the row is in it.
@@ -33,7 +32,7 @@ size_t braid_frame_bytes(const braid_frame_plan *plan)
     return sizeof(braid_frame) + state_bytes(plan);
 }
 
-braid_status braid_frame_add(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_place place,
+braid_status braid_frame_add(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_over_place place,
                              const braid_stamp *stamp, const braid_value *values)
 {
     const size_t head = head_bytes(plan);
@@ -76,7 +75,7 @@ void braid_frame_clear(braid_frame *frame, const braid_frame_plan *plan, braid_p
 }
 
 const braid_value *braid_frame_seek(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool,
-                                    braid_place place)
+                                    braid_over_place place)
 {
     while (frame->oldest && frame->oldest->place < place)
         drop_oldest(frame, plan, pool);
@@ -106,8 +105,8 @@ static braid_status empty_back(braid_frame *frame, const braid_frame_plan *plan,
     return BRAID_OK;
 }
 
-braid_status braid_frame_slide(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_place low,
-                               braid_place high)
+braid_status braid_frame_slide(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_over_place low,
+                               braid_over_place high)
 {
     bool total_is_wrong = false;
     while (frame->oldest && frame->oldest->place < low)
@@ -128,7 +127,7 @@ braid_status braid_frame_slide(braid_frame *frame, const braid_frame_plan *plan,
 static braid_status result_of(const braid_aggregate *aggregate, void *state, braid_eval *eval, braid_value *out)
 {
     *out = aggregate->result(aggregate, state, eval);
-    return braid_rowwise_detach(out, eval->scratch);
+    return braid_value_detach(out, eval->scratch);
 }
 
 braid_status braid_frame_result(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_eval *eval,

@@ -9,7 +9,7 @@
 
 /// Where a row stands in its partition: its number, or its value in the order. It is wide enough for any value, any
 /// distance from one, and NULL beyond them all.
-typedef __int128_t braid_place;
+typedef __int128_t braid_over_place;
 
 typedef struct braid_frame_row braid_frame_row;
 
@@ -34,16 +34,16 @@ size_t braid_frame_bytes(const braid_frame_plan *plan);
 void braid_frame_clear(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool);
 
 /// Add a copy of a row, after all the others.
-braid_status braid_frame_add(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_place place,
+braid_status braid_frame_add(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_over_place place,
                              const braid_stamp *stamp, const braid_value *values);
 
 /// The values of the row at `place`, or NULL. The rows before it are dropped.
 const braid_value *braid_frame_seek(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool,
-                                    braid_place place);
+                                    braid_over_place place);
 
 /// Count exactly the rows from `low` to `high`. Neither may be less than in the call before.
-braid_status braid_frame_slide(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_place low,
-                               braid_place high);
+braid_status braid_frame_slide(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_over_place low,
+                               braid_over_place high);
 
 /// The aggregate of the rows that are counted. It may be failed, and its bytes are in scratch memory.
 braid_status braid_frame_result(braid_frame *frame, const braid_frame_plan *plan, braid_pool *pool, braid_eval *eval,

@@ -43,7 +43,7 @@ static bool has_distances(const braid_ordering *ordering)
 }
 
 /// `previous` is the seat before in the run, or NULL.
-static braid_place place_of(const over *self, const braid_over_seat *seat, const braid_over_seat *previous)
+static braid_over_place place_of(const over *self, const braid_over_seat *seat, const braid_over_seat *previous)
 {
     const braid_ordering *ordering = &self->ordering;
     if (self->form == BRAID_OVER_BY_TIME)
@@ -53,16 +53,14 @@ static braid_place place_of(const over *self, const braid_over_seat *seat, const
     const braid_value key = seat->values[ordering->first];
     if (key.is_null)
         return ordering->keys->nulls_first ? -BRAID_NULL_PLACE : BRAID_NULL_PLACE;
-    return ordering->keys->descending ? -(braid_place)key.integer : key.integer;
+    return ordering->keys->descending ? -(braid_over_place)key.integer : key.integer;
 }
 
 static braid_over_seat seat_of(const over *self, const braid_value *values, braid_stamp stamp,
                                const braid_over_seat *previous)
 {
-    if (self->ordering.count && self->ordering.keys->expr->type == BRAID_TYPE_TIMESTAMP) {
-        const braid_value time = values[self->ordering.first];
-        stamp.time_us = time.is_null ? BRAID_NO_TIME : time.integer;
-    }
+    if (self->ordering.count && self->ordering.keys->expr->type == BRAID_TYPE_TIMESTAMP)
+        stamp.time_us = braid_stamp_time_of(values[self->ordering.first]);
     braid_over_seat seat = {.values = values, .stamp = stamp};
     seat.place = place_of(self, &seat, previous);
     return seat;
@@ -152,8 +150,8 @@ static braid_status over_process(braid_operator *op, size_t input BRAID_UNUSED, 
 static braid_status answer_due_runs(over *self, braid_step *step)
 {
     braid_agenda *waiting = &self->waiting;
-    while (braid_agenda_count(waiting) && is_due(self, braid_agenda_first(waiting)->time_us)) {
-        const int64_t turn_us = braid_agenda_first(waiting)->time_us;
+    while (braid_agenda_count(waiting) && is_due(self, braid_agenda_next_us(waiting))) {
+        const int64_t turn_us = braid_agenda_next_us(waiting);
         const size_t first = self->run.count;
         while (braid_agenda_count(waiting) && braid_agenda_first(waiting)->time_us == turn_us)
             if (!braid_array_push(waiting->memory, &self->run, braid_agenda_pop(waiting)))
@@ -176,7 +174,7 @@ static braid_status over_advance(braid_operator *op, const int64_t *watermarks, 
     while (self->run.count)
         braid_held_free(pool_of(self), &self->shape, self->run.items[--self->run.count]);
     if (self->look_back_us != BRAID_UNBOUNDED_PRECEDING)
-        braid_partitions_forget(&self->partitions, (braid_place)self->watermark_us + self->look_back_us);
+        braid_partitions_forget(&self->partitions, (braid_over_place)self->watermark_us + self->look_back_us);
     return BRAID_OK;
 }
 

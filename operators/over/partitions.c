@@ -1,14 +1,12 @@
 #include "partitions.h"
 
-#include "../rowwise.h"
-
 #define FARTHEST_PLACE (2 * BRAID_NULL_PLACE)
 
 /// The start of a member's extra. The state of each call follows.
 typedef struct {
     int64_t entered, answered; ///< Counts of rows, which are equal between runs.
     int64_t rank, dense_rank;
-    braid_place last_place; ///< Of the last row that was answered.
+    braid_over_place last_place; ///< Of the last row that was answered.
 } tally;
 
 /// The state of held().
@@ -125,7 +123,7 @@ braid_status braid_partitions_enter(braid_partitions *partitions, braid_over_sea
 }
 
 /// Nothing but another NULL is within any distance of a NULL.
-static braid_place bound_of(braid_place place, int64_t distance)
+static braid_over_place bound_of(braid_over_place place, int64_t distance)
 {
     if (distance == BRAID_UNBOUNDED_PRECEDING)
         return -FARTHEST_PLACE;
@@ -138,7 +136,7 @@ static braid_status answer_aggregate(const braid_over_call *call, const braid_ov
                                      braid_eval *eval, braid_value *out)
 {
     const braid_over_frame *bounds = &call->spec.frame;
-    const braid_place place = bounds->range ? seat->place : tally_of(seat->partition)->answered;
+    const braid_over_place place = bounds->range ? seat->place : tally_of(seat->partition)->answered;
     braid_frame *frame = state_of(seat->partition, call);
     BRAID_TRY(
         braid_frame_slide(frame, &call->frame, pool, bound_of(place, bounds->start), bound_of(place, bounds->end)));
@@ -147,7 +145,7 @@ static braid_status answer_aggregate(const braid_over_call *call, const braid_ov
 
 static braid_value neighbour(const braid_over_call *call, const braid_over_seat *seat, braid_pool *pool)
 {
-    const braid_place distance = call->spec.kind == BRAID_OVER_LAG ? -call->spec.distance : call->spec.distance;
+    const braid_over_place distance = call->spec.kind == BRAID_OVER_LAG ? -call->spec.distance : call->spec.distance;
     const braid_value *found = braid_frame_seek(state_of(seat->partition, call), &call->frame, pool,
                                                 tally_of(seat->partition)->answered + distance);
     if (found)
@@ -182,7 +180,7 @@ static braid_value plain_answer(const braid_over_call *call, const braid_over_se
     }
 }
 
-static void count_answer(tally *counts, braid_place place)
+static void count_answer(tally *counts, braid_over_place place)
 {
     if (++counts->answered == 1 || place != counts->last_place) {
         counts->rank = counts->answered;
@@ -204,14 +202,14 @@ braid_status braid_partitions_answer(braid_partitions *partitions, const braid_o
             BRAID_TRY(answer_aggregate(call, seat, pool, eval, &out[i]));
         } else {
             out[i] = plain_answer(call, seat, pool);
-            BRAID_TRY(braid_rowwise_detach(&out[i], eval->scratch));
+            BRAID_TRY(braid_value_detach(&out[i], eval->scratch));
         }
         failed |= braid_failed(out[i]);
     }
     return failed ? BRAID_ERR_DATA : BRAID_OK;
 }
 
-void braid_partitions_forget(braid_partitions *partitions, braid_place place)
+void braid_partitions_forget(braid_partitions *partitions, braid_over_place place)
 {
     braid_roster *roster = &partitions->roster;
     while (roster->first && tally_of(roster->first)->last_place < place) {

@@ -27,13 +27,13 @@ typedef struct {
 /// A row of a run.
 typedef struct {
     const braid_value *values;
-    braid_stamp stamp; ///< With the time that held(), first() and last() go by.
-    braid_place place; ///< In the order: equal for ties.
+    braid_stamp stamp;      ///< With the time that held(), first() and last() go by.
+    braid_over_place place; ///< In the order: equal for ties.
     braid_member *partition;
 } braid_over_seat;
 
 /// The place of a NULL, or with a minus sign that of one which comes first.
-#define BRAID_NULL_PLACE ((braid_place)1 << 80)
+#define BRAID_NULL_PLACE ((braid_over_place)1 << 80)
 
 /// The most values that braid_partitions_init() adds to a shape.
 size_t braid_partitions_most_computed(const braid_over_spec *spec);
@@ -50,7 +50,7 @@ braid_status braid_partitions_answer(braid_partitions *partitions, const braid_o
                                      braid_value *out);
 
 /// Between runs, forget partitions from the stalest on, for as long as their last row's place is before `place`.
-void braid_partitions_forget(braid_partitions *partitions, braid_place place);
+void braid_partitions_forget(braid_partitions *partitions, braid_over_place place);
 
 /// Between runs whose places fit in 64 bits. `key` is room for one.
 void braid_partitions_save(const braid_partitions *partitions, braid_buffer *out);

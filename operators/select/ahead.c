@@ -40,10 +40,15 @@ static braid_value keep_in_reply(braid_value value, char *reply, size_t *size)
     if (!value.length)
         return value;
     if (*size + value.length > BRAID_SHARE_BYTES)
-        return (braid_value){.is_null = BRAID_FAILED};
+        return braid_failure();
     value.bytes = memcpy(reply + *size, value.bytes, value.length);
     *size += value.length;
     return value;
+}
+
+static bool stops_an_and(braid_value value)
+{
+    return value.is_null ? braid_failed(value) : !value.integer;
 }
 
 static size_t run_share(const void *plan, const braid_errand *errand)
@@ -58,9 +63,8 @@ static size_t run_share(const void *plan, const braid_errand *errand)
     int64_t since_ns = errand->timed ? braid_steady_clock_ns() : 0;
     for (size_t i = 0, at = asked->first; i < count; i++, at++) {
         const bool runs = at >= needed && !(i && braid_errand_cancelled(errand));
-        const braid_value value =
-            runs ? braid_expr_evaluate(branches[at].expr, &eval) : (braid_value){.is_null = BRAID_FAILED};
-        if (runs && value.is_null != 1 && !braid_is_true(value))
+        const braid_value value = runs ? braid_expr_evaluate(branches[at].expr, &eval) : braid_failure();
+        if (runs && stops_an_and(value))
             needed = branches[at].skip_to;
         values[i] = keep_in_reply(value, errand->reply, &size);
         if (errand->timed)
@@ -123,15 +127,12 @@ static braid_value fetch(braid_ahead *ahead, size_t at, braid_arena *scratch)
     while (at >= share->end)
         share++;
     braid_value *reply = braid_fork_await(&ahead->fork, share);
-    braid_value value = reply ? reply[at - share->first] : (braid_value){.is_null = BRAID_FAILED};
+    braid_value value = reply ? reply[at - share->first] : braid_failure();
     if (braid_failed(value))
         return value;
     if (ahead->fork.timed)
         braid_estimate_add(&ahead->measures[at].cost_ns, times_in(reply, share->end - share->first)[at - share->first]);
-    if (!value.length)
-        return value;
-    value.bytes = braid_arena_copy(scratch, value.bytes, value.length);
-    return value.bytes ? value : (braid_value){.is_null = BRAID_FAILED};
+    return braid_value_detach(&value, scratch) == BRAID_OK ? value : braid_failure();
 }
 
 braid_value braid_ahead_branch(const braid_expr *wrap, braid_eval *eval)

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct braid_spread braid_spread;
 
 typedef struct {
-    braid_operator base;
+    braid_operator op;
     braid_formula plain;
     braid_formula met;      ///< `plain`, without its condition.
     braid_ahead *ahead;     ///< The one that has begun on the present row, or NULL.

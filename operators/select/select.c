@@ -78,7 +78,7 @@ static braid_status pass_rows(passage *pass, const braid_batch *batch, size_t fi
         const size_t at = pass->eval.at = braid_batch_at(batch, i);
         const braid_arena_mark mark = braid_arena_here(pass->eval.scratch);
         braid_value *computed = pass->computed + at * width;
-        braid_value verdict = spread ? braid_spread_fetch(spread, i, computed) : (braid_value){.is_null = BRAID_FAILED};
+        braid_value verdict = spread ? braid_spread_fetch(spread, i, computed) : braid_failure();
         if (braid_failed(verdict))
             verdict = braid_formula_evaluate(&pass->formula, &pass->eval, computed);
         if (!braid_is_true(verdict)) {
@@ -202,7 +202,7 @@ bool braid_select_may_fork(const braid_operator *op)
 
 static bool prepare_forks(braid_select *select, braid_arena *arena)
 {
-    braid_operator *self = &select->base;
+    braid_operator *self = &select->op;
     if (!select->scheduler || braid_scheduler_seats(select->scheduler) < 2 || select->parallel == BRAID_PARALLEL_NEVER)
         return true;
     if (!braid_select_find_branches(select, arena))
@@ -222,7 +222,7 @@ braid_status braid_select_new(const braid_site *site, const braid_select_spec *s
     if (!select || !computed)
         return BRAID_ERR_NO_MEMORY;
     *select = (braid_select){
-        .base = {.class = &select_class, .width = spec->columns ? spec->column_count : spec->input_width},
+        .op = {.class = &select_class, .width = spec->columns ? spec->column_count : spec->input_width},
         .spec = *spec,
         .plain = {spec->condition, computed, 0},
         .scheduler = site->scheduler,
@@ -235,11 +235,11 @@ braid_status braid_select_new(const braid_site *site, const braid_select_spec *s
             computed[select->plain.computed_count++] = spec->columns[i];
     }
     select->met = (braid_formula){NULL, computed, select->plain.computed_count};
-    select->base.filter = spec->condition;
+    select->op.filter = spec->condition;
     select->pure = !(traits & BRAID_EXPR_IMPURE);
-    select->base.reads_clock = traits & BRAID_EXPR_READS_CLOCK;
+    select->op.reads_clock = traits & BRAID_EXPR_READS_CLOCK;
     if (!prepare_forks(select, site->arena))
         return BRAID_ERR_NO_MEMORY;
-    *out = &select->base;
+    *out = &select->op;
     return BRAID_OK;
 }

@@ -112,7 +112,7 @@ braid_value braid_spread_fetch(braid_spread *spread, size_t i, braid_value *comp
         spread->rows_elsewhere += spread->left;
     }
     if (!spread->left)
-        return (braid_value){.is_null = BRAID_FAILED};
+        return braid_failure();
     const braid_value *result = (const void *)spread->next;
     const size_t width = braid_is_true(result[0]) ? spread->remote->formula.computed_count : 0;
     for (size_t column = 0; column < width; column++)

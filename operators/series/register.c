@@ -172,7 +172,7 @@ static double load_real(braid_snapshot *in)
 static void save_named(braid_buffer *out, const braid_track *track, const uint64_t *words, size_t count)
 {
     braid_save_value(out, name_type, braid_track_name(track));
-    braid_save_record(out, words, count, NULL, NULL, 0);
+    braid_save_words(out, words, count);
 }
 
 void braid_register_save(const braid_register *self, braid_buffer *out)

@@ -60,8 +60,7 @@ braid_status braid_register_hold(braid_register *self, braid_track *track, int64
 /// The first step that has a reading, or INT64_MAX.
 static inline int64_t braid_register_next_step(const braid_register *self)
 {
-    const braid_appointment *first = braid_agenda_first(&self->waiting);
-    return first ? first->time_us : INT64_MAX;
+    return braid_agenda_next_us(&self->waiting);
 }
 
 /// Count values in the step that is being taken: those that were held for it, or one more.

@@ -229,7 +229,7 @@ static braid_status save(braid_operator *op, braid_buffer *out)
 {
     const series_operator *self = (series_operator *)op;
     const uint64_t words[] = {(uint64_t)self->steps.first, (uint64_t)self->steps.last, (uint64_t)self->steps.open};
-    braid_save_record(out, words, BRAID_COUNT(words), NULL, NULL, 0);
+    braid_save_words(out, words, BRAID_COUNT(words));
     braid_register_save(&self->known, out);
     return braid_buffer_status(out);
 }
@@ -321,7 +321,7 @@ braid_status braid_series_new(const braid_site *site, const braid_series_spec *s
                .fingerprint = braid_operator_fingerprint(&series_class, braid_series_hash(site->lineage, spec)),
                .grain_us = spec->watermarked ? spec->step_us : 0,
                .reads_time = true,
-               .reads_clock = spec->series && ((spec->series->traits | spec->value->traits) & BRAID_EXPR_READS_CLOCK),
+               .reads_clock = braid_expr_reads_clock(spec->series) || braid_expr_reads_clock(spec->value),
                .holds_results = spec->step_us != 0},
         .spec = *spec,
         .crew = braid_crew_new(site->arena, site->scheduler, site->parallel),

@@ -184,16 +184,9 @@ static const braid_operator_class lookup_class = {.name = "Lookup",
 
 // ---- Planning -------------------------------------------------------------------------------------------------------
 
-static void note_input(const braid_expr *leaf, void *inputs)
-{
-    *(unsigned *)inputs |= 1U << leaf->input;
-}
-
 static bool reads(const braid_expr *expr, unsigned input)
 {
-    unsigned inputs = 0;
-    braid_expr_each_leaf(expr, note_input, &inputs);
-    return inputs >> input & 1;
+    return braid_expr_inputs(expr) >> input & 1;
 }
 
 /// Make a key of a part of the condition, if it equates something of the table's alone with something that is not.
@@ -212,9 +205,8 @@ static bool add_key(lookup *self, const braid_expr *part)
 
 static braid_status split_condition(lookup *self, braid_arena *arena)
 {
-    const braid_expr *condition = self->spec.condition;
-    const bool is_and = condition->kind == BRAID_EXPR_AND;
-    const size_t count = is_and ? condition->argument_count : 1;
+    const braid_expr *const *parts;
+    const size_t count = braid_expr_conjuncts(&self->spec.condition, &parts);
     const braid_expr **room = BRAID_ARENA_NEW(arena, const braid_expr *, 3 * count);
     if (!room)
         return BRAID_ERR_NO_MEMORY;
@@ -222,11 +214,9 @@ static braid_status split_condition(lookup *self, braid_arena *arena)
     self->sides[TABLE] = room + 2 * count;
 
     size_t rest_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const braid_expr *part = is_and ? condition->arguments[i] : condition;
-        if (!add_key(self, part))
-            room[rest_count++] = part;
-    }
+    for (size_t i = 0; i < count; i++)
+        if (!add_key(self, parts[i]))
+            room[rest_count++] = parts[i];
     if (!rest_count)
         return BRAID_OK;
     braid_error error;
@@ -258,7 +248,7 @@ braid_status braid_lookup_new(const braid_site *site, const braid_lookup_spec *s
         return BRAID_ERR_NO_MEMORY;
     self->op = (braid_operator){.class = &lookup_class,
                                 .width = spec->stream_width + spec->table.count,
-                                .reads_clock = spec->condition && spec->condition->traits & BRAID_EXPR_READS_CLOCK};
+                                .reads_clock = braid_expr_reads_clock(spec->condition)};
     self->spec = *spec;
     if (spec->condition)
         BRAID_TRY(split_condition(self, site->arena));

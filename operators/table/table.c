@@ -40,7 +40,7 @@ static braid_status delete_member(table *self, braid_member *member, const braid
 {
     braid_value *row = stage(self, member->values);
     for (size_t i = 0; i < self->op.width; i++)
-        BRAID_TRY(braid_rowwise_detach(&row[i], &step->turn->scratch));
+        BRAID_TRY(braid_value_detach(&row[i], &step->turn->scratch));
     braid_roster_remove(&self->rows, member);
     return braid_outbox_commit(&self->outbox, (braid_stamp){cause->sequence, cause->time_us, BRAID_ROW_DELETE}, step);
 }
