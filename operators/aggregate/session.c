@@ -107,13 +107,16 @@ static braid_status add_row(braid_session_operator *self, const braid_batch *bat
     return braid_intake_add_row(&grouper->intake, braid_group_states(&grouper->groups, group), batch->stamps, at);
 }
 
-/// Count a row towards its session, and towards no group.
-static braid_status pass_by(braid_session_operator *self, const braid_stamp *stamp, int64_t time_us, braid_eval *eval,
-                            braid_step *step)
+/// Count a row towards its session, and towards no group. It is rejected once, even if it fails twice.
+static braid_status pass_by(braid_session_operator *self, const braid_stamp *stamp, int64_t time_us, bool has_failed,
+                            braid_eval *eval, braid_step *step)
 {
+    if (has_failed)
+        BRAID_TRY(braid_step_reject_failed(step, stamp));
     for (size_t i = 0; i < self->partitions.key_count; i++)
         if (braid_failed(self->grouper.keys[i] = braid_expr_evaluate(self->sessions.partition[i], eval)))
-            return braid_step_reject_failed(step, stamp);
+            return has_failed && eval->error->status != BRAID_ERR_NO_MEMORY ? BRAID_OK
+                                                                            : braid_step_reject_failed(step, stamp);
     return enter_session(self, time_us) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
@@ -138,11 +141,8 @@ static braid_status take_row(braid_session_operator *self, const braid_batch *ba
         return braid_window_reject_out_of_range(step, stamp);
     eval->at = at;
     const braid_value verdict = judge(self, eval);
-    if (!braid_is_true(verdict)) {
-        if (braid_failed(verdict))
-            BRAID_TRY(braid_step_reject_failed(step, stamp));
-        return pass_by(self, stamp, time.integer, eval, step);
-    }
+    if (!braid_is_true(verdict))
+        return pass_by(self, stamp, time.integer, braid_failed(verdict), eval, step);
     if (!braid_intake_prepare(&self->grouper.intake, eval, at))
         return braid_step_reject_failed(step, stamp);
     return add_row(self, batch, at, time.integer);

@@ -122,6 +122,27 @@ static void test_rows_in_any_order_bridge_many_sessions_into_one(BRAID_UNUSED vo
     rig_fini(&r);
 }
 
+static void test_a_row_whose_condition_and_partition_both_fail_is_rejected_once(BRAID_UNUSED void **state)
+{
+    rig r;
+    rig_init(&r, NULL, 1, 1);
+    braid_error error;
+    const braid_builder builder = {.arena = r.arena, .error = &error};
+    const braid_expr *number = must(braid_build_column(&builder, BRAID_TYPE_BIGINT, 1));
+    const braid_expr *key = must(braid_build_binary(&builder, "/", number, number));
+    const braid_expr *condition = must(braid_build_binary(&builder, "=", key, number));
+    const braid_session_group_spec spec = {.sessions = {.gap_us = 2, .partition = &key, .partition_count = 1},
+                                           .conditions = &condition,
+                                           .condition_count = 1};
+    assert_int_equal(braid_session_group_new(&r.site, &spec, &r.op), BRAID_OK);
+    const braid_value time_and_zero[] = {braid_integer(10), braid_integer(0)};
+    assert_int_equal(rig_feed(&r, 0, 2, &(rig_row){{1, 10, 0}, time_and_zero}, 1), BRAID_OK);
+    assert_int_equal(rig_end(&r), BRAID_OK);
+    assert_int_equal(r.rejects.count, 1);
+    assert_int_equal(r.rows.count, 0);
+    rig_fini(&r);
+}
+
 static void test_memory_is_flat_and_failures_give_a_status(BRAID_UNUSED void **state)
 {
     for (int aggregates = 0; aggregates < 2; aggregates++) {
@@ -142,6 +163,7 @@ int main(void)
         cmocka_unit_test(test_aggregates_match_the_model),
         cmocka_unit_test(test_assignment_holds_each_row_until_its_session_closes),
         cmocka_unit_test(test_rows_in_any_order_bridge_many_sessions_into_one),
+        cmocka_unit_test(test_a_row_whose_condition_and_partition_both_fail_is_rejected_once),
         cmocka_unit_test(test_memory_is_flat_and_failures_give_a_status),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
