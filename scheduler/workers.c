@@ -130,19 +130,25 @@ braid_status braid_scheduler_new(braid_memory *memory, const braid_scheduler_opt
     return status;
 }
 
+// All of them end before any is freed, since a last task may look at any worker.
+static void stop_workers(braid_scheduler *scheduler)
+{
+    atomic_store(&scheduler->stopping, true);
+    for (size_t i = 0; i < scheduler->worker_count; i++)
+        braid_worker_wake(scheduler->workers[i]);
+    for (size_t i = 0; i < scheduler->worker_count; i++)
+        if (scheduler->workers[i]->started)
+            pthread_join(scheduler->workers[i]->thread, NULL);
+}
+
 void braid_scheduler_free(braid_scheduler *scheduler)
 {
     if (!scheduler)
         return;
-    atomic_store(&scheduler->stopping, true);
-    for (size_t i = 0; i < scheduler->worker_count; i++)
-        braid_worker_wake(scheduler->workers[i]);
+    stop_workers(scheduler);
     for (size_t i = 0; i < scheduler->worker_count; i++) {
-        braid_worker *worker = scheduler->workers[i];
-        if (worker->started)
-            pthread_join(worker->thread, NULL);
-        braid_arena_fini(&worker->scratch);
-        braid_free(worker->block);
+        braid_arena_fini(&scheduler->workers[i]->scratch);
+        braid_free(scheduler->workers[i]->block);
     }
     braid_free(scheduler->seat_of_cpu);
     braid_free(scheduler->neighbours);

@@ -90,6 +90,51 @@ static braid_fork_reason decide(braid_fork *fork, float cost_ns, bool backlog)
     return fork->reason;
 }
 
+// One worker says when its thread ends, and the other goes on forking after that.
+typedef struct {
+    braid_task leaver, stayer;
+    pthread_key_t key;
+    sem_t has_left;
+    site site;
+} parting;
+
+static void say_goodbye(void *has_left)
+{
+    sem_post(has_left);
+}
+
+static void prepare_to_leave(braid_task *task)
+{
+    parting *self = BRAID_OWNER(task, parting, leaver);
+    pthread_setspecific(self->key, &self->has_left);
+}
+
+static void fork_when_alone(braid_task *task)
+{
+    parting *self = BRAID_OWNER(task, parting, stayer);
+    sem_wait(&self->has_left);
+    for (unsigned turn = 0; turn < 1200; turn++) {
+        decide(&self->site.fork, 1, false);
+        braid_back_off(turn);
+    }
+}
+
+static void test_a_last_task_may_fork_when_other_workers_have_ended(void **state BRAID_UNUSED)
+{
+    braid_scheduler *scheduler =
+        start_scheduler((braid_scheduler_options){.cores = 2, .fill_every_seat = true, .spin = true});
+    parting p = {.leaver.run = prepare_to_leave, .stayer.run = fork_when_alone};
+    site_init(&p.site, scheduler, BRAID_PARALLEL_ALWAYS);
+    assert_true(pthread_key_create(&p.key, say_goodbye) == 0 && sem_init(&p.has_left, 0, 0) == 0);
+    braid_task_post(scheduler, 0, &p.leaver);
+    braid_task_post(scheduler, 1, &p.stayer);
+    braid_scheduler_free(scheduler);
+    assert_int_equal(p.site.fork.forks + p.site.fork.without_core, 1200);
+    pthread_key_delete(p.key);
+    sem_destroy(&p.has_left);
+    braid_arena_fini(&p.site.arena);
+}
+
 static void test_auto_follows_the_cost_of_branches_but_not_one_stall(void **state)
 {
     braid_fork *fork = &((site *)*state)->fork;
@@ -215,6 +260,7 @@ int main(void)
         cmocka_unit_test(test_shares_cover_the_branches_and_none_is_much_too_long),
         cmocka_unit_test(test_a_fork_saves_the_shorter_branch_if_rows_reach_it),
         cmocka_unit_test(test_a_saving_must_beat_the_handoff_and_under_backlog_dwarf_it),
+        cmocka_unit_test(test_a_last_task_may_fork_when_other_workers_have_ended),
         AT_SITE(test_auto_follows_the_cost_of_branches_but_not_one_stall),
         AT_SITE(test_auto_follows_the_handoff_but_not_one_stall),
         AT_SITE(test_a_site_that_has_stopped_forking_tries_again_but_seldom),
