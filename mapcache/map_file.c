@@ -300,13 +300,26 @@ static braid_status check_replaceable(const char *path, braid_error *error)
     return BRAID_ERR_INVALID;
 }
 
+// A killed import leaves its draft behind, and in a container the next one has the same id. Gives -1 with `errno` set.
+static int open_draft(map_file *file)
+{
+    for (unsigned number = (unsigned)gettid();; number++) {
+        const int length = snprintf(file->draft, sizeof file->draft, "%s.%u.partial", file->request->location, number);
+        if ((size_t)length >= sizeof file->draft) {
+            errno = ENAMETOOLONG;
+            return -1;
+        }
+        const int descriptor = open(file->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor >= 0 || errno != EEXIST)
+            return descriptor;
+    }
+}
+
 static braid_status begin_draft(map_file *file, braid_box *bounds, braid_error *error)
 {
     const char *path = file->request->location;
     BRAID_TRY(check_replaceable(path, error));
-    const bool fits =
-        (size_t)snprintf(file->draft, sizeof file->draft, "%s.%d.partial", path, gettid()) < sizeof file->draft;
-    const int descriptor = open(fits ? file->draft : "", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const int descriptor = open_draft(file);
     if (descriptor < 0) {
         file->draft[0] = '\0';
         return braid_fail_system(error, "write", path);

@@ -190,6 +190,14 @@ static void test_a_failed_import_leaves_what_was_there(BRAID_UNUSED void **state
     assert_string_equal(read_whole_file(&arena, other, NULL), "notes");
 }
 
+static void test_the_draft_of_a_killed_import_does_not_stop_the_next(BRAID_UNUSED void **state)
+{
+    const char *left = scratch_file(braid_arena_print(&arena, "again.map.%d.partial", gettid()), "half", 4);
+    assert_ok(import(&memory, SAMPLE("map.osm"), scratch_path("again.map")), error);
+    assert_string_equal(rows_of(scratch_path("again.map"), BOTH_LAYERS), sample_rows);
+    assert_string_equal(read_whole_file(&arena, left, NULL), "half");
+}
+
 static braid_status attempt_all(braid_memory *account, BRAID_UNUSED void *user)
 {
     BRAID_TRY(list(account, SAMPLE("map.osm.pbf"), BOTH_LAYERS));
@@ -215,6 +223,7 @@ int main(void)
         cmocka_unit_test(test_damage_is_an_error_and_never_a_crash),
         cmocka_unit_test(test_a_packed_map_is_called_damaged_wherever_its_checksum_shows_it),
         cmocka_unit_test(test_a_failed_import_leaves_what_was_there),
+        cmocka_unit_test(test_the_draft_of_a_killed_import_does_not_stop_the_next),
         cmocka_unit_test(test_running_out_of_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
