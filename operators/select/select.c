@@ -221,12 +221,12 @@ braid_status braid_select_new(const braid_site *site, const braid_select_spec *s
     const braid_expr **computed = BRAID_ARENA_NEW(site->arena, const braid_expr *, spec->column_count);
     if (!select || !computed)
         return BRAID_ERR_NO_MEMORY;
-    *select = (braid_select){
-        .op = {.class = &select_class, .width = spec->columns ? spec->column_count : spec->input_width},
-        .spec = *spec,
-        .plain = {spec->condition, computed, 0},
-        .scheduler = site->scheduler,
-        .parallel = site->parallel};
+    *select =
+        (braid_select){.op = {.class = &select_class, .width = spec->columns ? spec->column_count : spec->input_width},
+                       .spec = *spec,
+                       .plain = {spec->condition, computed, 0},
+                       .scheduler = site->scheduler,
+                       .parallel = site->parallel};
     uint32_t traits = spec->condition ? spec->condition->traits : 0;
     for (size_t i = 0; spec->columns && i < spec->column_count; i++) {
         traits |= spec->columns[i]->traits;
