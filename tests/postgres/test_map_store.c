@@ -3,7 +3,8 @@
 
 #include <unistd.h>
 
-#define SAMPLE BRAID_SOURCE_DIR "/tests/samples/map.osm"
+#define SAMPLES BRAID_SOURCE_DIR "/tests/samples/"
+#define SAMPLE SAMPLES "map.osm"
 
 static braid_memory memory;
 static PGconn *postgis;
@@ -102,6 +103,42 @@ static void test_what_is_wrong_with_a_table_is_named(BRAID_UNUSED void **state)
     expect_refusal(text_of("url = '%s&password=sesame%%zz'", cluster_url()), "not one that PostgreSQL can read");
 }
 
+static void load_sample_of_version_1(void)
+{
+    braid_arena arena = {.memory = &memory};
+    server_run(postgis, "DROP TABLE IF EXISTS map_1");
+    server_run(postgis, read_whole_file(&arena, SAMPLES "map-1.sql", NULL));
+    braid_arena_fini(&arena);
+}
+
+static void test_a_table_of_version_1_is_listed_and_searched(BRAID_UNUSED void **state)
+{
+    load_sample_of_version_1();
+    const char *options = in_postgis("table = 'map_1', layers = 'road, furniture'");
+    assert_string_equal(rows_of_map(options, "SELECT id, layer, kind, name FROM m"),
+                        "1|road|primary|Straße \"A\"\n2|furniture|traffic_signals|\n2|road|track|\n"
+                        "3|road|pedestrian|\n4|furniture|traffic_sign|\n");
+    assert_string_equal(rows_of_map(options, "SELECT * FROM m"),
+                        rows_of_map("path = '" SAMPLES "map-1.map', layers = 'road, furniture'", "SELECT * FROM m"));
+    assert_string_equal(
+        rows_of_map(in_postgis("table = 'map_1', layers = 'furniture'"),
+                    "CREATE TABLE p (g GEOMETRY); INSERT INTO p VALUES ('POINT(0.001 51.5009)');"
+                    "SELECT id, tags ->> 'traffic_sign' FROM p NEAREST JOIN m ON ST_DWithin(g, geom, 20)"),
+        "4|GB:670\n");
+}
+
+static void test_a_table_of_an_unknown_version_is_named_and_refused(BRAID_UNUSED void **state)
+{
+    static const char *const versions[] = {"2", "10"};
+    load_sample_of_version_1();
+    for (size_t i = 0; i < BRAID_COUNT(versions); i++) {
+        server_run(postgis, text_of("COMMENT ON TABLE map_1 IS 'Braid map, version %s'", versions[i]));
+        expect_refusal(
+            in_postgis("table = 'map_1'"),
+            text_of("the table \"map_1\" is a Braid map, version %s, and this Braid reads version 1", versions[i]));
+    }
+}
+
 static const char *answer_at(braid_engine *engine, braid_buffer *heard, double longitude)
 {
     heard->length = 0;
@@ -155,6 +192,8 @@ int main(void)
         cmocka_unit_test(test_names_stay_names),
         cmocka_unit_test(test_own_tables_in_any_reference_system),
         cmocka_unit_test(test_what_is_wrong_with_a_table_is_named),
+        cmocka_unit_test(test_a_table_of_version_1_is_listed_and_searched),
+        cmocka_unit_test(test_a_table_of_an_unknown_version_is_named_and_refused),
         cmocka_unit_test(test_cached_meshes_answer_while_the_server_is_away),
     };
     return cmocka_run_group_tests(tests, start, NULL);
