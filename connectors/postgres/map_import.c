@@ -76,12 +76,20 @@ braid_status braid_postgres_map_add(void *writer, const braid_feature *feature, 
     return map->text.length < COPY_BYTES ? BRAID_OK : send_rows(map, error);
 }
 
+// As in a map file, the last of a feature that came twice is kept. COPY fills a new table in the order of `ctid`.
+static braid_status drop_repeats(braid_postgres_map *map, braid_error *error)
+{
+    return RUN(map, error, "DELETE FROM %s a USING %s b WHERE a.id = b.id AND a.layer = b.layer AND a.ctid < b.ctid",
+               map->draft, map->draft);
+}
+
 braid_status braid_postgres_map_commit(void *writer, braid_error *error)
 {
     braid_postgres_map *map = writer;
     braid_buffer_add(&map->text, &(uint16_t){UINT16_MAX}, sizeof(uint16_t));
     BRAID_TRY(send_rows(map, error));
     BRAID_TRY(braid_postgres_end_copy(&map->server, error));
+    BRAID_TRY(drop_repeats(map, error));
     BRAID_TRY(RUN(map, error, "ALTER TABLE %s ADD PRIMARY KEY (id, layer)", map->draft));
     BRAID_TRY(RUN(map, error, "CREATE INDEX ON %s USING gist (geom)", map->draft));
     BRAID_TRY(

@@ -35,6 +35,20 @@ static void test_an_import_gives_the_rows_of_its_file_and_can_be_repeated(BRAID_
                         "2|traffic_signals\n4|traffic_sign\n");
 }
 
+static void test_the_last_of_a_repeated_feature_is_kept_as_in_a_file(BRAID_UNUSED void **state)
+{
+    static const char text[] = "<osm><node id='1' lon='0' lat='0'><tag k='highway' v='stop'/></node>"
+                               "<node id='2' lon='1' lat='0'/>"
+                               "<way id='1'><nd ref='1'/><nd ref='2'/><tag k='highway' v='track'/></way>"
+                               "<way id='1'><nd ref='1'/><nd ref='2'/><tag k='highway' v='path'/></way></osm>";
+    const char *path = scratch_file("repeats.osm", text, strlen(text));
+    assert_ok(import_map(path, cluster_url(), "repeats", &error), error);
+    const char *const stores[] = {in_postgis("table = 'repeats'"), text_of("path = '%s'", path)};
+    for (size_t i = 0; i < BRAID_COUNT(stores); i++)
+        assert_string_equal(rows_of_map(text_of("%s, layers = 'road, furniture'", stores[i]), "SELECT id, kind FROM m"),
+                            "1|stop\n1|path\n");
+}
+
 static void test_an_import_replaces_no_table_of_a_user(BRAID_UNUSED void **state)
 {
     server_run(postgis, "CREATE TABLE precious (id int)");
@@ -188,6 +202,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_an_import_gives_the_rows_of_its_file_and_can_be_repeated),
+        cmocka_unit_test(test_the_last_of_a_repeated_feature_is_kept_as_in_a_file),
         cmocka_unit_test(test_an_import_replaces_no_table_of_a_user),
         cmocka_unit_test(test_names_stay_names),
         cmocka_unit_test(test_own_tables_in_any_reference_system),
