@@ -75,7 +75,7 @@ static const braid_expr *apply(const braid_builder *builder, const braid_builtin
 const braid_expr *braid_build_call(const braid_builder *builder, const char *name, const braid_expr *const *arguments,
                                    size_t count)
 {
-    braid_overloads choice = {strcmp(name, "!=") == 0 ? "<>" : name, arguments, .count = count};
+    braid_overloads choice = {name, arguments, .count = count};
     const braid_expr **taken = braid_overloads_choose(&choice, builder, offer_functions);
     if (taken)
         return choice.signature.is_registered ? braid_build_registered(builder, choice.best, taken)

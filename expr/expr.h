@@ -248,7 +248,7 @@ const braid_expr *braid_build_column(const braid_builder *builder, braid_type ty
 const braid_expr *braid_build_field(const braid_builder *builder, braid_type type, size_t input, size_t index);
 
 /// Apply an operator or a function, built in or registered, named in any letter case. The operators are
-///     = <> != < <= > >=    + - * / % ^    ||    & | # << >>    -> ->>    ~ ~* !~ !~*
+///     = <> < <= > >=    + - * / % ^    ||    & | # << >>    -> ->>    ~ ~*
 ///     like, ilike (text, pattern [, escape]); and with one argument, - + ~
 /// Keyword forms are plain calls: extract(field, x), position(part, text), substring(text, from [, count]),
 /// btrim, ltrim, rtrim(text [, characters]), timezone(zone, x), coalesce, nullif, greatest, least, now().

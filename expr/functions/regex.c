@@ -138,7 +138,7 @@ static braid_value test(const braid_call *call)
     search state = search_from(call, 0);
     const bool found = find_next(&state);
     braid_arena_rewind(call->eval->scratch, mark);
-    return conclude(&state, braid_integer(found != (call->expr->name[0] == '!')));
+    return conclude(&state, braid_integer(found));
 }
 
 static braid_value nth_match(const braid_call *call)
@@ -205,8 +205,6 @@ static braid_value replace(const braid_call *call)
 const braid_builtin braid_regex_builtins[] = {
     {"~", BOOLEAN, {TEXT, TEXT}, .body = test, PLAIN},
     {"~*", BOOLEAN, {TEXT, TEXT}, .body = test, PLAIN},
-    {"!~", BOOLEAN, {TEXT, TEXT}, .body = test, PLAIN},
-    {"!~*", BOOLEAN, {TEXT, TEXT}, .body = test, PLAIN},
     {"regexp_like", BOOLEAN, {TEXT, TEXT, TEXT}, .body = test, FLAGS_AT(2)},
     {"regexp_replace", TEXT, {TEXT, TEXT, TEXT, TEXT}, .body = replace, FLAGS_AT(3)},
     {"regexp_substr", TEXT, {TEXT, TEXT, BIGINT, BIGINT}, .body = nth_match, .optional = 2, PLAIN},

@@ -150,7 +150,7 @@ static void test_patterns_match_and_give_up(void **state)
         {"(like (repeat 'a' 5000) (|| (repeat '%a' 200) 'b'))", "false"},
         {"(like 'a' 'a\\')", "refused: the pattern 'a\\' ends with its escape character"},
         {"(~ 'añb' '^a.b$')", "true"},
-        {"(!~* 'AB' 'ab')", "false"},
+        {"(~* 'AB' 'ab')", "true"},
         {"(regexp_substr 'ab' 'x')", "null"},
         {"(regexp_replace 'añ' '' '-' 'g')", "\"-a-ñ-\""},
         {"(regexp_replace 'aa' '(a)(x)?' '[\\1\\2\\&]')", "\"[aa]a\""},
