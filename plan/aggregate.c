@@ -48,14 +48,24 @@ static bool has_key(const braid_node *node, const braid_expr *expr)
     return false;
 }
 
-/// What the operator reads. Sessions are formed before their rows are filtered, so one that forms them does the work
-/// of the filters between.
+/// What an operator that does its window's work reads, since it also does that of the filters between. Sessions are
+/// formed before their rows are filtered, and other windows must be known to a filter that cannot compute them.
 static const braid_node *direct_input(const braid_node *node)
 {
     const braid_node *below = node->input, *window = below->window;
-    while (below->class == &braid_filter_node)
+    if (window && window->class == &braid_session_node) {
+        while (below->class == &braid_filter_node)
+            below = below->input;
+        return below == window ? below : node->input;
+    }
+    while (below->class == &braid_filter_node && !below->folded && !below->window)
         below = below->input;
-    return below == window && window->class == &braid_session_node ? below : node->input;
+    return below->window && below->window->class != &braid_session_node ? below : node->input;
+}
+
+static braid_node *window_of(const braid_node *node)
+{
+    return direct_input(node)->window;
 }
 
 /// Two sessions must never share a group.
@@ -71,7 +81,7 @@ static bool can_form_sessions(const braid_node *node, const braid_node *session)
 
 static bool can_slice(const braid_node *node, const findings *found)
 {
-    const braid_node *input = node->input, *window = input->window;
+    const braid_node *input = node->input, *window = window_of(node);
     if (!window || (window->class == &braid_session_node && !can_form_sessions(node, window)))
         return false;
     bool by_window = false;
@@ -160,7 +170,7 @@ static braid_status bind_aggregate(braid_binder *binder, braid_node *node)
     found->method = choose_method(node, found);
     BRAID_TRY(check_ends(binder, node, found->method));
     if (found->method == SLICED)
-        node->input->window->folded = true;
+        window_of(node)->folded = true;
     node->traits.watermarked &= found->method != AT_END || node->emit_changes;
     node->traits.lineage = braid_hash_word(node->traits.lineage, node->emit_changes);
     BRAID_TRY(make_columns(binder, node, found));
@@ -228,15 +238,22 @@ static size_t count_filters(const braid_node *node)
 }
 
 static braid_status specify_conditions(braid_binder *binder, const braid_node *node, const braid_flow *flow,
-                                       braid_session_group_spec *spec)
+                                       braid_window_conditions *out)
 {
-    spec->condition_count = count_filters(node);
-    const braid_expr **conditions = BRAID_ARENA_NEW(binder->builder.arena, const braid_expr *, spec->condition_count);
-    BRAID_NEED(binder, conditions);
-    spec->conditions = conditions;
     const braid_node *filter = node->input;
-    for (size_t i = spec->condition_count; i-- > 0; filter = filter->input)
-        BRAID_TRY(braid_substitute(binder, filter->condition, flow->columns, &conditions[i]));
+    const size_t count = count_filters(node);
+    const braid_expr **conditions = BRAID_ARENA_NEW(binder->builder.arena, const braid_expr *, count);
+    BRAID_NEED(binder, conditions);
+    braid_flow judged = *flow;
+    BRAID_TRY(braid_flow_widen(binder, &judged, filter, filter->scope.count));
+    for (size_t i = 0; i < filter->scope.count; i++) {
+        const braid_window_role role = filter->scope.items[i].facts.role;
+        if (role)
+            BRAID_TRY(braid_flow_place(binder, &judged, filter, i, 1, flow->width + role - BRAID_ROLE_START));
+    }
+    for (size_t i = count; i-- > 0; filter = filter->input)
+        BRAID_TRY(braid_substitute(binder, filter->condition, judged.columns, &conditions[i]));
+    *out = (braid_window_conditions){conditions, count, flow->width};
     return BRAID_OK;
 }
 
@@ -246,25 +263,28 @@ static braid_status new_operator(braid_compiler *compiler, const braid_node *nod
                                  braid_operator **out)
 {
     const method how = ((const findings *)node->own)->method;
-    const braid_node *window = node->input->window;
+    const braid_node *window = window_of(node);
     if (how == REGROUPED)
         return braid_regroup_new(site, &(braid_regroup_spec){grouping, flow->grain_us}, out);
     if (how == AT_END)
         return braid_group_new(
             site, &(braid_group_spec){grouping, node->emit_changes, node->emit_changes ? having : NULL}, out);
+    braid_window_conditions conditions;
+    BRAID_TRY(specify_conditions(compiler->binder, node, flow, &conditions));
     if (window->class != &braid_session_node)
         return braid_window_group_new(
-            site, &(braid_window_group_spec){braid_window_spec(compiler->binder, window, 0), grouping}, out);
-    braid_session_group_spec spec = {.grouping = grouping};
+            site, &(braid_window_group_spec){braid_window_spec(compiler->binder, window, 0), grouping, conditions},
+            out);
+    braid_session_group_spec spec = {
+        .grouping = grouping, .conditions = conditions.items, .condition_count = conditions.count};
     BRAID_TRY(braid_session_spec(compiler, window, flow, 0, &spec.sessions));
-    BRAID_TRY(specify_conditions(compiler->binder, node, flow, &spec));
     return braid_session_group_new(site, &spec, out);
 }
 
 static void label_aggregate(braid_compiler *compiler, const braid_node *node, method how)
 {
     if (how == SLICED)
-        braid_window_label(compiler, node->input->window);
+        braid_window_label(compiler, window_of(node));
     const braid_node *filter = node->input;
     for (size_t left = count_filters(node); left; left--, filter = filter->input)
         braid_label_expr(compiler, "; Filter ", filter->predicate);

@@ -37,7 +37,7 @@ static braid_status bind_lookup(braid_binder *binder, braid_node *node)
         node->traits.snapshot = table->traits.snapshot;
     node->traits.lineage = braid_traits_merge(node->traits, table->traits).lineage;
     BRAID_TRY(braid_node_bind_predicate(binder, node, "ON"));
-    node->window = braid_reads_window(node->scope, node->condition) ? NULL : node->input->window;
+    braid_window_follow(binder, node);
     return BRAID_OK;
 }
 
@@ -48,6 +48,15 @@ static size_t last_column_of_key(const braid_expr *conjunct)
         conjunct->arguments[1]->kind != BRAID_EXPR_COLUMN)
         return SIZE_MAX;
     return BRAID_MAX(conjunct->arguments[0]->index, conjunct->arguments[1]->index);
+}
+
+/// Follow the window again through a chain of lookups whose conditions have grown.
+static void follow_window(const braid_binder *binder, braid_node *node)
+{
+    if (node->class != &braid_lookup_node)
+        return;
+    follow_window(binder, node->input);
+    braid_window_follow(binder, node);
 }
 
 // In `FROM a, b, t WHERE a.k = b.k AND b.j = t.j` the join and the lookup would otherwise each make a product. The
@@ -68,11 +77,13 @@ braid_status braid_lookup_share_filter(braid_binder *binder, braid_node *filter)
         BRAID_TRY(braid_binder_spend(binder, node->condition ? node->condition->argument_count : 0));
         BRAID_TRY(braid_join_add_condition(binder, node, conjunct));
     }
-    if (top->join != BRAID_SQL_INNER || top->condition)
-        return BRAID_OK;
-    top->filter = filter->predicate;
-    filter->folded = true;
-    return braid_join_add_condition(binder, top, filter->condition);
+    if (top->join == BRAID_SQL_INNER && !top->condition) {
+        top->filter = filter->predicate;
+        filter->folded = true;
+        BRAID_TRY(braid_join_add_condition(binder, top, filter->condition));
+    }
+    follow_window(binder, top);
+    return BRAID_OK;
 }
 
 static braid_status emit_lookup(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
@@ -94,6 +105,7 @@ static braid_status emit_lookup(braid_compiler *compiler, const braid_node *node
         fields[below.order[i]] = braid_build_field(&binder->builder, leaf->type, 0, leaf->index);
         BRAID_NEED(binder, fields[below.order[i]]);
     }
+    BRAID_TRY(braid_window_compute(binder, node, fields));
     BRAID_TRY(braid_join_find_fields(binder, &rows, 1, fields + node->input->scope.count));
 
     // Of rows with one cause, changes that come straight from a table go first, and others by the order of the inputs.

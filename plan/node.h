@@ -233,10 +233,12 @@ bool braid_over_same_order(const braid_sql_over *a, const braid_sql_over *b);
 /// What a Tumble, Hop or Session tells the aggregate that does its work, for rows whose time is in `column`.
 braid_windows braid_window_spec(const braid_binder *binder, const braid_node *window, size_t column);
 
-/// Whether the window's columns follow from a row's time by arithmetic; and if so, one of them. NULL if that fails.
-bool braid_window_is_regular(const braid_binder *binder, const braid_node *window);
-const braid_expr *braid_window_compute(const braid_binder *binder, const braid_node *window, braid_window_role role,
-                                       const braid_expr *time);
+/// Give a node its input's `window`, unless its condition reads columns of it that it cannot compute.
+void braid_window_follow(const braid_binder *binder, braid_node *node);
+
+/// Below an aggregate that does its window's work, the window's `columns` hold the row's time. Make them what the
+/// node's condition expects.
+braid_status braid_window_compute(braid_binder *binder, const braid_node *node, const braid_expr **columns);
 braid_status braid_session_spec(braid_compiler *compiler, const braid_node *window, const braid_flow *flow,
                                 size_t column, braid_sessions *out);
 void braid_window_label(braid_compiler *compiler, const braid_node *window);

@@ -9,31 +9,8 @@ static braid_status bind_filter(braid_binder *binder, braid_node *node)
     if (node->folded)
         return BRAID_OK;
     BRAID_TRY(braid_node_bind_predicate(binder, node, "WHERE"));
-    const bool follows_lookup = input->class == &braid_lookup_node;
-    const bool can_compute = input->window && !follows_lookup && braid_window_is_regular(binder, input->window);
-    node->window = can_compute || !braid_reads_window(input->scope, node->condition) ? input->window : NULL;
-    return follows_lookup ? braid_lookup_share_filter(binder, node) : BRAID_OK;
-}
-
-// Below an aggregate that does its window's work, the window's columns hold the row's time. Computing them here lets
-// the aggregate stay as it is, and keep its state, whatever the filter reads.
-static braid_status find_filtered_columns(braid_binder *binder, const braid_node *node, const braid_flow *flow,
-                                          const braid_expr *const **out)
-{
-    const braid_scope scope = node->input->scope;
-    *out = flow->columns;
-    if (!node->window || !node->window->folded || !braid_reads_window(scope, node->condition))
-        return BRAID_OK;
-    const braid_expr **columns = braid_arena_copy(binder->scratch, flow->columns, scope.count * sizeof *columns);
-    BRAID_NEED(binder, columns);
-    for (size_t i = 0; i < scope.count; i++) {
-        if (!scope.items[i].facts.role || !columns[i])
-            continue;
-        columns[i] = braid_window_compute(binder, node->window, scope.items[i].facts.role, columns[i]);
-        BRAID_NEED(binder, columns[i]);
-    }
-    *out = columns;
-    return BRAID_OK;
+    braid_window_follow(binder, node);
+    return input->class == &braid_lookup_node ? braid_lookup_share_filter(binder, node) : BRAID_OK;
 }
 
 static braid_status emit_filter(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
@@ -45,10 +22,11 @@ static braid_status emit_filter(braid_compiler *compiler, const braid_node *node
         return braid_flow_emit(compiler, &below, BRAID_FLOW_ANY, flow);
     braid_wish_add_reads(&below, node->condition);
     BRAID_TRY(braid_flow_emit(compiler, &below, BRAID_FLOW_SETTLED, flow));
-    const braid_expr *const *columns;
-    BRAID_TRY(find_filtered_columns(compiler->binder, node, flow, &columns));
+    braid_flow tested = *flow;
+    BRAID_TRY(braid_flow_widen(compiler->binder, &tested, node, node->scope.count));
+    BRAID_TRY(braid_window_compute(compiler->binder, node, tested.columns));
     flow->predicate = node->predicate;
-    return braid_substitute(compiler->binder, node->condition, columns, &flow->condition);
+    return braid_substitute(compiler->binder, node->condition, tested.columns, &flow->condition);
 }
 
 static const braid_property filter_properties[] = {

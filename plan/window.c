@@ -84,19 +84,41 @@ braid_windows braid_window_spec(const braid_binder *binder, const braid_node *wi
         {column, window->traits.watermarked}, slide_of(window), window->size_us, binder->builder.zone};
 }
 
-bool braid_window_is_regular(const braid_binder *binder, const braid_node *window)
+/// Whether the window's columns follow from a row's time by arithmetic.
+static bool is_regular(const braid_binder *binder, const braid_node *window)
 {
     return window->class == &braid_tumble_node && (!binder->builder.zone || window->size_us % BRAID_DAY_US);
 }
 
-const braid_expr *braid_window_compute(const braid_binder *binder, const braid_node *window, braid_window_role role,
-                                       const braid_expr *time)
+void braid_window_follow(const braid_binder *binder, braid_node *node)
 {
-    const braid_builder *builder = &binder->builder;
+    braid_node *window = node->input->window;
+    node->window =
+        window && (is_regular(binder, window) || !braid_reads_window(node->scope, node->condition)) ? window : NULL;
+}
+
+static const braid_expr *compute(const braid_builder *builder, const braid_node *window, braid_window_role role,
+                                 const braid_expr *time)
+{
     const int64_t age_us = role == BRAID_ROLE_START ? 0 : window->size_us - (role == BRAID_ROLE_TIME);
     const braid_expr *size = braid_build_constant(builder, BRAID_TYPE_INTERVAL, braid_integer(window->size_us));
     return braid_build_binary(builder, "+", braid_build_binary(builder, "date_bin", size, time),
                               braid_build_constant(builder, BRAID_TYPE_INTERVAL, braid_integer(age_us)));
+}
+
+// Computing them here lets the aggregate stay as it is, and keep its state, whatever the condition reads.
+braid_status braid_window_compute(braid_binder *binder, const braid_node *node, const braid_expr **columns)
+{
+    if (!node->window || !node->window->folded || !braid_reads_window(node->scope, node->condition))
+        return BRAID_OK;
+    for (size_t i = 0; i < node->input->scope.count; i++) {
+        const braid_window_role role = node->input->scope.items[i].facts.role;
+        if (role && columns[i]) {
+            columns[i] = compute(&binder->builder, node->window, role, columns[i]);
+            BRAID_NEED(binder, columns[i]);
+        }
+    }
+    return BRAID_OK;
 }
 
 braid_status braid_session_spec(braid_compiler *compiler, const braid_node *window, const braid_flow *flow,

@@ -67,9 +67,18 @@ typedef struct {
     const braid_zone *zone; ///< If the slide is whole days, windows go by this zone's clocks. NULL for UTC.
 } braid_windows;
 
+/// A row counts only in those of its windows in which it meets all of these, in order. They read the input's first
+/// `input_width` columns, and after those the window's. They are no part of the operator's fingerprint.
+typedef struct {
+    const braid_expr *const *items;
+    size_t count;
+    size_t input_width;
+} braid_window_conditions;
+
 typedef struct {
     braid_windows windows;
     braid_grouping grouping; ///< Without the window's columns: any one of them in GROUP BY stands for all three.
+    braid_window_conditions conditions;
 } braid_window_group_spec;
 
 /// Emits the keys, `window_start`, `window_end`, `window_time`, then the aggregates, when the watermark reaches the

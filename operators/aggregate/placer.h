@@ -48,6 +48,15 @@ static inline int64_t braid_window_watermark(braid_window_time time, int64_t wat
     return time.watermarked || watermark == BRAID_END_OF_TIME ? watermark : BRAID_NO_TIME;
 }
 
+/// The value of the first condition that is not true, or else true.
+static inline braid_value braid_window_judge(const braid_expr *const *conditions, size_t count, braid_eval *eval)
+{
+    braid_value verdict = braid_integer(true);
+    for (size_t i = 0; i < count && braid_is_true(verdict); i++)
+        verdict = braid_expr_evaluate(conditions[i], eval);
+    return verdict;
+}
+
 /// What closes such windows, in words.
 const char *braid_window_closer(braid_window_time time);
 

@@ -120,14 +120,6 @@ static braid_status pass_by(braid_session_operator *self, const braid_stamp *sta
     return enter_session(self, time_us) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
-static braid_value judge(const braid_session_operator *self, braid_eval *eval)
-{
-    braid_value verdict = braid_integer(true);
-    for (size_t i = 0; i < self->condition_count && braid_is_true(verdict); i++)
-        verdict = braid_expr_evaluate(self->conditions[i], eval);
-    return verdict;
-}
-
 static braid_status take_row(braid_session_operator *self, const braid_batch *batch, size_t at, braid_eval *eval,
                              braid_step *step)
 {
@@ -140,7 +132,7 @@ static braid_status take_row(braid_session_operator *self, const braid_batch *ba
     if (!braid_session_fits_calendar(self, time.integer))
         return braid_window_reject_out_of_range(step, stamp);
     eval->at = at;
-    const braid_value verdict = judge(self, eval);
+    const braid_value verdict = braid_window_judge(self->conditions, self->condition_count, eval);
     if (!braid_is_true(verdict))
         return pass_by(self, stamp, time.integer, braid_failed(verdict), eval, step);
     if (!braid_intake_prepare(&self->grouper.intake, eval, at))

@@ -3,6 +3,8 @@
 // A row is added once, to the pane of its key and slice. A pane is tagged with the sum of the numbers of its first and
 // last windows, which tells slices apart, and waits in the agenda under the first. When that window closes the pane is
 // answered; or, if windows overlap, it joins its key's run. Rows that come later still start another pane.
+//
+// Under conditions, which can tell a row's windows apart, it is added to a pane for each window in which it meets them.
 #include "../agenda.h"
 #include "overlap.h"
 #include "tally.h"
@@ -12,11 +14,26 @@ typedef struct {
     braid_placer placer;
     braid_agenda waiting;
     braid_overlap overlap;
+    braid_window_conditions conditions;
+    braid_column *judged; ///< What the conditions read: the input's columns, and then `bounds`.
+    braid_value bounds[BRAID_WINDOW_COLUMNS];
 } window_grouper;
 
 static bool overlaps(const window_grouper *self)
 {
     return self->placer.windows.size_us > self->placer.windows.slide_us;
+}
+
+/// The tag of a pane that is in one window only. Where windows overlap, it is out of the reach of any slice's.
+static int64_t lone_tag(const window_grouper *self, int64_t number)
+{
+    return (int64_t)(2 * (uint64_t)number + (overlaps(self) ? UINT64_C(1) << 62 : 0));
+}
+
+/// The last window of a pane that waits for `first`.
+static int64_t last_window(const window_grouper *self, const braid_group *pane, int64_t first)
+{
+    return pane->tag == lone_tag(self, first) ? first : (int64_t)((uint64_t)pane->tag - (uint64_t)first);
 }
 
 // ---- Rows -----------------------------------------------------------------------------------------------------------
@@ -33,9 +50,52 @@ static braid_status find_panes(window_grouper *self, braid_tally *tally)
     return BRAID_OK;
 }
 
+static braid_status add_to_window(window_grouper *self, const braid_batch *batch, size_t at, int64_t number)
+{
+    braid_grouper *grouper = &self->grouper;
+    bool added;
+    braid_columns_gather(grouper->intake.columns, grouper->groups.key_count, at, grouper->keys);
+    braid_group *pane = braid_groups_find(&grouper->groups, lone_tag(self, number), grouper->keys, &added);
+    if (!pane || (added && !braid_agenda_add(&self->waiting, number, pane)))
+        return BRAID_ERR_NO_MEMORY;
+    return braid_intake_add_row(&grouper->intake, braid_group_states(&grouper->groups, pane), batch->stamps, at);
+}
+
+/// For a row of the placer's slice. It is rejected in each window in which an expression fails.
+static braid_status judge_row(window_grouper *self, const braid_batch *batch, size_t at, braid_step *step)
+{
+    braid_eval eval = braid_step_eval(step, self->judged);
+    eval.at = at;
+    for (int64_t number = self->placer.slice.first; number <= self->placer.slice.last; number++) {
+        braid_window_write(braid_placer_window(&self->placer, number), self->bounds);
+        const braid_value verdict = braid_window_judge(self->conditions.items, self->conditions.count, &eval);
+        if (braid_is_true(verdict) && braid_intake_prepare(&self->grouper.intake, &eval, at))
+            BRAID_TRY(add_to_window(self, batch, at, number));
+        else if (braid_is_true(verdict) || braid_failed(verdict))
+            BRAID_TRY(braid_step_reject_failed(step, &batch->stamps[at]));
+    }
+    return BRAID_OK;
+}
+
+static braid_status judge_rows(window_grouper *self, const braid_batch *batch, braid_step *step)
+{
+    const braid_arena_mark mark = braid_arena_here(&step->turn->scratch);
+    memcpy(self->judged, batch->columns, self->conditions.input_width * sizeof *self->judged);
+    BRAID_TRY(braid_intake_begin(&self->grouper.intake, batch, &step->turn->scratch));
+    for (size_t first = 0, end; first < batch->count; first = BRAID_MAX(end, first + 1)) {
+        BRAID_TRY(braid_placer_take(&self->placer, batch, first, step, &end));
+        for (size_t i = first; i < end; i++)
+            BRAID_TRY(judge_row(self, batch, braid_batch_at(batch, i), step));
+    }
+    braid_arena_rewind(&step->turn->scratch, mark);
+    return BRAID_OK;
+}
+
 static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const braid_batch *batch, braid_step *step)
 {
     window_grouper *self = (window_grouper *)op;
+    if (self->conditions.count)
+        return judge_rows(self, batch, step);
     braid_tally tally;
     BRAID_TRY(braid_tally_begin(&tally, &self->grouper, batch, step));
     for (size_t first = 0, end; first < batch->count; first = BRAID_MAX(end, first + 1)) {
@@ -54,7 +114,7 @@ static braid_status close_window(window_grouper *self, int64_t number, braid_ste
     while (braid_agenda_next_us(&self->waiting) == number) {
         braid_group *pane = braid_agenda_pop(&self->waiting);
         braid_groups_unlist(&self->grouper.groups, pane);
-        pane->tag -= number;
+        pane->tag = last_window(self, pane, number);
         BRAID_TRY(overlaps(self) ? braid_overlap_add(&self->overlap, pane)
                                  : braid_grouper_close(&self->grouper, pane, &window, step));
     }
@@ -98,8 +158,7 @@ static braid_status restore_pane(window_grouper *self, braid_snapshot *in)
     const uint64_t order = braid_load_word(in);
     braid_group *pane;
     BRAID_TRY(braid_groups_restore(&self->grouper.groups, in, self->grouper.keys, &pane));
-    int64_t last;
-    if (__builtin_sub_overflow(pane->tag, first, &last) || !braid_placer_is_range(&self->placer, first, last))
+    if (!braid_placer_is_range(&self->placer, first, last_window(self, pane, first)))
         return BRAID_ERR_DATA;
     BRAID_TRY(braid_groups_list(&self->grouper.groups, pane));
     return braid_agenda_add_again(&self->waiting, (braid_appointment){first, order, pane}) ? BRAID_OK
@@ -140,7 +199,7 @@ static int64_t count_open_windows(const window_grouper *self, braid_buffer *out)
     }
     while (braid_agenda_count(&windows)) {
         const braid_appointment *appointment = braid_agenda_pop(&windows);
-        const int64_t first = appointment->time_us, last = ((braid_group *)appointment->item)->tag - first;
+        const int64_t first = appointment->time_us, last = last_window(self, appointment->item, first);
         if (last > reach) {
             count += last - BRAID_MAX(reach, first - 1);
             reach = last;
@@ -154,8 +213,9 @@ static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
 {
     const window_grouper *self = (const window_grouper *)op;
     braid_placer_describe(&self->placer, out);
-    braid_buffer_add_string(out, overlaps(self) ? "adds each row to one shared slice, and merges slices on two stacks\n"
-                                                : "hashes rows into groups by window and key\n");
+    const bool slices = overlaps(self) && !self->conditions.count;
+    braid_buffer_add_string(out, slices ? "adds each row to one shared slice, and merges slices on two stacks\n"
+                                        : "hashes rows into groups by window and key\n");
     if (analyze)
         braid_buffer_print(out, "groups: %zu, open windows: %lld\n",
                            braid_agenda_count(&self->waiting) + self->overlap.pane_count,
@@ -198,11 +258,25 @@ static braid_status make(const braid_site *site, const braid_placer *placer, con
     return BRAID_OK;
 }
 
+static braid_status take_conditions(window_grouper *self, braid_arena *arena, braid_window_conditions conditions)
+{
+    self->conditions = conditions;
+    self->judged = BRAID_ARENA_NEW(arena, braid_column, conditions.input_width + BRAID_WINDOW_COLUMNS);
+    if (!self->judged)
+        return BRAID_ERR_NO_MEMORY;
+    for (size_t i = 0; i < BRAID_WINDOW_COLUMNS; i++)
+        self->judged[conditions.input_width + i] = (braid_column){&self->bounds[i], 0};
+    for (size_t i = 0; i < conditions.count; i++)
+        self->grouper.op.reads_clock |= (conditions.items[i]->traits & BRAID_EXPR_READS_CLOCK) != 0;
+    return BRAID_OK;
+}
+
 braid_status braid_window_group_new(const braid_site *site, const braid_window_group_spec *spec, braid_operator **out)
 {
     braid_placer placer;
     braid_placer_init(&placer, &spec->windows);
-    return make(site, &placer, &spec->grouping, spec->windows.time.watermarked ? placer.grain_us : 0, out);
+    BRAID_TRY(make(site, &placer, &spec->grouping, spec->windows.time.watermarked ? placer.grain_us : 0, out));
+    return take_conditions((window_grouper *)*out, site->arena, spec->conditions);
 }
 
 // A window of one microsecond at `window_time` ends where the row's own window does.

@@ -115,6 +115,49 @@ static void test_a_tumbling_aggregate_is_kept_when_its_filter_reads_the_window(v
     rig_close(r);
 }
 
+static void test_any_aligned_window_is_kept_when_a_condition_reads_it(void **state BRAID_UNUSED)
+{
+    static const char *const sources[] = {
+        "HOP(s, ts, INTERVAL '2' SECOND, INTERVAL '6' SECOND) x WHERE",
+        "HOP(s, ts, INTERVAL '2' SECOND, INTERVAL '7' SECOND) x LEFT JOIN t ON t.k = x.k WHERE",
+        WINDOW " x LEFT JOIN t ON t.k = x.k WHERE",
+        WINDOW " x LEFT JOIN t ON t.k = x.k AND",
+        WINDOW " x, t WHERE t.k = x.k AND",
+    };
+    static const char *const conditions[] = {"v >= 0", "ts >= window_start AND window_end > window_time"};
+    char texts[2][300];
+    for (size_t pair = 0; pair < 2 * BRAID_COUNT(sources); pair++) {
+        for (size_t i = 0; i < 2; i++)
+            (void)snprintf(texts[i], sizeof texts[i],
+                           "SELECT window_end, sum(v), first(v), median(v) FROM %s %s GROUP BY window_end",
+                           sources[pair / 2], conditions[(pair + i) % 2]);
+        assert_keeps_state(texts[0], texts[1]);
+    }
+}
+
+// A row counts in the windows in which it met the filter of its day, in hours and in a zone's days alike.
+static void test_a_filter_picks_among_the_windows_of_a_row(void **state BRAID_UNUSED)
+{
+    static const char query[] = "CREATE OR REPLACE QUERY q AS SELECT extract(%s FROM window_start), sum(v) FROM "
+                                "HOP(s, ts, INTERVAL '1' %s, INTERVAL '3' %s) %s GROUP BY window_start";
+    static const char *const units[][2] = {{"hour", "2024-03-30 04:30"}, {"day", "2024-04-04 00:30"}};
+    for (size_t i = 0; i < BRAID_COUNT(units); i++) {
+        const char *unit = units[i][0], *time = units[i][1];
+        rig *r = rig_open((braid_runtime_options){.mode = BRAID_SCRIPTED});
+        run(r, "SET timezone = 'Europe/Berlin'; CREATE STREAM s (ts TIMESTAMP, v BIGINT)");
+        run(r, query, unit, unit, unit, "");
+        listen_to(r, "q");
+        run(r, "INSERT INTO s VALUES ('%s', 1)", time);
+        const char *middle = "WHERE extract(hour FROM window_start) = 3 OR extract(day FROM window_start) = 3";
+        assert_string_equal(run(r, query, unit, unit, unit, middle), "");
+        run(r, "INSERT INTO s VALUES ('%s', 10)", time);
+        assert_string_equal(run(r, query, unit, unit, unit, "WHERE v > 0"), "");
+        run(r, "INSERT INTO s VALUES ('%s', 100)", time);
+        assert_string_equal(heard(r), "q: 2.0,101\nq: 3.0,111\nq: 4.0,101\n");
+        rig_close(r);
+    }
+}
+
 static void test_sessions_are_kept_when_a_filter_comes_or_goes(void **state BRAID_UNUSED)
 {
     static const char *const filters[] = {"", "WHERE v >= 0", "WHERE _row > 0 AND j < 9"};
@@ -438,6 +481,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_state_is_kept_whatever_changes_around_it),
         cmocka_unit_test(test_a_tumbling_aggregate_is_kept_when_its_filter_reads_the_window),
+        cmocka_unit_test(test_any_aligned_window_is_kept_when_a_condition_reads_it),
+        cmocka_unit_test(test_a_filter_picks_among_the_windows_of_a_row),
         cmocka_unit_test(test_sessions_are_kept_when_a_filter_comes_or_goes),
         cmocka_unit_test(test_a_filtered_row_lengthens_its_session_and_is_judged_once),
         cmocka_unit_test(test_held_rows_are_kept_when_columns_come_go_or_move),

@@ -7,7 +7,8 @@ static const braid_windows *windows_of(const trial *t)
 
 static braid_status make_group(const trial *t, const braid_site *site, braid_operator **out)
 {
-    return braid_window_group_new(site, &(braid_window_group_spec){*windows_of(t), t->grouping}, out);
+    return braid_window_group_new(site, &(braid_window_group_spec){.windows = *windows_of(t), .grouping = t->grouping},
+                                  out);
 }
 
 static braid_status make_assign(const trial *t, const braid_site *site, braid_operator **out)
