@@ -126,6 +126,11 @@ static const char *counterpart_of(const char *name)
         {{"year", "month", "day", "hour", "minute"}, "extract(hour FROM ts), with the field that you need"},
         {{"time_bucket"}, "date_bin('5 minutes', ts), or FROM TUMBLE(stream, ts, INTERVAL '5' MINUTE)"},
         {{"json_value", "json_extract", "json_path_query"}, "json -> 'name' ->> 'name'"},
+        {{"age"}, "a - b, which is an INTERVAL"},
+        {{"make_interval"}, "n * INTERVAL '1' SECOND, with the unit that you need"},
+        {{"regexp_match", "regexp_matches", "regexp_extract"}, "substring(text FROM 'pattern with a (group)')"},
+        {{"json_extract_path", "json_extract_path_text"}, "json #> '{a,b}', or #>> for TEXT"},
+        {{"json_array_elements", "jsonb_array_elements"}, "CROSS JOIN UNNEST(array) AS x in FROM"},
         {{"proctime"}, "the column _time"},
         {{"had_changed"}, "x IS DISTINCT FROM lag(x) OVER (PARTITION BY key ORDER BY ts)"},
     };

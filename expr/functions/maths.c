@@ -96,6 +96,31 @@ static braid_value integer_quotient(const braid_call *call)
     return x == INT64_MIN && y == -1 ? braid_call_fail(call, "integer overflow") : braid_integer(x / y);
 }
 
+static uint64_t magnitude(int64_t x)
+{
+    return x < 0 ? -(uint64_t)x : (uint64_t)x;
+}
+
+static uint64_t euclid(uint64_t x, uint64_t y)
+{
+    return y ? euclid(y, x % y) : x;
+}
+
+static braid_value common_divisor(const braid_call *call)
+{
+    const uint64_t divisor = euclid(magnitude(call->arguments[0].integer), magnitude(call->arguments[1].integer));
+    return divisor > INT64_MAX ? braid_call_fail(call, "integer overflow") : braid_integer((int64_t)divisor);
+}
+
+static braid_value common_multiple(const braid_call *call)
+{
+    const uint64_t x = magnitude(call->arguments[0].integer), y = magnitude(call->arguments[1].integer);
+    int64_t multiple = 0;
+    if (x && y && __builtin_mul_overflow(x / euclid(x, y), y, &multiple))
+        return braid_call_fail(call, "integer overflow");
+    return braid_integer(multiple);
+}
+
 static braid_value real_quotient(const braid_call *call)
 {
     const double x = call->arguments[0].real, y = call->arguments[1].real;
@@ -191,6 +216,8 @@ const braid_builtin braid_maths_builtins[] = {
     {"ceiling", DOUBLE, {DOUBLE}, .body = apply, .real = ceil},
     {"div", BIGINT, {BIGINT, BIGINT}, .body = integer_quotient},
     {"div", DOUBLE, {DOUBLE, DOUBLE}, .body = real_quotient},
+    {"gcd", BIGINT, {BIGINT, BIGINT}, .body = common_divisor},
+    {"lcm", BIGINT, {BIGINT, BIGINT}, .body = common_multiple},
     {"width_bucket", BIGINT, {DOUBLE, DOUBLE, DOUBLE, BIGINT}, .body = width_bucket},
     {"cbrt", DOUBLE, {DOUBLE}, .body = apply, .real = cbrt},
     {"^", DOUBLE, {DOUBLE, DOUBLE}, .body = power},
@@ -214,6 +241,9 @@ const braid_builtin braid_maths_builtins[] = {
     {"sinh", DOUBLE, {DOUBLE}, .body = apply_unbounded, .real = sinh},
     {"cosh", DOUBLE, {DOUBLE}, .body = apply_unbounded, .real = cosh},
     {"tanh", DOUBLE, {DOUBLE}, .body = apply, .real = tanh},
+    {"asinh", DOUBLE, {DOUBLE}, .body = apply, .real = asinh},
+    {"acosh", DOUBLE, {DOUBLE}, .body = apply, .real = acosh},
+    {"atanh", DOUBLE, {DOUBLE}, .body = apply_unbounded, .real = atanh},
     {"degrees", DOUBLE, {DOUBLE}, .body = apply, .real = degrees},
     {"radians", DOUBLE, {DOUBLE}, .body = apply, .real = radians},
     {"random", DOUBLE, .body = random_fraction, .traits = BRAID_EXPR_IMPURE},

@@ -141,6 +141,15 @@ static braid_value test(const braid_call *call)
     return conclude(&state, braid_integer(found));
 }
 
+static braid_value count_matches(const braid_call *call)
+{
+    search state = search_from(call, 0);
+    int64_t count = 0;
+    while (find_next(&state))
+        count++;
+    return conclude(&state, braid_integer(count));
+}
+
 static braid_value nth_match(const braid_call *call)
 {
     const int64_t start = call->count > 2 ? call->arguments[2].integer : 1;
@@ -206,6 +215,7 @@ const braid_builtin braid_regex_builtins[] = {
     {"~", BOOLEAN, {TEXT, TEXT}, .body = test, PLAIN},
     {"~*", BOOLEAN, {TEXT, TEXT}, .body = test, PLAIN},
     {"regexp_like", BOOLEAN, {TEXT, TEXT, TEXT}, .body = test, FLAGS_AT(2)},
+    {"regexp_count", BIGINT, {TEXT, TEXT}, .body = count_matches, PLAIN},
     {"regexp_replace", TEXT, {TEXT, TEXT, TEXT, TEXT}, .body = replace, FLAGS_AT(3)},
     {"regexp_substr", TEXT, {TEXT, TEXT, BIGINT, BIGINT}, .body = nth_match, .optional = 2, PLAIN},
     {"substring", TEXT, {TEXT, TEXT}, .body = first_group, PLAIN},

@@ -230,7 +230,8 @@ static bool read_part(reading *in, const token *wanted)
     }
 }
 
-static braid_value read_time(const braid_call *call)
+/// The time, rounded down on the clocks of the zone to a multiple of `unit_us`.
+static braid_value read_down_to(const braid_call *call, int64_t unit_us)
 {
     const time_template *form = call->prepared;
     reading in = {call->arguments[0], .civil = {.year = 1970, .month = 1, .day = 1}, .hour_of_12 = -1};
@@ -245,7 +246,17 @@ static braid_value read_time(const braid_call *call)
     int64_t local_us;
     if (in.hour_of_12 == 0 || in.hour_of_12 > 12 || !braid_civil_to_us(in.civil, &local_us))
         return braid_call_fail(call, "no such date or time");
-    return braid_call_local_time(call, local_us);
+    return braid_call_local_time(call, braid_floor_divide(local_us, unit_us) * unit_us);
+}
+
+static braid_value read_time(const braid_call *call)
+{
+    return read_down_to(call, 1);
+}
+
+static braid_value read_date(const braid_call *call)
+{
+    return read_down_to(call, BRAID_DAY_US);
 }
 
 #define BY_TEMPLATE .prepare = prepare_template, .settings = SETTING(1), .zoned = true, .cost_ns = 300
@@ -253,5 +264,6 @@ static braid_value read_time(const braid_call *call)
 const braid_builtin braid_time_format_builtins[] = {
     {"to_char", TEXT, {TIMESTAMP, TEXT}, .body = write_time, BY_TEMPLATE},
     {"to_timestamp", TIMESTAMP, {TEXT, TEXT}, .body = read_time, BY_TEMPLATE},
+    {"to_date", TIMESTAMP, {TEXT, TEXT}, .body = read_date, BY_TEMPLATE},
     {0},
 };

@@ -152,6 +152,8 @@ static void test_patterns_match_and_give_up(void **state)
         {"(~ 'añb' '^a.b$')", "true"},
         {"(~* 'AB' 'ab')", "true"},
         {"(regexp_substr 'ab' 'x')", "null"},
+        {"(regexp_count 'añ' '')", "3"},
+        {"(regexp_count 'ab' 'x')", "0"},
         {"(regexp_replace 'añ' '' '-' 'g')", "\"-a-ñ-\""},
         {"(regexp_replace 'aa' '(a)(x)?' '[\\1\\2\\&]')", "\"[aa]a\""},
         {"(~ 'a' '(')", "refused: the regular expression '(' is malformed: missing closing parenthesis"},
@@ -237,6 +239,14 @@ static void test_quotients_and_buckets_are_whole(void **state)
 {
     static const example examples[] = {
         {"(div -7 2)", "-3"},
+        {"(gcd -12 18)", "6"},
+        {"(gcd 0 0)", "0"},
+        {"(gcd -9223372036854775808 0)", "fails: integer overflow in gcd(-9223372036854775808, 0)"},
+        {"(lcm 0 5)", "0"},
+        {"(lcm 9223372036854775807 2)", "fails: integer overflow in lcm(9223372036854775807, 2)"},
+        {"(asinh 0)", "0.0"},
+        {"(acosh 0)", "fails: argument out of range in acosh(0)"},
+        {"(atanh 2)", "fails: argument out of range in atanh(2)"},
         {"(div 7.5 2)", "3.0"},
         {"(div -0.5 2)", "0.0"},
         {"(div 1 0)", "fails: division by zero in div(1, 0)"},
