@@ -84,6 +84,13 @@ static braid_status find_stream(const surveyor *s, const braid_term *term, const
     return braid_term_pass_over(term, "it does not exist", s->arena, why);
 }
 
+/// A column or an operator, which a pattern such as `?stream braid:name ?name` matches without meaning to.
+static bool is_part(const braid_term *term)
+{
+    return term->kind == BRAID_TERM_IRI && strncmp(term->text, BRAID_NS, strlen(BRAID_NS)) == 0 &&
+           strchr(term->text, '/');
+}
+
 static braid_status consider(const surveyor *s, const braid_term *term, const braid_term *const *cells)
 {
     braid_offer offer = {.cells = cells};
@@ -91,6 +98,8 @@ static braid_status consider(const surveyor *s, const braid_term *term, const br
     const braid_status status = find_stream(s, term, &offer.stream, &why);
     if (status == BRAID_OK)
         return braid_arena_push(s->arena, &s->survey->offers, offer) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    if (status != BRAID_ERR_NO_MEMORY && is_part(term))
+        return BRAID_OK;
     const char *complaint = status == BRAID_ERR_NO_MEMORY ? NULL : braid_arena_print(s->arena, "%s", why.message);
     return complaint && braid_arena_push(s->arena, &s->survey->complaints, complaint) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }

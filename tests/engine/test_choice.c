@@ -74,6 +74,18 @@ static void test_a_map_is_passed_over(void **state)
                     "is passed over, since it is not the IRI of a stream or a query");
 }
 
+static void test_columns_that_a_pattern_matches_by_name_are_not_reported(void **state)
+{
+    rig *self = *state;
+    run(self, "CREATE STREAM wanted (frame BIGINT)");
+    assert_string_equal(run(self, "CREATE QUERY q AS SELECT frame FROM ?s METADATA { SELECT ?s { VALUES ?n { 'wanted' "
+                                  "'frame' } ?s braid:name ?n } }"),
+                        "");
+    listen_to(self, "q");
+    run(self, "INSERT INTO wanted VALUES (7)");
+    assert_string_equal(heard(self), "q: 7\n");
+}
+
 static void test_a_stream_that_does_not_fit_is_passed_over_and_reported_once(void **state)
 {
     rig *self = *state;
@@ -412,6 +424,7 @@ int main(void)
         rig_test(test_star_gives_the_shared_columns_and_hides_the_source),
         rig_test(test_a_stream_is_read_once_for_each_set_of_columns),
         rig_test(test_a_map_is_passed_over),
+        rig_test(test_columns_that_a_pattern_matches_by_name_are_not_reported),
         rig_test(test_a_stream_that_does_not_fit_is_passed_over_and_reported_once),
         rig_test(test_a_window_passes_over_a_live_stream_with_no_watermark),
         rig_test(test_declared_columns_let_a_query_come_before_its_streams),
