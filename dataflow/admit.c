@@ -388,7 +388,8 @@ void braid_source_resume(braid_unit *unit)
     move_watermark(unit, source->watermark_us);
 }
 
-// A live source that has never had a row starts from the clock, so that it does not hold a join up for ever.
+// A live source that has never had a row keeps up with the streams that wait for it, so that it does not hold a join up
+// for ever. It goes no further, since its first rows may be older than the clock.
 static int64_t idle_watermark(braid_unit *unit)
 {
     const braid_source *source = unit->source;
@@ -398,9 +399,10 @@ static int64_t idle_watermark(braid_unit *unit)
     const int64_t cap_us = is_capped ? braid_add_clamped(wall_us, -source->spec.delay_us) : BRAID_LAST_TIME_US;
     if (idle_us < source->spec.idle_timeout_us || !atomic_load_explicit(&source->may_idle, memory_order_relaxed))
         return BRAID_NO_TIME;
-    if (source->active_watermark_us == BRAID_NO_TIME)
-        return is_capped ? cap_us : BRAID_NO_TIME;
-    return BRAID_MIN(braid_add_clamped(source->active_watermark_us, idle_us), cap_us);
+    if (source->active_watermark_us != BRAID_NO_TIME)
+        return BRAID_MIN(braid_add_clamped(source->active_watermark_us, idle_us), cap_us);
+    const int64_t awaited_us = is_capped ? braid_node_awaited_watermark(unit->nodes) : BRAID_NO_TIME;
+    return BRAID_MIN(awaited_us, cap_us);
 }
 
 void braid_admit_tick(braid_unit *source)

@@ -66,6 +66,32 @@ void braid_source_follow_demand(braid_unit *unit)
     source->crowds_sinks = crowds;
 }
 
+// Only a node's first input looks past it, so no node is visited twice. The other inputs follow that one.
+static int64_t awaited_through(const braid_edge *edge)
+{
+    const braid_node *to = edge->to;
+    if (!braid_edge_carries_stream(edge) || !(edge->demand.needs & BRAID_NEEDS_PROGRESS))
+        return BRAID_NO_TIME;
+    if (to->is_sink)
+        return BRAID_END_OF_TIME;
+    const bool consults_table = to->plan->class->adopt_copy;
+    int64_t awaited_us = consults_table || edge == to->inputs ? braid_node_awaited_watermark(to) : BRAID_NO_TIME;
+    BRAID_EACH_INPUT(other, to)
+        if (!consults_table && other != edge && braid_edge_carries_stream(other))
+            awaited_us = BRAID_MAX(awaited_us, braid_node_watermark(other->from));
+    return awaited_us;
+}
+
+int64_t braid_node_awaited_watermark(const braid_node *node)
+{
+    int64_t awaited_us = BRAID_NO_TIME;
+    for (size_t i = 0; i < node->readers.count; i++) {
+        const int64_t through_us = awaited_through(node->readers.items[i]);
+        awaited_us = BRAID_MAX(awaited_us, through_us);
+    }
+    return awaited_us;
+}
+
 static void pass_upstream(braid_node *node, bool widens)
 {
     if (node->unit->source) {

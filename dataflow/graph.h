@@ -129,6 +129,7 @@ struct braid_node {
     int64_t *watermarks;
     braid_junction junction;
     const char *label;
+    uint64_t wording;           ///< A hash of its label, and of those of the nodes of its unit that feed it.
     const braid_operator *plan; ///< `op` as it was made, for what does not touch its state.
     bool inherited;             ///< Its operator has taken over another's state.
     bool was_reset;             ///< Its own state found no heir.
@@ -320,6 +321,10 @@ void braid_unit_rejoin_readers(const braid_unit *unit, const braid_unit *previou
 
 /// Have a source do just what its readers and its tap need.
 void braid_source_follow_demand(braid_unit *unit);
+
+/// The furthest watermark of the streams that a node's rows meet downstream, and that so wait for its own. It is
+/// BRAID_NO_TIME if there are none, and BRAID_END_OF_TIME if its rows go to another process, where there may be.
+int64_t braid_node_awaited_watermark(const braid_node *node);
 
 /// Have a strand's sinks meet at a junction if they need to, after any of the above.
 void braid_strand_order_sinks(braid_strand *strand);

@@ -37,6 +37,38 @@ static void test_a_window_closes_after_the_idle_timeout_with_no_further_row(void
     assert_string_equal(heard(r), "w: 20,1\n");
 }
 
+static void test_an_idle_stream_takes_first_rows_that_are_older_than_the_clock(void **state)
+{
+    rig *r = *state;
+    run(r, "CREATE STREAM s " COLUMNS " WITH (idle_timeout = '5s')");
+    count_in_windows(r, "ts");
+    pass_time(r, BRAID_HOUR_US);
+    insert_at(r, "s", 9);
+    pass_time(r, 5 * SECOND);
+    assert_string_equal(heard(r), "w: 10,1\n");
+}
+
+static void test_a_stream_with_no_row_yet_keeps_up_with_those_that_wait_for_it(void **state)
+{
+    rig *r = *state;
+    run(r, "CREATE STREAM a " COLUMNS "; CREATE STREAM b " COLUMNS " WITH (idle_timeout = '1s');"
+           "CREATE STREAM c " COLUMNS " WITH (idle_timeout = '1s');"
+           "CREATE QUERY quiet AS SELECT * FROM b UNION ALL SELECT * FROM c;"
+           "CREATE QUERY s AS SELECT * FROM a UNION ALL SELECT * FROM quiet");
+    count_in_windows(r, "ts");
+    pass_time(r, BRAID_HOUR_US);
+    insert_at(r, "a", 9);
+    insert_at(r, "a", 12);
+    pass_time(r, SECOND);
+    pass_time(r, SECOND);
+    assert_string_equal(heard(r), "w: 10,1\n");
+    insert_at(r, "c", 13);
+    insert_at(r, "a", 21);
+    for (int i = 0; i < 2; i++)
+        pass_time(r, 10 * SECOND);
+    assert_string_equal(heard(r), "w: 20,2\n");
+}
+
 static void test_without_a_timeout_a_window_waits(void **state)
 {
     rig *r = *state;
@@ -174,6 +206,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(test_a_window_closes_after_the_idle_timeout_with_no_further_row),
+        rig_test(test_an_idle_stream_takes_first_rows_that_are_older_than_the_clock),
+        rig_test(test_a_stream_with_no_row_yet_keeps_up_with_those_that_wait_for_it),
         rig_test(test_without_a_timeout_a_window_waits),
         rig_test(test_a_file_that_has_not_started_is_not_idle),
         rig_test(test_an_idle_input_lets_a_join_forget),
