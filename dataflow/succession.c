@@ -17,6 +17,29 @@ static braid_node *find_kin(const braid_unit *unit, const braid_operator *old)
     return NULL;
 }
 
+static bool is_twin(const braid_node *a, const braid_node *b)
+{
+    return a->op && b->op && a->op->fingerprint && a->op->fingerprint == b->op->fingerprint;
+}
+
+static braid_node *find_double(const braid_unit *unit, const braid_node *of)
+{
+    BRAID_EACH_NODE(node, unit)
+        if (!node->inherited && is_twin(node, of) && node->wording == of->wording)
+            return node;
+    return NULL;
+}
+
+/// Whether some operator has twins in the other unit, and is worded as none of them.
+static bool has_reworded(const braid_unit *unit, const braid_unit *other)
+{
+    BRAID_EACH_NODE(node, unit)
+        if (node->op && node->op->fingerprint && braid_unit_find_heir(other, node->op->fingerprint) &&
+            !find_double(other, node))
+            return true;
+    return false;
+}
+
 static void hand_over_state(braid_change *change, braid_node *node, braid_node *heir, bool had_snapshots)
 {
     node->was_reset = !heir;
@@ -47,11 +70,17 @@ static void hand_over_copy(braid_unit *next, const braid_edge *old)
     }
 }
 
+// Twins, such as two sums with different filters, have one fingerprint. Where some have only come, gone or moved they
+// are told apart by their wording, and where they have been edited by their order.
 void braid_change_hand_over(braid_change *change)
 {
     const bool had_snapshots = braid_unit_has_had_snapshots(change->previous);
+    const bool edited = has_reworded(change->previous, change->next) && has_reworded(change->next, change->previous);
     BRAID_EACH_NODE(node, change->previous)
         if (node->op && node->op->fingerprint)
+            hand_over_state(change, node, edited ? NULL : find_double(change->next, node), had_snapshots);
+    BRAID_EACH_NODE(node, change->previous)
+        if (node->op && node->was_reset)
             hand_over_state(change, node, braid_unit_find_heir(change->next, node->op->fingerprint), had_snapshots);
     BRAID_EACH_NODE(node, change->previous) {
         if (node->op && node->was_reset)

@@ -54,8 +54,10 @@ static bool wire_node(braid_unit *unit, braid_node *node, const braid_part *part
                                        .ticket = unit->flow->next_rank++,
                                        .precedence = is_changes || wire->goes_first ? 0 : 1 + from->origin};
         node->depth = BRAID_MAX(node->depth, from->depth + 1);
+        node->wording += wire->kind == BRAID_WIRE_PART ? from->wording : 0;
         node->origin = BRAID_MAX(node->origin, is_changes ? 0 : from->origin);
     }
+    node->wording = braid_hash_bytes(node->wording, node->label, strlen(node->label));
     node->junction.rank |= (uint64_t)node->depth << DEPTH_SHIFT;
     BRAID_EACH_INPUT(edge, node)
         if (edge->wire->kind == BRAID_WIRE_CHANGES)

@@ -135,7 +135,7 @@ static void test_any_aligned_window_is_kept_when_a_condition_reads_it(void **sta
     }
 }
 
-// A row counts in the windows in which it met the filter of its day, in hours and in a zone's days alike.
+// A row counts in the windows in which it met the filter that it came under, in hours and in a zone's days alike.
 static void test_a_filter_picks_among_the_windows_of_a_row(void **state BRAID_UNUSED)
 {
     static const char query[] = "CREATE OR REPLACE QUERY q AS SELECT extract(%s FROM window_start), sum(v) FROM "
@@ -144,7 +144,8 @@ static void test_a_filter_picks_among_the_windows_of_a_row(void **state BRAID_UN
     for (size_t i = 0; i < BRAID_COUNT(units); i++) {
         const char *unit = units[i][0], *time = units[i][1];
         rig *r = rig_open((braid_runtime_options){.mode = BRAID_SCRIPTED});
-        run(r, "SET timezone = 'Europe/Berlin'; CREATE STREAM s (ts TIMESTAMP, v BIGINT)");
+        r->wall_offset_us += 365 * BRAID_DAY_US;
+        run(r, "SET timezone = 'Europe/Berlin'; CREATE STREAM s (ts TIMESTAMP, v BIGINT, WATERMARK FOR ts AS ts)");
         run(r, query, unit, unit, unit, "");
         listen_to(r, "q");
         run(r, "INSERT INTO s VALUES ('%s', 1)", time);
@@ -152,8 +153,8 @@ static void test_a_filter_picks_among_the_windows_of_a_row(void **state BRAID_UN
         assert_string_equal(run(r, query, unit, unit, unit, middle), "");
         run(r, "INSERT INTO s VALUES ('%s', 10)", time);
         assert_string_equal(run(r, query, unit, unit, unit, "WHERE v > 0"), "");
-        run(r, "INSERT INTO s VALUES ('%s', 100)", time);
-        assert_string_equal(heard(r), "q: 2.0,101\nq: 3.0,111\nq: 4.0,101\n");
+        run(r, "INSERT INTO s VALUES ('%s', 100), ('2024-05-01', 0)", time);
+        assert_string_equal(heard_so_far(r), "q: 2.0,101\nq: 3.0,111\nq: 4.0,101\n");
         rig_close(r);
     }
 }
@@ -185,6 +186,28 @@ static void test_a_filtered_row_lengthens_its_session_and_is_judged_once(void **
     insert(r, "s", 150, 0, 0);
     assert_string_equal(heard(r), "q: -91,40\n");
     rig_close(r);
+}
+
+static void test_operators_that_differ_only_by_a_filter_each_keep_their_own_state(void **state BRAID_UNUSED)
+{
+#define ABOVE(name, least) "SELECT '" name "' tag, sum(v) a FROM " WINDOW " WHERE v > " least " GROUP BY window_end"
+    static const char *const changes[][2] = {
+        {ABOVE("b", "5"), "q: b,9\n"},
+        {ABOVE("b", "5") " UNION ALL " ABOVE("a", "0"), "q: b,9\nq: a,10\n"},
+        {ABOVE("c", "7") " UNION ALL " ABOVE("a", "0") " UNION ALL " ABOVE("b", "5"), "q: a,10\nq: b,9\n"},
+        {ABOVE("a", "5") " UNION ALL " ABOVE("b", "7"), "q: a,10\nq: b,9\n"},
+    };
+    for (size_t i = 0; i < BRAID_COUNT(changes); i++) {
+        rig *r = open_streams();
+        run(r, "CREATE QUERY q AS " ABOVE("a", "0") " UNION ALL " ABOVE("b", "5"));
+        listen_to(r, "q");
+        insert(r, "s", 1, 0, 1);
+        insert(r, "s", 2, 0, 9);
+        run(r, "CREATE OR REPLACE QUERY q AS %s", changes[i][0]);
+        insert(r, "s", 20, 0, 0);
+        assert_string_equal(heard(r), changes[i][1]);
+        rig_close(r);
+    }
 }
 
 // For each operator that holds rows, the texts that stand before and after its input.
@@ -483,6 +506,7 @@ int main(void)
         cmocka_unit_test(test_a_tumbling_aggregate_is_kept_when_its_filter_reads_the_window),
         cmocka_unit_test(test_any_aligned_window_is_kept_when_a_condition_reads_it),
         cmocka_unit_test(test_a_filter_picks_among_the_windows_of_a_row),
+        cmocka_unit_test(test_operators_that_differ_only_by_a_filter_each_keep_their_own_state),
         cmocka_unit_test(test_sessions_are_kept_when_a_filter_comes_or_goes),
         cmocka_unit_test(test_a_filtered_row_lengthens_its_session_and_is_judged_once),
         cmocka_unit_test(test_held_rows_are_kept_when_columns_come_go_or_move),
