@@ -17,16 +17,19 @@ static struct sockaddr_in loopback(int port)
         .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
 
+// The socket stays bound, so that nobody else is given the port while the broker is down. The broker can bind it too.
 int broker_port(broker *self)
 {
     struct sockaddr_in address = loopback(0);
     const int descriptor = self->port ? -1 : socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (descriptor < 0)
         return self->port;
-    if (bind(descriptor, (struct sockaddr *)&address, sizeof address) == 0 &&
+    if (setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(descriptor, (struct sockaddr *)&address, sizeof address) == 0 &&
         getsockname(descriptor, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0)
         self->port = ntohs(address.sin_port);
-    close(descriptor);
+    else
+        close(descriptor);
     return self->port;
 }
 
