@@ -3,7 +3,7 @@
 
 // ---- Peers
 
-static void add_peer(braid_cluster *node, const braid_member *member)
+static void add_peer(braid_cluster *node, const braid_cluster_member *member)
 {
     const int slot = __builtin_ctzll(~node->peer_set);
     node->peers[slot] = (braid_peer){.bit = UINT64_C(1) << slot,
@@ -90,7 +90,7 @@ static bool take_routes(braid_cluster *node, braid_cluster_stream *stream, const
     braid_regions_free(stream->latest.regions);
     stream->latest.regions = copy;
     for (size_t i = 0; i < braid_regions_count(copy); i++) {
-        const braid_member *owner = braid_view_member_named(&node->view, braid_regions_name(copy, i));
+        const braid_cluster_member *owner = braid_view_member_named(&node->view, braid_regions_name(copy, i));
         stream->latest.slots[i] = (uint8_t)(braid_node_peer(node, owner->incarnation) - node->peers);
     }
     braid_survey_abandon(stream);
@@ -158,7 +158,7 @@ static bool follows(const braid_view *next, const braid_view *last)
 {
     if (next->lineage != last->lineage || next->epoch <= last->epoch)
         return false;
-    for (const braid_member *member = next->members; member < next->members + next->member_count; member++)
+    for (const braid_cluster_member *member = next->members; member < next->members + next->member_count; member++)
         if (member->since <= last->epoch && !braid_view_member(last, member->incarnation))
             return false;
     return true;

@@ -15,7 +15,7 @@
 
 #include <braid/bus.h>
 
-enum { BRAID_CLUSTER_MAX_NODES = 64 };
+enum { BRAID_CLUSTER_MAX_NODES = 64, BRAID_CLUSTER_DEFAULT_LEASE_US = 4000000 };
 
 typedef struct braid_cluster braid_cluster;
 typedef struct braid_cluster_stream braid_cluster_stream;
@@ -48,9 +48,9 @@ typedef struct {
     /// If not 0, a random number that no other running node has. A node that starts with the identity of the one that
     /// had its name takes over at once; any other waits for that one's lease to run out.
     uint64_t identity;
-    int64_t lease_us; ///< The same at every node. 0 for four seconds.
-    int64_t
-        balance_interval_us; ///< The least time between rounds of balancing, which is never under an eighth of a lease.
+    int64_t lease_us; ///< The same at every node. 0 for the default.
+    /// The least time between rounds of balancing, which is never under an eighth of a lease.
+    int64_t balance_interval_us;
     braid_bus bus;
     braid_cluster_host host;
 } braid_cluster_options;

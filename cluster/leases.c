@@ -71,7 +71,7 @@ braid_lease_line braid_leases_line(const braid_cluster *node, uint64_t run, uint
 void braid_leases_follow_view(braid_cluster *node)
 {
     for (size_t i = 0; i < node->view.member_count; i++) {
-        const braid_member *member = &node->view.members[i];
+        const braid_cluster_member *member = &node->view.members[i];
         braid_lease *lease = find_or_add(node, member->run);
         if (lease && lease->incarnation != member->incarnation) {
             lease->incarnation = member->incarnation;

@@ -1,7 +1,7 @@
 /// A node's life, and its step.
 #include "node.h"
 
-enum { DEFAULT_LEASE_US = 4000000, EVENTS_A_STEP = 256 };
+enum { EVENTS_A_STEP = 256 };
 
 uint64_t braid_node_random(braid_cluster *node)
 {
@@ -87,7 +87,7 @@ braid_status braid_cluster_new(braid_memory *memory, const braid_cluster_options
     node->identity = options->identity;
     node->run = braid_hash_word(0, options->seed);
     node->incarnation = braid_node_random(node);
-    node->lease_us = options->lease_us > 0 ? options->lease_us : DEFAULT_LEASE_US;
+    node->lease_us = options->lease_us > 0 ? options->lease_us : BRAID_CLUSTER_DEFAULT_LEASE_US;
     node->lease.renew_at_us = node->lease.trusted_until_us = node->store.propose_at_us = INT64_MIN;
     node->lease.rewatch_at_us = INT64_MAX;
     node->balance_interval_us = options->balance_interval_us;
@@ -313,7 +313,8 @@ void braid_cluster_measure_stream(const braid_cluster *node, size_t index, braid
     const braid_cluster_stream *stream = node->streams.items[index];
     *figures = (braid_cluster_stream_figures){.declaration = stream->declaration, .regions = stream->latest.regions};
     for (size_t i = 0; i < braid_regions_count(figures->regions); i++) {
-        const braid_member *owner = braid_view_member_named(&node->view, braid_regions_name(figures->regions, i));
+        const braid_cluster_member *owner =
+            braid_view_member_named(&node->view, braid_regions_name(figures->regions, i));
         if (!owner)
             continue;
         const braid_lease_line line = braid_leases_line(node, owner->run, stream->id);

@@ -1,7 +1,6 @@
 /// A home's subscriptions, and the hand-over from one view to the next:
 /// 1. Each home gives its boxes to their owners in the new view, and says PLACED when those have acted on them.
-/// 2. A publisher that has heard this from all routes by the new view, and says ROUTING when its older rows are
-/// through.
+/// 2. A publisher that has heard this from all routes by the new view, and says ROUTING once its older rows are out.
 /// 3. A home that has heard that from all is settled, and only then takes its boxes from their former owners.
 /// So whichever view a row goes by, its owner keeps every box that has taken effect.
 #include "node.h"

@@ -9,7 +9,7 @@ typedef struct {
 } draft;
 
 /// Remove a member that may have had rows on their way.
-static void evict(draft *next, const braid_member *member)
+static void evict(draft *next, const braid_cluster_member *member)
 {
     braid_view_remove_member(&next->view, member);
     next->view.breaks++;
@@ -33,7 +33,7 @@ static braid_status refuse(braid_cluster *node, braid_status status, const char 
     return status;
 }
 
-static bool is_former_self(const braid_cluster *node, const braid_member *member)
+static bool is_former_self(const braid_cluster *node, const braid_cluster_member *member)
 {
     return member->run == node->run || (node->identity && member->identity == node->identity && !node->has_been_member);
 }
@@ -53,7 +53,7 @@ static braid_status restore_streams(draft *next)
 static braid_status join(draft *next)
 {
     braid_cluster *node = next->node;
-    const braid_member *holder = braid_view_member_named(&next->view, node->name);
+    const braid_cluster_member *holder = braid_view_member_named(&next->view, node->name);
     if (holder && is_former_self(node, holder))
         evict(next, holder);
     else if (holder && braid_leases_is_alive(node, holder->run))
@@ -62,11 +62,11 @@ static braid_status join(draft *next)
         return BRAID_OK;
     if (next->view.member_count == BRAID_CLUSTER_MAX_NODES)
         return refuse(node, BRAID_ERR_LIMIT, "the cluster has 64 nodes already", "Stop one of them first.");
-    next->view.members[next->view.member_count++] = (braid_member){.name = node->name,
-                                                                   .identity = node->identity,
-                                                                   .run = node->run,
-                                                                   .incarnation = node->incarnation,
-                                                                   .since = next->view.epoch};
+    next->view.members[next->view.member_count++] = (braid_cluster_member){.name = node->name,
+                                                                           .identity = node->identity,
+                                                                           .run = node->run,
+                                                                           .incarnation = node->incarnation,
+                                                                           .since = next->view.epoch};
     // It may have taken rows after it was evicted, and so after that gap was reported.
     next->view.breaks += node->has_been_member;
     next->is_changed = node->has_asked_to_join = true;
@@ -96,7 +96,7 @@ static bool can_take_leave(const braid_cluster *node)
 
 static void take_leave(draft *next)
 {
-    const braid_member *self = braid_view_member(&next->view, next->node->incarnation);
+    const braid_cluster_member *self = braid_view_member(&next->view, next->node->incarnation);
     if (self->is_leaving)
         braid_view_remove_member(&next->view, self);
     else

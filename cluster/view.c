@@ -9,7 +9,7 @@ void braid_view_fini(braid_view *view)
     *view = (braid_view){0};
 }
 
-const braid_member *braid_view_member_named(const braid_view *view, const char *name)
+const braid_cluster_member *braid_view_member_named(const braid_view *view, const char *name)
 {
     for (size_t i = 0; i < view->member_count; i++)
         if (strcmp(view->members[i].name, name) == 0)
@@ -17,7 +17,7 @@ const braid_member *braid_view_member_named(const braid_view *view, const char *
     return NULL;
 }
 
-const braid_member *braid_view_member(const braid_view *view, uint64_t incarnation)
+const braid_cluster_member *braid_view_member(const braid_view *view, uint64_t incarnation)
 {
     for (size_t i = 0; i < view->member_count; i++)
         if (view->members[i].incarnation == incarnation)
@@ -52,7 +52,7 @@ char *braid_declaration_copy(braid_memory *memory, const braid_cluster_declarati
 
 // ---- Changes
 
-void braid_view_remove_member(braid_view *view, const braid_member *member)
+void braid_view_remove_member(braid_view *view, const braid_cluster_member *member)
 {
     const size_t at = (size_t)(member - view->members);
     memmove(&view->members[at], member + 1, (--view->member_count - at) * sizeof *member);
@@ -80,7 +80,7 @@ void braid_view_remove_stream(braid_view *view, const braid_view_stream *stream)
 static size_t find_orphan(const braid_view *view, const braid_regions *regions)
 {
     for (size_t i = 0; i < braid_regions_count(regions); i++) {
-        const braid_member *owner = braid_view_member_named(view, braid_regions_name(regions, i));
+        const braid_cluster_member *owner = braid_view_member_named(view, braid_regions_name(regions, i));
         if (!owner || owner->is_leaving)
             return i;
     }
@@ -91,7 +91,7 @@ static braid_status share_out(const braid_view *view, braid_regions *regions)
 {
     for (size_t orphan; (orphan = find_orphan(view, regions)) != BRAID_REGIONS_NOBODY;)
         braid_regions_remove(regions, orphan);
-    for (const braid_member *member = view->members; member < view->members + view->member_count; member++)
+    for (const braid_cluster_member *member = view->members; member < view->members + view->member_count; member++)
         if (!member->is_leaving && braid_regions_find(regions, member->name) == BRAID_REGIONS_NOBODY)
             BRAID_TRY(braid_regions_add(regions, member->name, NULL, NULL));
     return BRAID_OK;
@@ -106,7 +106,7 @@ braid_status braid_view_share_out(braid_view *view)
 
 // ---- Bytes
 
-static void put_member(braid_buffer *out, const braid_member *member)
+static void put_member(braid_buffer *out, const braid_cluster_member *member)
 {
     braid_string_put(out, member->name);
     braid_save_word(out, member->identity);
@@ -144,7 +144,7 @@ bool braid_view_encode(const braid_view *view, braid_buffer *out)
 
 static braid_status take_member(braid_snapshot *in, braid_view *view)
 {
-    braid_member member = {.name = braid_string_take(in)};
+    braid_cluster_member member = {.name = braid_string_take(in)};
     member.identity = braid_load_word(in);
     member.run = braid_load_word(in);
     member.incarnation = braid_load_word(in);

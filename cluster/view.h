@@ -12,7 +12,7 @@ typedef struct {
     uint64_t incarnation; ///< Random, and new each time that it joins.
     uint64_t since;       ///< The epoch in which it joined.
     bool is_leaving;
-} braid_member;
+} braid_cluster_member;
 
 typedef struct {
     uint64_t id; ///< Random, so a stream that is declared again is another one.
@@ -27,7 +27,7 @@ typedef struct {
     uint64_t stamp;   ///< Random. It tells apart views that got one epoch because the store forgot the first.
     uint64_t breaks;  ///< Changes by which rows may have been lost.
     size_t member_count;
-    braid_member members[BRAID_CLUSTER_MAX_NODES];
+    braid_cluster_member members[BRAID_CLUSTER_MAX_NODES];
     BRAID_ARRAY(braid_view_stream) streams;
     char *bytes; ///< What it was decoded from.
     size_t length;
@@ -43,11 +43,11 @@ bool braid_view_encode(const braid_view *view, braid_buffer *out);
 braid_status braid_view_decode(braid_memory *memory, const char *bytes, size_t length, braid_view *view);
 
 /// These give NULL if there is none.
-const braid_member *braid_view_member_named(const braid_view *view, const char *name);
-const braid_member *braid_view_member(const braid_view *view, uint64_t incarnation);
+const braid_cluster_member *braid_view_member_named(const braid_view *view, const char *name);
+const braid_cluster_member *braid_view_member(const braid_view *view, uint64_t incarnation);
 const braid_view_stream *braid_view_stream_named(const braid_view *view, const char *name);
 
-void braid_view_remove_member(braid_view *view, const braid_member *member);
+void braid_view_remove_member(braid_view *view, const braid_cluster_member *member);
 braid_status braid_view_add_stream(braid_memory *memory, braid_view *view, uint64_t id,
                                    const braid_cluster_declaration *declaration);
 void braid_view_remove_stream(braid_view *view, const braid_view_stream *stream);

@@ -1,9 +1,5 @@
-// A statement's rows and notices as the parts of an answer, lines for the log, and the members of a status.
+// A statement's rows and notices as the parts of an answer.
 #include "orders.h"
-
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 typedef struct {
     const braid_audience *audience;
@@ -45,8 +41,7 @@ static void close_rows(void *user)
     braid_free(user);
 }
 
-braid_status braid_audience_open_rows(void *user, braid_schema schema, bool deletes, braid_receiver *out,
-                                      braid_error *error)
+static braid_status open_rows(void *user, braid_schema schema, bool deletes, braid_receiver *out, braid_error *error)
 {
     const braid_audience *audience = user;
     result *self = BRAID_NEW(audience->memory, result, 1);
@@ -66,47 +61,17 @@ void braid_audience_notify(const char *text, void *user)
                         &ignored);
 }
 
-void braid_log_print(braid_logger *log, const char *format, ...)
+braid_script braid_audience_script(braid_audience *audience, const braid_message *message)
 {
-    char line[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    log(line);
-}
-
-void braid_log_failure(braid_logger *log, const char *context, const braid_error *failure)
-{
-    braid_log_print(log, "%s: %s%s%s", context, failure->message, *failure->hint ? ". " : "", failure->hint);
+    return (braid_script){.text = message->text.bytes,
+                          .length = message->text.length,
+                          .folder = message->folder.length ? message->folder.bytes : NULL,
+                          .open_rows = open_rows,
+                          .on_notice = braid_audience_notify,
+                          .user = audience};
 }
 
 braid_status braid_fail_undeclared(const char *stream, braid_error *error)
 {
     return braid_fail(error, BRAID_ERR_STATE, "the overlay stream \"%s\" has been dropped from the cluster", stream);
-}
-
-// ---- Status
-
-void braid_status_add_text(braid_buffer *out, const char *key, const char *text)
-{
-    braid_buffer_print(out, "%s\"%s\":", out->length && out->bytes[out->length - 1] == '{' ? "" : ",", key);
-    if (text && *text)
-        braid_json_quote(out, text, strlen(text));
-    else
-        braid_buffer_add_string(out, "null");
-}
-
-void braid_status_add_count(braid_buffer *out, const char *key, uint64_t count, bool is_known)
-{
-    if (is_known)
-        braid_buffer_print(out, ",\"%s\":%" PRIu64, key, count);
-    else
-        braid_status_add_text(out, key, NULL);
-}
-
-void braid_status_open_object(braid_buffer *out, const char *name)
-{
-    braid_buffer_add_string(out, out->length && out->bytes[out->length - 1] == '[' ? "{" : ",{");
-    braid_status_add_text(out, "name", name);
 }

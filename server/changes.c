@@ -42,7 +42,7 @@ static braid_status spread(braid_session *session, bool only_adds, braid_error *
     server->amends_only_queries = !only_adds;
     BRAID_TRY(braid_server_draft_amendment(server, error));
     if (!only_adds && server->placement->home_count > 1 && server->processes.count == 1)
-        BRAID_TRY(drain(server, true, braid_steady_clock_ns() + BRAID_PATIENCE_NS, error));
+        BRAID_TRY(drain(server, true, braid_patient_deadline_ns(), error));
     braid_moves moves = {0};
     braid_status status = braid_moves_begin(server, &moves, error);
     if (status == BRAID_OK)
@@ -99,7 +99,7 @@ static braid_status prepare(braid_session *session, const braid_catalog_change *
 {
     braid_server *server = session->server;
     braid_change_run *run = &session->run;
-    const int64_t deadline_ns = braid_steady_clock_ns() + BRAID_PATIENCE_NS;
+    const int64_t deadline_ns = braid_patient_deadline_ns();
     const bool is_first = !run->began_ns;
     if (is_first) {
         BRAID_TRY(braid_server_enter(server, deadline_ns, error));
@@ -109,8 +109,8 @@ static braid_status prepare(braid_session *session, const braid_catalog_change *
     if (!is_first && (!holds || run->holds))
         return BRAID_OK;
     run->holds = holds;
-    BRAID_TRY(
-        send(session, NULL, error)); // A worker that is started during a drain must find all of the catalog placed.
+    // A worker that is started during a drain must find all of the catalog placed.
+    BRAID_TRY(send(session, NULL, error));
     return drain(server, holds, deadline_ns, error);
 }
 

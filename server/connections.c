@@ -154,7 +154,7 @@ void braid_server_accept(braid_server *server)
     collect(server, false);
     const int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
     if (socket < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
-        (void)poll(&(struct pollfd){server->alarm, POLLIN, 0}, 1, LOOK_MS);
+        (void)braid_server_pause(server, LOOK_MS);
     const braid_status status = socket < 0 ? BRAID_OK : admit(server, socket, &error);
     if (status != BRAID_OK && status != BRAID_ERR_IO)
         braid_log_failure(server->options.log, "a client was turned away", &error);

@@ -12,6 +12,25 @@ static size_t cores_in_use(const braid_server *server)
     return BRAID_MIN(server->options.cores ? server->options.cores : server->topology.usable, server->topology.count);
 }
 
+braid_status braid_server_count_general_workers(braid_server *server, braid_error *error)
+{
+    BRAID_TRY(braid_topology_init(&server->topology, server->memory, NULL, error));
+    const braid_core *cores = server->topology.cores;
+    const size_t in_use = cores_in_use(server);
+    size_t nodes = 0;
+    for (size_t i = 0; i < in_use; i++) {
+        size_t first = 0;
+        while (cores[first].node != cores[i].node)
+            first++;
+        nodes += first == i;
+    }
+    server->general_count =
+        server->options.processes ? server->options.processes : BRAID_MIN(nodes, BRAID_MAX_PROCESSES / 2);
+    if (server->general_count > BRAID_MAX_PROCESSES)
+        return braid_fail(error, BRAID_ERR_LIMIT, "more than the limit of %d processes", BRAID_MAX_PROCESSES);
+    return BRAID_OK;
+}
+
 // It may run on any core, of which it uses `cores`.
 static braid_posting post_anywhere(const braid_server *server, size_t cores)
 {

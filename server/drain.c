@@ -108,17 +108,14 @@ braid_status braid_server_drain(braid_server *server, braid_drain *drain, braid_
     return BRAID_OK;
 }
 
-static bool any_is_down(const braid_server *server, braid_error *error)
+static braid_status check_none_is_down(const braid_server *server, braid_error *error)
 {
     for (size_t i = 0; i < server->processes.count; i++) {
         const braid_process *process = server->processes.items[i];
-        if (!process->pid && !process->is_select && process->trouble.status != BRAID_OK) {
-            (void)braid_fail(error, BRAID_ERR_IO, "the process \"%s\" is down: %s", process->name,
-                             process->trouble.message);
-            return true;
-        }
+        if (!process->pid && !process->is_select && process->trouble.status != BRAID_OK)
+            return braid_process_fail_down(process, error);
     }
-    return false;
+    return BRAID_OK;
 }
 
 static bool any_is_awaited(const braid_server *server)
@@ -140,9 +137,9 @@ static braid_status try_flush(braid_server *server, const char *name, bool await
     if (!is_drained)
         *turn_ns = drain.is_held_up ? FLUSH_PAUSE_NS : BRAID_MIN(*turn_ns * 2, BRAID_PATIENCE_NS / 2);
     *is_done = is_drained && !(awaits_files && drain.is_reading) && !any_is_awaited(server);
-    const bool is_down = any_is_down(server, error);
+    const braid_status status = check_none_is_down(server, error);
     braid_server_leave(server);
-    return is_down ? BRAID_ERR_IO : BRAID_OK;
+    return status;
 }
 
 braid_status braid_session_flush(braid_session *session, const char *name, bool awaits_files, braid_error *error)

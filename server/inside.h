@@ -8,9 +8,13 @@
 #include "cluster/inside.h"
 #include "orders.h"
 
-#define BRAID_PATIENCE_NS INT64_C(10000000000)
 #define BRAID_NO_DEADLINE INT64_MAX
 #define BRAID_FIRST_WORKER "main"
+
+static inline int64_t braid_patient_deadline_ns(void)
+{
+    return braid_steady_clock_ns() + BRAID_PATIENCE_NS;
+}
 
 // ---- Placement
 
@@ -72,9 +76,9 @@ struct braid_process {
     braid_link *orders; ///< NULL while it is down.
     int death_watch, last_words;
     uint64_t last_order;
-    uint64_t owed_drain; ///< One that was not waited for to its end; or 0.
-    uint64_t edition;    ///< Of the catalog that it has; 0 if that is not known.
-    uint64_t released;   ///< A hash of what it was last told.
+    uint64_t owed_drain;   ///< One that was not waited for to its end; or 0.
+    uint64_t edition;      ///< Of the catalog that it has; 0 if that is not known.
+    uint64_t release_hash; ///< Of the last BRAID_ORDER_RELEASE.
     bool is_held, has_run, owes_checkpoint;
     int64_t started_ns, retry_ns;
     unsigned false_starts;
@@ -108,7 +112,7 @@ typedef struct {
     braid_ring_handles ring;
     braid_channel_end writer, reader;
     bool was_open;
-    bool is_refused; ///< By a worker, so it has been shut.
+    bool is_refused; ///< By a worker, or since its entry is going. It has been shut.
 
     // Of a client's.
     braid_session *session;
@@ -121,6 +125,7 @@ typedef struct {
     braid_process *from, *to;
     uint64_t shape; ///< Also of a shared ring's entry.
     int64_t grain_us;
+    const braid_overlay_box *box; ///< As in a braid_outline.
     bool is_needed;
     bool is_resumed; ///< It takes the place of one that the last server in this folder had.
     bool is_stale;   ///< Its reader needs the whole table again.
@@ -199,6 +204,11 @@ struct braid_session {
     uint64_t rejects;             ///< By its bare SELECTs.
 };
 
+// supervisor.c
+
+/// Wait a while. True if that was cut short, since the server is interrupted.
+bool braid_server_pause(const braid_server *server, int duration_ms);
+
 // process.c
 
 /// A worker that is down, and in no list. NULL if memory ran out.
@@ -213,6 +223,7 @@ braid_status braid_process_start(braid_server *server, braid_process *process, b
 /// Kill it unless it has ended, and give its wait status.
 int braid_process_stop(braid_server *server, braid_process *process);
 bool braid_process_has_died(const braid_process *process);
+braid_status braid_process_fail_down(const braid_process *process, braid_error *error);
 
 typedef struct {
     int64_t deadline_ns;            ///< On the steady clock.
@@ -231,12 +242,16 @@ braid_status braid_process_call(braid_server *server, braid_process *process, br
 braid_status braid_process_await(braid_server *server, braid_process *process, uint64_t order, braid_wait *wait,
                                  braid_error *error);
 
-/// These need either lock, and the last two `lock`. The first gives NULL for a NULL name too.
+/// These need either lock, and the last two `lock`. The first two give NULL if there is none, as for a NULL name.
 braid_process *braid_server_find_process(const braid_server *server, const char *name);
+braid_process *braid_server_find_host(const braid_server *server, size_t entry);
 bool braid_server_add_process(braid_server *server, braid_process *process);
 void braid_server_remove_process(braid_server *server, const braid_process *process);
 
 // cores.c
+
+/// Find the machine's cores, and from them the number of general workers unless that was given.
+braid_status braid_server_count_general_workers(braid_server *server, braid_error *error);
 
 /// Divide the cores among the workers, and move those that run.
 void braid_server_post_workers(braid_server *server);
@@ -259,8 +274,31 @@ braid_status braid_conduit_open_beside(braid_server *server, braid_conduit *cond
 /// NULL if there is none.
 braid_conduit *braid_conduit_find(const braid_server *server, uint64_t id);
 
+bool braid_conduit_is_between_workers(const braid_conduit *conduit);
+
+/// That of its entry; NULL for a bare SELECT's results, or if the entry has gone.
+const braid_outline *braid_conduit_outline(const braid_server *server, const braid_conduit *conduit);
+
+/// Opening fails only if the worker refuses. Closing accepts an end that is not open, and gives what the next does.
+braid_status braid_conduit_open_end(braid_server *server, braid_conduit *conduit, braid_channel_end *end,
+                                    braid_process *process, braid_error *error);
+uint64_t braid_conduit_close_end(braid_server *server, const braid_conduit *conduit, braid_channel_end *end,
+                                 const braid_audience *audience);
+
 /// Close its ends and release it. Gives a writer's count of rejects, and `audience`, which may be NULL, their notices.
 uint64_t braid_conduit_close(braid_server *server, braid_conduit *conduit, const braid_audience *audience);
+
+/// Shut the clients' rings of an entry, so that it can be dropped at once. Their sessions still close them.
+void braid_conduits_send_away(braid_server *server, const char *name, const char *why);
+
+/// Note that a worker has lost its ends; or close the channels of one that is leaving.
+void braid_conduits_orphan(braid_server *server, const braid_process *process);
+void braid_conduits_abandon(braid_server *server, const braid_process *process);
+
+/// A stream has had rows from elsewhere, so its writers can no longer tell from its count which of theirs it has had.
+void braid_conduits_lose_count(braid_server *server, const char *stream);
+
+// wiring.c
 
 /// Make the rings that the placement needs, and close what it has no more use for.
 braid_status braid_conduits_plan(braid_server *server, braid_error *error);
@@ -271,13 +309,6 @@ braid_status braid_conduits_connect(braid_server *server, braid_error *error);
 /// Have a ring from an entry's host to a worker. `from` is NULL for braid_rejects, which comes from all the others.
 braid_status braid_conduits_require(braid_server *server, const braid_outline *entry, braid_process *from,
                                     braid_process *to, braid_error *error);
-
-/// Note that a worker has lost its ends; or close the channels of one that is leaving.
-void braid_conduits_orphan(braid_server *server, const braid_process *process);
-void braid_conduits_abandon(braid_server *server, const braid_process *process);
-
-/// A stream has had rows from elsewhere, so its writers can no longer tell from its count which of theirs it has had.
-void braid_conduits_lose_count(braid_server *server, const char *stream);
 
 // settle.c
 
@@ -392,16 +423,17 @@ void braid_glance_fini(braid_glance *glance);
 /// As braid_hosting's.
 void braid_server_list_choices(void *user, braid_buffer *pairs);
 
-// status.c
+// inquiries.c
 
 /// As braid_hosting's.
 braid_status braid_server_read_figures(void *user, braid_arena *arena, braid_figures *figures);
-/// If `planned` names a query, its operators are listed too.
-void braid_server_describe(braid_server *server, const char *planned, braid_buffer *out);
 
-/// These need the report lock. The second puts the answer in the place of the question, or gives false.
+/// These need the report lock. The last puts the answer in the place of the question. It fails with BRAID_ERR_STATE if
+/// that takes over a second.
+void braid_server_refresh_reports(braid_server *server);
+const braid_entry_report *braid_server_find_report(const braid_server *server, size_t entry);
 void braid_process_send_note(const braid_process *process, braid_message note);
-bool braid_process_inquire(braid_server *server, const braid_process *process, braid_message *message);
+braid_status braid_process_inquire(braid_server *server, const braid_process *process, braid_message *message);
 
 /// Whether a worker says that a blocked sink holds up any of its rows.
 bool braid_process_is_blocked(braid_server *server, const braid_process *process);
@@ -411,6 +443,11 @@ void braid_server_mind_memory(braid_server *server);
 
 /// Tell the workers that a sink is about to go, if there is one of that name; or with NULL that none is.
 void braid_server_announce_leaving(braid_server *server, const char *sink);
+
+// status.c
+
+/// If `planned` names a query, its operators are listed too.
+void braid_server_describe(braid_server *server, const char *planned, braid_buffer *out);
 
 // connections.c
 

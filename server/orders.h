@@ -7,6 +7,15 @@
 
 #include <sched.h>
 
+/// How long rows that are held up, or a cluster that is out of reach, are waited for.
+#define BRAID_PATIENCE_NS INT64_C(10000000000)
+
+/// How long a node may take to join or leave, for which it may have to wait out the lease of another.
+int64_t braid_node_terms_patience_ns(const braid_node_terms *terms);
+
+/// The id of BRAID_ORDER_STOP, so that a worker which SIGTERM has stopped first has answered that too.
+#define BRAID_STOP_ID UINT64_MAX
+
 /// What a worker finds open.
 enum {
     BRAID_ORDERS_DESCRIPTOR = 3,
@@ -26,12 +35,12 @@ typedef enum {
     /// entry's.
     BRAID_ORDER_DRAIN,
     BRAID_ORDER_RELEASE, ///< End a hold, and start the files of the entries that `text` lists.
-    BRAID_ORDER_OPEN,    ///< `number`: a channel. `name`, `text`: as in a subscription. `body`: a braid_terms.
+    BRAID_ORDER_OPEN,    ///< `number`: a channel. `name`, `text`: as in a subscription. `body`: a braid_channel_terms.
     BRAID_ORDER_CLOSE,   ///< `number`: a channel. The answer is that of BRAID_ASK_CLOSE.
     BRAID_ORDER_EXEC,    ///< `text` and `folder`: a statement.
     /// The same for a bare SELECT, which is only prepared. Parts: HEADING, whose `flags` are BRAID_ALLOWS_LIVE if it is
-    /// live and whose `number` is its grain; and a TEXT for each mirror that it reads, with `name` and its shape as
-    /// `number`.
+    /// live and whose `number` is its grain; and a TEXT for each mirror that it reads, with `name`, its shape as
+    /// `number`, and its box, if it has one, as `body`.
     BRAID_ORDER_SELECT,
     BRAID_ORDER_FINISH, ///< Run that SELECT to its end.
     BRAID_ORDER_REJECT, ///< As BRAID_TELL_REJECT.
@@ -52,8 +61,7 @@ typedef enum {
 
     // Notes that the node answers with one TEXT.
     /// The answer's `number` is the edition of the cluster's declarations, or 0 until the node has joined. Unless that
-    /// is
-    /// the note's, its `body` lists each stream's name and then its statement.
+    /// is the note's, its `body` lists each stream's name and then its statement.
     BRAID_NOTE_DECLARATIONS,
     BRAID_NOTE_CLUSTER, ///< The answer's `body` is members for the server's status, each after a comma.
 } braid_order_kind;
@@ -61,7 +69,7 @@ typedef enum {
 /// What the node is waited for to do. All but NEWS fail with BRAID_ERR_IO once it has not been connected for ten
 /// seconds, and with BRAID_ERR_INVALID if the cluster has refused it.
 typedef enum {
-    BRAID_ERRAND_START,   ///< As CONNECT, but it fails sooner if the reason is known.
+    BRAID_ERRAND_START,   ///< As CONNECT, but it fails sooner once the reason is known, and else a lease later.
     BRAID_ERRAND_CONNECT, ///< Have its place in the cluster.
     BRAID_ERRAND_NEWS,    ///< Have declarations of another edition than the note's `number`.
     BRAID_ERRAND_DECLARE, ///< Have every node know the stream `name`, as the catalog has it.
@@ -110,9 +118,10 @@ typedef struct {
     bool is_overlay, follows_overlay; ///< As in a braid_outline.
     bool after_loss;                  ///< This end was open in a worker that died.
     bool is_resumed;                  ///< The ring is new, but the entry has had rows through another before a restart.
-    bool has_base;
+    bool has_base, has_box;
     uint64_t base;
-} braid_terms;
+    braid_overlay_box box; ///< Of a bare SELECT that reads an overlay stream.
+} braid_channel_terms;
 
 /// On a ring between workers, a table's present rows stand between these marks. Every other mark is a ticket: it comes
 /// before rows that follow those of another ring of the same peer, and is greater than that one's.
@@ -144,9 +153,10 @@ typedef struct {
     braid_memory *memory;
 } braid_audience;
 
-/// A braid_receiver_maker and a script's `on_notice`, whose `user` starts with an audience.
-braid_status braid_audience_open_rows(void *user, braid_schema schema, bool deletes, braid_receiver *out,
-                                      braid_error *error);
+/// The script in a message's `text` and `folder`, whose rows and notices go to the audience.
+braid_script braid_audience_script(braid_audience *audience, const braid_message *message);
+
+/// As a script's `on_notice`, whose `user` is an audience.
 void braid_audience_notify(const char *text, void *user);
 
 /// Say a part whose body is a heading.
@@ -156,15 +166,37 @@ braid_status braid_audience_say_heading(const braid_audience *audience, braid_me
 /// The failure of a stream that is in the catalog, and no longer in the cluster.
 braid_status braid_fail_undeclared(const char *stream, braid_error *error);
 
-/// For a server's status: begin an object of a list; and add a member, which is null if it is empty or not known.
+// ---- status_json.c
+
+/// Begin an object of a list; and add a member, which is null if it is empty or not known.
 void braid_status_open_object(braid_buffer *out, const char *name);
 void braid_status_add_text(braid_buffer *out, const char *key, const char *text);
 void braid_status_add_count(braid_buffer *out, const char *key, uint64_t count, bool is_known);
+
+// ---- log.c
 
 void braid_log_print(braid_logger *log, const char *format, ...) BRAID_PRINTF(2, 3);
 
 /// Log a failure, with its hint, after `context`.
 void braid_log_failure(braid_logger *log, const char *context, const braid_error *failure);
+
+/// `lost` is 0 if the number is not known.
+void braid_log_gap(braid_logger *log, const char *context, const char *stream, uint64_t lost);
+
+// ---- launch.c
+
+typedef struct {
+    const char *name; ///< For a message.
+    char *const *words;
+    const int *inherited; ///< `count` descriptors, which it gets as its own from `first` on.
+    int count, first;
+} braid_launch;
+
+braid_status braid_program_launch(const char *program, const braid_launch *launch, pid_t *out, braid_error *error);
+
+/// As braid_runtime_new(), but a process that has just died is given a while to let go of the folder.
+braid_status braid_runtime_take_over(const braid_runtime_options *options, int patience_ms, braid_runtime **out,
+                                     braid_error *error);
 
 // ---- report.c
 

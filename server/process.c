@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -45,31 +44,18 @@ static braid_status open_link(braid_server *server, braid_link **out, int *far_e
     return braid_link_new(server->memory, ends[0], out, error);
 }
 
-static braid_status launch(const braid_server *server, const char *name, const int *inherited, pid_t *out,
-                           braid_error *error)
-{
-    char *const words[] = {"braid", "worker", (char *)name, NULL};
-    posix_spawn_file_actions_t actions;
-    int failure = posix_spawn_file_actions_init(&actions);
-    for (int i = 0; !failure && i < INHERITED; i++)
-        failure = posix_spawn_file_actions_adddup2(&actions, inherited[i], BRAID_ORDERS_DESCRIPTOR + i);
-    if (!failure)
-        failure = posix_spawn(out, server->options.program, &actions, NULL, words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    errno = failure;
-    return failure ? braid_fail_system(error, "start the process", name) : BRAID_OK;
-}
-
 static braid_status spawn(braid_server *server, braid_process *process, braid_error *error)
 {
     int inherited[INHERITED] = {-1, -1, process->last_words = lift(memfd_create("braid-last-words", MFD_CLOEXEC))};
+    const braid_launch launch = {process->name, (char *[]){"braid", "worker", process->name, NULL}, inherited,
+                                 INHERITED, BRAID_ORDERS_DESCRIPTOR};
     braid_link *reports = NULL;
     pid_t pid = 0;
     braid_status status = open_link(server, &process->orders, &inherited[0], error);
     if (status == BRAID_OK)
         status = open_link(server, &reports, &inherited[1], error);
     if (status == BRAID_OK)
-        status = launch(server, process->name, inherited, &pid, error);
+        status = braid_program_launch(server->options.program, &launch, &pid, error);
     close(inherited[0]);
     close(inherited[1]);
     pthread_mutex_lock(&server->report_lock);
@@ -116,7 +102,7 @@ static braid_status begin(braid_server *server, braid_process *process, braid_er
 braid_status braid_process_start(braid_server *server, braid_process *process, braid_error *error)
 {
     process->started_ns = braid_steady_clock_ns();
-    process->owed_drain = process->edition = process->released = 0;
+    process->owed_drain = process->edition = process->release_hash = 0;
     process->owes_checkpoint = false;
     process->is_held = true;
     BRAID_TRY(spawn(server, process, error));
@@ -181,6 +167,11 @@ static braid_status fail_dead(const braid_process *process, braid_error *error)
     return BRAID_ERR_IO;
 }
 
+braid_status braid_process_fail_down(const braid_process *process, braid_error *error)
+{
+    return braid_fail(error, BRAID_ERR_IO, "the process \"%s\" is down: %s", process->name, process->trouble.message);
+}
+
 static bool any_has_died(const braid_server *server)
 {
     for (size_t i = 0; i < server->processes.count; i++)
@@ -225,8 +216,9 @@ braid_status braid_process_await(braid_server *server, braid_process *process, u
 {
     const braid_caller *caller = wait->caller;
     for (braid_message part;;) {
-        if (braid_link_drain(process->orders, SLICE_MS, error) != BRAID_OK ||
-            braid_link_receive(process->orders, braid_link_backlog(process->orders) ? 0 : SLICE_MS, &part, error))
+        const bool has_hung_up = braid_link_drain(process->orders, SLICE_MS, error) != BRAID_OK;
+        const int wait_ms = braid_link_backlog(process->orders) ? 0 : SLICE_MS;
+        if (braid_link_receive(process->orders, wait_ms, &part, error) != BRAID_OK || (has_hung_up && !part.kind))
             return lose(process, error);
         if (part.kind == BRAID_SAY_DONE && part.id == process->owed_drain)
             process->owed_drain = 0;
@@ -248,8 +240,7 @@ braid_status braid_process_call(braid_server *server, braid_process *process, br
                                 braid_error *error)
 {
     if (!process->pid)
-        return braid_fail(error, BRAID_ERR_IO, "the process \"%s\" is down: %s", process->name,
-                          process->trouble.message);
+        return braid_process_fail_down(process, error);
     order.id = ++process->last_order;
     const braid_status status = braid_link_send(process->orders, &order, error);
     wait->is_answered = status == BRAID_ERR_LIMIT;
@@ -266,6 +257,11 @@ braid_process *braid_server_find_process(const braid_server *server, const char 
         if (!server->processes.items[i]->is_select && strcmp(server->processes.items[i]->name, name) == 0)
             return server->processes.items[i];
     return NULL;
+}
+
+braid_process *braid_server_find_host(const braid_server *server, size_t entry)
+{
+    return braid_server_find_process(server, braid_placement_host(server->placement, entry));
 }
 
 bool braid_server_add_process(braid_server *server, braid_process *process)

@@ -16,15 +16,21 @@ typedef struct {
     int64_t grain_us;
 } selecting;
 
+static bool add_mirror(selecting *self, const char *name, const braid_message *part)
+{
+    braid_outline mirror = {.name = name, .shape = part->number};
+    if (part->body.length && !(mirror.box = braid_arena_copy(&self->arena, part->body.bytes, sizeof *mirror.box)))
+        return false;
+    return braid_arena_push(&self->arena, &self->mirrors, mirror);
+}
+
 static braid_status take_part(void *user, const braid_message *part, braid_error *error)
 {
     selecting *self = user;
     const char *name = braid_arena_string(&self->arena, part->name.bytes, part->name.length);
     if (part->kind == BRAID_SAY_NOTICE)
         return self->session->audience.say(self->session->audience.user, part, error);
-    if (!name ||
-        (part->kind == BRAID_SAY_TEXT &&
-         !braid_arena_push(&self->arena, &self->mirrors, (braid_outline){.name = name, .shape = part->number})))
+    if (!name || (part->kind == BRAID_SAY_TEXT && !add_mirror(self, name, part)))
         return braid_fail_memory(error);
     if (part->kind != BRAID_SAY_HEADING)
         return BRAID_OK;
@@ -76,8 +82,7 @@ static braid_status require_mirror(selecting *self, braid_outline *mirror, braid
     if (placement->places[at].is_set_aside)
         return braid_fail(error, BRAID_ERR_STATE, "the query \"%s\" is set aside", mirror->name);
     mirror->grain_us = self->grain_us;
-    return braid_conduits_require(
-        server, mirror, braid_server_find_process(server, braid_placement_host(placement, at)), self->process, error);
+    return braid_conduits_require(server, mirror, braid_server_find_host(server, at), self->process, error);
 }
 
 // Only the workers that it reads from need be at rest, so a table can be read while a sink elsewhere is blocked.
@@ -144,7 +149,7 @@ static braid_status under_lock(selecting *self, braid_status (*step)(selecting *
                                braid_error *error)
 {
     braid_server *server = self->session->server;
-    const int64_t deadline_ns = braid_steady_clock_ns() + BRAID_PATIENCE_NS;
+    const int64_t deadline_ns = braid_patient_deadline_ns();
     BRAID_TRY(braid_server_enter(server, deadline_ns, error));
     const braid_status status = step(self, deadline_ns, error);
     if (self->process) {

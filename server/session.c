@@ -173,7 +173,7 @@ static bool follows_overlay(const braid_server *server, const char *name)
 // The client has been told of the channel, and closes it if it is not confirmed.
 static braid_status ask_to_open(braid_session *session, const braid_message *request, braid_error *error)
 {
-    const int64_t deadline_ns = braid_steady_clock_ns() + BRAID_PATIENCE_NS;
+    const int64_t deadline_ns = braid_patient_deadline_ns();
     BRAID_TRY(braid_server_enter(session->server, deadline_ns, error));
     const braid_status status = open_channel(session, request, deadline_ns, error);
     const bool uses_overlay = status == BRAID_OK && follows_overlay(session->server, request->name.bytes);

@@ -90,7 +90,7 @@ static braid_status hand_over(braid_server *server, braid_process *process, brai
     const braid_status status = hosted.failed ? braid_fail_memory(error) : tell(server, process, order, &wait, error);
     process->edition = status == BRAID_OK ? server->edition : 0;
     process->owes_checkpoint = wait.number || !wait.is_answered;
-    process->released = 0;
+    process->release_hash = 0;
     braid_buffer_fini(&hosted);
     return status;
 }
@@ -174,12 +174,12 @@ static braid_status release(braid_server *server, braid_process *process, braid_
         list_hosted(server, process, true, &wanted);
     const uint64_t hash = braid_hash_bytes(0, braid_buffer_string(&wanted), wanted.length) | 1;
     braid_status status = wanted.failed ? braid_fail_memory(error) : BRAID_OK;
-    if (status == BRAID_OK && process->pid && (process->is_held || process->released != hash)) {
-        braid_wait wait = {.deadline_ns = process->owed_drain ? 0 : braid_steady_clock_ns() + BRAID_PATIENCE_NS};
+    if (status == BRAID_OK && process->pid && (process->is_held || process->release_hash != hash)) {
+        braid_wait wait = {.deadline_ns = process->owed_drain ? 0 : braid_patient_deadline_ns()};
         status = tell(server, process, (braid_message){.kind = BRAID_ORDER_RELEASE, .text = braid_span_in(&wanted)},
                       &wait, error);
         process->is_held = false;
-        process->released = hash;
+        process->release_hash = hash;
     }
     braid_buffer_fini(&wanted);
     return status;

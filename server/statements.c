@@ -2,11 +2,6 @@
 // then, as a changed catalog, in all the others.
 #include "inside.h"
 
-static int64_t patient_deadline_ns(void)
-{
-    return braid_steady_clock_ns() + BRAID_PATIENCE_NS;
-}
-
 // ---- Statements for a worker
 
 // A statement that is merely slow is waited for. One whose own rows have filled a sink cannot be taken back.
@@ -14,7 +9,7 @@ static braid_status call_unless_blocked(braid_session *session, braid_process *p
                                         braid_error *error)
 {
     braid_server *server = session->server;
-    braid_wait wait = {.deadline_ns = patient_deadline_ns(), .audience = &session->audience};
+    braid_wait wait = {.deadline_ns = braid_patient_deadline_ns(), .audience = &session->audience};
     braid_status status = braid_process_call(server, process, order, &wait, error);
     while (status == BRAID_ERR_STATE && !wait.is_answered && !atomic_load(&server->interrupted) &&
            !braid_process_is_blocked(server, process)) {
@@ -57,7 +52,7 @@ static braid_status forward(braid_session *session, braid_message order, const c
 
 braid_status braid_session_forward(braid_session *session, braid_message order, const char *entry, braid_error *error)
 {
-    braid_drain drain = {.deadline_ns = patient_deadline_ns()};
+    braid_drain drain = {.deadline_ns = braid_patient_deadline_ns()};
     BRAID_TRY(braid_server_enter(session->server, drain.deadline_ns, error));
     const braid_status status = forward(session, order, entry, &drain, error);
     braid_server_leave(session->server);
@@ -67,7 +62,7 @@ braid_status braid_session_forward(braid_session *session, braid_message order, 
 static braid_status broadcast(braid_session *session, braid_message order, braid_error *error)
 {
     braid_server *server = session->server;
-    braid_drain drain = {.deadline_ns = patient_deadline_ns()};
+    braid_drain drain = {.deadline_ns = braid_patient_deadline_ns()};
     braid_process *workers[BRAID_MAX_PROCESSES];
     BRAID_TRY(braid_server_enter(server, drain.deadline_ns, error));
     braid_status status = braid_server_drain(server, &drain, error);
@@ -171,7 +166,7 @@ static braid_status route(braid_session *session, const braid_referral *referral
 
 static braid_status delegate(void *user, const braid_referral *referral, braid_error *error)
 {
-    braid_session *session = user;
+    braid_session *session = user; // It starts with the script's audience.
     const braid_position position = referral->syntax->position;
     const braid_status status = atomic_load(&session->server->interrupted)
                                     ? braid_fail(error, BRAID_ERR_STATE, "the server is stopping")
@@ -181,19 +176,9 @@ static braid_status delegate(void *user, const braid_referral *referral, braid_e
     return status;
 }
 
-static braid_script script_of(braid_session *session, const braid_message *request)
-{
-    return (braid_script){.text = request->text.bytes,
-                          .length = request->text.length,
-                          .folder = request->folder.length ? request->folder.bytes : NULL,
-                          .open_rows = braid_audience_open_rows,
-                          .on_notice = braid_audience_notify,
-                          .user = session};
-}
-
 braid_status braid_session_exec(braid_session *session, const braid_message *request, braid_error *error)
 {
-    braid_script script = script_of(session, request);
+    braid_script script = braid_audience_script(&session->audience, request);
     if (!script.length) // Even a script with no statement comes after the rows that were pushed before it.
         return braid_session_flush(session, NULL, false, error);
     script.delegate = delegate;
@@ -232,7 +217,7 @@ static braid_status find_format(braid_span name, braid_sparql_format *out, braid
 braid_status braid_session_sparql(braid_session *session, const braid_message *request, braid_buffer *answer,
                                   braid_error *error)
 {
-    sparql_request asked = {session->server->runtime, script_of(session, request), 0, answer};
+    sparql_request asked = {session->server->runtime, braid_audience_script(&session->audience, request), 0, answer};
     asked.script.dataset = request->body.length ? request->body.bytes : NULL;
     BRAID_TRY(find_format(request->name, &asked.format, error));
     if (!is_update(session->server->memory, request->text)) {

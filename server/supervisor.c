@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { FOLDER_ATTEMPTS = 25, FOLDER_PAUSE_MS = 20, COLLECT_MS = 1000, EXIT_MS = 2000 };
+enum { FOLDER_PATIENCE_MS = 500, COLLECT_MS = 1000, EXIT_MS = 2000 };
 
 static bool hosts_nothing(BRAID_UNUSED void *user, BRAID_UNUSED const char *name)
 {
@@ -26,7 +26,6 @@ static void on_failure(void *server, const braid_error *error)
     braid_log_failure(((braid_server *)server)->options.log, "supervisor", error);
 }
 
-// A server that has just been killed may hold the folder a moment longer.
 static braid_status open_runtime(braid_server *server, braid_error *error)
 {
     const braid_runtime_options options = {.mode = BRAID_EMBEDDED,
@@ -40,34 +39,10 @@ static braid_status open_runtime(braid_server *server, braid_error *error)
                                            .directory = server->options.folder,
                                            .on_failure = on_failure,
                                            .user = server};
-    braid_status status = braid_runtime_new(&options, &server->runtime, error);
-    for (int i = 0; status == BRAID_ERR_STATE && i < FOLDER_ATTEMPTS; i++) {
-        (void)poll(NULL, 0, FOLDER_PAUSE_MS);
-        status = braid_runtime_new(&options, &server->runtime, error);
-    }
-    for (size_t i = 0; status == BRAID_OK && i < server->options.plugin_count; i++)
-        status = braid_runtime_load_plugin(server->runtime, server->options.plugins[i], error);
-    return status == BRAID_OK ? braid_runtime_resume(server->runtime, error) : status;
-}
-
-static braid_status count_general_workers(braid_server *server, braid_error *error)
-{
-    BRAID_TRY(braid_topology_init(&server->topology, server->memory, NULL, error));
-    const braid_core *cores = server->topology.cores;
-    const size_t in_use =
-        BRAID_MIN(server->options.cores ? server->options.cores : server->topology.usable, server->topology.count);
-    size_t nodes = 0;
-    for (size_t i = 0; i < in_use; i++) {
-        size_t first = 0;
-        while (cores[first].node != cores[i].node)
-            first++;
-        nodes += first == i;
-    }
-    server->general_count =
-        server->options.processes ? server->options.processes : BRAID_MIN(nodes, BRAID_MAX_PROCESSES / 2);
-    if (server->general_count > BRAID_MAX_PROCESSES)
-        return braid_fail(error, BRAID_ERR_LIMIT, "more than the limit of %d processes", BRAID_MAX_PROCESSES);
-    return BRAID_OK;
+    BRAID_TRY(braid_runtime_take_over(&options, FOLDER_PATIENCE_MS, &server->runtime, error));
+    for (size_t i = 0; i < server->options.plugin_count; i++)
+        BRAID_TRY(braid_runtime_load_plugin(server->runtime, server->options.plugins[i], error));
+    return braid_runtime_resume(server->runtime, error);
 }
 
 // An entry's state is in the folder of the worker where it last ran, so it stays there whatever --processes says now.
@@ -77,7 +52,7 @@ static braid_status start(braid_server *server, braid_error *error)
     server->deaths = epoll_create1(EPOLL_CLOEXEC);
     if (epoll_ctl(server->deaths, EPOLL_CTL_ADD, server->alarm, &(struct epoll_event){.events = EPOLLIN}) != 0)
         return braid_fail_system(error, "watch", "the workers");
-    BRAID_TRY(count_general_workers(server, error));
+    BRAID_TRY(braid_server_count_general_workers(server, error));
     BRAID_TRY(open_runtime(server, error));
     BRAID_TRY(braid_placement_new(server->runtime, NULL, 1, NULL, &server->placement, error));
     BRAID_TRY(braid_placement_restore(server->placement, server->options.folder, &server->saved_placement, error));
@@ -149,26 +124,40 @@ void braid_server_interrupt(braid_server *server)
     errno = saved;
 }
 
+bool braid_server_pause(const braid_server *server, int duration_ms)
+{
+    return poll(&(struct pollfd){server->alarm, POLLIN, 0}, 1, duration_ms) > 0;
+}
+
+// A worker that has had a SIGTERM of its own may take no more orders, but has left its answer.
+static braid_status stop_worker(braid_server *server, braid_process *process, braid_error *error)
+{
+    const int64_t leaving_ns = server->options.cluster ? braid_node_terms_patience_ns(&server->options.terms) : 0;
+    braid_wait wait = {.deadline_ns = braid_patient_deadline_ns() + leaving_ns};
+    braid_error failure;
+    (void)braid_link_send(process->orders, &(braid_message){.kind = BRAID_ORDER_STOP, .id = BRAID_STOP_ID}, &failure);
+    const braid_status status = braid_process_await(server, process, BRAID_STOP_ID, &wait, &failure);
+    if (wait.is_answered)
+        (void)poll(&(struct pollfd){process->death_watch, POLLIN, 0}, 1, EXIT_MS);
+    (void)braid_process_stop(server, process);
+    if (status == BRAID_OK)
+        return BRAID_OK;
+    return braid_fail(error, BRAID_ERR_IO, "the process \"%s\" was stopped without a last checkpoint: %s",
+                      process->name,
+                      wait.is_answered || status != BRAID_ERR_STATE ? failure.message : "its rows were held up");
+}
+
 // Upstream first, so that each has all the rows that the others have sent before it saves.
 static braid_status stop_workers(braid_server *server, braid_error *error)
 {
     braid_process *workers[BRAID_MAX_PROCESSES];
     braid_status first = BRAID_OK;
+    braid_error later;
     (void)braid_server_bury_dead(server);
     for (size_t i = 0, count = braid_server_list_workers(server, workers); i < count; i++) {
-        const int steps = server->options.cluster ? 2 : 1; // It may have to leave before it saves.
-        braid_wait wait = {.deadline_ns = braid_steady_clock_ns() + steps * BRAID_PATIENCE_NS};
-        braid_error failure;
-        if (!workers[i]->pid)
-            continue;
         const braid_status status =
-            braid_process_call(server, workers[i], (braid_message){.kind = BRAID_ORDER_STOP}, &wait, &failure);
-        if (wait.is_answered)
-            (void)poll(&(struct pollfd){workers[i]->death_watch, POLLIN, 0}, 1, EXIT_MS);
-        if (status != BRAID_OK && first == BRAID_OK)
-            first = braid_fail(error, BRAID_ERR_IO, "the process \"%s\" was stopped without a last checkpoint: %s",
-                               workers[i]->name, wait.is_answered ? failure.message : "its rows were held up");
-        (void)braid_process_stop(server, workers[i]);
+            workers[i]->pid ? stop_worker(server, workers[i], first == BRAID_OK ? error : &later) : BRAID_OK;
+        first = first == BRAID_OK ? status : first;
     }
     return first;
 }

@@ -35,7 +35,8 @@ typedef struct {
     bool awaits_listener; ///< It is a stream whose file nothing wants yet.
     bool is_replayable;   ///< After a crash it gives the same rows again.
     bool is_overlay;
-    bool follows_overlay; ///< It is one, or its rows come from one.
+    bool follows_overlay;                ///< It is one, or its rows come from one.
+    const struct braid_overlay_box *box; ///< Of a selection's mirror of an overlay stream: the rows that it needs.
     const size_t *sources;
     size_t source_count;
 } braid_outline;
@@ -115,7 +116,7 @@ typedef struct {
     braid_schema schema;
     bool deletes, is_live;
     int64_t grain_us;
-    braid_outlines mirrors; ///< Those that it reads, with only their names and shapes.
+    braid_outlines mirrors; ///< Those that it reads, with only their names, shapes and boxes.
 } braid_selection;
 
 /// Make a query of the one SELECT or EXPLAIN ANALYZE in a script. It reads its files itself, from their starts, once it

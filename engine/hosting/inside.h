@@ -36,3 +36,6 @@ braid_status braid_entry_read_figures(const braid_entry *entry, braid_arena *are
 braid_status braid_overlay_check(const braid_entry *entry, const braid_sql_statement *create, braid_error *error);
 braid_status braid_overlay_bind(braid_entry *entry, const braid_sql_statement *create, braid_error *error);
 bool braid_entry_is_overlay(const braid_entry *entry);
+
+/// One box around those of a stream's readers that a search has met, of which there is one. NULL if memory ran out.
+const braid_overlay_box *braid_overlay_bound_readers(const braid_entry *stream, uint64_t search, braid_arena *arena);

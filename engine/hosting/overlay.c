@@ -1,7 +1,7 @@
 // Streams WITH (overlay = '...'): their attributes, and the boxes in which their readers are interested.
 #include "../inside.h"
 
-static const char separators[] = ", \t\r\n";
+static const char separators[] = ", \t\r\n", attributes_start[] = ") WITH (overlay = ";
 
 // ---- The declaration
 
@@ -77,7 +77,7 @@ const char *braid_overlay_spell(const braid_sql_statement *create, braid_arena *
     }
     if (create->watermark.text)
         spell_watermark(create, &out);
-    braid_buffer_add_string(&out, ") WITH (overlay = ");
+    braid_buffer_add_string(&out, attributes_start);
     spell_attributes(overlay->value.text, &out);
     for (const braid_sql_option *other = create->options.items; other < create->options.items + create->options.count;
          other++) {
@@ -90,6 +90,29 @@ const char *braid_overlay_spell(const braid_sql_statement *create, braid_arena *
     const char *text = out.failed ? NULL : braid_arena_string(arena, out.bytes, out.length);
     braid_buffer_fini(&out);
     return text;
+}
+
+// Step to the next text in single quotes but for the list of attributes, and give its length with them; or 0.
+static size_t find_text(const char *spelling, const char **at)
+{
+    const size_t lead = strlen(attributes_start);
+    while (*(*at += strcspn(*at, "'\""))) {
+        const char *last = strchrnul(*at + 1, **at);
+        const size_t length = (size_t)(last - *at) + (*last != '\0');
+        if (**at == '\'' && ((size_t)(*at - spelling) < lead || memcmp(*at - lead, attributes_start, lead) != 0))
+            return length;
+        *at += length;
+    }
+    return 0;
+}
+
+bool braid_overlay_spellings_agree(const char *a, const char *b)
+{
+    const char *in_a = a, *in_b = b;
+    for (size_t length; (length = find_text(a, &in_a)); in_a += length, in_b += length)
+        if (find_text(b, &in_b) != length || memcmp(in_a, in_b, length) != 0)
+            return false;
+    return braid_name_equal(a, b);
 }
 
 braid_status braid_overlay_check(const braid_entry *entry, const braid_sql_statement *create, braid_error *error)
@@ -211,6 +234,26 @@ static bool add_reader(const braid_entry *stream, const braid_entry *reader, bra
                 return false;
     }
     return out->boxes.count > before || add_box(stream->input, NULL, arena, out);
+}
+
+// NaN is the greatest number.
+static void widen(braid_extent *hull, braid_extent part)
+{
+    hull->low = braid_real_compare(part.low, hull->low) < 0 ? part.low : hull->low;
+    hull->high = braid_real_compare(part.high, hull->high) > 0 ? part.high : hull->high;
+}
+
+const braid_overlay_box *braid_overlay_bound_readers(const braid_entry *stream, uint64_t search, braid_arena *arena)
+{
+    braid_overlay found = {0};
+    BRAID_RING_EACH(link, &stream->links.readers)
+        if (link->entry->search == search && !add_reader(stream, link->entry, arena, &found))
+            return NULL;
+    braid_overlay_box *hull = found.boxes.items;
+    for (size_t i = 1; i < found.boxes.count; i++)
+        for (size_t k = 0; k < stream->input->overlay.count; k++)
+            widen(&hull->extents[k], found.boxes.items[i].extents[k]);
+    return hull;
 }
 
 static bool add_overlay(const braid_entry *entry, braid_arena *arena, braid_overlays *out)

@@ -12,7 +12,7 @@ typedef struct {
 } braid_overlay_attributes;
 
 /// It holds every row that some reader needs, and perhaps more. The extents past the stream's attributes are zero.
-typedef struct {
+typedef struct braid_overlay_box {
     braid_extent extents[BRAID_REGIONS_MAX_ATTRIBUTES];
 } braid_overlay_box;
 
@@ -36,6 +36,8 @@ braid_status braid_overlay_bound(braid_runtime *runtime, const char *name, const
 
 bool braid_statement_declares_overlay(const braid_sql_statement *statement);
 
-/// Such a statement in one spelling, so that two which mean the same differ at most in letter case. NULL if memory ran
-/// out.
+/// Such a statement in one spelling. NULL if memory ran out.
 const char *braid_overlay_spell(const braid_sql_statement *create, braid_arena *arena);
+
+/// Whether two of those mean the same: they differ at most in the letter case of names.
+bool braid_overlay_spellings_agree(const char *a, const char *b);

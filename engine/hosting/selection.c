@@ -25,6 +25,18 @@ static braid_status list_mirrors(braid_entry *entry, uint64_t search, braid_aren
     return BRAID_OK;
 }
 
+// For the readers that the last search has met.
+static braid_status bound_mirrors(braid_runtime *runtime, braid_arena *arena, const braid_outlines *mirrors)
+{
+    for (size_t i = 0; i < mirrors->count; i++) {
+        const braid_entry *entry = braid_catalog_find(runtime, mirrors->items[i].name);
+        if (braid_entry_is_overlay(entry) &&
+            !(mirrors->items[i].box = braid_overlay_bound_readers(entry, runtime->searches, arena)))
+            return BRAID_ERR_NO_MEMORY;
+    }
+    return BRAID_OK;
+}
+
 static braid_status install(braid_statement *statement, const braid_script *script, braid_selection *out)
 {
     braid_entry *entry;
@@ -34,7 +46,8 @@ static braid_status install(braid_statement *statement, const braid_script *scri
     const braid_relation *relation = braid_entry_relation(entry);
     entry->title = "the SELECT";
     *out = (braid_selection){entry->relation.name, relation->schema, relation->deletes, relation->live, 0, {0}};
-    return list_mirrors(entry, ++statement->runtime->searches, statement->arena, out);
+    BRAID_TRY(list_mirrors(entry, ++statement->runtime->searches, statement->arena, out));
+    return bound_mirrors(statement->runtime, statement->arena, &out->mirrors);
 }
 
 braid_status braid_runtime_select(braid_runtime *runtime, const braid_script *script, braid_arena *arena,

@@ -4,6 +4,8 @@
 
 #include "../orders.h"
 
+enum { BRAID_CLUSTER_RETRY_MS = 1000 };
+
 typedef struct braid_process braid_process;
 
 /// How the catalog keeps to the cluster's declarations.
@@ -24,25 +26,34 @@ braid_status braid_process_join(braid_server *server, braid_process *process, br
 braid_status braid_server_run_errand(braid_server *server, braid_errand_kind kind, const char *name,
                                      const braid_caller *caller, braid_error *error);
 
-/// Append the node's answer to a note, and give its number; false if it has given none. It needs the report lock.
-bool braid_server_ask_node(braid_server *server, braid_message note, braid_buffer *out, uint64_t *number);
+/// Append the node's answer to a note, and give its number, as braid_process_inquire() does.
+braid_status braid_server_ask_node(braid_server *server, braid_message note, braid_buffer *out, uint64_t *number);
 
 /// Whether the catalog has an overlay stream of that name, or with NULL any. It takes the report lock.
 bool braid_server_has_overlay(braid_server *server, const char *name);
 
-// declarations.c
+// following.c
 
-/// Make the catalog's overlay streams those of the cluster, if these have changed.
+/// NULL if there is none.
+const braid_overlay *braid_overlays_find(const braid_overlays *overlays, const char *name);
+
+/// Make the catalog's overlay streams those of the cluster. The caller holds `following.lock`.
+void braid_server_reconcile(braid_server *server);
+
+/// The same, with no lock, if the cluster's have changed.
 void braid_server_follow_cluster(braid_server *server);
 braid_status braid_server_start_following(braid_server *server, braid_error *error);
+
+// statements.c
 
 typedef braid_status braid_router(braid_session *session, const braid_referral *referral, braid_error *error);
 
 /// Have `route` run a statement, and do what that calls for in the cluster.
-braid_status braid_session_route_in_cluster(braid_session *session, const braid_referral *referral,
-                                            braid_router *route, braid_error *error);
+braid_status braid_session_route_in_cluster(braid_session *session, const braid_referral *referral, braid_router *route,
+                                            braid_error *error);
 
-/// Wait until the readers that the session has made get the rows of all nodes; or give it a notice that they do not yet.
+/// Wait until the readers that the session has made get the rows of all nodes; or give it a notice that they do not
+/// yet.
 void braid_session_confirm_or_warn(braid_session *session);
 
 /// Wait until the rows that this node has taken have reached every node, and those for this one have run.

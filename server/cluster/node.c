@@ -1,6 +1,8 @@
 // The terms on which a server joins a cluster, and what the supervisor asks of its node.
 #include "../inside.h"
 
+#include "cluster/cluster.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
@@ -59,6 +61,11 @@ braid_status braid_node_terms_set(braid_node_terms *terms, const char *key, cons
     return BRAID_ERR_NOT_FOUND;
 }
 
+int64_t braid_node_terms_patience_ns(const braid_node_terms *terms)
+{
+    return BRAID_PATIENCE_NS + (terms->lease_us ? terms->lease_us : BRAID_CLUSTER_DEFAULT_LEASE_US) * 1000;
+}
+
 // One server has a folder at a time, so no other node that runs has this. It is 0 if that cannot be known.
 static uint64_t find_identity(const char *folder)
 {
@@ -103,14 +110,15 @@ braid_status braid_process_join(braid_server *server, braid_process *process, br
 
 // ---- Asking it
 
-bool braid_server_ask_node(braid_server *server, braid_message note, braid_buffer *out, uint64_t *number)
+braid_status braid_server_ask_node(braid_server *server, braid_message note, braid_buffer *out, uint64_t *number)
 {
     braid_process *process = braid_server_find_process(server, BRAID_FIRST_WORKER);
-    if (!process || !braid_process_inquire(server, process, &note))
-        return false;
+    if (!process)
+        return BRAID_ERR_IO;
+    BRAID_TRY(braid_process_inquire(server, process, &note));
     braid_buffer_add(out, note.body.bytes, note.body.length);
     *number = note.number;
-    return !out->failed;
+    return out->failed ? BRAID_ERR_NO_MEMORY : BRAID_OK;
 }
 
 // Gives the end of a pipe for the answer, or -1. If the worker is down or dies, that ends with nothing in it.

@@ -1,10 +1,9 @@
 // The supervisor's side of --http. It keeps the listening socket, so requests wait while the process is replaced.
+#include "../orders.h"
 #include "inside.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/eventfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,20 +25,14 @@ struct braid_http {
 static braid_status spawn(braid_http *self, braid_error *error)
 {
     int ends[2];
-    posix_spawn_file_actions_t actions;
+    const braid_launch launch = {"http", (char *[]){"braid", "http", NULL}, &ends[1], 1, STDIN_FILENO};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return braid_fail_system(error, "open a socket to", "the HTTP process");
-    int failure = posix_spawn_file_actions_init(&actions);
-    if (!failure)
-        failure = posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-    if (!failure)
-        failure =
-            posix_spawn(&self->pid, self->options->program, &actions, NULL, (char *[]){"braid", "http", NULL}, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    const braid_status status = braid_link_new(self->memory, ends[0], &self->link, error);
+    braid_status status = braid_link_new(self->memory, ends[0], &self->link, error);
+    if (status == BRAID_OK)
+        status = braid_program_launch(self->options->program, &launch, &self->pid, error);
     close(ends[1]);
-    errno = failure;
-    return failure ? braid_fail_system(error, "start the process", "http") : status;
+    return status;
 }
 
 static braid_status begin(braid_http *self, braid_error *error)
@@ -47,7 +40,7 @@ static braid_status begin(braid_http *self, braid_error *error)
     braid_message message = {.kind = BRAID_FIRST_PRIVATE_KIND,
                              .name = braid_span_of(self->address),
                              .folder = braid_span_of(self->options->folder),
-                             .body = {(const char *)&self->terms, sizeof self->terms},
+                             .body = BRAID_SPAN_OF(self->terms),
                              .descriptors = {self->listener},
                              .descriptor_count = 1};
     BRAID_TRY(spawn(self, error));

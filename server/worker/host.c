@@ -66,7 +66,7 @@ static braid_status obey(braid_host *host, braid_error *error)
 
 static bool follows_rows(const braid_message *order)
 {
-    braid_terms terms = {0};
+    braid_channel_terms terms = {0};
     if (order->kind == BRAID_ORDER_OPEN)
         memcpy(&terms, order->body.bytes, sizeof terms);
     return order->kind == BRAID_ORDER_DRAIN || order->kind == BRAID_ORDER_RELEASE || order->kind == BRAID_ORDER_CLOSE ||
@@ -85,7 +85,7 @@ static bool must_wait(braid_host *host)
 static braid_status take_order(braid_host *host, braid_error *error)
 {
     if (braid_signals_ask_to_stop())
-        host->order = (braid_message){.kind = BRAID_ORDER_STOP};
+        host->order = (braid_message){.kind = BRAID_ORDER_STOP, .id = BRAID_STOP_ID};
     else
         BRAID_TRY(braid_link_receive(host->orders, 0, &host->order, error));
     if (host->order.kind < BRAID_ORDER_BEGIN || host->order.kind > BRAID_ORDER_STOP)

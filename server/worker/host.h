@@ -69,7 +69,7 @@ typedef struct {
     uint64_t channel;
     const char *name, *condition;
     braid_ring_handles ring;
-    braid_terms terms;
+    braid_channel_terms terms;
 } braid_opening;
 
 /// A copy of the handles, for shutting the ring; -1 for one that could not be made.

@@ -23,7 +23,8 @@ void braid_intake_unwatch(braid_intake *intake)
 
 braid_status braid_intake_watch(braid_intake *intake, braid_error *error)
 {
-    if (intake->is_watched || intake->is_broken || intake->is_parked || intake->awaits_room || (intake->host->is_held && is_writer(intake)))
+    if (intake->is_watched || intake->is_broken || intake->is_parked || intake->awaits_room ||
+        (intake->host->is_held && is_writer(intake)))
         return BRAID_OK;
     BRAID_TRY(braid_watch_add(intake->host->watch, intake->reader, error));
     intake->is_watched = true;
@@ -118,11 +119,7 @@ void braid_intake_note_gap(braid_intake *intake, uint64_t missed)
 {
     const braid_host *host = intake->host;
     atomic_fetch_add(&intake->missed, missed);
-    if (missed)
-        braid_log_print(host->log, "%s: a gap in \"%s\": %" PRIu64 " row%s lost", host->name, intake->name, missed,
-                        missed == 1 ? " was" : "s were");
-    else
-        braid_log_print(host->log, "%s: a gap in \"%s\": rows may have been lost", host->name, intake->name);
+    braid_log_gap(host->log, host->name, intake->name, missed);
 }
 
 // The log of a durable stream's mirror is replayed on top of the count in the checkpoint, so that must be the new one.

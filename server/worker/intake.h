@@ -9,14 +9,14 @@ struct braid_intake {
     uint64_t ticket; ///< That it stands at; or 0.
     bool is_watched;
     bool awaits_room; ///< Its rows go to a cluster, which has enough on their way.
-    bool is_stuck;  ///< A thread that has been relieved is running its rows.
-    bool is_parked; ///< It is stuck, or in the strand of one that is.
+    bool is_stuck;    ///< A thread that has been relieved is running its rows.
+    bool is_parked;   ///< It is stuck, or in the strand of one that is.
 
     braid_host *host;
     braid_arena arena;
     uint64_t channel;
     const char *name;
-    braid_terms terms;
+    braid_channel_terms terms;
     braid_ring_handles ring;
     braid_inlet inlet;       ///< Of a writer.
     braid_crossing crossing; ///< Of the others.

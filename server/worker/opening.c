@@ -65,7 +65,7 @@ static uint64_t count_rows(braid_intake *intake)
 // Rows that the stream has had and the ring still holds are dropped. If some are lost, the client is told.
 static braid_status resume_writer(braid_intake *intake, uint64_t *base, braid_error *error)
 {
-    const braid_terms *terms = &intake->terms;
+    const braid_channel_terms *terms = &intake->terms;
     const uint64_t had = count_rows(intake), read = braid_ring_rows_read(intake->reader);
     const bool has_base = terms->has_base && !terms->is_overlay; // That stream counts the rows of all nodes.
     const int64_t lost = has_base ? (int64_t)(terms->base + read - had) : 0;
@@ -82,7 +82,7 @@ static braid_status resume_writer(braid_intake *intake, uint64_t *base, braid_er
 
 static void resume_mirror(braid_intake *intake)
 {
-    const braid_terms *terms = &intake->terms;
+    const braid_channel_terms *terms = &intake->terms;
     const uint64_t had = count_rows(intake), read = braid_ring_rows_read(intake->reader);
     const bool goes_on = terms->after_loss || terms->is_resumed;
     intake->is_new = !goes_on && terms->is_replayable;

@@ -2,10 +2,9 @@
 #include "host.h"
 
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { MOST_BACKLOG_BYTES = 1 << 20, FOLDER_ATTEMPTS = 500, FOLDER_PAUSE_NS = 10 * 1000 * 1000 };
+enum { MOST_BACKLOG_BYTES = 1 << 20, FOLDER_PATIENCE_MS = 5000 };
 
 static _Thread_local bool is_obeying;
 
@@ -66,17 +65,6 @@ static void on_room(void *user)
 
 typedef braid_status order_runner(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error);
 
-// The worker of a supervisor that has just died may hold the folder a moment longer.
-static braid_status open_runtime(const braid_runtime_options *options, braid_runtime **out, braid_error *error)
-{
-    braid_status status = braid_runtime_new(options, out, error);
-    for (int i = 0; status == BRAID_ERR_STATE && i < FOLDER_ATTEMPTS; i++) {
-        nanosleep(&(struct timespec){.tv_nsec = FOLDER_PAUSE_NS}, NULL);
-        status = braid_runtime_new(options, out, error);
-    }
-    return status;
-}
-
 static braid_status hold(braid_host *host, bool is_held, braid_error *error)
 {
     braid_error later;
@@ -118,7 +106,7 @@ static braid_status begin(braid_host *host, const braid_message *order, BRAID_UN
         .on_notice = on_notice,
         .user = host};
     braid_runtime *runtime;
-    BRAID_TRY(open_runtime(&options, &runtime, error));
+    BRAID_TRY(braid_runtime_take_over(&options, FOLDER_PATIENCE_MS, &runtime, error));
     pthread_mutex_lock(&host->lock);
     host->runtime = runtime;
     pthread_mutex_unlock(&host->lock);
@@ -239,34 +227,26 @@ void braid_host_finish_closing(braid_host *host)
             host->unclosed.items[i] = host->unclosed.items[--host->unclosed.count];
 }
 
-static braid_script script_of(braid_host *host, const braid_message *order)
-{
-    return (braid_script){.text = order->text.bytes,
-                          .length = order->text.length,
-                          .folder = order->folder.length ? order->folder.bytes : NULL,
-                          .open_rows = braid_audience_open_rows,
-                          .on_notice = braid_audience_notify,
-                          .user = &host->audience};
-}
-
 static braid_status exec(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
                          braid_error *error)
 {
-    const braid_script script = script_of(host, order);
+    const braid_script script = braid_audience_script(&host->audience, order);
     return braid_runtime_exec(host->runtime, &script, error);
 }
 
 static braid_status prepare_select(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
                                    braid_error *error)
 {
-    const braid_script script = script_of(host, order);
+    const braid_script script = braid_audience_script(&host->audience, order);
     const braid_selection *selection = &host->selection;
     host->is_selecting = true;
     BRAID_TRY(braid_runtime_select(host->runtime, &script, &host->arena, &host->selection, error));
     for (size_t i = 0; i < selection->mirrors.count; i++) {
         const braid_outline *mirror = &selection->mirrors.items[i];
-        const braid_message part = {
-            .kind = BRAID_SAY_TEXT, .name = braid_span_of(mirror->name), .number = mirror->shape};
+        const braid_message part = {.kind = BRAID_SAY_TEXT,
+                                    .name = braid_span_of(mirror->name),
+                                    .number = mirror->shape,
+                                    .body = mirror->box ? BRAID_SPAN_OF(*mirror->box) : (braid_span){0}};
         BRAID_TRY(braid_host_say(host, &part, error));
     }
     const braid_message part = {.kind = BRAID_SAY_HEADING,
@@ -279,7 +259,7 @@ static braid_status prepare_select(braid_host *host, const braid_message *order,
 
 static braid_status finish_select(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error)
 {
-    const braid_script script = script_of(host, order);
+    const braid_script script = braid_audience_script(&host->audience, order);
     BRAID_TRY(hold(host, false, error));
     BRAID_TRY(
         braid_selection_finish(host->runtime, &host->selection, &script, order->flags & BRAID_FINISH_ANALYZES, error));
@@ -371,11 +351,29 @@ static braid_status stop(braid_host *host, BRAID_UNUSED const braid_message *ord
     return braid_runtime_checkpoint(host->runtime, error);
 }
 
+#define RUNNER(kind) [BRAID_ORDER_##kind - BRAID_ORDER_BEGIN]
+
+static order_runner *const runners[] = {
+    RUNNER(BEGIN) = begin,
+    RUNNER(ADOPT) = take_catalog,
+    RUNNER(AMEND) = take_catalog,
+    RUNNER(DRAIN) = drain,
+    RUNNER(RELEASE) = release,
+    RUNNER(OPEN) = open_channel,
+    RUNNER(CLOSE) = close_channel,
+    RUNNER(EXEC) = exec,
+    RUNNER(SELECT) = prepare_select,
+    RUNNER(FINISH) = finish_select,
+    RUNNER(REJECT) = reject,
+    RUNNER(GLANCE) = glance,
+    RUNNER(JOIN) = join,
+    RUNNER(PACK) = pack,
+    RUNNER(UNPACK) = unpack,
+    RUNNER(STOP) = stop,
+};
+
 braid_status braid_host_carry_out(braid_host *host, braid_error *error)
 {
-    static order_runner *const runners[] = {
-        begin,          take_catalog,  take_catalog, drain,  release, open_channel, close_channel, exec,
-        prepare_select, finish_select, reject,       glance, join,    pack,         unpack,        stop};
     const braid_message *order = &host->order;
     braid_error failure;
     uint64_t number = 0;

@@ -28,7 +28,7 @@ struct braid_outflow {
     uint64_t channel;
     size_t place; // Among the host's.
     const char *name;
-    braid_terms terms;
+    braid_channel_terms terms;
     braid_ring_handles ring; // Those of a shared ring are only borrowed while it is opened.
     braid_crossing crossing;
     braid_outlet *outlet; // Of a subscription.
@@ -93,7 +93,7 @@ static braid_status share_writer(braid_outflow *outflow, const braid_ring_writer
 
 static braid_status open_writer(braid_outflow *outflow, braid_schema schema, braid_error *error)
 {
-    const braid_terms *terms = &outflow->terms;
+    const braid_channel_terms *terms = &outflow->terms;
     const braid_ring_writer_options options = {.schema = schema,
                                                .after_loss = terms->after_loss && !terms->is_replayable &&
                                                              !outflow->crossing.is_table,
@@ -295,7 +295,7 @@ static void align(void *user)
 }
 
 // Of other workers, only a bare SELECT is a reader that the catalog does not have.
-static bool has_box(const braid_outflow *outflow)
+static bool asks_cluster(const braid_outflow *outflow)
 {
     return outflow->terms.is_overlay && outflow->terms.may_pass_over;
 }
@@ -303,8 +303,9 @@ static bool has_box(const braid_outflow *outflow)
 static braid_status ask_for_rows(const braid_outflow *outflow, const char *condition, braid_error *error)
 {
     const braid_host *host = outflow->host;
-    braid_overlay_box box;
-    BRAID_TRY(braid_overlay_bound(host->runtime, outflow->name, condition, &box, error));
+    braid_overlay_box box = outflow->terms.box;
+    if (!outflow->terms.has_box)
+        BRAID_TRY(braid_overlay_bound(host->runtime, outflow->name, condition, &box, error));
     return braid_member_want(host->member, outflow->name, outflow->channel, &box, outflow->terms.after_loss, error);
 }
 
@@ -353,7 +354,7 @@ static braid_status start(braid_outflow *outflow, const char *condition, braid_e
     BRAID_TRY(kind == BRAID_CHANNEL_SUBSCRIPTION ? subscribe(outflow, condition, error)
               : kind == BRAID_CHANNEL_MIRROR     ? relay(outflow, error)
                                                  : open_writer(outflow, outflow->crossing.schema, error));
-    if (has_box(outflow))
+    if (asks_cluster(outflow))
         BRAID_TRY(ask_for_rows(outflow, condition, error));
     if (outflow->outlet && outflow->terms.is_replayable)
         braid_unit_hold(outflow->crossing.unit, align, outflow);
@@ -362,7 +363,7 @@ static braid_status start(braid_outflow *outflow, const char *condition, braid_e
 
 static void free_outflow(braid_outflow *outflow)
 {
-    if (has_box(outflow) && outflow->name)
+    if (asks_cluster(outflow) && outflow->name)
         braid_member_unwant(outflow->host->member, outflow->name, outflow->channel);
     if (outflow->outlet)
         (void)braid_outlet_close(outflow->host->runtime, outflow->outlet);

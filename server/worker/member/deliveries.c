@@ -1,8 +1,6 @@
 // What the cluster delivers waits in a queue, for a thread that may be held up by a sink or a subscriber.
 #include "inside.h"
 
-#include <inttypes.h>
-
 enum { FULL_BYTES = 1 << 20, BATCH_VALUES = 8192 };
 
 #define GAP SIZE_MAX
@@ -40,11 +38,8 @@ void braid_member_queue_gap(void *user, void *context, uint64_t count)
 {
     braid_member *member = user;
     const braid_member_stream *stream = context;
-    if (stream && count)
-        braid_log_print(member->host.log, "cluster: a gap in \"%s\": %" PRIu64 " row%s lost", stream->name, count,
-                        count == 1 ? " was" : "s were");
-    else if (stream)
-        braid_log_print(member->host.log, "cluster: a gap in \"%s\": rows may have been lost", stream->name);
+    if (stream)
+        braid_log_gap(member->host.log, "cluster", stream->name, count);
     queue(member, stream, NULL, GAP);
 }
 
@@ -92,7 +87,8 @@ static void run_queue(gathering *rows, const braid_buffer *queue)
         memcpy(&head, queue->bytes + at, sizeof head);
         if (head.stream && (head.edition != head.stream->edition || !head.stream->local.source))
             continue;
-        if (head.stream && head.length != GAP && gather(rows, head.stream, queue->bytes + at + sizeof head, head.length))
+        if (head.stream && head.length != GAP &&
+            gather(rows, head.stream, queue->bytes + at + sizeof head, head.length))
             continue;
         run_gathered(rows);
         host->on_gap(host->user, head.stream ? head.stream->name : NULL);

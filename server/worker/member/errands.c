@@ -5,8 +5,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#define PATIENCE_NS INT64_C(10000000000)
-
 enum { REPORTS_GAP = BRAID_ERRAND_KINDS }; // The member's own: a mark, after which there is a gap.
 
 typedef enum { WAITING, BEGUN, DELIVERING, DONE } errand_stage;
@@ -135,13 +133,20 @@ static void fail_unconnected(const braid_member *member, braid_member_errand *er
     say(errand, &failure);
 }
 
+// A known cause is given a moment to pass. A node that has none may need a lease to learn whether its name is free.
+static int64_t deadline_ns(const braid_member *member, const braid_member_errand *errand)
+{
+    if (errand->kind != BRAID_ERRAND_START)
+        return member->faulted_ns + BRAID_PATIENCE_NS;
+    const int64_t latest_ns = member->faulted_ns + braid_node_terms_patience_ns(&member->terms);
+    return *member->fault.message ? BRAID_MIN(member->explained_ns + BRAID_PATIENCE_NS / 4, latest_ns) : latest_ns;
+}
+
 static bool has_waited_in_vain(const braid_member *member, const braid_member_errand *errand)
 {
     if (member->fault.status == BRAID_OK || errand->stage >= DELIVERING || errand->kind == BRAID_ERRAND_NEWS)
         return false;
-    const bool is_brief = errand->kind == BRAID_ERRAND_START && *member->fault.message;
-    return member->figures.state == BRAID_CLUSTER_REFUSED ||
-           braid_steady_clock_ns() - member->faulted_ns > (is_brief ? PATIENCE_NS / 4 : PATIENCE_NS);
+    return member->figures.state == BRAID_CLUSTER_REFUSED || braid_steady_clock_ns() > deadline_ns(member, errand);
 }
 
 static bool has_come_true(const braid_member *member, const braid_member_errand *errand)

@@ -38,7 +38,8 @@ struct braid_member {
     braid_cluster_figures figures; ///< As of the last step.
     braid_error fault;             ///< Why it has no place in the cluster; its status is BRAID_OK if it has.
     int64_t faulted_ns;            ///< Since when it has had none.
-    bool has_joined, has_started, is_stopping, is_awake, is_awaited;
+    int64_t explained_ns;          ///< Since when that has had a message.
+    bool has_joined, has_started, is_stopping, is_awake, is_room_awaited;
     int bell;
     pthread_t stepper;
     pthread_cond_t changed;
@@ -46,7 +47,7 @@ struct braid_member {
     BRAID_ARRAY(braid_member_stream *) streams;
     uint64_t edition; ///< Counts the changes to the cluster's declarations, from when it joined; before that 0.
     uint64_t catalogs_seen;
-    bool is_short; ///< Memory has run out for a stream or a subscription, which is tried again.
+    bool lacks_memory; ///< Memory has run out for a stream or a subscription, which is tried again.
     braid_buffer row;
     braid_member_errand *errands;
     bool owes_gap;

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LONGEST_SLEEP_MS = 250, LEAVING_SECONDS = 10 };
+enum { LONGEST_SLEEP_MS = 250 };
 
 static bool has_place(const braid_member *member)
 {
@@ -41,6 +41,8 @@ static void note_fault(braid_member *member)
         braid_log_print(member->host.log, "cluster: the lease of \"%s\" is in doubt", member->name);
     if (before->status == BRAID_OK)
         member->faulted_ns = braid_steady_clock_ns();
+    if (!*before->message)
+        member->explained_ns = braid_steady_clock_ns();
     member->fault = fault;
 }
 
@@ -64,8 +66,8 @@ static int step(braid_member *member)
     note_joining(member);
     braid_member_link_streams(member);
     const bool has_work = braid_member_run_errands(member) || mark != braid_cluster_mark(member->node);
-    if (member->is_awaited && braid_member_is_up_to_date(member) && braid_cluster_has_room(member->node)) {
-        member->is_awaited = false;
+    if (member->is_room_awaited && braid_member_is_up_to_date(member) && braid_cluster_has_room(member->node)) {
+        member->is_room_awaited = false;
         member->host.on_room(member->host.user);
     }
     if (member->queued != member->delivered || member->figures.state >= BRAID_CLUSTER_LEAVING)
@@ -197,11 +199,10 @@ braid_status braid_member_see_catalog(braid_member *member, braid_runtime *runti
 
 void braid_member_leave(braid_member *member)
 {
-    struct timespec until;
     if (!member)
         return;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_sec += LEAVING_SECONDS;
+    const int64_t until_ns = braid_steady_clock_ns() + braid_node_terms_patience_ns(&member->terms);
+    const struct timespec until = {until_ns / 1000000000, until_ns % 1000000000};
     pthread_mutex_lock(&member->lock);
     const bool has_cluster = member->fault.status == BRAID_OK;
     braid_cluster_leave(member->node);

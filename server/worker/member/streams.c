@@ -72,7 +72,7 @@ static void subscribe(braid_member *member, const braid_member_stream *stream, i
     if (stream->is_linked && !wanted->subscription &&
         braid_cluster_subscribe(member->node, stream->shared, wanted->box.extents, &wanted->subscription, &ignored)) {
         wanted->subscription = NULL;
-        member->is_short = true;
+        member->lacks_memory = true;
     }
 }
 
@@ -183,16 +183,16 @@ static void publish_waiting(braid_member *member, braid_member_stream *stream)
 static bool agrees(braid_member_stream *stream)
 {
     return stream->shared && stream->local.source && stream->attribute_count == stream->local.attributes.count &&
-           braid_name_equal(braid_buffer_string(&stream->declared), stream->local.declaration);
+           braid_overlay_spellings_agree(braid_buffer_string(&stream->declared), stream->local.declaration);
 }
 
 void braid_member_link_streams(braid_member *member)
 {
-    const bool was_short = member->is_short;
-    member->is_short = false;
+    const bool lacked_memory = member->lacks_memory;
+    member->lacks_memory = false;
     for (size_t i = 0; i < member->streams.count; i++) {
         braid_member_stream *stream = member->streams.items[i];
-        if (stream->is_linked ? !was_short : !agrees(stream))
+        if (stream->is_linked ? !lacked_memory : !agrees(stream))
             continue;
         member->owes_gap |= stream->was_linked && stream->interests.count;
         stream->is_linked = stream->was_linked = true;
@@ -212,7 +212,7 @@ bool braid_member_is_up_to_date(const braid_member *member)
     for (size_t i = 0; i < member->streams.count; i++)
         if (may_be_linked(member, member->streams.items[i]))
             return false;
-    return !member->is_short;
+    return !member->lacks_memory;
 }
 
 bool braid_member_has_handed_over(const braid_member *member)
@@ -222,7 +222,7 @@ bool braid_member_has_handed_over(const braid_member *member)
         if (may_be_linked(member, stream) && (stream->interests.count || stream->waiting.length))
             return false;
     }
-    return !member->is_short;
+    return !member->lacks_memory;
 }
 
 // ---- As the catalog has them
@@ -339,7 +339,7 @@ bool braid_member_has_room(braid_member *member)
 {
     pthread_mutex_lock(&member->lock);
     const bool has_room = braid_member_is_up_to_date(member) && braid_cluster_has_room(member->node);
-    member->is_awaited |= !has_room;
+    member->is_room_awaited |= !has_room;
     pthread_mutex_unlock(&member->lock);
     return has_room;
 }
