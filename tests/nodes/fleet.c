@@ -80,6 +80,13 @@ shell_job *node_run(size_t node, const char *command)
     return shell_run(text_of("export BRAID_DIR=%s; braid %s", nodes[node]->folder, command));
 }
 
+const char *node_await_status(size_t node, const char *text)
+{
+    const char *status;
+    await_true(has_text(status = node_run(node, "status")->out.text, text));
+    return status;
+}
+
 shell_job *node_subscribe(size_t node, const char *words)
 {
     shell_job *job = start_tied(text_of("braid subscribe --dir %s %s", nodes[node]->folder, words));

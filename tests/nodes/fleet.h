@@ -7,6 +7,7 @@
 /// So long that it does not lapse on a busy machine.
 #define LONG_LEASE "--set cluster_lease=16s"
 
+#define SMALL_STREAM "CREATE STREAM s (n BIGINT, x DOUBLE, note TEXT, twice AS n * 2) WITH (overlay = 'x, n')"
 #define READINGS_STREAM \
     "CREATE STREAM readings (n BIGINT, lon DOUBLE, lat DOUBLE, temp BIGINT) WITH (overlay = 'lon, lat, temp')"
 
@@ -33,6 +34,9 @@ bool node_is(size_t node, const char *state);
 /// Run a braid command against a node, as in "status --format json".
 shell_job *node_run(size_t node, const char *command);
 shell_job *node_subscribe(size_t node, const char *words); ///< It has said "subscribed".
+
+/// What `braid status` prints, once that has the text. A worker that is late by a second has no figures there.
+const char *node_await_status(size_t node, const char *text);
 
 /// A reading's lon, lat and temp, from 0 to 9,999. They crowd around the middle.
 void locate_reading(uint64_t n, int32_t point[ATTRIBUTES]);

@@ -6,8 +6,9 @@
 static void test_a_password_and_certificates_let_nodes_in_and_are_never_shown(BRAID_UNUSED void **state)
 {
     make_certificates();
-    start_broker(JETSTREAM "authorization { user: ann, password: sesame, timeout: 30 }\n"
-                           "tls { cert_file: server.crt, key_file: server.key, ca_file: ca.crt, verify: true, timeout: 30 }");
+    start_broker(JETSTREAM
+                 "authorization { user: ann, password: sesame, timeout: 30 }\n"
+                 "tls { cert_file: server.crt, key_file: server.key, ca_file: ca.crt, verify: true, timeout: 30 }");
     setenv("NATS_CA", "ca.crt", true);
     setenv("NATS_CERT", "client.crt", true);
     setenv("NATS_KEY", "client.key", true);
@@ -26,7 +27,7 @@ static void test_a_password_and_certificates_let_nodes_in_and_are_never_shown(BR
     assert_string_equal(collected(rows), "1,,,20\n");
     await_true(has_text(server_fact(nodes[2], "cluster", "c", "waiting"), "uthoriz"));
     for (size_t i = 0; i < 3; i++) {
-        assert_null(strstr(node_run(i, "status --format json")->out.text, "sesam"));
+        assert_null(strstr(server_status(nodes[i]), "sesam"));
         assert_null(strstr(server_end(nodes[i], SIGTERM)->err.text, "sesam"));
         assert_int_equal(shell_run(text_of("grep -rq sesam %s", nodes[i]->folder))->status, 1);
     }

@@ -118,7 +118,7 @@ static void test_nats_is_restarted_with_its_store_and_without(BRAID_UNUSED void 
     for (int loses_store = 0; loses_store < 2; loses_store++) {
         broker_stop(&the_broker);
         await_true(!node_is(BYSTANDER, "member"));
-        assert_contains(node_run(BYSTANDER, "status")->out.text, "b waits for ");
+        (void)node_await_status(BYSTANDER, "b waits for ");
         if (loses_store)
             expect_run("rm -r stored", 0, "");
         start_broker(JETSTREAM);
