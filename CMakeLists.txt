@@ -149,7 +149,7 @@ target_link_libraries(example_plugin PRIVATE m)
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
 pkg_check_modules(geos QUIET IMPORTED_TARGET geos)
 if(geos_FOUND AND libpq_FOUND AND libmosquitto_FOUND) # The peers of the map and gateway benchmarks.
-  add_executable(braid-bench EXCLUDE_FROM_ALL ${bench_sources} cli/demo_map_town.c tests/postgres/cluster.c
+  add_executable(braid-bench EXCLUDE_FROM_ALL ${bench_sources} cli/demo/town.c tests/postgres/cluster.c
                  tests/connectors/broker.c tests/overlay/crowd.c tests/cli/excesses.c)
   target_link_libraries(braid-bench PRIVATE braid_jemalloc braid_api PkgConfig::geos PkgConfig::libpq
                         PkgConfig::libmosquitto)

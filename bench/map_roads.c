@@ -1,5 +1,5 @@
 // The roads of the `map` benchmark, and drives along them.
-#include "../cli/demo_map_town.h"
+#include "../cli/demo/town.h"
 #include "map.h"
 
 #include <spawn.h>

@@ -17,7 +17,9 @@ static bool take_sql(braid_arguments *arguments, const char *value)
 
 static bool take_setting(braid_arguments *arguments, const char *value)
 {
-    return strchr(value, '=') && braid_arena_push(&arguments->arena, &arguments->settings, value);
+    const char *equals = strchr(value, '=');
+    const char *key = equals ? braid_arena_string(&arguments->arena, value, (size_t)(equals - value)) : NULL;
+    return key && braid_arena_push(&arguments->arena, &arguments->settings, (braid_setting_argument){key, equals + 1});
 }
 
 static bool read_core_count(const char *value, size_t *out)

@@ -33,12 +33,17 @@ typedef struct {
     bool is_inline;
 } braid_script_argument;
 
+/// What --set or --with gives.
+typedef struct {
+    const char *key, *value;
+} braid_setting_argument;
+
 typedef struct {
     braid_arena arena;
     BRAID_ARRAY(braid_script_argument) scripts;
-    BRAID_ARRAY(const char *) settings; ///< KEY=VALUE.
+    BRAID_ARRAY(braid_setting_argument) settings;
     BRAID_ARRAY(const char *) plugins, files, data;
-    BRAID_ARRAY(const char *) named;                        ///< IRI=FILE.
+    BRAID_ARRAY(const char *) named;                                         ///< IRI=FILE.
     const char *name, *format, *dir, *where, *table, *http, *cluster, *node; ///< NULL if they were not given.
     size_t cores, memory_bytes, processes;
     uint64_t limit;
@@ -81,12 +86,6 @@ braid_status braid_read_file(const char *path, braid_buffer *out, braid_error *e
 /// In any letter case.
 bool braid_name_ends_with(const char *name, const char *ending);
 
-// demo_correlate.c, demo_map.c and demo_overlay.c
-
-int braid_demo_correlate(const braid_arguments *arguments);
-int braid_demo_map(const braid_arguments *arguments);
-int braid_demo_overlay(const braid_arguments *arguments);
-
 // messages.c
 
 /// Print "braid: " and a line to standard error, with control characters made harmless.
@@ -94,6 +93,12 @@ void braid_say(const char *format, ...) BRAID_PRINTF(1, 2);
 
 /// Print an error with its hint, and if it has a place in `text`, the line and a caret. Returns the exit status.
 int braid_say_error(const braid_error *error, const char *file, const char *text, size_t length);
+
+/// Print an error that has no place in a text, and return EXIT_FAILED whatever its status.
+int braid_say_failure(const braid_error *error);
+
+/// Print "braid: note: " and a line.
+void braid_say_notice(void *unused, const char *text);
 
 /// Print "hint: " and a line.
 void braid_say_hint(const char *format, ...) BRAID_PRINTF(1, 2);

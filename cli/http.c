@@ -8,8 +8,7 @@ static int run(braid_arguments *arguments)
     braid_error error;
     if (braid_http_run(arguments->arena.memory, &error) == BRAID_OK)
         return EXIT_DONE;
-    braid_say_error(&error, NULL, NULL, 0);
-    return EXIT_FAILED;
+    return braid_say_failure(&error);
 }
 
 const braid_command braid_http_command = {

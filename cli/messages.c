@@ -129,3 +129,14 @@ int braid_say_error(const braid_error *error, const char *file, const char *text
     return status == BRAID_ERR_DATA || status == BRAID_ERR_IO || status == BRAID_ERR_NO_MEMORY ? EXIT_FAILED
                                                                                                : EXIT_REFUSED;
 }
+
+int braid_say_failure(const braid_error *error)
+{
+    braid_say_error(error, NULL, NULL, 0);
+    return EXIT_FAILED;
+}
+
+void braid_say_notice(BRAID_UNUSED void *unused, const char *text)
+{
+    braid_say("note: %s", text);
+}

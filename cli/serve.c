@@ -118,68 +118,73 @@ static int run_script(braid_server *server, const braid_arguments *arguments, co
                                            : braid_say_error(&error, script->name, script->text, script->length);
 }
 
-static bool is_of_cluster(const char *setting)
+// ---- Settings. Those of a cluster go into its terms, before there is a server.
+
+static bool is_of_cluster(const braid_setting_argument *setting)
 {
-    return strncasecmp(setting, "cluster_", strlen("cluster_")) == 0;
+    return strncasecmp(setting->key, "cluster_", strlen("cluster_")) == 0;
 }
 
-// Those of a cluster are set in its terms, before there is a server; each call passes over the other kind.
-static int apply_setting(braid_server *server, braid_node_terms *terms, braid_arena *arena, const char *setting)
+static int refuse_setting(const braid_error *error)
 {
-    const char *value = strchr(setting, '=') + 1,
-               *key = braid_arena_string(arena, setting, (size_t)(value - 1 - setting));
+    braid_say_error(error, "--set", NULL, 0);
+    return EXIT_REFUSED;
+}
+
+static int apply_settings(braid_server *server, const braid_arguments *arguments)
+{
     braid_error error;
-    if (is_of_cluster(setting) != (terms != NULL))
+    for (size_t i = 0; i < arguments->settings.count; i++) {
+        const braid_setting_argument *setting = &arguments->settings.items[i];
+        if (!is_of_cluster(setting) && braid_server_set(server, setting->key, setting->value, &error) != BRAID_OK)
+            return refuse_setting(&error);
+    }
+    return EXIT_DONE;
+}
+
+// `term` is the last of the cluster's settings, or NULL.
+static int check_cluster_flags(const braid_arguments *arguments, const braid_setting_argument *term)
+{
+    if (arguments->cluster && strncasecmp(arguments->cluster, "nats://", strlen("nats://")) != 0)
+        braid_say("--cluster takes a URL such as nats://localhost:4222");
+    else if (!arguments->cluster && term)
+        braid_say("%s=%s is for a server in a cluster; add --cluster nats://HOST", term->key, term->value);
+    else if (!arguments->cluster && arguments->node)
+        braid_say("--node is for a server in a cluster; add --cluster nats://HOST");
+    else
         return EXIT_DONE;
-    const braid_status status = !key    ? braid_fail_memory(&error)
-                                : terms ? braid_node_terms_set(terms, key, value, &error)
-                                        : braid_server_set(server, key, value, &error);
-    if (status == BRAID_OK)
-        return EXIT_DONE;
-    braid_say_error(&error, "--set", NULL, 0);
     return EXIT_REFUSED;
 }
 
-static int read_terms(braid_arguments *arguments, braid_node_terms *terms)
+static int read_terms(const braid_arguments *arguments, braid_node_terms *terms)
 {
-    int status = EXIT_DONE;
-    const char *stray = arguments->node ? "--node" : NULL;
-    for (size_t i = 0; status == EXIT_DONE && i < arguments->settings.count; i++) {
-        stray = is_of_cluster(arguments->settings.items[i]) ? arguments->settings.items[i] : stray;
-        status = apply_setting(NULL, terms, &arguments->arena, arguments->settings.items[i]);
+    const braid_setting_argument *term = NULL;
+    braid_error error;
+    for (size_t i = 0; i < arguments->settings.count; i++) {
+        if (!is_of_cluster(&arguments->settings.items[i]))
+            continue;
+        term = &arguments->settings.items[i];
+        if (braid_node_terms_set(terms, term->key, term->value, &error) != BRAID_OK)
+            return refuse_setting(&error);
     }
-    if (status != EXIT_DONE || (arguments->cluster ? strncasecmp(arguments->cluster, "nats://", strlen("nats://")) == 0 : !stray))
-        return status;
-    if (arguments->cluster)
-        braid_say("--cluster takes a URL such as nats://localhost:4222");
-    else
-        braid_say("%s is for a server in a cluster; add --cluster nats://HOST", stray);
-    return EXIT_REFUSED;
+    return check_cluster_flags(arguments, term);
 }
 
 // ---- The commands
-
-static int fail(const braid_error *error)
-{
-    braid_say_error(error, NULL, NULL, 0);
-    return EXIT_FAILED;
-}
 
 static int start_and_serve(braid_server *server, braid_arguments *arguments, const braid_script_text *scripts,
                            const char *folder)
 {
     braid_error error;
-    int status = EXIT_DONE;
-    for (size_t i = 0; status == EXIT_DONE && i < arguments->settings.count; i++)
-        status = apply_setting(server, NULL, &arguments->arena, arguments->settings.items[i]);
+    int status = apply_settings(server, arguments);
     if (status == EXIT_DONE && braid_server_join(server, &error) != BRAID_OK)
-        return fail(&error);
+        return braid_say_failure(&error);
     for (size_t i = 0; status == EXIT_DONE && !signalled && i < arguments->scripts.count; i++)
         status = run_script(server, arguments, &scripts[i]);
     if (status != EXIT_DONE || signalled)
         return status;
     if (braid_server_open(server, arguments->scripts.count, &error) != BRAID_OK)
-        return fail(&error);
+        return braid_say_failure(&error);
     braid_say("ready, on %s/socket", folder);
     notify_systemd("READY=1");
     braid_server_run(server);
@@ -191,16 +196,16 @@ static int start_and_serve(braid_server *server, braid_arguments *arguments, con
 static int supervise(braid_arguments *arguments, const braid_script_text *scripts, const char *folder)
 {
     braid_server_options options = {.folder = folder,
-.cluster = arguments->cluster,
-.node = arguments->node,
-                                          .program = "/proc/self/exe",
-                                          .processes = arguments->processes,
-                                          .cores = arguments->cores,
-                                          .memory_bytes = arguments->memory_bytes,
-                                          .spin = arguments->spin,
-                                          .plugins = arguments->plugins.items,
-                                          .plugin_count = arguments->plugins.count,
-                                          .log = log_line};
+                                    .cluster = arguments->cluster,
+                                    .node = arguments->node,
+                                    .program = "/proc/self/exe",
+                                    .processes = arguments->processes,
+                                    .cores = arguments->cores,
+                                    .memory_bytes = arguments->memory_bytes,
+                                    .spin = arguments->spin,
+                                    .plugins = arguments->plugins.items,
+                                    .plugin_count = arguments->plugins.count,
+                                    .log = log_line};
     braid_server *server;
     braid_http *http = NULL;
     braid_error error;
@@ -208,17 +213,17 @@ static int supervise(braid_arguments *arguments, const braid_script_text *script
         return EXIT_REFUSED;
     prepare_process();
     if (braid_server_new(arguments->arena.memory, &options, &server, &error) != BRAID_OK)
-        return fail(&error);
+        return braid_say_failure(&error);
     atomic_store(&serving, server);
     const int status = arguments->http && braid_http_start(arguments->arena.memory, &options, arguments->http, &http,
                                                            &error) != BRAID_OK
-                           ? fail(&error)
+                           ? braid_say_failure(&error)
                            : start_and_serve(server, arguments, scripts, folder);
     atomic_store(&serving, NULL);
     const braid_status closed = braid_server_close(server, &error);
     braid_http_stop(http);
     if (closed != BRAID_OK && status == EXIT_DONE)
-        return fail(&error);
+        return braid_say_failure(&error);
     if (status == EXIT_DONE)
         braid_say("stopped");
     return status;
@@ -233,7 +238,7 @@ static int serve(braid_arguments *arguments)
     for (size_t i = 0; status == EXIT_DONE && i < arguments->scripts.count; i++)
         status = braid_script_load(arguments, arguments->scripts.items[i], &scripts[i]);
     if (status == EXIT_DONE && !arguments->dir && braid_default_folder(&folder, &error) != BRAID_OK)
-        status = fail(&error);
+        status = braid_say_failure(&error);
     if (status == EXIT_DONE)
         status = supervise(arguments, scripts, arguments->dir ? arguments->dir : braid_buffer_string(&folder));
     braid_buffer_fini(&folder);
@@ -243,7 +248,8 @@ static int serve(braid_arguments *arguments)
 static int work(braid_arguments *arguments)
 {
     braid_error error;
-    return braid_host_run(arguments->arena.memory, log_line, &error) == BRAID_OK ? EXIT_DONE : fail(&error);
+    return braid_host_run(arguments->arena.memory, log_line, &error) == BRAID_OK ? EXIT_DONE
+                                                                                 : braid_say_failure(&error);
 }
 
 const braid_command braid_serve_command = {
@@ -263,7 +269,8 @@ const braid_command braid_serve_command = {
                   "  --plugin FILE     Load a plug-in into every process\n"
                   "  --spin            Keep the workers awake, for the lowest latency\n\n"
                   "Example: braid serve --dir /var/lib/braid plant.sql\n",
-    .takes = TAKES_SCRIPTS | TAKES_ENGINE | TAKES_CORES | TAKES_SPIN | TAKES_DIR | TAKES_PROCESSES | TAKES_HTTP | TAKES_CLUSTER,
+    .takes = TAKES_SCRIPTS | TAKES_ENGINE | TAKES_CORES | TAKES_SPIN | TAKES_DIR | TAKES_PROCESSES | TAKES_HTTP |
+             TAKES_CLUSTER,
     .run = serve,
 };
 

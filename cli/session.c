@@ -55,14 +55,9 @@ static void on_failure(void *user, const braid_error *error)
     braid_say_error(error, NULL, NULL, 0);
 }
 
-static void on_notice(const char *text, BRAID_UNUSED void *user)
+static void on_notice(const char *text, void *user)
 {
-    braid_say("note: %s", text);
-}
-
-static void on_restart_notice(void *user, const char *text)
-{
-    on_notice(text, user);
+    braid_say_notice(user, text);
 }
 
 static int run_script(session *self, braid_script_argument argument)
@@ -85,12 +80,10 @@ static int run_script(session *self, braid_script_argument argument)
                                            : braid_say_error(&error, loaded.name, loaded.text, loaded.length);
 }
 
-static int apply_setting(session *self, const char *setting)
+static int apply_setting(session *self, braid_setting_argument setting)
 {
-    const char *value = strchr(setting, '=') + 1;
-    const char *key = braid_arena_string(&self->arguments->arena, setting, (size_t)(value - 1 - setting));
     braid_error error;
-    if ((key ? braid_runtime_set(self->runtime, key, value, &error) : braid_fail_memory(&error)) == BRAID_OK)
+    if (braid_runtime_set(self->runtime, setting.key, setting.value, &error) == BRAID_OK)
         return EXIT_DONE;
     braid_say_error(&error, "--set", NULL, 0);
     return EXIT_REFUSED;
@@ -152,20 +145,16 @@ int braid_run_scripts(braid_arguments *arguments, braid_runtime_mode mode, braid
                                            .strict = arguments->strict,
                                            .on_reject = on_reject,
                                            .on_failure = on_failure,
-                                           .on_notice = on_restart_notice,
+                                           .on_notice = braid_say_notice,
                                            .user = &self};
     braid_error error;
-    if (braid_runtime_new(&options, &self.runtime, &error) != BRAID_OK) {
-        braid_say_error(&error, NULL, NULL, 0);
-        return EXIT_FAILED;
-    }
+    if (braid_runtime_new(&options, &self.runtime, &error) != BRAID_OK)
+        return braid_say_failure(&error);
     catch_signals(self.runtime);
     int status = run_statements(&self);
     if (status == EXIT_DONE && mode == BRAID_SCRIPTED &&
-        braid_runtime_run(self.runtime, braid_progress_show, NULL, &error) != BRAID_OK) {
-        braid_say_error(&error, NULL, NULL, 0);
-        status = EXIT_FAILED;
-    }
+        braid_runtime_run(self.runtime, braid_progress_show, NULL, &error) != BRAID_OK)
+        status = braid_say_failure(&error);
     braid_progress_clear();
     if (signalled && arguments->dir)
         braid_say("stopped by a signal, before the end of the input; the same command goes on from here");

@@ -4,6 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+static const char *const formats[] = {[BRAID_SPARQL_TABLE] = "table",
+                                      [BRAID_SPARQL_JSON] = "json",
+                                      [BRAID_SPARQL_CSV] = "csv",
+                                      [BRAID_SPARQL_TURTLE] = "turtle",
+                                      NULL};
+
 typedef struct {
     braid_arguments *arguments;
     braid_memory memory;
@@ -112,25 +118,35 @@ static int run_locally(session *self, const braid_script_text *script, bool is_f
     return status == BRAID_OK ? EXIT_DONE : braid_say_error(&error, script->name, script->text, script->length);
 }
 
+static int run_in_server(const session *self, const braid_script_text *script)
+{
+    const braid_message request = {.kind = BRAID_ASK_SPARQL,
+                                   .name = braid_span_of(formats[self->format]),
+                                   .folder = braid_span_of(script->folder),
+                                   .text = {script->text, script->length}};
+    braid_visit visit = {.arguments = self->arguments};
+    braid_buffer answer = {.memory = self->arguments->arena.memory};
+    braid_error error;
+    int status = braid_visit_attach(&visit);
+    if (status == EXIT_DONE && (braid_visit_ask_text(&visit, request, &answer, &error) != BRAID_OK ||
+                                braid_write_out(STDOUT_FILENO, "standard output", &answer, &error) != BRAID_OK))
+        status = braid_say_error(&error, script->name, script->text, script->length);
+    braid_buffer_fini(&answer);
+    braid_visit_detach(&visit);
+    return status;
+}
+
 static int run_script(session *self, braid_script_argument argument)
 {
     braid_script_text script;
     const int status = braid_script_load(self->arguments, argument, &script);
     if (status != EXIT_DONE)
         return status;
-    if (self->graph)
-        return run_locally(self, &script, !argument.is_inline);
-    return braid_sparql_remote(self->arguments, script.name, script.text, script.length, script.folder,
-                               (braid_sparql_format)self->format);
+    return self->graph ? run_locally(self, &script, !argument.is_inline) : run_in_server(self, &script);
 }
 
 static int run(braid_arguments *arguments)
 {
-    static const char *const formats[] = {[BRAID_SPARQL_TABLE] = "table",
-                                          [BRAID_SPARQL_JSON] = "json",
-                                          [BRAID_SPARQL_CSV] = "csv",
-                                          [BRAID_SPARQL_TURTLE] = "turtle",
-                                          NULL};
     session self = {arguments, .format = isatty(STDOUT_FILENO) ? BRAID_SPARQL_TABLE : BRAID_SPARQL_JSON};
     self.memory.limit_bytes = (size_t)sysconf(_SC_PHYS_PAGES) / 2 * (size_t)sysconf(_SC_PAGESIZE);
     int status = braid_arguments_format(arguments, formats, &self.format);

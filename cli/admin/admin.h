@@ -43,14 +43,8 @@ void braid_visit_catch_signals(braid_visit *visit);
 /// The last of those signals since the last call of braid_visit_catch_signals(), or 0.
 int braid_visit_signal(void);
 
-void braid_visit_say_notice(void *unused, const char *text);
-
 /// Send a request whose answer is TEXT, and append that to `out`.
 braid_status braid_visit_ask_text(braid_visit *visit, braid_message request, braid_buffer *out, braid_error *error);
-
-/// Send one request to the server of --dir, and print its answer.
-int braid_sparql_remote(braid_arguments *arguments, const char *file, const char *text, size_t length,
-                        const char *folder, braid_sparql_format format);
 
 // channels.c
 

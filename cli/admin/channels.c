@@ -135,8 +135,7 @@ int braid_channels_print(braid_visit *visit)
     }
     if (visit->failure.status == BRAID_OK)
         return visit->has_gaps ? EXIT_REJECTS : EXIT_DONE;
-    braid_say_error(&visit->failure, NULL, NULL, 0);
-    return EXIT_FAILED;
+    return braid_say_failure(&visit->failure);
 }
 
 // A query may be waiting for room in one of the rings.

@@ -54,10 +54,8 @@ static braid_status set_options(publisher *self, braid_error *error)
     if (arguments->format)
         BRAID_TRY(braid_read_options_set(options, &arguments->arena, "format", arguments->format, error));
     for (size_t i = 0; i < arguments->settings.count; i++) {
-        const char *setting = arguments->settings.items[i], *value = strchr(setting, '=') + 1;
-        const char *key = braid_arena_string(&arguments->arena, setting, (size_t)(value - 1 - setting));
-        BRAID_TRY(key ? braid_read_options_set(options, &arguments->arena, key, value, error)
-                      : braid_fail_memory(error));
+        const braid_setting_argument setting = arguments->settings.items[i];
+        BRAID_TRY(braid_read_options_set(options, &arguments->arena, setting.key, setting.value, error));
     }
     return BRAID_OK;
 }
@@ -105,7 +103,7 @@ static braid_status await_input(publisher *self, braid_cut cut, braid_error *err
 static braid_status send_chunks(publisher *self, braid_reader *reader, braid_chunk *chunk, braid_error *error)
 {
     for (size_t i = 0; braid_reader_notice(reader, i); i++)
-        braid_visit_say_notice(NULL, braid_reader_notice(reader, i));
+        braid_say_notice(NULL, braid_reader_notice(reader, i));
     for (braid_cut cut;;) {
         BRAID_TRY(braid_reader_cut(reader, chunk, &cut, error));
         if (cut.kind == BRAID_CUT_ENDED)
@@ -179,8 +177,7 @@ static int send_files(publisher *self)
     if (await_acceptance(self, &rejected, status == BRAID_OK ? &error : &later) != BRAID_OK || status != BRAID_OK) {
         if (!server_is_there(self))
             braid_client_fail_cut_off(self->visit.client, &error);
-        braid_say_error(&error, NULL, NULL, 0);
-        return EXIT_FAILED;
+        return braid_say_failure(&error);
     }
     if (!rejected)
         return EXIT_DONE;
@@ -191,7 +188,7 @@ static int send_files(publisher *self)
 static int publish(publisher *self)
 {
     const braid_message request = {.kind = BRAID_ASK_WRITER, .name = braid_span_of(self->visit.arguments->name)};
-    braid_answer answer = {.on_channel = take_channel, .on_notice = braid_visit_say_notice, .user = self};
+    braid_answer answer = {.on_channel = take_channel, .on_notice = braid_say_notice, .user = self};
     braid_error error;
     if (braid_client_ask(self->visit.client, request, &answer, &error) != BRAID_OK ||
         set_options(self, &error) != BRAID_OK)

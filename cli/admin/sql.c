@@ -58,7 +58,7 @@ static int send_script(braid_visit *visit, const braid_script_text *script)
     braid_answer answer = {.on_heading = begin_result,
                            .on_rows = print_rows,
                            .on_channel = begin_channel,
-                           .on_notice = braid_visit_say_notice,
+                           .on_notice = braid_say_notice,
                            .on_idle = print_waiting,
                            .user = &printing};
     braid_error error, unprinted;

@@ -29,17 +29,12 @@ static braid_status print(braid_buffer *text, braid_error *error)
     return braid_write_out(STDOUT_FILENO, "standard output", text, error);
 }
 
-static int fail(const braid_error *error)
-{
-    braid_say_error(error, NULL, NULL, 0);
-    return EXIT_FAILED;
-}
-
 static int show_once(braid_visit *visit)
 {
     braid_buffer *text = &visit->printer.buffer;
     braid_error error;
-    return describe(visit, text, &error) == BRAID_OK && print(text, &error) == BRAID_OK ? EXIT_DONE : fail(&error);
+    return describe(visit, text, &error) == BRAID_OK && print(text, &error) == BRAID_OK ? EXIT_DONE
+                                                                                        : braid_say_failure(&error);
 }
 
 // ---- Top
@@ -115,7 +110,7 @@ static int show_repeatedly(braid_visit *visit)
     const braid_status status = visit->printer.is_terminal && visit->printer.format == BRAID_OUTPUT_TABLE
                                     ? take_over_screen(visit, &error)
                                     : refresh_until_stopped(visit, print_frame, -1, &error);
-    return status == BRAID_OK ? EXIT_DONE : fail(&error);
+    return status == BRAID_OK ? EXIT_DONE : braid_say_failure(&error);
 }
 
 // Unlike rows, a status is for people even in a pipe.

@@ -8,7 +8,7 @@ static int subscribe(braid_visit *visit)
     const braid_message request = {
         .kind = BRAID_ASK_SUBSCRIBE, .name = braid_span_of(visit->arguments->name), .text = braid_span_of(where)};
     braid_answer answer = {.on_channel = braid_channels_add,
-                           .on_notice = braid_visit_say_notice,
+                           .on_notice = braid_say_notice,
                            .on_idle = braid_channels_print_waiting,
                            .user = visit};
     braid_error error;

@@ -74,11 +74,6 @@ int braid_visit_run(braid_arguments *arguments, int (*work)(braid_visit *visit))
     return status;
 }
 
-void braid_visit_say_notice(BRAID_UNUSED void *unused, const char *text)
-{
-    braid_say("note: %s", text);
-}
-
 static braid_status keep_text(void *out, braid_span text, braid_error *error)
 {
     braid_buffer_add(out, text.bytes, text.length);
@@ -87,29 +82,6 @@ static braid_status keep_text(void *out, braid_span text, braid_error *error)
 
 braid_status braid_visit_ask_text(braid_visit *visit, braid_message request, braid_buffer *out, braid_error *error)
 {
-    braid_answer answer = {.on_text = keep_text, .on_notice = braid_visit_say_notice, .user = out};
+    braid_answer answer = {.on_text = keep_text, .on_notice = braid_say_notice, .user = out};
     return braid_client_ask(visit->client, request, &answer, error);
-}
-
-int braid_sparql_remote(braid_arguments *arguments, const char *file, const char *text, size_t length,
-                        const char *folder, braid_sparql_format format)
-{
-    static const char *const formats[] = {[BRAID_SPARQL_TABLE] = "table",
-                                          [BRAID_SPARQL_JSON] = "json",
-                                          [BRAID_SPARQL_CSV] = "csv",
-                                          [BRAID_SPARQL_TURTLE] = "turtle"};
-    const braid_message request = {.kind = BRAID_ASK_SPARQL,
-                                   .name = braid_span_of(formats[format]),
-                                   .folder = braid_span_of(folder),
-                                   .text = {text, length}};
-    braid_visit visit = {.arguments = arguments};
-    braid_buffer answer = {.memory = arguments->arena.memory};
-    braid_error error;
-    int status = braid_visit_attach(&visit);
-    if (status == EXIT_DONE && (braid_visit_ask_text(&visit, request, &answer, &error) != BRAID_OK ||
-                                braid_write_out(STDOUT_FILENO, "standard output", &answer, &error) != BRAID_OK))
-        status = braid_say_error(&error, file, text, length);
-    braid_buffer_fini(&answer);
-    braid_visit_detach(&visit);
-    return status;
 }

@@ -1,4 +1,4 @@
-#include "demo_overlay.h"
+#include "cluster.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

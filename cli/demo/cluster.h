@@ -1,7 +1,7 @@
 /// The cluster of the overlay demo: nats-server and some servers, on loopback and in a temporary folder.
 #pragma once
 
-#include "cli.h"
+#include "demo.h"
 
 #include <braid/braid.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 // A tour of correlation: among sensors that each go their own way, a group starts to move together.
-#include "cli.h"
+#include "demo.h"
 
 #include <braid/braid.h>
 #include <stdio.h>
@@ -179,7 +179,5 @@ int braid_demo_correlate(const braid_arguments *arguments)
     if (status == BRAID_OK)
         status = take_tour(&self, engine, &error);
     braid_close(engine);
-    if (status != BRAID_OK)
-        braid_say_error(&error, NULL, NULL, 0);
-    return status == BRAID_OK ? EXIT_DONE : EXIT_FAILED;
+    return status == BRAID_OK ? EXIT_DONE : braid_say_failure(&error);
 }

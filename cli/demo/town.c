@@ -1,4 +1,4 @@
-#include "demo_map_town.h"
+#include "town.h"
 
 enum { BLOCK_M = 110, STEPS = 4, MAIN_EVERY = 3 };
 

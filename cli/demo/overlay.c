@@ -1,5 +1,5 @@
 // A tour of a cluster: a crowd of subscriptions moves across a town, and three nodes share them out.
-#include "demo_overlay.h"
+#include "cluster.h"
 
 #include "wire/wire.h"
 
@@ -241,7 +241,5 @@ int braid_demo_overlay(const braid_arguments *arguments)
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     const braid_status status = take_tour(&self, &error);
     braid_demo_cluster_stop(&self.cluster);
-    if (status != BRAID_OK)
-        braid_say_error(&error, NULL, NULL, 0);
-    return status == BRAID_OK ? EXIT_DONE : EXIT_FAILED;
+    return status == BRAID_OK ? EXIT_DONE : braid_say_failure(&error);
 }

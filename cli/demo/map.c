@@ -1,6 +1,6 @@
 // A tour of maps: a car drives through a made-up town, is matched to its road, and is warned of what lies ahead.
-#include "cli.h"
-#include "demo_map_town.h"
+#include "demo.h"
+#include "town.h"
 
 #include <braid/braid.h>
 #include <stdio.h>
@@ -272,7 +272,5 @@ int braid_demo_map(const braid_arguments *arguments)
     braid_buffer_fini(&self.roads);
     braid_buffer_fini(&self.signals);
     braid_buffer_fini(&self.marks);
-    if (status != BRAID_OK)
-        braid_say_error(&error, NULL, NULL, 0);
-    return status == BRAID_OK ? EXIT_DONE : EXIT_FAILED;
+    return status == BRAID_OK ? EXIT_DONE : braid_say_failure(&error);
 }

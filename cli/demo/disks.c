@@ -1,5 +1,5 @@
 // A tour on generated data: the power that eight disks draw, joined eight ways.
-#include "cli.h"
+#include "demo.h"
 
 #include <braid/braid.h>
 #include <inttypes.h>
@@ -149,20 +149,10 @@ static braid_status tour(contestant *plain, contestant *forked, const char *sql,
     return BRAID_OK;
 }
 
-static int run(braid_arguments *arguments)
+int braid_demo_disks(const braid_arguments *arguments)
 {
     static contestant plain = {.setting = "SET parallel = 'never'"};
     static contestant forked = {.setting = "SET parallel = 'always'; SET join_strategy = 'mjoin'"};
-    if (arguments->name && strcmp(arguments->name, "map") == 0)
-        return braid_demo_map(arguments);
-    if (arguments->name && strcmp(arguments->name, "correlate") == 0)
-        return braid_demo_correlate(arguments);
-    if (arguments->name && strcmp(arguments->name, "overlay") == 0)
-        return braid_demo_overlay(arguments);
-    if (arguments->name && strcmp(arguments->name, "disks") != 0) {
-        braid_say("there is no demo \"%s\"; try \"braid demo disks\"", arguments->name);
-        return EXIT_REFUSED;
-    }
     braid_buffer sql = {.memory = arguments->arena.memory};
     braid_error error;
     write_sql(&sql);
@@ -170,20 +160,5 @@ static int run(braid_arguments *arguments)
     braid_close(plain.engine);
     braid_close(forked.engine);
     braid_buffer_fini(&sql);
-    if (status != BRAID_OK)
-        braid_say_error(&error, NULL, NULL, 0);
-    return status == BRAID_OK ? EXIT_DONE : EXIT_FAILED;
+    return status == BRAID_OK ? EXIT_DONE : braid_say_failure(&error);
 }
-
-const braid_command braid_demo_command = {
-    .name = "demo",
-    .summary = "Take a tour on generated data",
-    .usage = "[disks | map | correlate | overlay] [--cores N]",
-    .flags_help = "  disks      The power of eight disks, joined eight ways, with and without forking (the default)\n"
-                  "  map        A drive through a town that warns of an incident ahead, drawn in braid-map.svg\n"
-                  "  correlate  Sensors of which a group starts to move together, drawn in braid-correlate.svg\n"
-                  "  overlay    Three servers on loopback that share out a crowd of subscriptions; needs nats-server\n"
-                  "  --cores N  How many cores to use; by default all that the process may\n",
-    .takes = TAKES_CORES | TAKES_NAME,
-    .run = run,
-};
