@@ -165,9 +165,14 @@ void braid_catalog_drop_from(braid_runtime *runtime, uint64_t first_order)
                 braid_entry_drop(runtime->entries.items[i]);
 }
 
-braid_entry *braid_entry_source(const braid_entry *entry, size_t i)
+bool braid_schema_copy(braid_schema schema, braid_arena *arena, braid_schema *out)
 {
-    if (entry->relation.kind != BRAID_SQL_QUERY)
-        return i ? NULL : entry->feeder;
-    return entry->program && i < entry->program->sources.count ? entry->program->sources.items[i] : NULL;
+    braid_field *fields = BRAID_ARENA_NEW(arena, braid_field, schema.count);
+    bool is_whole = fields;
+    for (size_t i = 0; is_whole && i < schema.count; i++) {
+        fields[i] = (braid_field){braid_arena_print(arena, "%s", schema.fields[i].name), schema.fields[i].type};
+        is_whole = fields[i].name;
+    }
+    *out = (braid_schema){fields, schema.count};
+    return is_whole;
 }

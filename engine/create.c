@@ -30,7 +30,7 @@ static braid_status make_map(braid_entry *entry, const braid_sql_statement *crea
 static braid_status find_feeder(braid_entry *entry, braid_sql_name from, braid_error *error)
 {
     BRAID_TRY(braid_catalog_require(entry->runtime, from, &entry->feeder, error));
-    braid_link_add(&entry->feeder->links.readers, &entry->links.fed, entry);
+    braid_entry_link_add(&entry->feeder->links.readers, &entry->links.fed, entry);
     if (entry->feeder->relation.kind != BRAID_SQL_TABLE)
         return BRAID_OK;
     braid_error_set(error, BRAID_ERR_INVALID, from.position, "\"%s\" is a table, and FROM takes a stream or a query",
@@ -42,24 +42,22 @@ static braid_status find_feeder(braid_entry *entry, braid_sql_name from, braid_e
 // A table that a stream feeds has the columns that it lists, or else the stream's.
 static braid_status take_columns_from_feeder(braid_entry *entry, const braid_sql_statement *create, braid_error *error)
 {
-    const braid_schema fed = braid_entry_relation(entry->feeder)->schema;
-    const size_t count = create->columns.count ? create->columns.count : fed.count;
-    braid_field *fields = BRAID_ARENA_NEW(&entry->arena, braid_field, count);
     if (create->options.count)
         return braid_fail_at(error, BRAID_ERR_INVALID, create->options.items->key.position,
                              "a table that is FROM a stream has no options");
-    for (size_t i = 0; fields && i < count; i++) {
-        const braid_sql_column *column = create->columns.count ? &create->columns.items[i] : NULL;
-        if (column && column->computed)
+    if (!create->columns.count)
+        return braid_schema_copy(braid_entry_relation(entry->feeder)->schema, &entry->arena, &entry->relation.schema)
+                   ? BRAID_OK
+                   : BRAID_ERR_NO_MEMORY;
+    braid_field *fields = BRAID_ARENA_NEW(&entry->arena, braid_field, create->columns.count);
+    for (size_t i = 0; fields && i < create->columns.count; i++) {
+        const braid_sql_column *column = &create->columns.items[i];
+        if (column->computed)
             return braid_fail_at(error, BRAID_ERR_INVALID, column->name.position,
                                  "a table that is FROM a stream cannot compute \"%s\"", column->name.text);
-        fields[i] = column
-                        ? (braid_field){column->name.text, column->type}
-                        : (braid_field){braid_arena_print(&entry->arena, "%s", fed.fields[i].name), fed.fields[i].type};
-        if (!fields[i].name)
-            return BRAID_ERR_NO_MEMORY;
+        fields[i] = (braid_field){column->name.text, column->type};
     }
-    entry->relation.schema = (braid_schema){fields, count};
+    entry->relation.schema = (braid_schema){fields, create->columns.count};
     return fields ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
@@ -99,7 +97,7 @@ static braid_status make_sink(braid_entry *entry, const braid_statement *stateme
 {
     BRAID_TRY(find_feeder(entry, statement->syntax->from, statement->error));
     BRAID_TRY(describe(entry, statement->syntax));
-    return (braid_statement_has_url(statement->syntax) ? braid_sender_make : braid_sink_make)(entry, statement);
+    return (braid_option_find(statement->syntax, "url") ? braid_sender_make : braid_sink_make)(entry, statement);
 }
 
 static braid_status define_query(braid_entry *entry, const braid_statement *statement)

@@ -64,7 +64,7 @@ static braid_status read_options(braid_entry *entry, const braid_sql_statement *
     const braid_sql_option *needs_file = NULL;
     entry->input->request.options.zone = entry->runtime->zone;
     entry->input->spec.max_future_us = BRAID_DAY_US;
-    if (braid_statement_has_url(create))
+    if (braid_option_find(create, "url"))
         return braid_inflow_read_options(entry, create, read_option_beside_url, error);
     for (size_t i = 0; i < create->options.count; i++)
         BRAID_TRY(read_option(entry, &create->options.items[i], &needs_file, error));
@@ -164,9 +164,9 @@ static braid_status find_columns(braid_entry *entry, const braid_sql_statement *
         if (!input->request.time_column)
             return BRAID_ERR_NO_MEMORY;
     }
-    braid_status status;
-    if (braid_input_recall_columns(entry, &status))
-        return status;
+    const braid_schema known = braid_input_recall_columns(entry);
+    if (known.count)
+        return braid_schema_copy(known, &entry->arena, &input->read) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
     BRAID_TRY(braid_input_open_file(entry, error));
     input->read = braid_reader_schema(input->reader);
     return BRAID_OK;

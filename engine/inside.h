@@ -5,10 +5,13 @@
 #include "durable/inside.h"
 #include "engine.h"
 #include "hosting/inside.h"
+#include "links.h"
 #include "map/inside.h"
 #include "plan/plan.h"
 #include "plugin/inside.h"
 #include "rewrite/inside.h"
+
+#include <time.h>
 
 /// How rows get into a stream, or into a table that no stream feeds.
 typedef struct {
@@ -33,11 +36,18 @@ struct braid_program {
     braid_unit *unit;
     braid_deputy *deputy;               ///< What the unit runs instead, if the entry is hosted elsewhere.
     BRAID_ARRAY(braid_entry *) sources; ///< What its wires read.
-    braid_link *readings;               ///< Of a query: its place among the readers of each.
+    braid_entry_link *readings;         ///< Of a query: its place among the readers of each.
     bool takes_snapshots;
 };
 
-/// A stream, table, query or sink.
+/// What is known of an entry while programs are prepared. Zero at other times.
+typedef struct {
+    bool is_changed, is_leaving;
+    bool is_visited, is_on_path;
+    bool unsettles_readers; ///< They have to be compiled again, and so have theirs.
+} braid_entry_marks;
+
+/// A stream, table, map, query or sink.
 struct braid_entry {
     braid_arena arena;
     braid_runtime *runtime;
@@ -68,7 +78,17 @@ struct braid_entry {
     braid_entry_marks marks;
     braid_program *next_program;
     braid_entry *stand_in; ///< A copy for one SELECT that reads a file again.
-    uint64_t search;
+    uint64_t search;       ///< The last of the runtime's `searches` that has reached it.
+};
+
+/// The running statement's change, beside the runtime's `edit` and `sealed`.
+struct braid_transaction {
+    uint64_t first_order; ///< Of the first entry that it may make.
+    braid_arena arena;
+    const char *said; ///< What the history shows of it; NULL to leave it out.
+    size_t said_length;
+    braid_difference difference; ///< From `graph` to `sealed`.
+    braid_touches touched;       ///< By that difference.
 };
 
 struct braid_runtime {
@@ -80,7 +100,7 @@ struct braid_runtime {
 
     braid_entry_list entries; ///< In the order in which they were made.
     braid_map names, files;
-    braid_link awaiting; ///< The head of those that await a start.
+    braid_entry_link awaiting; ///< The head of those that await a start.
     uint64_t next_order, selects, searches;
     braid_registry registry;
     BRAID_ARRAY(braid_connector) connectors; ///< In `arena`.
@@ -131,6 +151,11 @@ void braid_runtime_note_failure(void *user, const braid_error *error);
 braid_status braid_runtime_take_failure(braid_runtime *runtime, braid_error *error);
 braid_builder braid_runtime_builder(braid_runtime *runtime, braid_arena *arena, braid_error *error);
 
+/// Tell the options' `on_notice`.
+void braid_runtime_tell(const braid_runtime *runtime, const char *format, ...) BRAID_PRINTF(2, 3);
+
+struct timespec braid_deadline_after(clockid_t clock, int64_t wait_us);
+
 // script.c
 
 /// As SET does.
@@ -144,15 +169,29 @@ void braid_runtime_notify(const braid_runtime *runtime, const char *text);
 /// The running statement's edit of the graph. NULL if memory ran out.
 braid_graph *braid_runtime_edit(braid_runtime *runtime);
 
+/// The graph as of the last seal.
+const braid_graph *braid_runtime_newest_graph(const braid_runtime *runtime);
+
 /// End the edit, so that nothing can fail after a step that cannot be undone.
 braid_status braid_runtime_seal(braid_runtime *runtime);
 
 /// Start a statement, and give the order of the first entry that it may make.
 uint64_t braid_runtime_begin(braid_runtime *runtime, braid_error *error);
 
+/// Give the words of the running statement. They must last until it has succeeded or failed.
+void braid_runtime_note_said(braid_runtime *runtime, const char *text, size_t length);
+
 /// Keep the statement's graph if `status` is BRAID_OK. Otherwise drop it, and the entries from `first_order` on.
 braid_status braid_runtime_conclude(braid_runtime *runtime, braid_status status, uint64_t first_order,
                                     braid_error *error);
+
+/// Take the lock and begin a transaction that is no statement of a script; and end both, giving the outcome.
+braid_status braid_runtime_open_transaction(braid_runtime *runtime, const braid_script *said, braid_error *error);
+braid_status braid_runtime_close_transaction(braid_runtime *runtime, braid_status status, braid_error *error);
+
+/// Compile queries again from the graph as it is, in a transaction of their own.
+braid_status braid_runtime_recompile(braid_runtime *runtime, braid_entry *const *queries, size_t count,
+                                     braid_error *error);
 
 // catalog.c
 
@@ -183,13 +222,36 @@ void braid_catalog_drop_from(braid_runtime *runtime, uint64_t first_order);
 /// Free an entry that has been stopped, or whose flow is closed.
 void braid_entry_free(braid_entry *entry);
 
+/// A copy in `arena`, names included. False if memory ran out.
+bool braid_schema_copy(braid_schema schema, braid_arena *arena, braid_schema *out);
+
+// upstream.c
+
 /// Each entry that `entry` reads, for `i` from 0 until it gives NULL. One may come several times.
 braid_entry *braid_entry_source(const braid_entry *entry, size_t i);
 
-/// Some entry that reads this one, and will once what is prepared has been swapped in; or NULL.
-const braid_entry *braid_entry_find_reader(const braid_entry *entry);
+typedef braid_status braid_entry_visitor(braid_entry *entry, void *user);
+
+/// Call `visit` for each entry that rows reach `entry` from, sources first, and then for itself. It stops at a failure.
+braid_status braid_entry_visit_upstream(braid_entry *entry, braid_entry_visitor *visit, void *user);
+
+/// The same as a part of one of the runtime's `searches`, passing over the entries that this has reached before.
+braid_status braid_entry_search_upstream(braid_entry *entry, uint64_t search, braid_entry_visitor *visit, void *user);
+
+/// The first of those entries that passes a test; or NULL.
+const braid_entry *braid_entry_find_upstream(braid_entry *entry, bool (*test)(const braid_entry *entry));
+
+/// A stream, table or query that has been stopped by a failure, and that `entry` is or depends on; or NULL.
+const braid_entry *braid_entry_find_stopped(braid_entry *entry);
+
+/// Whether an entry has a file that has been started, or one that has not; and whether it depends on such a stream.
+bool braid_entry_has_file(const braid_entry *entry, bool started);
+bool braid_entry_reads_file(braid_entry *entry, bool started);
 
 // options.c
+
+/// A statement's option with that key; or NULL.
+const braid_sql_option *braid_option_find(const braid_sql_statement *create, const char *key);
 
 /// An option's value with each ${NAME} replaced from the environment.
 braid_status braid_option_expand(const braid_sql_option *option, braid_arena *arena, const char **out,
@@ -207,6 +269,11 @@ braid_status braid_option_refuse(const braid_sql_option *option, const char *own
 
 /// Refuse an option's value. `wanted` completes "Give ...".
 braid_status braid_option_refuse_value(const braid_sql_option *option, const char *wanted, braid_error *error);
+
+/// Read an expanded value, or refuse it.
+braid_status braid_option_read_flag(const braid_sql_option *option, const char *value, bool *out, braid_error *error);
+braid_status braid_option_read_format(const braid_sql_option *option, const char *value, braid_output_format *out,
+                                      braid_error *error);
 
 // input.c
 
@@ -244,7 +311,14 @@ bool braid_name_is_reserved(const char *name);
 /// Compile these queries and tables, and the readers that need it, and put them in the flow. It seals the edit.
 braid_status braid_runtime_install(braid_runtime *runtime, braid_entry *const *changed, size_t count,
                                    braid_error *error);
+
+/// The same, and drop the queries that are `leaving` between the same two rows.
+braid_status braid_runtime_exchange(braid_runtime *runtime, braid_entry_list changed, braid_entry_list leaving,
+                                    braid_error *error);
 void braid_program_free(braid_program *program);
+
+/// Describe the failure, if it is one, of a change to the flow.
+braid_status braid_runtime_explain_wait(braid_status status, braid_error *error);
 
 /// Lower a SELECT as the plan of a query entry, in the statement's edit.
 braid_status braid_entry_lower(braid_entry *entry, const braid_sql_query *query, const braid_settings *settings,
@@ -257,12 +331,26 @@ typedef struct {
     braid_receiver_maker *make;
     void *user;
     braid_outlet *replaced; ///< On success it has stopped where the new one starts, and is freed. May be NULL.
+    const char *condition;  ///< This and the next are as in braid_outlet_open_where().
+    void (*on_end)(void *user);
 } braid_outlet_spec;
 
 braid_status braid_outlet_attach(braid_entry *entry, const braid_outlet_spec *spec, braid_outlet **out,
                                  braid_error *error);
 
 braid_unit *braid_outlet_unit(const braid_outlet *outlet);
+
+/// The columns that it was opened for, which it keeps whatever its query gains.
+braid_schema braid_outlet_schema(const braid_outlet *outlet);
+
+/// Fit an entry's outlets to the rows of its next program, or refuse if one would lose a column.
+braid_status braid_outlets_prepare(braid_entry *entry, braid_error *error);
+
+/// The changes that this takes, in `out` unless that is NULL. Gives their number.
+size_t braid_outlets_list_changes(const braid_entry *entry, braid_change *out);
+
+/// Free the old routes if the changes were made, and otherwise the new ones.
+void braid_outlets_settle(braid_entry *entry, bool swapped);
 
 /// A braid_receiver_maker whose receiver discards the rows.
 braid_status braid_open_nowhere(void *user, braid_schema schema, bool deletes, braid_receiver *out, braid_error *error);
@@ -274,6 +362,9 @@ void braid_outlet_free(braid_outlet *outlet);
 // sink.c
 
 braid_status braid_sink_make(braid_entry *entry, const braid_statement *statement);
+
+/// While the flow is held: append how far a sink has written. Gives its file, which has yet to be synced, or -1.
+int braid_sink_save(const braid_file_sink *sink, braid_buffer *out);
 
 // files.c
 
@@ -292,6 +383,12 @@ braid_status braid_file_check_unused(const braid_runtime *runtime, const char *p
 braid_status braid_run_select(const braid_statement *statement);
 braid_status braid_run_explain(const braid_statement *statement);
 
+/// Make a running query of a bare SELECT, with files of its own in place of those that have been read.
+braid_status braid_select_install(const braid_statement *statement, braid_entry **out);
+
+/// Send the rows of a bare SELECT to a script, or unless it `wants_rows` nowhere.
+braid_status braid_select_listen(braid_entry *entry, const braid_script *script, bool wants_rows, braid_error *error);
+
 /// Give the figures that EXPLAIN ANALYZE has left until now.
 braid_status braid_runtime_pay_analyses(braid_runtime *runtime, braid_error *error);
 
@@ -300,10 +397,33 @@ braid_status braid_runtime_pay_analyses(braid_runtime *runtime, braid_error *err
 braid_status braid_run_insert(const braid_statement *statement);
 braid_status braid_run_delete(const braid_statement *statement);
 
+// reply.c
+
+/// The rows that a statement answers with. The first failure is kept, and ends the reply.
+typedef struct {
+    braid_receiver receiver;
+    braid_column *columns;
+    size_t width;
+    braid_status status;
+    braid_error *error;
+    const braid_runtime *outer; ///< Whose reply this thread was giving already.
+} braid_reply;
+
+braid_reply braid_reply_begin(braid_runtime *runtime, const braid_script *script, braid_schema schema,
+                              braid_error *error);
+void braid_reply_add(braid_reply *reply, const braid_value *row);
+braid_status braid_reply_end(braid_reply *reply);
+
+/// Whether this thread is between those calls, and so perhaps in a callback, with or without the runtime's lock.
+bool braid_reply_is_open(const braid_runtime *runtime);
+
 // show.c
 
 braid_status braid_run_show(const braid_statement *statement);
 braid_status braid_run_describe(const braid_statement *statement);
+
+/// The figures of a stream, table, query or sink, in `arena`, and its state in a word. It waits for no row.
+braid_status braid_entry_look(const braid_entry *entry, braid_arena *arena, braid_figures *figures, const char **state);
 
 /// Give a script a query's plan, a line to a row.
 braid_status braid_entry_explain(braid_entry *entry, const braid_script *script, bool analyze, braid_error *error);
@@ -322,8 +442,6 @@ braid_status braid_runtime_start_listened(braid_runtime *runtime, braid_error *e
 void braid_runtime_stop_feed(braid_runtime *runtime, const braid_unit *source);
 void braid_runtime_stop_pumping(braid_runtime *runtime);
 
-/// A stream, table or query that has been stopped by a failure, and that `entry` is or depends on; or NULL.
-const braid_entry *braid_entry_find_stopped(braid_entry *entry);
-
-/// Whether `entry` depends on a file that has been started, or on one that has not.
-bool braid_entry_reads_file(braid_entry *entry, bool started);
+/// Keep the pump between two turns; and let it go on. The first gives up, with false, if a turn takes seconds.
+bool braid_runtime_try_lock_pump(braid_runtime *runtime);
+void braid_runtime_unlock_pump(braid_runtime *runtime);

@@ -3,6 +3,14 @@
 
 #include <stdlib.h>
 
+const braid_sql_option *braid_option_find(const braid_sql_statement *create, const char *key)
+{
+    for (size_t i = 0; i < create->options.count; i++)
+        if (braid_name_equal(create->options.items[i].key.text, key))
+            return &create->options.items[i];
+    return NULL;
+}
+
 static braid_status expand_into(braid_buffer *out, const braid_sql_option *option, braid_arena *arena,
                                 braid_error *error)
 {
@@ -73,4 +81,20 @@ braid_status braid_option_refuse_value(const braid_sql_option *option, const cha
                     option->value.text, option->key.text);
     braid_error_hint(error, "Give %s.", wanted);
     return BRAID_ERR_INVALID;
+}
+
+braid_status braid_option_read_flag(const braid_sql_option *option, const char *value, bool *out, braid_error *error)
+{
+    *out = braid_name_equal(value, "true");
+    return *out || braid_name_equal(value, "false") ? BRAID_OK
+                                                    : braid_option_refuse_value(option, "true or false", error);
+}
+
+braid_status braid_option_read_format(const braid_sql_option *option, const char *value, braid_output_format *out,
+                                      braid_error *error)
+{
+    *out = braid_name_equal(value, "csv") ? BRAID_OUTPUT_CSV : BRAID_OUTPUT_JSON;
+    return *out == BRAID_OUTPUT_CSV || braid_name_equal(value, "json")
+               ? BRAID_OK
+               : braid_option_refuse_value(option, "'csv' or 'json'", error);
 }

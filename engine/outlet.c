@@ -99,20 +99,6 @@ static braid_unit *find_unit(void *entry, BRAID_UNUSED const char *name)
     return braid_entry_unit(entry);
 }
 
-// A query's own schema goes when its plan is replaced.
-static bool copy_schema(braid_outlet *outlet, braid_schema schema)
-{
-    braid_field *fields = BRAID_ARENA_NEW(&outlet->arena, braid_field, schema.count);
-    bool whole = fields;
-    for (size_t i = 0; whole && i < schema.count; i++) {
-        fields[i] =
-            (braid_field){braid_arena_print(&outlet->arena, "%s", schema.fields[i].name), schema.fields[i].type};
-        whole = fields[i].name;
-    }
-    outlet->schema = (braid_schema){fields, schema.count};
-    return whole;
-}
-
 static void free_route(route *way)
 {
     if (!way)
@@ -242,25 +228,25 @@ static braid_status bind_condition(braid_outlet *outlet, const char *text, braid
     return braid_plan_condition(&builder, where, braid_entry_relation(outlet->entry), &outlet->condition);
 }
 
-static braid_status prepare(braid_outlet *outlet, const braid_outlet_spec *spec, const char *condition,
-                            braid_error *error)
+// The schema is copied, since a query's own goes when its plan is replaced.
+static braid_status prepare(braid_outlet *outlet, const braid_outlet_spec *spec, braid_error *error)
 {
-    if (!copy_schema(outlet, braid_entry_relation(outlet->entry)->schema))
+    if (!braid_schema_copy(braid_entry_relation(outlet->entry)->schema, &outlet->arena, &outlet->schema))
         return braid_fail_memory(error);
-    if (condition && *condition)
-        BRAID_TRY(bind_condition(outlet, condition, error));
+    if (spec->condition && *spec->condition)
+        BRAID_TRY(bind_condition(outlet, spec->condition, error));
     return spec->make(spec->user, outlet->schema, outlet->deletes, &outlet->receiver, error);
 }
 
-static braid_status attach(braid_entry *entry, const braid_outlet_spec *spec, const char *condition,
-                           void (*on_end)(void *user), braid_outlet **out, braid_error *error)
+braid_status braid_outlet_attach(braid_entry *entry, const braid_outlet_spec *spec, braid_outlet **out,
+                                 braid_error *error)
 {
     const braid_relation *relation = braid_entry_relation(entry);
     braid_outlet *outlet = BRAID_NEW(&entry->runtime->memory, braid_outlet, 1);
     if (!outlet)
         return braid_fail_memory(error);
     *outlet = (braid_outlet){.entry = entry,
-                             .on_end = on_end,
+                             .on_end = spec->on_end,
                              .kind = spec->kind,
                              .name = spec->name,
                              .order = entry->runtime->next_order++,
@@ -271,7 +257,7 @@ static braid_status attach(braid_entry *entry, const braid_outlet_spec *spec, co
     if (outlet->next)
         outlet->next->place = &outlet->next;
     entry->outlets = outlet;
-    braid_status status = prepare(outlet, spec, condition, error);
+    braid_status status = prepare(outlet, spec, error);
     if (status == BRAID_OK)
         status = start(outlet, spec->replaced, error);
     if (status == BRAID_OK)
@@ -279,12 +265,6 @@ static braid_status attach(braid_entry *entry, const braid_outlet_spec *spec, co
     else
         braid_outlet_free(outlet);
     return status;
-}
-
-braid_status braid_outlet_attach(braid_entry *entry, const braid_outlet_spec *spec, braid_outlet **out,
-                                 braid_error *error)
-{
-    return attach(entry, spec, NULL, NULL, out, error);
 }
 
 void braid_outlet_free(braid_outlet *outlet)
@@ -360,16 +340,14 @@ void braid_outlets_settle(braid_entry *entry, bool swapped)
     }
 }
 
-static braid_status subscribe(braid_runtime *runtime, const char *name, const char *condition,
-                              braid_receiver_maker *make, void (*on_end)(void *user), void *user, braid_outlet **out,
-                              braid_error *error)
+static braid_status subscribe(braid_runtime *runtime, braid_outlet_spec spec, braid_outlet **out, braid_error *error)
 {
     braid_entry *entry;
-    BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
+    BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = spec.name}, &entry, error));
     if (entry->relation.kind == BRAID_SQL_TABLE)
-        return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" is a table, which is read with SELECT", name);
-    const braid_outlet_spec spec = {"subscription", entry->relation.name, make, user, NULL};
-    BRAID_TRY(attach(entry, &spec, condition, on_end, out, error));
+        return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" is a table, which is read with SELECT", spec.name);
+    spec.name = entry->relation.name;
+    BRAID_TRY(braid_outlet_attach(entry, &spec, out, error));
     const braid_status status = braid_runtime_start_listened(runtime, error);
     if (status != BRAID_OK)
         braid_outlet_detach(*out);
@@ -381,7 +359,8 @@ braid_status braid_outlet_open_where(braid_runtime *runtime, const char *name, c
                                      braid_outlet **out, braid_error *error)
 {
     BRAID_TRY(braid_runtime_enter(runtime, error));
-    const braid_status status = subscribe(runtime, name, condition, make, on_end, user, out, error);
+    const braid_outlet_spec spec = {"subscription", name, make, user, .condition = condition, .on_end = on_end};
+    const braid_status status = subscribe(runtime, spec, out, error);
     braid_runtime_leave(runtime);
     return status;
 }

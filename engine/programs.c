@@ -39,7 +39,7 @@ void braid_program_free(braid_program *program)
     if (!program)
         return;
     for (size_t i = 0; program->readings && i < program->sources.count; i++)
-        braid_link_remove(&program->readings[i]);
+        braid_entry_link_remove(&program->readings[i]);
     braid_unit_free(program->unit);
     braid_program_free_mirror(program);
     braid_circuit_fini(&program->compiled.circuit);
@@ -78,11 +78,11 @@ static braid_status join_readers(braid_entry *entry, braid_program *program)
 {
     if (entry->relation.kind != BRAID_SQL_QUERY)
         return BRAID_OK;
-    program->readings = BRAID_ARENA_NEW(&program->compiled.circuit.arena, braid_link, program->sources.count);
+    program->readings = BRAID_ARENA_NEW(&program->compiled.circuit.arena, braid_entry_link, program->sources.count);
     if (!program->readings)
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < program->sources.count; i++) {
-        braid_link_add(&program->sources.items[i]->links.readers, &program->readings[i], entry);
+        braid_entry_link_add(&program->sources.items[i]->links.readers, &program->readings[i], entry);
         program->sources.items[i]->keeping.was_read = true;
     }
     return BRAID_OK;

@@ -6,47 +6,6 @@
 
 enum { PUMP_PATIENCE_US = 10 * 1000 * 1000, CONNECTION_CHECK_MS = 50 };
 
-braid_status braid_entry_visit_upstream(braid_entry *entry, uint64_t search, braid_entry_visitor *visit, void *user)
-{
-    if (entry->search == search)
-        return BRAID_OK;
-    entry->search = search;
-    for (size_t i = 0; braid_entry_source(entry, i); i++)
-        BRAID_TRY(braid_entry_visit_upstream(braid_entry_source(entry, i), search, visit, user));
-    return visit(entry, user);
-}
-
-static bool has_file(const braid_entry *entry, bool started)
-{
-    return entry->input && entry->input->request.path && entry->input->started == started;
-}
-
-static braid_status stop_at_file(braid_entry *entry, void *started)
-{
-    return entry->relation.kind == BRAID_SQL_STREAM && has_file(entry, *(bool *)started) ? BRAID_ERR_STATE : BRAID_OK;
-}
-
-bool braid_entry_reads_file(braid_entry *entry, bool started)
-{
-    return braid_entry_visit_upstream(entry, ++entry->runtime->searches, stop_at_file, &started) != BRAID_OK;
-}
-
-static braid_status stop_at_failure(braid_entry *entry, void *found)
-{
-    if (!braid_unit_look(braid_entry_unit(entry)).failed &&
-        !(entry->input && braid_unit_look(entry->input->source).failed))
-        return BRAID_OK;
-    *(braid_entry **)found = entry;
-    return BRAID_ERR_STATE;
-}
-
-const braid_entry *braid_entry_find_stopped(braid_entry *entry)
-{
-    braid_entry *found = NULL;
-    (void)braid_entry_visit_upstream(entry, ++entry->runtime->searches, stop_at_failure, &found);
-    return found;
-}
-
 void braid_entry_take_snapshots(braid_entry *entry)
 {
     if (entry->awaits_snapshots)
@@ -56,14 +15,14 @@ void braid_entry_take_snapshots(braid_entry *entry)
 
 static braid_status open_file(braid_entry *entry, void *error)
 {
-    return has_file(entry, false) ? braid_input_open_file(entry, error) : BRAID_OK;
+    return braid_entry_has_file(entry, false) ? braid_input_open_file(entry, error) : BRAID_OK;
 }
 
 // All are opened before any is started, so that a missing file does not use the others up.
 static braid_status start_upstream(braid_entry *entry, braid_entry_visitor *start, void *user, braid_error *error)
 {
-    BRAID_TRY(braid_entry_visit_upstream(entry, ++entry->runtime->searches, open_file, error));
-    return braid_entry_visit_upstream(entry, ++entry->runtime->searches, start, user);
+    BRAID_TRY(braid_entry_visit_upstream(entry, open_file, error));
+    return braid_entry_visit_upstream(entry, start, user);
 }
 
 typedef struct {
@@ -75,7 +34,7 @@ static braid_status start(braid_entry *entry, void *user)
 {
     const starting *how = user;
     braid_entry_take_snapshots(entry);
-    return has_file(entry, false) ? braid_input_start(entry, how->pump, false, how->error) : BRAID_OK;
+    return braid_entry_has_file(entry, false) ? braid_input_start(entry, how->pump, false, how->error) : BRAID_OK;
 }
 
 // ---- Taking turns with the pump
@@ -85,15 +44,6 @@ static void lock_pump(braid_runtime *runtime)
     atomic_fetch_add(&runtime->pump_waiters, 1);
     pthread_mutex_lock(&runtime->pump_lock);
     atomic_fetch_sub(&runtime->pump_waiters, 1);
-}
-
-struct timespec braid_deadline_after(clockid_t clock, int64_t wait_us)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    const int64_t nanoseconds = now.tv_nsec + wait_us % BRAID_SECOND_US * 1000;
-    return (struct timespec){now.tv_sec + wait_us / BRAID_SECOND_US + nanoseconds / 1000000000,
-                             nanoseconds % 1000000000};
 }
 
 bool braid_runtime_try_lock_pump(braid_runtime *runtime)
@@ -142,7 +92,7 @@ static braid_status pump_until_idle(braid_runtime *runtime, braid_pump *pump,
 
 static braid_status start_here_or_later(braid_entry *entry, void *how)
 {
-    if (!has_file(entry, false) || !entry->input->request.options.follow)
+    if (!braid_entry_has_file(entry, false) || !entry->input->request.options.follow)
         return start(entry, how);
     entry->input->is_wanted = true;
     braid_entry_await_start(entry);
@@ -194,7 +144,7 @@ static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void 
     runtime->script_is_whole = true;
     BRAID_TRY(braid_startup_finish(runtime, error));
     for (size_t i = 0; i < runtime->entries.count; i++)
-        if (has_file(runtime->entries.items[i], false))
+        if (braid_entry_has_file(runtime->entries.items[i], false))
             BRAID_TRY(braid_input_start(runtime->entries.items[i], runtime->pump, true, error));
     for (size_t i = 0; i < runtime->entries.count; i++) {
         braid_entry *entry = runtime->entries.items[i];
@@ -279,7 +229,7 @@ static braid_status start_in_background(braid_entry *entry, void *error)
 {
     braid_runtime *runtime = entry->runtime;
     braid_entry_take_snapshots(entry);
-    if (!has_file(entry, false))
+    if (!braid_entry_has_file(entry, false))
         return BRAID_OK;
     BRAID_TRY(start_thread(runtime, error));
     atomic_store(&runtime->keeping.reads_files, true);

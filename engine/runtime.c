@@ -1,6 +1,9 @@
+// The life of a runtime, its lock, and what it tells its host.
 #include "inside.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static size_t half_of_memory(void)
@@ -19,6 +22,17 @@ void braid_runtime_note_failure(void *user, const braid_error *error)
     if (runtime->options.on_failure)
         runtime->options.on_failure(runtime->options.user, error);
     pthread_mutex_unlock(&runtime->failure_lock);
+}
+
+void braid_runtime_tell(const braid_runtime *runtime, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (runtime->options.on_notice)
+        runtime->options.on_notice(runtime->options.user, text);
 }
 
 static void forward_reject(void *user, const braid_reject *reject)
@@ -228,4 +242,13 @@ braid_status braid_runtime_take_failure(braid_runtime *runtime, braid_error *err
     runtime->failure.status = BRAID_OK;
     pthread_mutex_unlock(&runtime->failure_lock);
     return status;
+}
+
+struct timespec braid_deadline_after(clockid_t clock, int64_t wait_us)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    const int64_t nanoseconds = now.tv_nsec + wait_us % BRAID_SECOND_US * 1000;
+    return (struct timespec){now.tv_sec + wait_us / BRAID_SECOND_US + nanoseconds / 1000000000,
+                             nanoseconds % 1000000000};
 }

@@ -81,12 +81,18 @@ static bool reads_only_tables(const braid_entry *entry)
     return true;
 }
 
+braid_status braid_select_listen(braid_entry *entry, const braid_script *script, bool wants_rows, braid_error *error)
+{
+    const braid_outlet_spec spec = {.kind = "SELECT",
+                                    .name = entry->relation.name,
+                                    .make = wants_rows && script->open_rows ? script->open_rows : braid_open_nowhere,
+                                    .user = script->user};
+    return braid_outlet_attach(entry, &spec, &entry->outlet, error);
+}
+
 static braid_status listen_to(const braid_statement *statement, braid_entry *entry, bool wants_rows)
 {
-    const braid_script *script = statement->runtime->script;
-    braid_receiver_maker *make = wants_rows && script->open_rows ? script->open_rows : braid_open_nowhere;
-    const braid_outlet_spec spec = {"SELECT", entry->relation.name, make, script->user, NULL};
-    BRAID_TRY(braid_outlet_attach(entry, &spec, &entry->outlet, statement->error));
+    BRAID_TRY(braid_select_listen(entry, statement->runtime->script, wants_rows, statement->error));
     const braid_runtime_mode mode = statement->runtime->options.mode;
     if (mode == BRAID_EMBEDDED ||
         (mode == BRAID_SCRIPTED && reads_only_tables(entry) && !braid_entry_reads_file(entry, false)))
@@ -117,8 +123,8 @@ static braid_status run_to_its_end(const braid_statement *statement, braid_entry
         braid_error_hint(statement->error, "Name it with CREATE QUERY, and call braid_subscribe().");
         return BRAID_ERR_INVALID;
     }
-    for (size_t i = 0; braid_entry_source(entry, i) && reads_only_tables(entry);
-         i++) // Files may be waiting to fill them.
+    // Files may be waiting to fill the tables.
+    for (size_t i = 0; braid_entry_source(entry, i) && reads_only_tables(entry); i++)
         BRAID_TRY(braid_entry_read_files(braid_entry_source(entry, i), statement->error));
     BRAID_TRY(listen_to(statement, entry, !analyze));
     BRAID_TRY(braid_entry_read_files(entry, statement->error));

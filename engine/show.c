@@ -3,8 +3,7 @@
 
 static const char *state_of(const braid_entry *entry, const braid_figures *figures)
 {
-    const bool has_unread_file = entry->input && entry->input->request.path && !entry->input->started;
-    if (figures->state == BRAID_UNIT_RUNNING && (has_unread_file || figures->awaits_listener))
+    if (figures->state == BRAID_UNIT_RUNNING && (braid_entry_has_file(entry, false) || figures->awaits_listener))
         return "waiting";
     return figures->state == BRAID_UNIT_FAILED ? "stopped" : braid_figures_state_name(figures);
 }

@@ -281,13 +281,6 @@ static braid_status open_file(void *settled, braid_schema schema, bool deletes, 
     return goes_on && sink->is_regular ? go_on(sink, (uint64_t)file.st_size, error) : BRAID_OK;
 }
 
-braid_status braid_option_read_flag(const braid_sql_option *option, const char *value, bool *out, braid_error *error)
-{
-    *out = braid_name_equal(value, "true");
-    return *out || braid_name_equal(value, "false") ? BRAID_OK
-                                                    : braid_option_refuse_value(option, "true or false", error);
-}
-
 static braid_status read_option(braid_entry *entry, const braid_sql_option *option, file_sink *sink, braid_error *error)
 {
     static const char *const keys[] = {"path", "format", "delimiter", "header", "escape_formulas", "overflow", NULL};
@@ -300,9 +293,8 @@ static braid_status read_option(braid_entry *entry, const braid_sql_option *opti
         return sink->path ? BRAID_OK : BRAID_ERR_NO_MEMORY;
     }
     if (braid_name_equal(key, "format")) {
-        sink->format = braid_name_equal(value, "csv") ? BRAID_OUTPUT_CSV : BRAID_OUTPUT_JSON;
-        sink->has_format = sink->format == BRAID_OUTPUT_CSV || braid_name_equal(value, "json");
-        return sink->has_format ? BRAID_OK : braid_option_refuse_value(option, "'csv' or 'json'", error);
+        sink->has_format = true;
+        return braid_option_read_format(option, value, &sink->format, error);
     }
     if (braid_name_equal(key, "delimiter")) {
         value = strcmp(value, "\\t") == 0 || braid_name_equal(value, "tab") ? "\t" : value;
@@ -367,7 +359,8 @@ braid_status braid_sink_make(braid_entry *entry, const braid_statement *statemen
     if (runtime->options.mode == BRAID_PLANNING || entry->is_remote)
         return BRAID_OK;
     braid_entry *old = statement->replaced;
-    const braid_outlet_spec spec = {"sink", entry->relation.name, open_file, &sink, old ? old->outlet : NULL};
+    const braid_outlet_spec spec = {"sink", entry->relation.name, open_file, &sink,
+                                    .replaced = old ? old->outlet : NULL};
     BRAID_TRY(braid_outlet_attach(entry->feeder, &spec, &entry->outlet, error));
     if (old)
         old->outlet = NULL;

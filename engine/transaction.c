@@ -73,6 +73,13 @@ braid_status braid_runtime_conclude(braid_runtime *runtime, braid_status status,
     return status == BRAID_ERR_NO_MEMORY && error->status != status ? braid_fail_memory(error) : status;
 }
 
+braid_status braid_runtime_recompile(braid_runtime *runtime, braid_entry *const *queries, size_t count,
+                                     braid_error *error)
+{
+    const uint64_t first_order = braid_runtime_begin(runtime, error);
+    return braid_runtime_conclude(runtime, braid_runtime_install(runtime, queries, count, error), first_order, error);
+}
+
 braid_status braid_runtime_open_transaction(braid_runtime *runtime, const braid_script *said, braid_error *error)
 {
     BRAID_TRY(braid_runtime_enter(runtime, error));

@@ -32,6 +32,3 @@ braid_status braid_choosing_let_go(braid_entry *entry, braid_error *error);
 
 /// A reference to the runtime's graph with the present choices added as braid:source, for readers. NULL if it is empty.
 braid_status braid_choosing_show(braid_runtime *runtime, const braid_graph **out);
-
-/// Whether `reader` takes the rows of one of its sources now: it names that source, or has chosen it.
-bool braid_choosing_reads_now(const braid_entry *reader, const braid_entry *source);

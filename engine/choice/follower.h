@@ -12,6 +12,3 @@ void braid_follower_free(braid_follower *follower);
 
 /// The program of a follower that still has a search, or NULL.
 braid_program *braid_follower_program(const braid_runtime *runtime, const braid_follower *follower);
-
-/// Whether a query reads a source only because it is a candidate.
-bool braid_entry_only_offers(const braid_entry *source, const braid_entry *reader);

@@ -82,7 +82,7 @@ void braid_choosing_fini(braid_choosing *choosing)
 }
 
 // A search has one wire to each of its candidates, so any wire beyond those is from a Scan that names the source.
-bool braid_entry_only_offers(const braid_entry *source, const braid_entry *reader)
+static bool is_only_candidate(const braid_entry *source, const braid_entry *reader)
 {
     size_t offers = 0, wires = 0;
     if (!reader->program)
@@ -99,7 +99,7 @@ static braid_status compile_without(braid_entry *entry, braid_arena *arena, brai
 {
     braid_entry_list readers = {0};
     BRAID_RING_EACH(link, &entry->links.readers) {
-        if (!braid_entry_only_offers(entry, link->entry))
+        if (!is_only_candidate(entry, link->entry))
             return BRAID_OK;
         if (!braid_arena_push(arena, &readers, link->entry))
             return braid_fail_memory(error);

@@ -75,14 +75,3 @@ braid_status braid_choosing_show(braid_runtime *runtime, const braid_graph **out
     braid_graph_release(edit);
     return status;
 }
-
-bool braid_choosing_reads_now(const braid_entry *reader, const braid_entry *source)
-{
-    if (!braid_entry_only_offers(source, reader) || reader->program->deputy)
-        return true;
-    const braid_searches searches = reader->program->compiled.searches;
-    for (size_t i = 0; i < searches.count; i++)
-        if (braid_switch_has_chosen(braid_search_switch(searches.items[i]), source->relation.name))
-            return true;
-    return false;
-}

@@ -53,13 +53,6 @@ static braid_status review(refresher *r, bool *is_outdated)
     return BRAID_OK;
 }
 
-static braid_status compile_again(refresher *r)
-{
-    const uint64_t first_order = braid_runtime_begin(r->runtime, &r->error);
-    const braid_status status = braid_runtime_install(r->runtime, &r->entry, 1, &r->error);
-    return braid_runtime_conclude(r->runtime, status, first_order, &r->error);
-}
-
 static braid_status move_to(braid_operator *op, void *runtime, braid_error *error)
 {
     return braid_search_move_to(op, ((braid_runtime *)runtime)->graph, error);
@@ -84,7 +77,7 @@ static braid_status follow(refresher *r)
 {
     bool is_outdated = false;
     BRAID_TRY(review(r, &is_outdated));
-    const braid_status status = is_outdated ? compile_again(r) : BRAID_OK;
+    const braid_status status = is_outdated ? braid_runtime_recompile(r->runtime, &r->entry, 1, &r->error) : BRAID_OK;
     if (status == BRAID_ERR_NO_MEMORY || status == BRAID_ERR_STATE)
         return status;
     if (status != BRAID_OK) {

@@ -34,19 +34,17 @@ braid_status braid_runtime_import(braid_runtime *runtime, const char *bytes, siz
 // ---- Whether its place in the log says all that a restart needs
 
 // A file is read again from the checkpoint, and a url's rows are logged by a thread of their own.
-static braid_status stop_at_unordered(braid_entry *entry, BRAID_UNUSED void *user)
+static bool is_unordered(const braid_entry *entry)
 {
     const bool is_read_here = entry->relation.kind == BRAID_SQL_STREAM && entry->input && !entry->is_remote;
-    const bool is_unordered = is_read_here && ((entry->input->request.path && entry->input->started) ||
-                                               (entry->endpoint && entry->keeping.is_durable));
-    return is_unordered ? BRAID_ERR_STATE : BRAID_OK;
+    return is_read_here && (braid_entry_has_file(entry, true) || (entry->endpoint && entry->keeping.is_durable));
 }
 
 // A query that others have read is left out, since a restart does not know where it ran once it has been dropped.
 static bool is_replayable(braid_entry *entry)
 {
     return entry->relation.kind == BRAID_SQL_QUERY && !entry->keeping.was_read && !entry->program->takes_snapshots &&
-           braid_entry_visit_upstream(entry, ++entry->runtime->searches, stop_at_unordered, NULL) == BRAID_OK;
+           !braid_entry_find_upstream(entry, is_unordered);
 }
 
 static bool are_replayable(const braid_runtime *runtime, braid_name_list names)

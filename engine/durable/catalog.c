@@ -137,7 +137,7 @@ static braid_status list_entries(braid_runtime *runtime, braid_entry_list among,
     for (unsigned turn = 0; turn < 3; turn++)
         for (size_t i = 0; i < among.count; i++)
             if (turn_of(among.items[i]) == turn)
-                BRAID_TRY(braid_entry_visit_upstream(among.items[i], search, list_entry, &list));
+                BRAID_TRY(braid_entry_search_upstream(among.items[i], search, list_entry, &list));
     return BRAID_OK;
 }
 

@@ -1,7 +1,7 @@
 /// What a runtime keeps in its folder (`directory` in its options), and the catalog as bytes.
 ///
-/// braid_runtime_new() takes the folder's lock and checks its files. The first call after that which is not
-/// braid_runtime_register() or braid_runtime_set() restores the checkpoint and replays the log. From then on:
+/// braid_runtime_new() takes the folder's lock and checks its files. The first call after that, but for those that
+/// add functions, plug-ins and settings, restores the checkpoint and replays the log. From then on:
 ///
 /// - braid_runtime_exec() returns when its statements are on disk, and braid_runtime_flush() when the rows that were
 ///   pushed into durable streams are;
@@ -62,7 +62,8 @@ braid_status braid_runtime_import(braid_runtime *runtime, const char *bytes, siz
 
 // ---- Changes to it as bytes. An *amendment* is what one catalog has that the one before it lacks, and the reverse.
 
-/// Keep a ledger of the changes from here on. From now they are saved only once they have been ratified.
+/// Keep a ledger of the changes from here on. They become durable at the first commit after they have been ratified,
+/// though a checkpoint that falls due meanwhile holds them too.
 braid_status braid_runtime_open_ledger(braid_runtime *runtime, braid_error *error);
 
 /// Append the amendment that the ledger amounts to.

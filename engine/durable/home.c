@@ -5,11 +5,7 @@
 
 static void init_locks(braid_home *home)
 {
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&home->keeper_wake, &steady);
-    pthread_condattr_destroy(&steady);
+    pthread_cond_init(&home->keeper_wake, NULL);
     pthread_mutex_init(&home->keeper_lock, NULL);
     pthread_mutex_init(&home->write_lock, NULL);
     pthread_mutex_init(&home->record_lock, NULL);

@@ -72,11 +72,6 @@ braid_status braid_image_load_recipes(braid_image *image, braid_snapshot *in, ui
 
 braid_recipe *braid_image_find(const braid_image *image, const char *name);
 
-static inline bool braid_entry_runs_here(const braid_entry *entry)
-{
-    return !entry->is_remote && !(entry->program && entry->program->deputy);
-}
-
 /// The recipe from which an entry is being made; NULL if a statement is making it.
 const braid_recipe *braid_entry_recipe(const braid_entry *entry);
 
@@ -125,9 +120,6 @@ braid_status braid_state_restore(braid_runtime *runtime, const braid_image *imag
 
 /// While an image is applied: whether rows may have reached an entry since the checkpoint that will not come again.
 bool braid_entry_follows_gap(braid_entry *entry);
-
-/// Tell the options' `on_notice`.
-void braid_runtime_tell(const braid_runtime *runtime, const char *format, ...) BRAID_PRINTF(2, 3);
 
 // ---- inputs.c
 

@@ -22,21 +22,10 @@ bool braid_table_awaits_saved_rows(const braid_entry *entry)
     return entry->input->started;
 }
 
-bool braid_input_recall_columns(braid_entry *entry, braid_status *status)
+braid_schema braid_input_recall_columns(const braid_entry *entry)
 {
     const braid_recipe *recipe = braid_entry_recipe(entry);
-    if (!recipe || !recipe->inferred.count)
-        return false;
-    const braid_schema known = recipe->inferred;
-    braid_field *fields = BRAID_ARENA_NEW(&entry->arena, braid_field, known.count);
-    bool is_whole = fields;
-    for (size_t i = 0; is_whole && i < known.count; i++) {
-        fields[i] = (braid_field){braid_arena_print(&entry->arena, "%s", known.fields[i].name), known.fields[i].type};
-        is_whole = fields[i].name;
-    }
-    entry->input->read = (braid_schema){fields, known.count};
-    *status = is_whole ? BRAID_OK : BRAID_ERR_NO_MEMORY;
-    return true;
+    return recipe ? recipe->inferred : (braid_schema){0};
 }
 
 static bool has_columns(const braid_reader *reader, braid_schema wanted)

@@ -5,12 +5,9 @@
 #include "../rewrite/inside.h"
 #include "plan/plan.h"
 
-#include <time.h>
-
 typedef struct braid_home braid_home;
 typedef struct braid_image braid_image;
 typedef struct braid_file_sink braid_file_sink;
-typedef struct braid_statement braid_statement;
 
 /// What an entry is made from again. A query's plan is in the graph, so it has no text.
 typedef struct {
@@ -95,8 +92,8 @@ void braid_ledger_close(braid_runtime *runtime);
 
 // ---- inputs.c
 
-/// Give an input that is being made again the columns that were once inferred. False if there are none.
-bool braid_input_recall_columns(braid_entry *entry, braid_status *status);
+/// The columns that were once inferred for an input that is being made again; or none.
+braid_schema braid_input_recall_columns(const braid_entry *entry);
 
 /// Whether the table that is being made will get its rows from a checkpoint, and not from its file.
 bool braid_table_awaits_saved_rows(const braid_entry *entry);
@@ -128,24 +125,3 @@ braid_status braid_startup_review(const braid_statement *statement, braid_status
 
 /// As braid_runtime_finish_startup(), for the holder of the lock. It starts no file.
 braid_status braid_startup_finish(braid_runtime *runtime, braid_error *error);
-
-// ---- ../pumping.c
-
-typedef braid_status braid_entry_visitor(braid_entry *entry, void *user);
-
-/// Call `visit` for each entry that rows reach `entry` from, sources first, and then for itself. It passes over those
-/// that this `search` has reached before, and stops at a failure.
-braid_status braid_entry_visit_upstream(braid_entry *entry, uint64_t search, braid_entry_visitor *visit, void *user);
-
-/// Keep the pump between two turns; and let it go on. The first gives up, with false, if a turn takes seconds.
-bool braid_runtime_try_lock_pump(braid_runtime *runtime);
-void braid_runtime_unlock_pump(braid_runtime *runtime);
-
-struct timespec braid_deadline_after(clockid_t clock, int64_t wait_us);
-
-// ---- ../sink.c
-
-braid_status braid_option_read_flag(const braid_sql_option *option, const char *value, bool *out, braid_error *error);
-
-/// While the flow is held: append how far a sink has written. Gives its file, which has yet to be synced, or -1.
-int braid_sink_save(const braid_file_sink *sink, braid_buffer *out);

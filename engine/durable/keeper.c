@@ -11,7 +11,7 @@ static bool await_turn(braid_home *home)
     pthread_mutex_lock(&home->keeper_lock);
     for (int outcome = 0; !home->is_closing && outcome != ETIMEDOUT;) {
         const struct timespec deadline = braid_deadline_after(CLOCK_MONOTONIC, home->interval_us);
-        outcome = pthread_cond_timedwait(&home->keeper_wake, &home->keeper_lock, &deadline);
+        outcome = pthread_cond_clockwait(&home->keeper_wake, &home->keeper_lock, CLOCK_MONOTONIC, &deadline);
     }
     const bool goes_on = !home->is_closing;
     pthread_mutex_unlock(&home->keeper_lock);

@@ -56,7 +56,7 @@ static braid_status look_for_edit(braid_entry *entry, void *user)
 static search_for_edits find_edits_upstream(const reconciliation *work, braid_entry *entry)
 {
     search_for_edits search = {.image = work->image};
-    (void)braid_entry_visit_upstream(entry, ++work->runtime->searches, look_for_edit, &search);
+    (void)braid_entry_visit_upstream(entry, look_for_edit, &search);
     return search;
 }
 

@@ -66,10 +66,8 @@ braid_status braid_startup_load(braid_home *home, braid_snapshot *in)
 
 static const char *path_option(const braid_sql_statement *create)
 {
-    for (size_t i = 0; i < create->options.count; i++)
-        if (braid_name_equal(create->options.items[i].key.text, "path"))
-            return create->options.items[i].value.text;
-    return "";
+    const braid_sql_option *path = braid_option_find(create, "path");
+    return path ? path->value.text : "";
 }
 
 static braid_status revise(const braid_runtime *runtime, braid_image *image, const braid_sql_statement *create)
@@ -169,13 +167,9 @@ static braid_status claim_select(const braid_statement *statement, uint64_t hash
         braid_entry *entry = runtime->entries.items[i];
         if (entry->keeping.origin.select != hash || entry->outlet)
             continue;
-        const braid_outlet_spec spec = {.kind = "SELECT",
-                                        .name = entry->relation.name,
-                                        .make = script->open_rows ? script->open_rows : braid_open_nowhere,
-                                        .user = script->user};
         *is_claimed = true;
         entry->script = *script;
-        return braid_outlet_attach(entry, &spec, &entry->outlet, statement->error);
+        return braid_select_listen(entry, script, true, statement->error);
     }
     return BRAID_OK;
 }

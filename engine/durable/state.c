@@ -2,19 +2,11 @@
 #include "image.h"
 
 #include <fcntl.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
-void braid_runtime_tell(const braid_runtime *runtime, const char *format, ...)
+static bool runs_here(const braid_entry *entry)
 {
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if (runtime->options.on_notice)
-        runtime->options.on_notice(runtime->options.user, text);
+    return !entry->is_remote && !(entry->program && entry->program->deputy);
 }
 
 // ---- Saving
@@ -69,7 +61,7 @@ static braid_status save_entry(const braid_entry *entry, const braid_capture *ca
 {
     const braid_input *input = entry->input;
     braid_buffer *out = capture->out;
-    braid_save_word(out, braid_entry_runs_here(entry));
+    braid_save_word(out, runs_here(entry));
     braid_save_word(out, input && input->is_wanted);
     braid_save_word(out, entry->keeping.has_unlogged_rows && !capture->is_last);
     save_place(entry, out);
@@ -124,17 +116,17 @@ braid_saved_state braid_state_load(braid_snapshot *in)
     return state;
 }
 
-static braid_status stop_at_gap(braid_entry *entry, BRAID_UNUSED void *user)
+static bool has_gap(const braid_entry *entry)
 {
     const braid_recipe *recipe = braid_entry_recipe(entry);
     const bool is_logged = entry->keeping.is_durable && !entry->input->request.path;
-    const bool has_gap = (recipe && recipe->state.has_gap) || !(braid_entry_runs_here(entry) || is_logged);
-    return has_gap && entry->relation.kind != BRAID_SQL_TABLE ? BRAID_ERR_STATE : BRAID_OK;
+    return entry->relation.kind != BRAID_SQL_TABLE &&
+           ((recipe && recipe->state.has_gap) || !(runs_here(entry) || is_logged));
 }
 
 bool braid_entry_follows_gap(braid_entry *entry)
 {
-    return braid_entry_visit_upstream(entry, ++entry->runtime->searches, stop_at_gap, NULL) != BRAID_OK;
+    return braid_entry_find_upstream(entry, has_gap);
 }
 
 typedef struct {
@@ -212,8 +204,7 @@ static bool takes_state(const braid_recipe *recipe)
     const braid_entry *entry = recipe->made;
     const bool is_read_again =
         entry && entry->program && entry->input && entry->input->request.path && recipe->state.is_edited;
-    return entry && recipe->state.is_present && recipe->state.was_hosted == braid_entry_runs_here(entry) &&
-           !is_read_again;
+    return entry && recipe->state.is_present && recipe->state.was_hosted == runs_here(entry) && !is_read_again;
 }
 
 static braid_status restore(restoration *work, const braid_image *image, braid_error *error)

@@ -29,11 +29,8 @@ static braid_status rebuild_moved_queries(braid_runtime *runtime, braid_error *e
             !braid_array_push(&runtime->memory, &moved, entry))
             status = braid_fail_memory(error);
     }
-    if (status == BRAID_OK && moved.count) {
-        const uint64_t first_order = braid_runtime_begin(runtime, error);
-        status = braid_runtime_conclude(runtime, braid_runtime_install(runtime, moved.items, moved.count, error),
-                                        first_order, error);
-    }
+    if (status == BRAID_OK && moved.count)
+        status = braid_runtime_recompile(runtime, moved.items, moved.count, error);
     braid_free(moved.items);
     braid_runtime_leave(runtime);
     return status;
@@ -85,7 +82,7 @@ braid_status braid_runtime_want(braid_runtime *runtime, const char *name, bool *
     BRAID_TRY(braid_runtime_enter(runtime, error));
     braid_entry *entry = braid_catalog_find(runtime, name);
     if (entry)
-        (void)braid_entry_visit_upstream(entry, ++runtime->searches, mark_wanted, is_news);
+        (void)braid_entry_visit_upstream(entry, mark_wanted, is_news);
     braid_runtime_leave(runtime);
     return BRAID_OK;
 }

@@ -173,7 +173,7 @@ void braid_relay_close(braid_relay *relay)
     if (!relay)
         return;
     braid_runtime *runtime = relay->runtime;
-    (void)braid_runtime_enter(runtime, NULL);
+    (void)braid_runtime_lock(runtime, NULL);
     braid_flow_stop(runtime->flow, relay->unit);
     free_relay(relay);
     braid_runtime_leave(runtime);

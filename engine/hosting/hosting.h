@@ -52,8 +52,8 @@ braid_status braid_runtime_want_scripted(braid_runtime *runtime, const braid_scr
 /// The same for what leads to one entry. `*is_news` is set if that has a file which was not wanted before.
 braid_status braid_runtime_want(braid_runtime *runtime, const char *name, bool *is_news, braid_error *error);
 
-/// As braid_runtime_import(), and then each entry runs here or not as the hosting says now. A query that moves starts
-/// afresh. A stream can come here only while nothing reads it.
+/// As braid_runtime_import(), and then each entry runs here or not as the hosting says now. A query that comes here
+/// starts afresh, until it is given its state. A stream can come here only while nothing reads it.
 braid_status braid_runtime_adopt(braid_runtime *runtime, const char *bytes, size_t length, braid_error *error);
 
 /// Append the state of a query that is about to leave; and give it to the query where it has arrived, before any row.

@@ -8,10 +8,7 @@ static const char separators[] = ", \t\r\n", attributes_start[] = ") WITH (overl
 static const braid_sql_option *find_option(const braid_sql_statement *create)
 {
     const bool makes_stream = create->kind == BRAID_SQL_CREATE && create->object == BRAID_SQL_STREAM;
-    for (size_t i = 0; makes_stream && i < create->options.count; i++)
-        if (braid_name_equal(create->options.items[i].key.text, "overlay"))
-            return &create->options.items[i];
-    return NULL;
+    return makes_stream ? braid_option_find(create, "overlay") : NULL;
 }
 
 bool braid_statement_declares_overlay(const braid_sql_statement *statement)

@@ -39,10 +39,8 @@ bool braid_referral_is_routine(const braid_referral *referral, bool *replaces)
         return syntax->kind == BRAID_SQL_PAUSE || syntax->kind == BRAID_SQL_RESUME ||
                (syntax->kind == BRAID_SQL_DROP && syntax->object == BRAID_SQL_QUERY);
     pthread_mutex_lock(&runtime->lock);
-    bool asks = runtime->settings.process;
+    const bool asks = runtime->settings.process || braid_option_find(syntax, "process");
     *replaces = braid_catalog_find(runtime, syntax->name.text);
     pthread_mutex_unlock(&runtime->lock);
-    for (size_t i = 0; i < syntax->options.count; i++)
-        asks |= braid_name_equal(syntax->options.items[i].key.text, "process");
     return !asks;
 }

@@ -67,11 +67,7 @@ braid_status braid_runtime_select(braid_runtime *runtime, const braid_script *sc
 
 static braid_status finish(braid_entry *entry, const braid_script *script, bool analyze, braid_error *error)
 {
-    const braid_outlet_spec spec = {.kind = "SELECT",
-                                    .name = entry->relation.name,
-                                    .make = analyze ? braid_open_nowhere : script->open_rows,
-                                    .user = script->user};
-    BRAID_TRY(braid_outlet_attach(entry, &spec, &entry->outlet, error));
+    BRAID_TRY(braid_select_listen(entry, script, !analyze, error));
     braid_entry_take_snapshots(entry);
     BRAID_TRY(braid_entry_read_files(entry, error));
     BRAID_TRY(braid_runtime_take_failure(entry->runtime, error));

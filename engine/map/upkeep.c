@@ -15,7 +15,7 @@ static const char *find_reader(const braid_graph *graph, const char *property, b
 braid_status braid_map_check_unused(const braid_entry *entry, braid_position position, braid_error *error)
 {
     braid_runtime *runtime = entry->runtime;
-    const braid_graph *graph = runtime->edit ? runtime->edit : runtime->sealed ? runtime->sealed : runtime->graph;
+    const braid_graph *graph = runtime->edit ? runtime->edit : braid_runtime_newest_graph(runtime);
     braid_arena arena = {.memory = &runtime->memory};
     const char *iri = braid_plan_iri(&arena, BRAID_SQL_MAP, entry->relation.name);
     const braid_term_id map = iri ? braid_graph_find_iri(graph, iri) : BRAID_NO_TERM;

@@ -123,7 +123,7 @@ static bool is_full(const braid_backlog *self, size_t length)
 static void wait_for_change(braid_backlog *self, int64_t wait_us)
 {
     const struct timespec deadline = braid_deadline_after(CLOCK_MONOTONIC, wait_us);
-    pthread_cond_timedwait(&self->changed, &self->lock, &deadline);
+    pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &deadline);
 }
 
 // False if the rows are to be dropped.
@@ -219,7 +219,7 @@ braid_snapshot braid_backlog_peek(braid_backlog *backlog, int64_t wait_us, const
         take_next_block(backlog);
         if (sending->rows || outcome || atomic_load(stops))
             break;
-        outcome = pthread_cond_timedwait(&backlog->changed, &backlog->lock, &deadline);
+        outcome = pthread_cond_clockwait(&backlog->changed, &backlog->lock, CLOCK_MONOTONIC, &deadline);
     }
     braid_snapshot rows = {0};
     if (sending->rows) {
@@ -277,7 +277,7 @@ bool braid_backlog_await_empty(braid_backlog *backlog, int64_t wait_us)
     const struct timespec deadline = braid_deadline_after(CLOCK_MONOTONIC, wait_us);
     pthread_mutex_lock(&backlog->lock);
     while (wait_us && braid_backlog_queued(backlog) &&
-           pthread_cond_timedwait(&backlog->changed, &backlog->lock, &deadline) == 0)
+           pthread_cond_clockwait(&backlog->changed, &backlog->lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
     const bool is_empty = !braid_backlog_queued(backlog);
     pthread_mutex_unlock(&backlog->lock);

@@ -177,7 +177,7 @@ static braid_status make(braid_entry *sink, braid_backlog_policy policy, braid_b
     *self = (braid_backlog){sink->runtime, .policy = policy, .sent_bytes = BRAID_BLOCK_HEAD_BYTES};
     self->arena.memory = self->sending.bytes.memory = self->filling.bytes.memory = self->cursor.record.memory = memory;
     pthread_mutex_init(&self->lock, NULL);
-    braid_condition_init_steady(&self->changed);
+    pthread_cond_init(&self->changed, NULL);
     self->name = braid_arena_print(&self->arena, "%s", sink->relation.name);
     braid_status status = self->name ? BRAID_OK : braid_fail_memory(error);
     if (status == BRAID_OK && sink->runtime->keeping.home)

@@ -24,8 +24,8 @@ struct braid_backlog {
     const char *name, *folder;
     braid_log *log; ///< NULL if the runtime has no folder.
 
-    pthread_mutex_t
-        lock; ///< Guards the rest. The sender reads `sending` without it, since no other thread changes that.
+    /// Guards the rest. The sender reads `sending` without it, since no other thread changes that.
+    pthread_mutex_t lock;
     pthread_cond_t changed;
     braid_backlog_policy policy;
     braid_backlog_block sending, filling;

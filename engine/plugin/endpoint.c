@@ -9,15 +9,6 @@
 
 enum { FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 5000 };
 
-void braid_condition_init_steady(pthread_cond_t *condition)
-{
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &steady);
-    pthread_condattr_destroy(&steady);
-}
-
 void *braid_endpoint_new(braid_entry *entry, const braid_endpoint_class *class, size_t size)
 {
     braid_endpoint *self = entry->endpoint = braid_arena_zeroed(&entry->arena, size);
@@ -31,7 +22,7 @@ void *braid_endpoint_new(braid_entry *entry, const braid_endpoint_class *class, 
         .allocator = braid_map_allocator(&entry->runtime->memory),
         .state = BRAID_CONNECTION_IDLE};
     pthread_mutex_init(&self->lock, NULL);
-    braid_condition_init_steady(&self->changed);
+    pthread_cond_init(&self->changed, NULL);
     return self;
 }
 

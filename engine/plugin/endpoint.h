@@ -102,8 +102,6 @@ void braid_endpoint_back_off(braid_endpoint *self);
 void braid_runtime_tell_of(braid_runtime *runtime, const char *kind, const char *name, const char *format, ...)
     BRAID_PRINTF(4, 5);
 
-void braid_condition_init_steady(pthread_cond_t *condition);
-
 // ---- address.c
 
 /// A sink's topic or subject: texts, each but the last followed by a column.

@@ -237,7 +237,7 @@ static braid_status load_table(braid_inflow *self, braid_error *error)
     pthread_mutex_lock(&base->lock);
     while (must_wait(self)) {
         const struct timespec deadline = braid_deadline_after(CLOCK_MONOTONIC, INTERRUPT_CHECK_US);
-        pthread_cond_timedwait(&base->changed, &base->lock, &deadline);
+        pthread_cond_clockwait(&base->changed, &base->lock, CLOCK_MONOTONIC, &deadline);
     }
     const bool is_refused = !atomic_load(&self->is_settled) && base->failure.status != BRAID_ERR_STATE;
     const braid_status status = is_refused ? base->failure.status : BRAID_OK;

@@ -15,11 +15,6 @@ typedef struct {
     braid_backlog *backlogs;                 ///< Also those whose sinks have gone during this call.
 } braid_connections;
 
-// ---- settings.c
-
-/// Whether a CREATE has the option `url`.
-bool braid_statement_has_url(const braid_sql_statement *create);
-
 // ---- inflow.c
 
 /// Takes an option that is not the connector's own.

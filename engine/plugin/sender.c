@@ -193,10 +193,7 @@ static braid_status take_option(void *user, const braid_sql_option *option, brai
                    : braid_option_refuse_value(option, "a size from 64K up, such as '100M' or '1 GiB'", error);
     if (braid_name_equal(key, "escape_formulas"))
         return braid_option_read_flag(option, value, &self->options.escape_formulas, error);
-    self->format = braid_name_equal(value, "csv") ? BRAID_OUTPUT_CSV : BRAID_OUTPUT_JSON;
-    return self->format == BRAID_OUTPUT_CSV || braid_name_equal(value, "json")
-               ? BRAID_OK
-               : braid_option_refuse_value(option, "'csv' or 'json'", error);
+    return braid_option_read_format(option, value, &self->format, error);
 }
 
 static braid_status parse_address(braid_sender *self, braid_error *error)
@@ -262,16 +259,17 @@ static braid_status give_receiver(void *sender, BRAID_UNUSED braid_schema schema
     return BRAID_OK;
 }
 
-static braid_status stop_at_rejects(braid_entry *entry, BRAID_UNUSED void *user)
+static bool is_rejects(const braid_entry *entry)
 {
-    return strcmp(entry->relation.name, "braid_rejects") == 0 ? BRAID_ERR_STATE : BRAID_OK;
+    return strcmp(entry->relation.name, "braid_rejects") == 0;
 }
 
 // A forerunner that is blocked would keep the new sink from taking its place.
 static braid_status attach(braid_sender *self, braid_entry *old, braid_error *error)
 {
     braid_entry *entry = self->base.entry;
-    const braid_outlet_spec spec = {"sink", entry->relation.name, give_receiver, self, old ? old->outlet : NULL};
+    const braid_outlet_spec spec = {"sink", entry->relation.name, give_receiver, self,
+                                    .replaced = old ? old->outlet : NULL};
     braid_backlog_loosen(self->backlog, true);
     const braid_status status = braid_outlet_attach(entry->feeder, &spec, &entry->outlet, error);
     if (status == BRAID_OK && old) {
@@ -289,8 +287,7 @@ static braid_status start(braid_sender *self, braid_entry *old, braid_error *err
 {
     braid_endpoint *base = &self->base;
     braid_runtime *runtime = base->runtime;
-    self->reads_rejects =
-        braid_entry_visit_upstream(base->entry->feeder, ++runtime->searches, stop_at_rejects, NULL) != BRAID_OK;
+    self->reads_rejects = braid_entry_find_upstream(base->entry->feeder, is_rejects);
     if (!self->sink.takes_rows)
         BRAID_TRY(braid_formatter_new(&runtime->memory, self->format, self->schema, self->options, &self->formatter));
     BRAID_TRY(braid_backlog_claim(base->entry, old, self->policy, &self->backlog, error));

@@ -6,19 +6,6 @@
 // Shorter values would be found in every other word.
 enum { LEAST_SECRET_BYTES = 3 };
 
-static const braid_sql_option *find_option(const braid_sql_statement *create, const char *key)
-{
-    for (size_t i = 0; i < create->options.count; i++)
-        if (braid_name_equal(create->options.items[i].key.text, key))
-            return &create->options.items[i];
-    return NULL;
-}
-
-bool braid_statement_has_url(const braid_sql_statement *create)
-{
-    return find_option(create, "url");
-}
-
 // ---- Secrets
 
 static braid_status expand(braid_endpoint *self, const braid_sql_option *option, const char **out, braid_error *error)
@@ -83,7 +70,7 @@ void braid_endpoint_clean_error(const braid_endpoint *self, braid_status status,
 braid_status braid_endpoint_find_connector(braid_endpoint *self, const braid_sql_statement *create,
                                            braid_connector *out, braid_error *error)
 {
-    self->url = find_option(create, "url");
+    self->url = braid_option_find(create, "url");
     BRAID_TRY(expand(self, self->url, &self->request.url, error));
     const braid_status status = braid_runtime_find_connector(self->runtime, self->request.url, out, error);
     if (status != BRAID_OK)

@@ -4,8 +4,8 @@
 enum { MOST_RECORDS = 1000, HISTORY_VERSION = 1 };
 enum { SAID, CHANGED, RESET, TEXT_COUNT, TEXT_BYTES = 512 };
 
-struct braid_record {
-    braid_record *newer;
+struct braid_change_record {
+    braid_change_record *newer;
     uint64_t number, added, removed;
     int64_t time_us;
     char texts[TEXT_COUNT][TEXT_BYTES];
@@ -38,7 +38,7 @@ static void append_item(char text[TEXT_BYTES], const char *const *words)
 
 void braid_history_fini(braid_history *history)
 {
-    for (braid_record *record = history->oldest, *newer; record; record = newer) {
+    for (braid_change_record *record = history->oldest, *newer; record; record = newer) {
         newer = record->newer;
         braid_free(record);
     }
@@ -49,7 +49,7 @@ void braid_history_fini(braid_history *history)
 braid_status braid_history_open_draft(braid_history *history, braid_memory *memory)
 {
     if (!history->draft)
-        history->draft = BRAID_NEW(memory, braid_record, 1);
+        history->draft = BRAID_NEW(memory, braid_change_record, 1);
     return history->draft ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
@@ -72,7 +72,7 @@ void braid_history_note_reset(braid_history *history, const char *name, const ch
 
 static void file_draft(braid_history *history)
 {
-    braid_record *record = history->draft;
+    braid_change_record *record = history->draft;
     record->newer = history->draft = NULL;
     *(history->newest ? &history->newest->newer : &history->oldest) = record;
     history->newest = record;
@@ -92,7 +92,7 @@ uint64_t braid_history_last_number(const braid_history *history)
 
 void braid_history_cut_after(braid_history *history, uint64_t number)
 {
-    braid_record **place = &history->oldest;
+    braid_change_record **place = &history->oldest;
     history->newest = NULL;
     for (history->count = 0; *place && (*place)->number <= number; history->count++) {
         history->newest = *place;
@@ -111,7 +111,7 @@ static const char *verb_for(const braid_touch *touch)
 
 void braid_history_record(braid_history *history, const braid_transaction *transaction, int64_t time_us)
 {
-    braid_record *record = history->draft;
+    braid_change_record *record = history->draft;
     const braid_touches *touched = &transaction->touched;
     if (!record || !transaction->said ||
         (!transaction->difference.count && !*record->texts[CHANGED] && !*record->texts[RESET]))
@@ -130,7 +130,7 @@ void braid_history_record(braid_history *history, const braid_transaction *trans
     file_draft(history);
 }
 
-static braid_value text_of(const braid_record *record, size_t which)
+static braid_value text_of(const braid_change_record *record, size_t which)
 {
     return braid_string(*record->texts[which] ? record->texts[which] : NULL);
 }
@@ -144,7 +144,7 @@ braid_status braid_run_show_history(const braid_statement *statement)
     braid_runtime *runtime = statement->runtime;
     braid_reply reply =
         braid_reply_begin(runtime, runtime->script, (braid_schema){fields, BRAID_COUNT(fields)}, statement->error);
-    for (const braid_record *record = runtime->history.oldest; record; record = record->newer)
+    for (const braid_change_record *record = runtime->history.oldest; record; record = record->newer)
         braid_reply_add(&reply, (braid_value[]){braid_integer((int64_t)record->number), braid_integer(record->time_us),
                                                 text_of(record, SAID), text_of(record, CHANGED),
                                                 braid_integer((int64_t)record->added),
@@ -156,7 +156,7 @@ braid_status braid_run_show_history(const braid_statement *statement)
 
 void braid_history_save(const braid_history *history, uint64_t after, braid_buffer *out)
 {
-    const braid_record *record = history->oldest;
+    const braid_change_record *record = history->oldest;
     size_t count = history->count;
     for (; record && record->number <= after; record = record->newer)
         count--;
@@ -171,7 +171,7 @@ void braid_history_save(const braid_history *history, uint64_t after, braid_buff
     }
 }
 
-static void load_record(braid_snapshot *in, braid_record *record)
+static void load_record(braid_snapshot *in, braid_change_record *record)
 {
     record->number = braid_load_word(in);
     record->time_us = (int64_t)braid_load_word(in);

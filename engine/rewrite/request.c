@@ -67,7 +67,7 @@ static braid_status run_statement(const request *self)
     braid_status status = query(self, &answer);
     if (status == BRAID_OK)
         status = braid_solutions_reply(runtime, script, &answer, self->error);
-    (void)braid_runtime_enter(runtime, NULL); // This thread has had the lock, so it is in no callback.
+    (void)braid_runtime_lock(runtime, NULL); // This thread has had the lock, so it is in no callback.
     (void)braid_runtime_begin(runtime, &(braid_error){0});
     runtime->script = script;
     return status;

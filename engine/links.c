@@ -1,41 +1,40 @@
-// The rings that spare a statement from looking at every entry: who reads an entry, and which await a start.
-#include "../inside.h"
+#include "inside.h"
 
-void braid_link_add(braid_link *head, braid_link *link, braid_entry *entry)
+void braid_entry_link_add(braid_entry_link *head, braid_entry_link *link, braid_entry *entry)
 {
-    braid_link *last = head->previous ? head->previous : head;
-    *link = (braid_link){last, head, entry};
+    braid_entry_link *last = head->previous ? head->previous : head;
+    *link = (braid_entry_link){last, head, entry};
     last->next = head->previous = link;
 }
 
 // A head may go before its ring, whose links can then still be removed.
-void braid_link_remove(braid_link *link)
+void braid_entry_link_remove(braid_entry_link *link)
 {
     if (link->next) {
         link->previous->next = link->next;
         link->next->previous = link->previous;
     }
-    *link = (braid_link){0};
+    *link = (braid_entry_link){0};
 }
 
 void braid_entry_unlink(braid_entry *entry)
 {
-    braid_link_remove(&entry->links.readers);
-    braid_link_remove(&entry->links.fed);
-    braid_link_remove(&entry->links.awaiting);
+    braid_entry_link_remove(&entry->links.readers);
+    braid_entry_link_remove(&entry->links.fed);
+    braid_entry_link_remove(&entry->links.awaiting);
 }
 
 void braid_entry_await_start(braid_entry *entry)
 {
     if (!entry->links.awaiting.next)
-        braid_link_add(&entry->runtime->awaiting, &entry->links.awaiting, entry);
+        braid_entry_link_add(&entry->runtime->awaiting, &entry->links.awaiting, entry);
 }
 
 braid_entry *braid_runtime_take_awaiting(braid_runtime *runtime)
 {
     braid_entry *entry = runtime->awaiting.next ? runtime->awaiting.next->entry : NULL;
     if (entry)
-        braid_link_remove(&entry->links.awaiting);
+        braid_entry_link_remove(&entry->links.awaiting);
     return entry;
 }
 

@@ -1,5 +1,5 @@
 // The rows with which a statement answers at once.
-#include "../inside.h"
+#include "inside.h"
 
 static _Thread_local const braid_runtime *replying;
 
