@@ -57,6 +57,19 @@ static bool are_replayable(const braid_runtime *runtime, braid_name_list names)
     return !runtime->choosing.followers.count;
 }
 
+// A restart decides whether to cut a sink's file back by the sources that its query has in the checkpoint. So those of
+// a query that is read must stay the same.
+static uint64_t hash_sources_of_those_read(const braid_runtime *runtime, braid_name_list names)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        const braid_entry *entry = braid_catalog_find(runtime, names.items[i]);
+        for (size_t k = 0; entry && braid_entry_find_reader(entry) && braid_entry_source(entry, k); k++)
+            hash += braid_hash_word(braid_hash_word(1, entry->order), braid_entry_source(entry, k)->order);
+    }
+    return hash;
+}
+
 // ---- Amending
 
 // Rows that wait in the log were accepted before it, so they run before it.
@@ -68,8 +81,10 @@ static braid_status amend(braid_runtime *runtime, braid_snapshot in, braid_image
     if (home)
         BRAID_TRY(braid_journal_replay(home, error));
     const bool were_replayable = are_replayable(runtime, image->subjects);
+    const uint64_t sources = hash_sources_of_those_read(runtime, image->subjects);
     const braid_status status = apply_and_tell(runtime, image, error);
-    if (status == BRAID_OK && were_replayable && are_replayable(runtime, image->subjects))
+    if (status == BRAID_OK && were_replayable && are_replayable(runtime, image->subjects) &&
+        sources == hash_sources_of_those_read(runtime, image->subjects))
         braid_journal_amend(home, whole.next, (size_t)(whole.end - whole.next));
     else
         braid_home_owe_checkpoint(home);

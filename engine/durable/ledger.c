@@ -81,10 +81,14 @@ braid_status braid_runtime_draft_amendment(braid_runtime *runtime, braid_buffer 
     return status == BRAID_OK ? status : braid_fail_memory(error);
 }
 
+// An amendment fits only the graph that it starts from, and a checkpoint may have saved a later one.
 braid_status braid_runtime_ratify(braid_runtime *runtime, const char *bytes, size_t length, braid_error *error)
 {
     BRAID_TRY(braid_runtime_enter(runtime, error));
-    braid_journal_amend(runtime->keeping.home, bytes, length);
+    braid_home *home = runtime->keeping.home;
+    if (home && home->graph != runtime->keeping.ledger.graph)
+        braid_home_owe_checkpoint(home);
+    braid_journal_amend(home, bytes, length);
     mark(runtime);
     braid_runtime_leave(runtime);
     return BRAID_OK;
