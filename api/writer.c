@@ -246,7 +246,7 @@ braid_status braid_advance(braid_writer *writer, int64_t micros, braid_error *er
 {
     if (!writer->port->has_watermark)
         return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" has no WATERMARK to move", writer->port->name);
-    if (micros < BRAID_FIRST_TIME_US || micros > BRAID_LAST_TIME_US)
+    if (!braid_time_is_in_range(micros))
         return braid_fail(error, BRAID_ERR_INVALID, "the watermark is outside the years 1 to 9999");
     return writer->engine->operations->advance(writer->port, micros, error);
 }

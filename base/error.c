@@ -1,5 +1,7 @@
 #include "error.h"
 
+#include "text.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,10 +12,7 @@ static void print_whole_characters(char *out, size_t capacity, const char *forma
 {
     if (vsnprintf(out, capacity, format, arguments) < (int)capacity)
         return;
-    size_t end = capacity - sizeof "...";
-    while (end > 0 && ((unsigned char)out[end] & 0xC0) == 0x80)
-        end--;
-    memcpy(out + end, "...", sizeof "...");
+    memcpy(out + braid_utf8_cut(out, capacity - 1, capacity - sizeof "..."), "...", sizeof "...");
 }
 
 void braid_error_set(braid_error *error, braid_status status, braid_position position, const char *format, ...)

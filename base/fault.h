@@ -18,8 +18,7 @@ static inline const char *braid_value_fault(braid_type type, const braid_value *
     if (value->is_null || !braid_type_has_bytes(type)) {
         if (BRAID_UNLIKELY(value->length || value->is_null > 1))
             return "has a length or NULL mark that does not suit it";
-        if (type == BRAID_TYPE_TIMESTAMP && !value->is_null &&
-            (value->integer < BRAID_FIRST_TIME_US || value->integer > BRAID_LAST_TIME_US))
+        if (type == BRAID_TYPE_TIMESTAMP && !value->is_null && !braid_time_is_in_range(value->integer))
             return "is outside the years 1 to 9999";
         return type == BRAID_TYPE_BOOLEAN && !value->is_null && (uint64_t)value->integer > 1 ? "is not 0 or 1" : NULL;
     }
@@ -30,6 +29,18 @@ static inline const char *braid_value_fault(braid_type type, const braid_value *
     if (type == BRAID_TYPE_JSON)
         return value->length && braid_json_valid(value->bytes, value->length, NULL) ? NULL : "is not JSON";
     return NULL;
+}
+
+/// The same for a plug-in's, which is first put into the form that ours have: what does not matter may be anything.
+static inline const char *braid_value_adopt(braid_type type, braid_value *value)
+{
+    if (value->is_null)
+        *value = braid_null();
+    else if (!braid_type_has_bytes(type))
+        *value = braid_integer(type == BRAID_TYPE_BOOLEAN ? value->integer != 0 : value->integer);
+    else if (!value->length)
+        value->bytes = "";
+    return braid_value_fault(type, value);
 }
 
 /// The place of the first faulty one of `count` values that lie `stride` apart, or `count`.

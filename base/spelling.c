@@ -144,7 +144,7 @@ static bool parse_timestamp(const char *text, size_t length, const braid_zone *z
         return false;
     if (!has_offset)
         *out_us = braid_zone_to_utc(zone, *out_us).later_us;
-    return *out_us >= BRAID_FIRST_TIME_US && *out_us <= BRAID_LAST_TIME_US;
+    return braid_time_is_in_range(*out_us);
 }
 
 static bool parse_scalar(braid_type type, braid_scan scan, const braid_zone *zone, braid_value *out)

@@ -2,9 +2,13 @@
 
 #include "map.h"
 
-static bool continues(char byte)
+size_t braid_utf8_cut(const char *text, size_t length, size_t most)
 {
-    return (byte & 0xC0) == 0x80;
+    if (length <= most)
+        return length;
+    while (most && braid_utf8_continues(text[most]))
+        most--;
+    return most;
 }
 
 size_t braid_utf8_length(const char *text, const char *end)
@@ -16,7 +20,7 @@ size_t braid_utf8_length(const char *text, const char *end)
     if (first < 0xC2 || first > 0xF4 || (size_t)(end - text) < length)
         return 0;
     for (size_t i = 1; i < length; i++)
-        if (!continues(text[i]))
+        if (!braid_utf8_continues(text[i]))
             return 0;
     const unsigned char second = (unsigned char)text[1];
     const bool overlong = (first == 0xE0 && second < 0xA0) || (first == 0xF0 && second < 0x90);
@@ -52,7 +56,7 @@ size_t braid_utf8_count(const char *text, size_t length)
 {
     size_t count = 0;
     for (size_t i = 0; i < length; i++)
-        count += !continues(text[i]);
+        count += !braid_utf8_continues(text[i]);
     return count;
 }
 

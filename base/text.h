@@ -14,6 +14,15 @@ uint32_t braid_utf8_next(const char **cursor, const char *end);
 /// The length of the valid character at `text`, which is before `end`; 0 if none starts there.
 size_t braid_utf8_length(const char *text, const char *end);
 
+/// Whether a byte is one of a character's after the first.
+static inline bool braid_utf8_continues(char byte)
+{
+    return (byte & 0xC0) == 0x80;
+}
+
+/// The length of the text if it is cut, between two characters, to at most `most` bytes.
+size_t braid_utf8_cut(const char *text, size_t length, size_t most);
+
 /// Write a character and return its length.
 size_t braid_utf8_put(uint32_t character, char out[4]);
 
@@ -89,6 +98,16 @@ static inline void braid_scan_spaces(braid_scan *scan)
 {
     while (braid_is_space(braid_scan_peek(scan)))
         scan->next++;
+}
+
+/// Take the next byte of a URL, before its end. "%41" gives 'A', and a "%" that starts no such escape gives itself.
+static inline char braid_scan_url_byte(braid_scan *scan)
+{
+    const char *at = scan->next;
+    const bool is_escape =
+        *at == '%' && scan->end - at > 2 && braid_hex_digit(at[1]) >= 0 && braid_hex_digit(at[2]) >= 0;
+    scan->next += is_escape ? 3 : 1;
+    return (char)(is_escape ? 16 * braid_hex_digit(at[1]) + braid_hex_digit(at[2]) : *at);
 }
 
 /// Move past the next run of letters if it is `word`, in any letter case.

@@ -186,7 +186,7 @@ bool braid_timestamp_parse(const char *text, size_t length, int64_t *out_us, boo
         !join_time(&civil, &local_us))
         return false;
     *out_us = local_us - offset_us;
-    return *out_us >= BRAID_FIRST_TIME_US && *out_us <= BRAID_LAST_TIME_US;
+    return braid_time_is_in_range(*out_us);
 }
 
 static inline char *print_field(char separator, int field, size_t digits, char *out)

@@ -13,6 +13,11 @@
 #define BRAID_FIRST_TIME_US (-62135596800 * BRAID_SECOND_US)
 #define BRAID_LAST_TIME_US (253402300800 * BRAID_SECOND_US - 1)
 
+static inline bool braid_time_is_in_range(int64_t us)
+{
+    return us >= BRAID_FIRST_TIME_US && us <= BRAID_LAST_TIME_US;
+}
+
 enum { BRAID_TIME_CHARS = 48 };
 
 typedef struct {

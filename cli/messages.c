@@ -82,11 +82,6 @@ BRAID_PRINTF(1, 2) static void say_plainly(const char *format, ...)
     va_end(arguments);
 }
 
-static bool is_inside_character(char byte)
-{
-    return ((unsigned char)byte & 0xC0) == 0x80;
-}
-
 // The cells that a terminal gives the text. What has no known width is shown in one.
 static size_t width_of(const char *text, size_t length)
 {
@@ -106,9 +101,9 @@ static size_t width_of(const char *text, size_t length)
 static void show_place(const char *text, size_t length, size_t offset)
 {
     size_t start = offset = BRAID_MIN(offset, length), end = offset;
-    while (start && text[start - 1] != '\n' && (offset - start < SHOWN_BEFORE || is_inside_character(text[start])))
+    while (start && text[start - 1] != '\n' && (offset - start < SHOWN_BEFORE || braid_utf8_continues(text[start])))
         start--;
-    while (end < length && text[end] != '\n' && (end - offset < SHOWN_AFTER || is_inside_character(text[end])))
+    while (end < length && text[end] != '\n' && (end - offset < SHOWN_AFTER || braid_utf8_continues(text[end])))
         end++;
     const char *before = start && text[start - 1] != '\n' ? "..." : "";
     say_plainly("  %s%.*s%s", before, (int)(end - start), text + start, end < length && text[end] != '\n' ? "..." : "");

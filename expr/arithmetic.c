@@ -55,14 +55,14 @@ OPERATION(integer_remainder)
 OPERATION(advance_time)
 {
     int64_t us;
-    const bool fits = !__builtin_add_overflow(a.integer, b.integer, &us) && braid_time_in_range(us);
+    const bool fits = !__builtin_add_overflow(a.integer, b.integer, &us) && braid_time_is_in_range(us);
     return fits ? braid_integer(us) : fail_range(expr, eval, a, b);
 }
 
 OPERATION(set_time_back)
 {
     int64_t us;
-    const bool fits = !__builtin_sub_overflow(a.integer, b.integer, &us) && braid_time_in_range(us);
+    const bool fits = !__builtin_sub_overflow(a.integer, b.integer, &us) && braid_time_is_in_range(us);
     return fits ? braid_integer(us) : fail_range(expr, eval, a, b);
 }
 

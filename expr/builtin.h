@@ -121,11 +121,6 @@ typedef struct {
 braid_buffer *braid_draft_start(braid_draft *draft, braid_eval *eval);
 braid_value braid_draft_finish(braid_draft *draft, const braid_expr *expr);
 
-static inline bool braid_time_in_range(int64_t us)
-{
-    return us >= BRAID_FIRST_TIME_US && us <= BRAID_LAST_TIME_US;
-}
-
 /// The nearest integer, halves going to the even one. False if there is none.
 static inline bool braid_real_round(double real, int64_t *out)
 {

@@ -218,9 +218,6 @@ braid_status braid_registry_add(braid_registry *registry, const braid_function *
 braid_status braid_registry_add_aggregate(braid_registry *registry, const braid_aggregate_function *aggregate,
                                           braid_error *error);
 
-/// Put a value that a plug-in has made into the form that ours have. Gives NULL, or what it is instead of a value.
-const char *braid_foreign_value_check(braid_type type, braid_value *value);
-
 /// What trees are built with.
 ///
 /// Every braid_build_ call returns NULL if it fails, and then `error`, with its status, says why; the caller adds the

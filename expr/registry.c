@@ -127,22 +127,6 @@ braid_status braid_registry_add_aggregate(braid_registry *registry, const braid_
 
 // ---- Calling --------------------------------------------------------------------------------------------------------
 
-const char *braid_foreign_value_check(braid_type type, braid_value *value)
-{
-    if (value->is_null || !braid_type_has_bytes(type)) {
-        *value = value->is_null ? braid_null() : braid_integer(type == BOOLEAN ? value->integer != 0 : value->integer);
-        const bool is_out = type == TIMESTAMP && !value->is_null && !braid_time_in_range(value->integer);
-        return is_out ? "a time outside the years 1 to 9999" : NULL;
-    }
-    if (value->length && !value->bytes)
-        return "a length but no bytes";
-    value->bytes = value->length ? value->bytes : "";
-    if ((type == TEXT || type == JSON) && !braid_utf8_valid(value->bytes, value->length))
-        return "text that is not UTF-8";
-    const char *fault;
-    return type == JSON && !braid_json_valid(value->bytes, value->length, &fault) ? "text that is not JSON" : NULL;
-}
-
 braid_value braid_accept_answer(const braid_expr *expr, braid_eval *eval, braid_status status, braid_value result,
                                 const braid_error *error)
 {
@@ -150,10 +134,9 @@ braid_value braid_accept_answer(const braid_expr *expr, braid_eval *eval, braid_
         return braid_eval_fail(eval, "function %s failed%s%.400s", expr->name, error->message[0] ? ": " : "",
                                error->message);
     const bool has_bytes = !result.is_null && braid_type_has_bytes(expr->type);
-    const bool is_too_long = has_bytes && result.bytes && result.length > BRAID_MAX_ROW_BYTES; // Copying refuses it.
-    const char *fault = is_too_long ? NULL : braid_foreign_value_check(expr->type, &result);
+    const char *fault = braid_value_adopt(expr->type, &result);
     if (fault)
-        return braid_eval_fail(eval, "function %s gave %s", expr->name, fault);
+        return braid_eval_fail(eval, "function %s gave a value that %s", expr->name, fault);
     return has_bytes ? braid_result_copy(expr, eval, result.bytes, result.length) : result;
 }
 

@@ -13,9 +13,7 @@ braid_value braid_eval_fail_memory(braid_eval *eval)
 
 static void show_text(braid_shown *shown, braid_value value)
 {
-    size_t length = BRAID_MIN(value.length, SHOWN_TEXT_BYTES);
-    while (length && length < value.length && (value.bytes[length] & 0xC0) == 0x80)
-        length--;
+    const size_t length = braid_utf8_cut(value.bytes, value.length, SHOWN_TEXT_BYTES);
     (void)snprintf(shown->text, sizeof shown->text, "'%.*s%s'", (int)length, length ? value.bytes : "",
                    length < value.length ? "..." : "");
 }

@@ -21,7 +21,7 @@ struct braid_search_host {
 // A search lives as long as its circuit, also if the query is stopped. Unless one says otherwise, these calls are for
 // the thread that compiles, and hold no row up.
 
-/// Its switch, for braid_switch_list_chosen() and braid_switch_has_chosen(); and the place of that among the parts.
+/// Its switch, for braid_switch_list_chosen(); and the place of that among the parts.
 const braid_operator *braid_search_switch(const braid_stream_search *search);
 size_t braid_search_part(const braid_stream_search *search);
 

@@ -48,9 +48,7 @@ const char *braid_label_take(braid_compiler *compiler)
 {
     braid_buffer *label = &compiler->label;
     if (label->length > LONGEST_LABEL) {
-        label->length = LONGEST_LABEL;
-        while (label->length && (label->bytes[label->length] & 0xC0) == 0x80)
-            label->length--;
+        label->length = braid_utf8_cut(label->bytes, label->length, LONGEST_LABEL);
         braid_label_text(compiler, "...");
     }
     for (size_t i = 0; i < label->length; i++)

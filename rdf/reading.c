@@ -8,7 +8,7 @@ braid_position braid_position_after(braid_position position, const char *text, s
         if (text[i] == '\n') {
             position.line++;
             position.column = 1;
-        } else if (((unsigned char)text[i] & 0xC0) != 0x80) {
+        } else if (!braid_utf8_continues(text[i])) {
             position.column++;
         }
     }

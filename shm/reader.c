@@ -256,8 +256,7 @@ static braid_status take_number(braid_ring_reader *reader, slot_head head, uint6
                                 braid_error *error)
 {
     const int64_t time_us = (int64_t)number;
-    const bool is_time =
-        time_us == BRAID_END_OF_TIME || (time_us >= BRAID_FIRST_TIME_US && time_us <= BRAID_LAST_TIME_US);
+    const bool is_time = time_us == BRAID_END_OF_TIME || braid_time_is_in_range(time_us);
     if (head.kind == SLOT_WATERMARK && !is_time && !reader->options.trusting)
         return braid_ring_fail_damaged("a watermark is outside the years 1 to 9999", error);
     reader->position += slot_bytes(head.words);

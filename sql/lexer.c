@@ -22,7 +22,7 @@ static void move_to(braid_parser *parser, const char *target)
         if (*c == '\n' || (*c == '\r' && !starts_with(c, parser->end, "\r\n"))) {
             place->line++;
             place->column = 1;
-        } else if (((unsigned char)*c & 0xC0) != 0x80) {
+        } else if (!braid_utf8_continues(*c)) {
             place->column++;
         }
     }

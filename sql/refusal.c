@@ -118,9 +118,7 @@ static void describe_token(const braid_parser *parser, char *out, size_t capacit
         (void)snprintf(out, capacity, "%s", token->start == parser->end ? "the end of the text" : "\";\"");
         return;
     }
-    size_t shown = BRAID_MIN(token->length, SHOWN_BYTES);
-    while (shown < token->length && ((unsigned char)token->start[shown] & 0xC0) == 0x80)
-        shown--;
+    const size_t shown = braid_utf8_cut(token->start, token->length, SHOWN_BYTES);
     const char *quote = token->kind == TOKEN_STRING || token->kind == TOKEN_QUOTED_NAME ? "" : "\"";
     (void)snprintf(out, capacity, "%s%.*s%s%s", quote, (int)shown, token->start, shown < token->length ? "..." : "",
                    quote);

@@ -22,11 +22,8 @@ static braid_status refuse_url(const char *fault, braid_error *error)
 // Gives the place after the terminator that it writes.
 static char *decode(const char *at, const char *end, char *out)
 {
-    while (at < end) {
-        const bool is_escape = *at == '%' && end - at > 2 && braid_hex_digit(at[1]) >= 0 && braid_hex_digit(at[2]) >= 0;
-        *out++ = (char)(is_escape ? 16 * braid_hex_digit(at[1]) + braid_hex_digit(at[2]) : *at);
-        at += is_escape ? 3 : 1;
-    }
+    for (braid_scan scan = {at, end}; scan.next < scan.end;)
+        *out++ = braid_scan_url_byte(&scan);
     *out = '\0';
     return out + 1;
 }

@@ -21,7 +21,7 @@ static braid_status add_fault(braid_tray *tray, const char *cause, braid_value r
 
 static braid_status refuse_value(braid_tray *tray, size_t column, const char *fault, braid_value raw)
 {
-    const char *cause = braid_arena_print(&tray->bytes, "for the column \"%s\", the connector gave %s",
+    const char *cause = braid_arena_print(&tray->bytes, "for the column \"%s\", the connector gave a value that %s",
                                           tray->schema.fields[column].name, fault);
     return cause ? add_fault(tray, cause, raw) : BRAID_ERR_NO_MEMORY;
 }
@@ -39,9 +39,8 @@ static braid_status add_row(braid_tray *tray, const braid_column *content, size_
         row[i] = !origin.is_metadata  ? braid_column_get(&content[origin.place], at)
                  : delivery->metadata ? delivery->metadata[origin.place]
                                       : braid_null();
-        const char *fault = origin.is_metadata || !tray->decoder
-                                ? braid_foreign_value_check(tray->schema.fields[i].type, &row[i])
-                                : NULL;
+        const char *fault =
+            origin.is_metadata || !tray->decoder ? braid_value_adopt(tray->schema.fields[i].type, &row[i]) : NULL;
         if (fault)
             return refuse_value(tray, i, fault, delivery->payload);
         size += row[i].length;

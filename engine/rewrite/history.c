@@ -18,13 +18,10 @@ static void append_bytes(char text[TEXT_BYTES], const char *more, size_t length)
     const size_t used = strlen(text), limit = TEXT_BYTES - sizeof mark;
     if (used > limit)
         return;
-    const bool fits = length <= limit - used;
-    size_t taken = fits ? length : limit - used;
-    while (!fits && taken && (more[taken] & 0xC0) == 0x80)
-        taken--;
+    const size_t taken = braid_utf8_cut(more, length, limit - used);
     memcpy(text + used, more, taken);
     text[used + taken] = '\0';
-    if (!fits)
+    if (taken < length)
         memcpy(text + used + taken, mark, sizeof mark);
 }
 

@@ -25,7 +25,7 @@ braid_moment braid_moment_at(const braid_zone *zone, int64_t utc_us)
 
 static braid_value checked_time(const braid_call *call, int64_t us)
 {
-    return braid_time_in_range(us) ? braid_integer(us) : braid_call_fail(call, "timestamp out of range");
+    return braid_time_is_in_range(us) ? braid_integer(us) : braid_call_fail(call, "timestamp out of range");
 }
 
 braid_value braid_call_local_time(const braid_call *call, int64_t local_us)

@@ -69,7 +69,7 @@ static bool match_end(braid_value text, size_t at, braid_value piece)
 {
     size_t characters = 0;
     for (size_t i = 0; i < piece.length; i++)
-        characters += !braid_byte_continues(piece.bytes[i]);
+        characters += !braid_utf8_continues(piece.bytes[i]);
     const size_t start = braid_slice_back(text, text.length, characters);
     return start >= at && match_at(text, start, piece) == text.length;
 }

@@ -3,11 +3,6 @@
 
 #include "../builtin.h"
 
-static inline bool braid_byte_continues(char byte)
-{
-    return (byte & 0xC0) == 0x80;
-}
-
 static inline braid_value braid_slice(braid_value text, size_t from, size_t to)
 {
     return from < to ? braid_bytes(text.bytes + from, to - from) : braid_bytes("", 0);
@@ -17,7 +12,7 @@ static inline braid_value braid_slice(braid_value text, size_t from, size_t to)
 static inline size_t braid_slice_skip(braid_value text, size_t from, int64_t characters)
 {
     for (; characters > 0 && from < text.length; characters--)
-        for (from++; from < text.length && braid_byte_continues(text.bytes[from]);)
+        for (from++; from < text.length && braid_utf8_continues(text.bytes[from]);)
             from++;
     return from;
 }
@@ -26,7 +21,7 @@ static inline size_t braid_slice_skip(braid_value text, size_t from, int64_t cha
 static inline size_t braid_slice_back(braid_value text, size_t to, uint64_t characters)
 {
     for (; characters && to; characters--)
-        for (to--; to && braid_byte_continues(text.bytes[to]);)
+        for (to--; to && braid_utf8_continues(text.bytes[to]);)
             to--;
     return to;
 }

@@ -8,11 +8,6 @@ typedef struct {
     bool has_offset;
 } braid_written_time;
 
-static inline bool braid_time_is_in_range(int64_t us)
-{
-    return us >= BRAID_FIRST_TIME_US && us <= BRAID_LAST_TIME_US;
-}
-
 /// Read all of the text as a date with an optional time of day: by `time_format` if there is one, else in any known
 /// spelling. `order` is for dates such as 03/04/2024, and is not BRAID_ORDER_AUTO.
 bool braid_time_read(braid_value text, const braid_read_options *options, braid_date_order order,

@@ -30,7 +30,7 @@ void braid_placer_init(braid_placer *placer, const braid_windows *windows)
 /// When the windows' clocks first show a time, or skip it.
 static int64_t instant(const braid_placer *placer, int64_t local_us)
 {
-    if (!placer->windows.zone || local_us < BRAID_FIRST_TIME_US || local_us > BRAID_LAST_TIME_US)
+    if (!placer->windows.zone || !braid_time_is_in_range(local_us))
         return local_us;
     const braid_instants instants = braid_zone_to_utc(placer->windows.zone, local_us);
     return instants.count ? instants.earlier_us : instants.later_us;
@@ -108,7 +108,7 @@ static braid_status move_to(braid_placer *placer, braid_value time, const braid_
 {
     if (time.is_null)
         return braid_window_reject_timeless(step, stamp);
-    if (time.integer < BRAID_FIRST_TIME_US || time.integer > BRAID_LAST_TIME_US)
+    if (!braid_time_is_in_range(time.integer))
         return braid_window_reject_out_of_range(step, stamp);
     braid_slice slice = slice_at(placer, time.integer);
     if (slice.first > slice.last) {

@@ -74,6 +74,3 @@ braid_status braid_switch_choose(braid_operator *op, braid_error *error);
 /// Write the names of the streams that are chosen at one moment, and give their number. `names` has room for every
 /// candidate. It holds no row up. Threads: any, also after `fini`.
 size_t braid_switch_list_chosen(const braid_operator *op, const char **names);
-
-/// Whether the stream of that name, as declared, is chosen at one moment. Threads: likewise.
-bool braid_switch_has_chosen(const braid_operator *op, const char *name);

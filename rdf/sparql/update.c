@@ -93,12 +93,11 @@ static const char *path_of(runner *self, const char *iri)
     if (!at || at[1] == '/')
         return NULL;
     char *decoded = ZEROED(self, &self->arena, char, strlen(at) + 1);
-    for (char *to = decoded; *at; to++) {
-        const bool is_escape = *at == '%' && braid_hex_digit(at[1]) >= 0 && braid_hex_digit(at[2]) >= 0;
-        *to = (char)(is_escape ? braid_hex_digit(at[1]) * 16 + braid_hex_digit(at[2]) : *at);
+    braid_scan scan = {at, at + strlen(at)};
+    for (char *to = decoded; scan.next < scan.end; to++) {
+        *to = braid_scan_url_byte(&scan);
         if (!*to)
             return NULL;
-        at += is_escape ? 3 : 1;
     }
     return decoded;
 }

@@ -106,6 +106,23 @@ static void test_nearest_name_is_the_likeliest_slip(BRAID_UNUSED void **state)
     assert_ptr_equal(nearest.best, huge + 1);
 }
 
+static void test_text_is_cut_between_characters(BRAID_UNUSED void **state)
+{
+    const size_t kept[] = {0, 1, 1, 1, 4, 4, 6, 6};
+    for (size_t most = 0; most < BRAID_COUNT(kept); most++)
+        assert_int_equal(braid_utf8_cut("a€é", 6, most), kept[most]);
+    assert_int_equal(braid_utf8_cut("\x80\x80", 2, 1), 0);
+}
+
+static void test_only_whole_escapes_of_a_url_are_decoded(BRAID_UNUSED void **state)
+{
+    const char url[] = "%41%2f%zz%%34%41";
+    char decoded[sizeof url] = "", *to = decoded;
+    for (braid_scan scan = {url, url + strlen(url) - 1}; scan.next < scan.end;)
+        *to++ = braid_scan_url_byte(&scan);
+    assert_string_equal(decoded, "A/%zz%4%4");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +131,8 @@ int main(void)
         cmocka_unit_test(test_case_mapping_agrees_with_libc),
         cmocka_unit_test(test_names_match_and_hash_in_any_case),
         cmocka_unit_test(test_nearest_name_is_the_likeliest_slip),
+        cmocka_unit_test(test_text_is_cut_between_characters),
+        cmocka_unit_test(test_only_whole_escapes_of_a_url_are_decoded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,7 +104,7 @@ static void test_typed_rows_are_checked(void **state)
     listen_to(self, "bad");
     listen_to(self, "s");
     assert_string_equal(heard_after(self, "s", 3),
-                        "s: 1,one\nbad: for the column \"t\", the connector gave text that is not UTF-8\ns: 3,\n");
+                        "s: 1,one\nbad: for the column \"t\", the connector gave a value that is not UTF-8\ns: 3,\n");
 }
 
 static void test_what_is_wrong_is_refused_at_its_place(void **state)
