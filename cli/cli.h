@@ -116,11 +116,15 @@ typedef struct {
     struct braid_printed_rows *last; ///< Whose rows came last.
     bool is_terminal;
     bool has_printed;
-    bool was_cut_short; ///< Then a statement with no rows has no answer, rather than an empty one.
+    bool was_cut_short;  ///< Then a statement with no rows has no answer, rather than an empty one.
+    braid_error failure; ///< The first to write. Nothing is written after it.
 } braid_printer;
 
 /// In the format of --format, or else in that which suits standard output. Returns the exit status.
 int braid_printer_init(braid_printer *printer, const braid_arguments *arguments);
+
+/// Release it. Gives the exit status: `status`, unless that would hide that some output was not written.
+int braid_printer_fini(braid_printer *printer, int status);
 
 /// A braid_receiver_maker whose `user` is a printer.
 braid_status braid_printer_open(void *user, braid_schema schema, bool deletes, braid_receiver *out, braid_error *error);

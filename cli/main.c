@@ -64,7 +64,7 @@ int main(int argc, char **argv)
     setenv("HWLOC_PLUGINS_PATH", "", 0);
     const bool asks_about_command = argc > 2 && strcmp(argv[1], "help") == 0;
     const int status = dispatch(asks_about_command ? (char *[]){argv[2], "--help", NULL} : argv + 1);
-    if (fflush(stdout) == 0)
+    if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     braid_say("cannot write to standard output");
     return EXIT_FAILED;

@@ -9,13 +9,12 @@
 
 enum { SHOWN_BEFORE = 80, SHOWN_AFTER = 80, QUIET_NS = 1000 * 1000 * 1000, REDRAW_NS = 100 * 1000 * 1000 };
 
-static bool progress_is_shown;
+static _Atomic bool progress_is_shown; // The threads of connectors say things too.
 
 void braid_progress_clear(void)
 {
-    if (progress_is_shown)
+    if (atomic_exchange(&progress_is_shown, false))
         (void)fputs("\r\033[K", stderr);
-    progress_is_shown = false;
 }
 
 void braid_progress_show(BRAID_UNUSED void *unused, braid_read_progress progress)
@@ -31,7 +30,7 @@ void braid_progress_show(BRAID_UNUSED void *unused, braid_read_progress progress
     const double done = (double)progress.done_bytes / (1 << 20), total = (double)progress.total_bytes / (1 << 20);
     (void)fprintf(stderr, "\r\033[K%3.0f%%  %.0f of %.0f MiB, %.0f MiB/s", 100 * done / total, done, total,
                   done / (double)(now_ns - began_ns) * 1e9);
-    progress_is_shown = true;
+    atomic_store(&progress_is_shown, true);
     next_ns = now_ns + REDRAW_NS;
 }
 

@@ -23,11 +23,23 @@ int braid_printer_init(braid_printer *printer, const braid_arguments *arguments)
     return status;
 }
 
+int braid_printer_fini(braid_printer *printer, int status)
+{
+    braid_buffer_fini(&printer->buffer);
+    const bool has_succeeded = status == EXIT_DONE || status == EXIT_REJECTS;
+    return has_succeeded && printer->failure.status != BRAID_OK ? braid_say_failure(&printer->failure) : status;
+}
+
 static braid_status write_out(braid_printer *printer, braid_error *error)
 {
     if (printer->is_terminal && printer->buffer.length)
         braid_progress_clear();
-    return braid_write_out(STDOUT_FILENO, "standard output", &printer->buffer, error);
+    if (printer->failure.status == BRAID_OK &&
+        braid_write_out(STDOUT_FILENO, "standard output", &printer->buffer, &printer->failure) == BRAID_OK)
+        return BRAID_OK;
+    printer->buffer.length = 0;
+    *error = printer->failure;
+    return error->status;
 }
 
 // A header is printed when its first row comes, so that it stands above its own rows. Tables are for people, so

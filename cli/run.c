@@ -5,9 +5,7 @@ static int run(braid_arguments *arguments)
     braid_printer printer;
     if (braid_printer_init(&printer, arguments) != EXIT_DONE)
         return EXIT_REFUSED;
-    const int status = braid_run_scripts(arguments, BRAID_SCRIPTED, &printer, NULL, NULL);
-    braid_buffer_fini(&printer.buffer);
-    return status;
+    return braid_printer_fini(&printer, braid_run_scripts(arguments, BRAID_SCRIPTED, &printer, NULL, NULL));
 }
 
 const braid_command braid_run_command = {

@@ -112,7 +112,7 @@ static int run_script(braid_server *server, const braid_arguments *arguments, co
         session ? braid_session_ask(session, &request, &rejects, &error) : braid_fail_memory(&error);
     end_rows(&output);
     braid_session_free(session);
-    braid_buffer_fini(&output.printer.buffer);
+    (void)braid_printer_fini(&output.printer, EXIT_DONE); // A server starts all the same.
     braid_arena_fini(&output.arena);
     return status == BRAID_OK || signalled ? EXIT_DONE
                                            : braid_say_error(&error, script->name, script->text, script->length);

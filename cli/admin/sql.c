@@ -11,7 +11,7 @@ typedef struct {
 static void print_waiting(void *user)
 {
     const result *self = user;
-    braid_error ignored; // It comes again with the next rows.
+    braid_error ignored; // The printer keeps it.
     if (self->rows.rest)
         (void)self->rows.rest(self->rows.user, &ignored);
     braid_channels_print_waiting(self->visit);

@@ -70,8 +70,7 @@ int braid_visit_run(braid_arguments *arguments, int (*work)(braid_visit *visit))
     if (status == EXIT_DONE)
         status = work(&visit);
     braid_visit_detach(&visit);
-    braid_buffer_fini(&visit.printer.buffer);
-    return status;
+    return braid_printer_fini(&visit.printer, status);
 }
 
 static braid_status keep_text(void *out, braid_span text, braid_error *error)

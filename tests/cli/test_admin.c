@@ -50,6 +50,8 @@ static void test_sql_takes_files_text_and_standard_input(BRAID_UNUSED void **sta
     expect_run("echo \"INSERT INTO t VALUES (1, 'x'); SELECT * FROM t; SELECT k FROM t WHERE k > 1; DESCRIBE hot\" |"
                "braid sql --format csv",
                0, "k,v\n1,x\nk\nname,type,role\nid,BIGINT,\n");
+    assert_contains(expect_run("braid sql -e 'SELECT k FROM t WHERE k > 1' --format csv >/dev/full", 1, ""),
+                    "standard output");
 }
 
 static void test_sql_stops_at_a_refusal_and_shows_its_place(BRAID_UNUSED void **state)

@@ -73,6 +73,8 @@ static void test_a_missing_file_or_a_full_disk_is_a_failure(BRAID_UNUSED void **
     assert_contains(message, "cannot open \"${FILE}\"");
     message = expect_run("braid run -e 'SELECT 1' >/dev/full", 1, "");
     assert_contains(message, "standard output");
+    message = expect_run("braid run -e 'SELECT 1 AS one WHERE false' --format csv >/dev/full", 1, "");
+    assert_contains(message, "standard output");
 }
 
 static void test_a_reader_that_leaves_ends_the_run_quietly(BRAID_UNUSED void **state)
