@@ -147,14 +147,14 @@ braid_status braid_set_double(braid_writer *writer, size_t column, double value)
     return set(writer, column, BRAID_TYPE_DOUBLE, braid_real(value));
 }
 
-braid_status braid_set_timestamp(braid_writer *writer, size_t column, int64_t micros)
+braid_status braid_set_timestamp(braid_writer *writer, size_t column, int64_t time_us)
 {
-    return set(writer, column, BRAID_TYPE_TIMESTAMP, braid_integer(micros));
+    return set(writer, column, BRAID_TYPE_TIMESTAMP, braid_integer(time_us));
 }
 
-braid_status braid_set_interval(braid_writer *writer, size_t column, int64_t micros)
+braid_status braid_set_interval(braid_writer *writer, size_t column, int64_t length_us)
 {
-    return set(writer, column, BRAID_TYPE_INTERVAL, braid_integer(micros));
+    return set(writer, column, BRAID_TYPE_INTERVAL, braid_integer(length_us));
 }
 
 braid_status braid_set_text(braid_writer *writer, size_t column, const char *bytes, size_t length)
@@ -242,13 +242,13 @@ braid_status braid_push_batch(braid_writer *writer, const braid_value *rows, siz
     return writer->push(writer->port, rows, count, error);
 }
 
-braid_status braid_advance(braid_writer *writer, int64_t micros, braid_error *error)
+braid_status braid_advance(braid_writer *writer, int64_t time_us, braid_error *error)
 {
     if (!writer->port->has_watermark)
         return braid_fail(error, BRAID_ERR_INVALID, "\"%s\" has no WATERMARK to move", writer->port->name);
-    if (!braid_time_is_in_range(micros))
+    if (!braid_time_is_in_range(time_us))
         return braid_fail(error, BRAID_ERR_INVALID, "the watermark is outside the years 1 to 9999");
-    return writer->engine->operations->advance(writer->port, micros, error);
+    return writer->engine->operations->advance(writer->port, time_us, error);
 }
 
 braid_status braid_end_stream(braid_writer *writer, braid_error *error)

@@ -106,8 +106,8 @@ BRAID_API braid_status braid_writer_close(braid_writer *writer);
 BRAID_API braid_status braid_set_bool(braid_writer *writer, size_t column, bool value);
 BRAID_API braid_status braid_set_int(braid_writer *writer, size_t column, int64_t value); ///< BIGINT or DOUBLE.
 BRAID_API braid_status braid_set_double(braid_writer *writer, size_t column, double value);
-BRAID_API braid_status braid_set_timestamp(braid_writer *writer, size_t column, int64_t micros); ///< Since 1970, UTC.
-BRAID_API braid_status braid_set_interval(braid_writer *writer, size_t column, int64_t micros);
+BRAID_API braid_status braid_set_timestamp(braid_writer *writer, size_t column, int64_t time_us); ///< Since 1970, UTC.
+BRAID_API braid_status braid_set_interval(braid_writer *writer, size_t column, int64_t length_us);
 
 /// For TEXT, BYTES, JSON, and GEOMETRY as WKT. The bytes are copied.
 BRAID_API braid_status braid_set_text(braid_writer *writer, size_t column, const char *bytes, size_t length);
@@ -124,7 +124,7 @@ BRAID_API braid_status braid_push_batch(braid_writer *writer, const braid_value 
                                         braid_error *error);
 
 /// Move the stream's watermark: no later row will be earlier than this. The stream must have a WATERMARK.
-BRAID_API braid_status braid_advance(braid_writer *writer, int64_t micros, braid_error *error);
+BRAID_API braid_status braid_advance(braid_writer *writer, int64_t time_us, braid_error *error);
 
 /// End the stream for all its writers, which closes its windows.
 BRAID_API braid_status braid_end_stream(braid_writer *writer, braid_error *error);
@@ -167,9 +167,10 @@ BRAID_API bool braid_is_delete(const braid_row *row);
 /// Past the last column, every value is NULL. A NULL, or a value of another type, reads as zero, false or NULL.
 BRAID_API bool braid_is_null(const braid_row *row, size_t column);
 BRAID_API bool braid_get_bool(const braid_row *row, size_t column);
-BRAID_API int64_t braid_get_int(const braid_row *row,
-                                size_t column); ///< Also a TIMESTAMP's or INTERVAL's microseconds.
-BRAID_API double braid_get_double(const braid_row *row, size_t column); ///< Also a BIGINT.
+
+/// The first also reads a TIMESTAMP or INTERVAL, in microseconds, and the second a BIGINT.
+BRAID_API int64_t braid_get_int(const braid_row *row, size_t column);
+BRAID_API double braid_get_double(const braid_row *row, size_t column);
 
 /// The bytes of a TEXT, BYTES, JSON or GEOMETRY. They have no terminator.
 BRAID_API const char *braid_get_text(const braid_row *row, size_t column, size_t *length);
