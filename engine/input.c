@@ -298,7 +298,7 @@ braid_status braid_inlet_open(braid_runtime *runtime, const char *name, braid_in
 
 braid_status braid_inlet_close(braid_runtime *runtime, braid_inlet *inlet)
 {
-    BRAID_TRY(braid_runtime_enter(runtime, NULL));
+    BRAID_TRY(braid_runtime_lock(runtime, NULL));
     inlet->entry->input->writers--;
     braid_runtime_leave(runtime);
     return BRAID_OK;

@@ -373,7 +373,7 @@ braid_status braid_outlet_open(braid_runtime *runtime, const char *name, braid_r
 
 braid_status braid_outlet_close(braid_runtime *runtime, braid_outlet *outlet)
 {
-    BRAID_TRY(braid_runtime_enter(runtime, NULL));
+    BRAID_TRY(braid_runtime_lock(runtime, NULL));
     braid_outlet_detach(outlet);
     braid_runtime_leave(runtime);
     return BRAID_OK;

@@ -29,7 +29,8 @@ void braid_runtime_tell(const braid_runtime *runtime, const char *format, ...)
     char text[1024];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
+    if (vsnprintf(text, sizeof text, format, arguments) >= (int)sizeof text)
+        text[braid_utf8_cut(text, sizeof text - 1, sizeof text - 2)] = '\0';
     va_end(arguments);
     if (runtime->options.on_notice)
         runtime->options.on_notice(runtime->options.user, text);

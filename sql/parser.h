@@ -69,7 +69,7 @@ bool braid_lexer_pass_semicolon(braid_parser *parser);
 /// A copy of what the current token stands for, without quotes or escapes.
 char *braid_lexer_text(braid_parser *parser);
 
-/// Just past the brace that closes the one at `open`, or NULL (block.c).
+/// Just past the brace that closes the one at `open`, or NULL (skim.c).
 const char *braid_block_end(const char *open, const char *end);
 
 // ---- Steps (parser.c) -----------------------------------------------------------------------------------------------

@@ -314,5 +314,11 @@ typedef struct {
 braid_status braid_sql_parse_next(braid_sql_script *script, braid_arena *arena, const braid_sql_statement **out,
                                   braid_error *error);
 
+/// Whether the text ends with a semicolon that is outside quotes, comments and braces; or holds no statement at all.
+bool braid_sql_is_finished(const char *text, size_t length);
+
+/// A hash, never 0, to which neither comments nor the amount of white space make a difference. Checkpoints keep it.
+uint64_t braid_sql_hash_words(const char *text, size_t length);
+
 /// In lower case, for messages: "stream".
 const char *braid_sql_object_name(braid_sql_object object);

@@ -67,9 +67,6 @@ int braid_shell_run(braid_visit *visit);
 
 // completion.c
 
-/// Whether the text ends with a semicolon that is outside quotes, comments and braces; or holds no statement at all.
-bool braid_statement_is_finished(const char *text, size_t length);
-
 typedef BRAID_ARRAY(const char *) braid_words;
 
 /// The keywords and the server's names that start with `prefix`, in order and as they would be typed. Columns come from

@@ -1,4 +1,4 @@
-// What the shell knows of SQL: where a statement ends, and which words could come next.
+// Which words could come next in the shell. Whatever cannot be had, for want of a server or of memory, is left out.
 #include "admin.h"
 
 #include "sql/sql.h"
@@ -17,69 +17,6 @@ static const char *const keywords[] = {
     "QUERY",      "RANGE",    "REPLACE", "RESUME",   "ROWS",     "SELECT",    "SESSION", "SET",     "SHOW",
     "SINK",       "SINKS",    "SPARQL",  "STREAM",   "STREAMS",  "TABLE",     "TABLES",  "TEXT",    "THEN",
     "TIMESTAMP",  "TRUE",     "TUMBLE",  "UNION",    "VALUES",   "WATERMARK", "WHEN",    "WHERE",   "WITH"};
-
-// ---- The end of a statement
-
-static bool skip_prefix(braid_scan *scan, const char *prefix)
-{
-    const size_t length = strlen(prefix);
-    const bool found = (size_t)(scan->end - scan->next) >= length && memcmp(scan->next, prefix, length) == 0;
-    scan->next += found ? length : 0;
-    return found;
-}
-
-// These give false if the text ends first.
-static bool skip_past(braid_scan *scan, char close, bool has_escapes)
-{
-    while (scan->next < scan->end) {
-        const char c = *scan->next++;
-        if (c == close)
-            return true;
-        scan->next += has_escapes && c == '\\' && scan->next < scan->end;
-    }
-    return false;
-}
-
-static bool skip_comment(braid_scan *scan)
-{
-    for (size_t depth = 1; depth;) {
-        if (scan->next == scan->end)
-            return false;
-        if (skip_prefix(scan, "*/"))
-            depth--;
-        else if (skip_prefix(scan, "/*"))
-            depth++;
-        else
-            scan->next++;
-    }
-    return true;
-}
-
-// Between braces it is SPARQL, whose comments start with # and whose strings have escapes.
-bool braid_statement_is_finished(const char *text, size_t length)
-{
-    size_t braces = 0;
-    bool is_finished = true;
-    for (braid_scan scan = {text, text + length}; scan.next < scan.end;) {
-        const char c = *scan.next, before = (char)(scan.next > text ? scan.next[-1] : ' ');
-        if (braces ? c == '#' && braid_is_space(before) : skip_prefix(&scan, "--")) {
-            skip_past(&scan, '\n', false);
-        } else if (!braces && skip_prefix(&scan, "/*")) {
-            if (!skip_comment(&scan))
-                return false;
-        } else {
-            const bool follows_e = (before | 0x20) == 'e' && (scan.next < text + 2 || !braid_is_letter(scan.next[-2]));
-            scan.next++;
-            if ((c == '\'' || c == '"' || c == '`') && !skip_past(&scan, c, braces || follows_e))
-                return false;
-            braces += (size_t)(c == '{') - (c == '}' && braces);
-            is_finished = braid_is_space(c) ? is_finished : c == ';' && !braces;
-        }
-    }
-    return is_finished;
-}
-
-// ---- Words. Whatever cannot be had, for want of a server or of memory, is left out.
 
 typedef struct {
     braid_arena *arena;

@@ -1,6 +1,8 @@
 // The interactive shell. libedit is loaded only here, so that no other command, and no server, pays for it.
 #include "admin.h"
 
+#include "sql/sql.h"
+
 #include <dlfcn.h>
 #include <histedit.h>
 #include <locale.h>
@@ -57,7 +59,7 @@ static bool asks_to_leave(braid_span text)
 static bool is_finished(braid_span text)
 {
     return (text.length && *text.bytes == '\\') || asks_to_leave(text) || is_word(text, "help") ||
-           braid_statement_is_finished(text.bytes, text.length);
+           braid_sql_is_finished(text.bytes, text.length);
 }
 
 // ---- Keys

@@ -6,26 +6,9 @@ typedef braid_status statement_runner(const braid_statement *statement);
 
 // ---- What is remembered
 
-// Outside quotes, neither comments nor the amount of white space make a difference.
 static uint64_t hash_words(const braid_sql_statement *syntax)
 {
-    const char *at = syntax->text, *end = at + syntax->length;
-    uint64_t hash = 0;
-    bool follows_space = false;
-    for (char quote = 0; at < end; at++) {
-        const bool is_comment = !quote && end - at > 1 && at[0] == '-' && at[1] == '-';
-        while (is_comment && at + 1 < end && *at != '\n')
-            at++;
-        if (is_comment || (!quote && *at && strchr(" \t\r\n", *at))) {
-            follows_space = true;
-            continue;
-        }
-        hash = braid_hash_word(hash, (uint64_t)(unsigned char)*at << 1 | follows_space);
-        follows_space = false;
-        if (quote ? *at == quote : *at == '\'' || *at == '"' || *at == '`')
-            quote = (char)(quote ? 0 : *at);
-    }
-    return hash | 1;
+    return braid_sql_hash_words(syntax->text, syntax->length);
 }
 
 static braid_remembered *remember(braid_home *home, uint64_t hash)

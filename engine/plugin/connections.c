@@ -98,9 +98,7 @@ static void describe(braid_endpoint *self, braid_connection_figures *out)
     pthread_mutex_lock(&self->lock);
     out->state = self->state;
     out->connections = self->connections;
-    size_t length = strnlen(self->failure.message, sizeof out->error - 1);
-    while (!braid_utf8_valid(self->failure.message, length))
-        length--;
+    const size_t length = braid_utf8_cut(self->failure.message, strlen(self->failure.message), sizeof out->error - 1);
     memcpy(out->error, self->failure.message, length);
     out->error[length] = '\0';
     pthread_mutex_unlock(&self->lock);

@@ -150,6 +150,28 @@ static void test_the_same_script_is_not_run_again(void **state)
     assert_string_equal(heard(g->engine), "q: -5\n");
 }
 
+// Each of these holds what would start a comment elsewhere, and `n` comes after it on the same line.
+static void start_up_with_dashes(gateway *g, int n, const char *remark)
+{
+    start_up(g, braid_arena_print(&g->engine->arena,
+                                  "CREATE TABLE t (v TEXT); INSERT INTO t /* %s */ VALUES ('once');\n"
+                                  "INSERT INTO t /* it's */ VALUES ('--a%d');\n"
+                                  "INSERT INTO t VALUES (E'\\'--b%d');\n"
+                                  "INSERT INTO t /* -- */ VALUES ('c%d');\n"
+                                  "SPARQL { INSERT DATA { <urn:x--y> <urn:n> %d } # %s\n}",
+                                  remark, n, n, n, n, remark));
+}
+
+static void test_every_edit_of_a_statement_counts_and_none_of_a_comment(void **state)
+{
+    gateway *g = *state;
+    start_up_with_dashes(g, 1, "first");
+    gateway_restart(g);
+    start_up_with_dashes(g, 2, "second");
+    assert_string_equal(run(g->engine, "SELECT v FROM t ORDER BY v"), "'--b1\n'--b2\n--a1\n--a2\nc1\nc2\nonce\n");
+    assert_string_equal(run(g->engine, "SPARQL { SELECT ?n { ?s <urn:n> ?n } ORDER BY ?n }"), "1\n2\n");
+}
+
 static void test_an_edited_script_keeps_what_state_it_can(void **state)
 {
     gateway *g = *state;
@@ -179,8 +201,10 @@ static void test_a_column_is_renamed_together_with_its_readers(void **state)
     gateway *g = *state;
     start_up(g, STREAM "CREATE QUERY q AS SELECT v FROM s; CREATE TABLE t (v BIGINT); INSERT INTO t VALUES (7)");
     gateway_restart(g);
+    braid_outlet *outlet = listen_to(g->engine, "braid_rejects");
     assert_int_not_equal(gateway_start_up(g, "CREATE STREAM s (w BIGINT); CREATE QUERY q AS SELECT v FROM s"),
                          BRAID_OK);
+    assert_int_equal(braid_outlet_close(g->engine->runtime, outlet), BRAID_OK); // Though nothing else works now.
     gateway_restart(g);
     start_up(g, "CREATE STREAM s (w BIGINT); CREATE QUERY q AS SELECT w + 1 AS n FROM s; CREATE TABLE t (v DOUBLE);"
                 "INSERT INTO t VALUES (7)");
@@ -395,6 +419,7 @@ int main(void)
         gateway_test(test_a_gap_is_reported_and_what_was_written_stays),
         gateway_test(test_a_sink_keeps_its_columns_and_notices_another_file),
         gateway_test(test_the_same_script_is_not_run_again),
+        gateway_test(test_every_edit_of_a_statement_counts_and_none_of_a_comment),
         gateway_test(test_an_edited_script_keeps_what_state_it_can),
         gateway_test(test_a_column_is_renamed_together_with_its_readers),
         gateway_test(test_the_environment_is_neither_stored_nor_shown),
