@@ -137,7 +137,7 @@ static void test_registered_functions_are_checked_and_never_folded(void **state)
     assert_int_equal(calls, 0);
     CHECK_EXAMPLES(shop, {"(echo (cast '[1]' BYTES))", "[1]"},
                    {"(echo (cast '!' BYTES))", "fails: function echo failed: too loud"},
-                   {"(echo (cast '\\xff' BYTES))", "fails: function echo gave a value that is not UTF-8"});
+                   {"(echo (cast '\\xff' BYTES))", "fails: function echo gave a value that is not JSON"});
     assert_true(braid_failed(braid_expr_evaluate(tree(shop, "(echo (cast '[' BYTES))"), &shop->eval)));
     braid_registry_fini(&registry);
     assert_string_equal(spell(shop, real, braid_expr_evaluate(outlives, &shop->eval)), "2.0");
