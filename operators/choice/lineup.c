@@ -123,20 +123,15 @@ braid_status braid_lineup_choose(braid_lineup *self, const braid_value *const *r
     return status;
 }
 
-size_t braid_lineup_read(const braid_lineup *self, const char *wanted, const char **names)
+size_t braid_lineup_read(const braid_lineup *self, const char **names)
 {
     for (unsigned turn = 0;; braid_back_off(turn++)) {
         const uint64_t edition = atomic_load_explicit(&self->edition, memory_order_acquire);
         const size_t count = atomic_load_explicit(&self->chosen_count, memory_order_acquire);
-        size_t found = 0;
-        for (size_t i = 0; i < count; i++) {
-            const char *name = self->spec->names[atomic_load_explicit(&self->chosen[i], memory_order_acquire)];
-            found += !wanted || strcmp(name, wanted) == 0;
-            if (names)
-                names[i] = name;
-        }
+        for (size_t i = 0; i < count; i++)
+            names[i] = self->spec->names[atomic_load_explicit(&self->chosen[i], memory_order_acquire)];
         if (edition % 2 == 0 && atomic_load_explicit(&self->edition, memory_order_relaxed) == edition)
-            return found;
+            return count;
     }
 }
 

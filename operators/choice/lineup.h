@@ -41,6 +41,5 @@ static inline size_t braid_lineup_input(const braid_lineup *self, size_t i)
     return atomic_load_explicit(&self->chosen[i], memory_order_relaxed);
 }
 
-/// How many are read at one moment that have the name `wanted`, or any if that is NULL. All their names are written to
-/// `names`, unless it is NULL. Threads: any, also after braid_lineup_fini().
-size_t braid_lineup_read(const braid_lineup *self, const char *wanted, const char **names);
+/// As braid_switch_list_chosen().
+size_t braid_lineup_read(const braid_lineup *self, const char **names);

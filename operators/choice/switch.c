@@ -31,12 +31,7 @@ braid_status braid_switch_choose(braid_operator *op, braid_error *error)
 
 size_t braid_switch_list_chosen(const braid_operator *op, const char **names)
 {
-    return braid_lineup_read(&((const switcher *)op)->lineup, NULL, names);
-}
-
-bool braid_switch_has_chosen(const braid_operator *op, const char *name)
-{
-    return braid_lineup_read(&((const switcher *)op)->lineup, name, NULL) > 0;
+    return braid_lineup_read(&((const switcher *)op)->lineup, names);
 }
 
 // ---- The controls ---------------------------------------------------------------------------------------------------
