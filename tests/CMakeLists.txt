@@ -70,6 +70,11 @@ add_library(braid_in_cluster INTERFACE)
 target_link_libraries(braid_in_cluster INTERFACE server_helpers connectors_helpers)
 braid_tests(nodes braid_in_cluster)
 
+# These start processes by the dozen, which a busy machine makes slow. Each wait in them has a limit of its own.
+get_directory_property(patient TESTS)
+list(FILTER patient INCLUDE REGEX "^(server|nodes)_")
+set_tests_properties(${patient} PROPERTIES TIMEOUT 900)
+
 # These compare Braid with a PostgreSQL server, which they start themselves.
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
 add_library(braid_beside_postgres INTERFACE)
