@@ -150,6 +150,12 @@ static braid_status take_options(braid_nats_bus *self, const braid_bus_options *
         [BRAID_NATS_CREDS] = options->creds_file};
     if (strncasecmp(options->url, "nats://", strlen("nats://")) != 0)
         return braid_fail(error, BRAID_ERR_INVALID, "the url of a cluster starts with \"nats://\"");
+    const char *login_end = strrchr(options->url, '@');
+    if (strchr(login_end ? login_end : options->url, ',') || strcasestr(options->url, ",nats://")) {
+        braid_error_set(error, BRAID_ERR_INVALID, (braid_position){0}, "a list of urls is not taken");
+        braid_error_hint(error, "Name one NATS server. Each node may name another of the same system.");
+        return BRAID_ERR_INVALID;
+    }
     for (size_t i = 0; i < BRAID_NATS_OPTION_COUNT; i++)
         if (given[i] && !(self->options[i] = braid_arena_print(&self->arena, "%s", given[i])))
             return braid_fail_memory(error);

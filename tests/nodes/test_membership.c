@@ -15,6 +15,7 @@ static void test_bad_flags_are_refused(BRAID_UNUSED void **state)
         assert_contains(complaint, cases[i][1]);
         assert_null(strstr(complaint, "sesame"));
     }
+    assert_contains(expect_run("braid serve --dir unused --cluster $URL,$URL", 1, ""), "Name one NATS server");
 }
 
 static void test_a_name_is_stable_by_default_and_is_one_nodes_alone(BRAID_UNUSED void **state)
