@@ -119,9 +119,13 @@ braid_status braid_home_commit(braid_runtime *runtime, braid_error *error)
     const bool builds_on_unsaved = home->has_inserted && atomic_load(&home->has_failed);
     home->has_inserted = false;
     const bool has_new_graph = home->graph != runtime->graph && !runtime->keeping.ledger.graph;
-    if (home->is_changed || home->owes_checkpoint || has_new_graph || builds_on_unsaved)
-        BRAID_TRY(braid_checkpoint_save(home, false, error));
-    return braid_journal_sync(home, error);
+    const bool is_due = home->is_changed || home->owes_checkpoint || has_new_graph || builds_on_unsaved;
+    const braid_status status = is_due ? braid_checkpoint_save(home, false, error) : BRAID_OK;
+    if (status == BRAID_OK)
+        return braid_journal_sync(home, error);
+    braid_error_hint(error,
+                     "The change has taken effect, but is lost if the engine stops before a CHECKPOINT succeeds.");
+    return status;
 }
 
 braid_status braid_runtime_commit(braid_runtime *runtime, braid_error *error)

@@ -266,6 +266,19 @@ static void test_a_full_disk_is_an_error_and_the_last_checkpoint_stays(void **st
     refusal(g->engine, BRAID_ERR_NOT_FOUND, "SELECT v FROM lost");
 }
 
+static void test_a_statement_that_cannot_be_saved_says_that_it_has_taken_effect(void **state)
+{
+    gateway *g = *state;
+    limit_files(20);
+    const braid_status status = try_run(g, "CREATE TABLE late (v BIGINT)");
+    limit_files(RLIM_INFINITY);
+    assert_int_equal(status, BRAID_ERR_IO);
+    assert_contains(g->engine->error.hint, "has taken effect");
+    run(g->engine, "CHECKPOINT");
+    gateway_crash(g);
+    assert_string_equal(run(g->engine, "SELECT count(*) FROM late"), "0\n");
+}
+
 static void test_a_row_that_cannot_be_logged_is_not_accepted(void **state)
 {
     gateway *g = *state;
@@ -424,6 +437,7 @@ int main(void)
         gateway_test(test_a_column_is_renamed_together_with_its_readers),
         gateway_test(test_the_environment_is_neither_stored_nor_shown),
         gateway_test(test_a_full_disk_is_an_error_and_the_last_checkpoint_stays),
+        gateway_test(test_a_statement_that_cannot_be_saved_says_that_it_has_taken_effect),
         gateway_test(test_a_row_that_cannot_be_logged_is_not_accepted),
         gateway_test(test_a_damaged_or_busy_folder_is_refused),
         gateway_test(test_no_failed_allocation_harms_the_folder),
