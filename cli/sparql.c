@@ -75,13 +75,18 @@ static braid_status update(session *self, braid_sparql_runner *runner, braid_err
 }
 
 // Unless a format is asked for, triples are Turtle.
+static braid_sparql_format format_for(const session *self, braid_sparql_kind kind)
+{
+    return !self->arguments->format && kind == BRAID_SPARQL_CONSTRUCT ? BRAID_SPARQL_TURTLE
+                                                                      : (braid_sparql_format)self->format;
+}
+
 static braid_status query(session *self, braid_sparql_runner *runner, braid_error *error)
 {
     braid_sparql_answer answer;
     BRAID_TRY(braid_sparql_query(runner, self->graph, &(braid_sparql_input){0}, &answer, error));
-    const bool is_turtle = !self->arguments->format && answer.kind == BRAID_SPARQL_CONSTRUCT;
     braid_buffer text = {.memory = &self->memory};
-    braid_sparql_write(&text, &answer, is_turtle ? BRAID_SPARQL_TURTLE : (braid_sparql_format)self->format);
+    braid_sparql_write(&text, &answer, format_for(self, answer.kind));
     const braid_status status = braid_write_out(STDOUT_FILENO, "standard output", &text, error);
     braid_buffer_fini(&text);
     return status;
@@ -118,10 +123,23 @@ static int run_locally(session *self, const braid_script_text *script, bool is_f
     return status == BRAID_OK ? EXIT_DONE : braid_say_error(&error, script->name, script->text, script->length);
 }
 
-static int run_in_server(const session *self, const braid_script_text *script)
+// What is wrong with a request is for the server to say.
+static braid_sparql_kind kind_of(session *self, const braid_script_text *script)
+{
+    const braid_sparql_options options = {.folder = script->folder};
+    const braid_sparql *request = NULL;
+    braid_error ignored;
+    const braid_status status =
+        braid_sparql_parse(&self->memory, script->text, script->length, &options, &request, &ignored);
+    const braid_sparql_kind kind = status == BRAID_OK ? request->kind : BRAID_SPARQL_SELECT;
+    braid_sparql_free(request);
+    return kind;
+}
+
+static int run_in_server(session *self, const braid_script_text *script)
 {
     const braid_message request = {.kind = BRAID_ASK_SPARQL,
-                                   .name = braid_span_of(formats[self->format]),
+                                   .name = braid_span_of(formats[format_for(self, kind_of(self, script))]),
                                    .folder = braid_span_of(script->folder),
                                    .text = {script->text, script->length}};
     braid_visit visit = {.arguments = self->arguments};
