@@ -2,8 +2,6 @@
 // reads, and ending that process is all that it takes to cancel it.
 #include "inside.h"
 
-#include <inttypes.h>
-
 typedef struct {
     braid_audience audience; // For what the worker says while it prepares.
     braid_session *session;
@@ -173,10 +171,6 @@ static braid_status finish(selecting *self, bool analyze, braid_error *error)
     BRAID_TRY(call(self, (braid_message){.kind = BRAID_ORDER_FINISH, .flags = analyze ? BRAID_FINISH_ANALYZES : 0},
                    &session->audience, &rejects, error));
     session->rejects += rejects;
-    const char *notice =
-        braid_arena_print(&self->arena, "%" PRIu64 " row%s rejected", rejects, rejects == 1 ? " was" : "s were");
-    if (rejects && notice)
-        braid_audience_notify(notice, &session->audience);
     return BRAID_OK;
 }
 

@@ -1,6 +1,9 @@
 // A client's requests, and its writers and subscriptions.
 #include "inside.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 enum { TEXT_PIECE_BYTES = 1 << 20 };
 
 braid_session *braid_session_new(braid_server *server, braid_caller caller)
@@ -276,6 +279,11 @@ static braid_status exec(braid_session *session, const braid_message *request, u
     session->rejects = 0;
     const braid_status status = braid_session_exec(session, request, error);
     *rejects = session->rejects;
+    if (*rejects) {
+        char total[64];
+        (void)snprintf(total, sizeof total, "%" PRIu64 " row%s rejected", *rejects, *rejects == 1 ? " was" : "s were");
+        braid_audience_notify(total, &session->audience);
+    }
     braid_session_confirm_or_warn(session);
     return status;
 }

@@ -16,6 +16,8 @@ static braid_status call_unless_blocked(braid_session *session, braid_process *p
         wait.deadline_ns = braid_steady_clock_ns() + BRAID_PATIENCE_NS / 10;
         status = braid_process_await(server, process, process->last_order, &wait, error);
     }
+    if (status == BRAID_OK && order.kind == BRAID_ORDER_EXEC)
+        session->rejects += wait.number;
     if (status != BRAID_ERR_STATE || wait.is_answered)
         return status;
     process->owed_drain = process->last_order;

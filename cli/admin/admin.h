@@ -28,6 +28,7 @@ typedef struct {
     braid_printed_channel *channels;
     uint64_t printed; ///< From channels; --limit counts these.
     bool has_gaps;
+    bool has_rejects;    ///< Among the rows of its statements.
     braid_error failure; ///< The first while printing channels.
 } braid_visit;
 

@@ -63,6 +63,7 @@ static int send_script(braid_visit *visit, const braid_script_text *script)
                            .user = &printing};
     braid_error error, unprinted;
     const braid_status status = braid_client_ask(visit->client, request, &answer, &error);
+    visit->has_rejects |= status == BRAID_OK && answer.number;
     visit->printer.was_cut_short = status != BRAID_OK;
     if (end_result(&printing, &unprinted) != BRAID_OK)
         return braid_say_error(&unprinted, NULL, NULL, 0);
@@ -79,7 +80,7 @@ static int print_live_rows(braid_visit *visit, int status)
     if (status == EXIT_DONE)
         status = braid_channels_print(visit);
     braid_channels_close(visit);
-    return status;
+    return status == EXIT_DONE && visit->has_rejects ? EXIT_REJECTS : status;
 }
 
 int braid_visit_exec(braid_visit *visit, const braid_script_text *script)

@@ -142,6 +142,9 @@ void braid_intakes_refresh(braid_host *host);
 bool braid_intakes_feed_mirrors(const braid_host *host);
 bool braid_intakes_may_be_logged(const braid_host *host);
 
+/// Add a reject to a count. For the first few, put it in words and give true.
+bool braid_host_count_reject(uint64_t *count, const braid_reject *reject, braid_error *notice);
+
 /// Put a reject down to the writer whose rows this thread is running, if it is.
 void braid_intake_note_reject(const braid_reject *reject);
 

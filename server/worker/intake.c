@@ -1,9 +1,7 @@
 // Rings that a worker reads: those of clients' writers, and those that feed its mirrors and its braid_rejects.
 #include "intake.h"
 
-#include <inttypes.h>
-
-enum { SHOWN_REJECTS = 10, REFILL_PATIENCE_NS = 2000 * 1000 * 1000 };
+enum { REFILL_PATIENCE_NS = 2000 * 1000 * 1000 };
 
 static _Thread_local braid_intake *running;
 
@@ -353,9 +351,6 @@ braid_status braid_intakes_hold(braid_host *host, bool is_held, braid_error *err
 void braid_intake_note_reject(const braid_reject *reject)
 {
     braid_error notice;
-    if (!running || !is_writer(running) || running->rejects++ >= SHOWN_REJECTS)
-        return;
-    (void)braid_fail(&notice, BRAID_ERR_DATA, "row %" PRIu64 " of \"%s\": rejected (%s): %s", reject->line,
-                     reject->source, braid_reject_reason_name(reject->reason), reject->detail);
-    braid_list_add(&running->reject_notices, notice.message);
+    if (running && is_writer(running) && braid_host_count_reject(&running->rejects, reject, &notice))
+        braid_list_add(&running->reject_notices, notice.message);
 }

@@ -1,12 +1,14 @@
 // The orders that a worker carries out.
 #include "host.h"
 
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_BACKLOG_BYTES = 1 << 20, FOLDER_PATIENCE_MS = 5000 };
+enum { SHOWN_REJECTS = 10, MOST_BACKLOG_BYTES = 1 << 20, FOLDER_PATIENCE_MS = 5000 };
 
 static _Thread_local bool is_obeying;
+static _Thread_local uint64_t *statement_rejects; // While this thread runs a statement's rows.
 
 // ---- What the engine has to say
 
@@ -19,8 +21,25 @@ braid_status braid_host_say(void *user, const braid_message *part, braid_error *
     return braid_link_backlog(host->orders) > MOST_BACKLOG_BYTES ? braid_link_drain(host->orders, -1, error) : BRAID_OK;
 }
 
-static void on_reject(void *host, const braid_reject *reject)
+bool braid_host_count_reject(uint64_t *count, const braid_reject *reject, braid_error *notice)
 {
+    if ((*count)++ >= SHOWN_REJECTS)
+        return false;
+    (void)braid_fail(notice, BRAID_ERR_DATA, "rejected (%s): %s", braid_reject_reason_name(reject->reason),
+                     reject->detail);
+    if (reject->path)
+        braid_error_prefix(notice, "%s:%" PRIu64, reject->path, reject->line);
+    else if (reject->line)
+        braid_error_prefix(notice, "row %" PRIu64 " of \"%s\"", reject->line, reject->source);
+    return true;
+}
+
+static void on_reject(void *user, const braid_reject *reject)
+{
+    braid_host *host = user;
+    braid_error notice;
+    if (statement_rejects && braid_host_count_reject(statement_rejects, reject, &notice))
+        braid_audience_notify(notice.message, &host->audience);
     braid_intake_note_reject(reject);
     braid_outflows_share_reject(host, reject);
 }
@@ -227,11 +246,13 @@ void braid_host_finish_closing(braid_host *host)
             host->unclosed.items[i] = host->unclosed.items[--host->unclosed.count];
 }
 
-static braid_status exec(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
-                         braid_error *error)
+static braid_status exec(braid_host *host, const braid_message *order, uint64_t *number, braid_error *error)
 {
     const braid_script script = braid_audience_script(&host->audience, order);
-    return braid_runtime_exec(host->runtime, &script, error);
+    statement_rejects = order->text.length ? number : NULL;
+    const braid_status status = braid_runtime_exec(host->runtime, &script, error);
+    statement_rejects = NULL;
+    return status;
 }
 
 static braid_status prepare_select(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
@@ -261,10 +282,12 @@ static braid_status finish_select(braid_host *host, const braid_message *order, 
 {
     const braid_script script = braid_audience_script(&host->audience, order);
     BRAID_TRY(hold(host, false, error));
-    BRAID_TRY(
-        braid_selection_finish(host->runtime, &host->selection, &script, order->flags & BRAID_FINISH_ANALYZES, error));
+    statement_rejects = number;
+    const braid_status status =
+        braid_selection_finish(host->runtime, &host->selection, &script, order->flags & BRAID_FINISH_ANALYZES, error);
+    statement_rejects = NULL;
     *number = braid_flow_reject_count(braid_runtime_flow(host->runtime));
-    return BRAID_OK;
+    return status;
 }
 
 static braid_status reject(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,

@@ -114,6 +114,24 @@ static void test_publish_reports_the_rejects_of_both_sides(BRAID_UNUSED void **s
     assert_contains(expect_run("braid publish s rows.csv --strict", 1, ""), "--strict");
 }
 
+static void test_sql_reports_rejects_and_goes_on(BRAID_UNUSED void **state)
+{
+    const char *said =
+        expect_run("braid sql -e 'INSERT INTO s (id) VALUES (1), (2)' -e 'SELECT 5 AS n'", 3, "{\"n\":5}\n");
+    assert_contains(said, "row 2 of \"s\": rejected (malformed): ");
+    assert_contains(said, "2 rows were rejected");
+    put_file("rows.csv", "n\n0\n4\n");
+    said = expect_run("braid sql -e \"SELECT 8 / n AS n FROM 'rows.csv'\"", 3, "{\"n\":2}\n");
+    assert_contains(said, "rows.csv:2: rejected (error): division by zero");
+    assert_contains(said, "1 row was rejected");
+}
+
+static void test_sparql_gives_a_servers_triples_as_turtle(BRAID_UNUSED void **state)
+{
+    const shell_job *job = shell_run("braid sparql -e 'CONSTRUCT WHERE { ?q a braid:Query }'");
+    assert_contains(job->out.text, "query:hot\n    a braid:Query .");
+}
+
 static void test_wrong_names_and_flags_are_refused_with_their_cause(BRAID_UNUSED void **state)
 {
     assert_contains(expect_run("braid subscribe hto", 2, ""), "\"hot\"");
@@ -211,6 +229,8 @@ int main(void)
         WITH_A_SERVER(test_published_rows_reach_subscribers_that_ask_for_them),
         WITH_A_SERVER(test_publish_sends_a_line_as_soon_as_it_comes_and_fills_tables),
         WITH_A_SERVER(test_publish_reports_the_rejects_of_both_sides),
+        WITH_A_SERVER(test_sql_reports_rejects_and_goes_on),
+        WITH_A_SERVER(test_sparql_gives_a_servers_triples_as_turtle),
         WITH_A_SERVER(test_wrong_names_and_flags_are_refused_with_their_cause),
         WITH_A_SERVER(test_a_subscriber_that_stalls_is_told_and_ends_with_status_3),
         WITH_A_SERVER(test_status_says_why_nothing_comes_out),
