@@ -48,6 +48,7 @@ typedef struct {
     braid_name_set hosted;          ///< The entries that run here.
     braid_selection selection;      ///< If it is there for a bare SELECT.
     bool is_selecting;
+    _Atomic uint64_t unheard_rejects; ///< Those of a live SELECT, which has no answer to put them in.
     bool is_held, has_stopped;
     size_t waiting_intakes; ///< Those that stand at a ticket, and are not parked.
     size_t parked_intakes;
@@ -142,8 +143,8 @@ void braid_intakes_refresh(braid_host *host);
 bool braid_intakes_feed_mirrors(const braid_host *host);
 bool braid_intakes_may_be_logged(const braid_host *host);
 
-/// Add a reject to a count. For the first few, put it in words and give true.
-bool braid_host_count_reject(uint64_t *count, const braid_reject *reject, braid_error *notice);
+/// Put a reject in words, unless so many have come `earlier` that it is only counted.
+bool braid_host_describe_reject(uint64_t earlier, const braid_reject *reject, braid_error *notice);
 
 /// Put a reject down to the writer whose rows this thread is running, if it is.
 void braid_intake_note_reject(const braid_reject *reject);

@@ -351,6 +351,6 @@ braid_status braid_intakes_hold(braid_host *host, bool is_held, braid_error *err
 void braid_intake_note_reject(const braid_reject *reject)
 {
     braid_error notice;
-    if (running && is_writer(running) && braid_host_count_reject(&running->rejects, reject, &notice))
+    if (running && is_writer(running) && braid_host_describe_reject(running->rejects++, reject, &notice))
         braid_list_add(&running->reject_notices, notice.message);
 }

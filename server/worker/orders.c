@@ -21,9 +21,9 @@ braid_status braid_host_say(void *user, const braid_message *part, braid_error *
     return braid_link_backlog(host->orders) > MOST_BACKLOG_BYTES ? braid_link_drain(host->orders, -1, error) : BRAID_OK;
 }
 
-bool braid_host_count_reject(uint64_t *count, const braid_reject *reject, braid_error *notice)
+bool braid_host_describe_reject(uint64_t earlier, const braid_reject *reject, braid_error *notice)
 {
-    if ((*count)++ >= SHOWN_REJECTS)
+    if (earlier >= SHOWN_REJECTS)
         return false;
     (void)braid_fail(notice, BRAID_ERR_DATA, "rejected (%s): %s", braid_reject_reason_name(reject->reason),
                      reject->detail);
@@ -38,8 +38,11 @@ static void on_reject(void *user, const braid_reject *reject)
 {
     braid_host *host = user;
     braid_error notice;
-    if (statement_rejects && braid_host_count_reject(statement_rejects, reject, &notice))
+    if (statement_rejects && braid_host_describe_reject((*statement_rejects)++, reject, &notice))
         braid_audience_notify(notice.message, &host->audience);
+    else if (!statement_rejects && host->is_selecting &&
+             braid_host_describe_reject(atomic_fetch_add(&host->unheard_rejects, 1), reject, &notice))
+        braid_log_print(host->log, "a SELECT: %s", notice.message);
     braid_intake_note_reject(reject);
     braid_outflows_share_reject(host, reject);
 }

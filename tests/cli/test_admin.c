@@ -72,6 +72,16 @@ static void test_a_live_select_prints_until_a_signal(BRAID_UNUSED void **state)
     expect_run("braid sql -e 'DROP QUERY hot; DROP STREAM s'", 0, ""); // So nothing reads it any more.
 }
 
+static void test_the_rejects_of_a_live_select_are_logged(BRAID_UNUSED void **state)
+{
+    shell_job *job = shell_start("exec braid sql -e \"SELECT 8 / id AS n FROM s;"
+                                 "INSERT INTO s VALUES ('2024-01-01', 0, 1), ('2024-01-01', 4, 1)\"");
+    shell_await(job, &job->out, "{\"n\":2}\n");
+    assert_contains(shell_run("cat \"$BRAID_DIR.log\"")->out.text, "rejected (error): division by zero in 8 / 0");
+    kill(job->pid, SIGINT);
+    expect_end(job, 0, "{\"n\":2}\n");
+}
+
 static void test_published_rows_reach_subscribers_that_ask_for_them(BRAID_UNUSED void **state)
 {
     shell_job *hot = start_subscriber("hot --limit 3 --format csv"),
@@ -226,6 +236,7 @@ int main(void)
         WITH_A_SERVER(test_sql_takes_files_text_and_standard_input),
         WITH_A_SERVER(test_sql_stops_at_a_refusal_and_shows_its_place),
         WITH_A_SERVER(test_a_live_select_prints_until_a_signal),
+        WITH_A_SERVER(test_the_rejects_of_a_live_select_are_logged),
         WITH_A_SERVER(test_published_rows_reach_subscribers_that_ask_for_them),
         WITH_A_SERVER(test_publish_sends_a_line_as_soon_as_it_comes_and_fills_tables),
         WITH_A_SERVER(test_publish_reports_the_rejects_of_both_sides),
