@@ -80,9 +80,8 @@ static void finish_and_compare(const char *out)
 // Each process is ended once its first sink has grown to a seeded size.
 static void test_killed_runs_write_the_bytes_of_an_undisturbed_one(BRAID_UNUSED void **state)
 {
-    const char *asked = getenv("BRAID_TEST_ROUNDS");
     const size_t whole = size_of("calm/rows.json");
-    for (uint64_t round = 1; round <= (asked ? strtoull(asked, NULL, 10) : 1); round++) {
+    for (uint64_t round = 1; round <= rounds_of(1); round++) {
         const char *out = text_of("rough%u", (unsigned)round);
         uint64_t seed = round;
         assert_int_equal(mkdir(scratch_path(out), 0700), 0);

@@ -47,9 +47,8 @@ static double imbalance(const site *at, uint64_t *matched)
 /// BRAID_TEST_ROUNDS=50 makes it 10,000 subscriptions and a million rows.
 static void test_rows_flow_while_load_evens_out_and_nodes_come_and_go(BRAID_UNUSED void **state)
 {
-    const char *asked = getenv("BRAID_TEST_ROUNDS");
-    const size_t rows = 20000 * (asked ? strtoul(asked, NULL, 10) : 1);
-    world *w = world_of(1, 5, asked ? 2000 : 300);
+    const size_t rows = rounds_of(20000);
+    world *w = world_of(1, 5, rounds_of(1) > 1 ? 2000 : 300);
     const uint64_t first_epoch = site_figures(&w->sites[0]).epoch;
     for (size_t turn = 0; w->rows.count < rows; turn++) {
         if (turn == 700)

@@ -1,13 +1,7 @@
-/// Random runs against a match of every row with every box. BRAID_TEST_ROUNDS asks for more seeds.
+/// Random runs against a match of every row with every box.
 #include "world.h"
 
 #include <stdlib.h>
-
-static uint64_t rounds(uint64_t usual)
-{
-    const char *asked = getenv("BRAID_TEST_ROUNDS");
-    return asked ? strtoull(asked, NULL, 10) : usual;
-}
 
 static size_t count_open(const world *w)
 {
@@ -115,7 +109,7 @@ static world *rough_world(uint64_t seed)
 
 static void test_graceful_changes_lose_nothing_and_report_no_gap(BRAID_UNUSED void **state)
 {
-    for (uint64_t seed = 1; seed <= rounds(15); seed++) {
+    for (uint64_t seed = 1; seed <= rounds_of(15); seed++) {
         world *w = rough_world(seed);
         for (size_t turn = 0; turn < 40; turn++) {
             change_gracefully(w);
@@ -135,7 +129,7 @@ static void test_graceful_changes_lose_nothing_and_report_no_gap(BRAID_UNUSED vo
 /// Rows never stop here, and single lanes stall for many round trips, so a hand-over that skips a wait shows.
 static void test_a_hand_over_waits_for_the_slowest_lane(BRAID_UNUSED void **state)
 {
-    for (uint64_t seed = 1; seed <= rounds(12); seed++) {
+    for (uint64_t seed = 1; seed <= rounds_of(12); seed++) {
         world *w = world_of(seed, 3, 15);
         w->network.stall_us = 30 * MS;
         for (size_t turn = 0; turn < 8; turn++) {
@@ -156,7 +150,7 @@ static void test_a_hand_over_waits_for_the_slowest_lane(BRAID_UNUSED void **stat
 static void test_faults_double_nothing_and_hide_no_loss(BRAID_UNUSED void **state)
 {
     size_t excused = 0;
-    for (uint64_t seed = 1; seed <= rounds(30); seed++) {
+    for (uint64_t seed = 1; seed <= rounds_of(30); seed++) {
         world *w = rough_world(seed);
         int64_t resumed_us = 0;
         braid_buffer old_view = {.memory = &w->memory};

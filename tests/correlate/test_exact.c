@@ -1,4 +1,4 @@
-// The exact method against the direct formula. BRAID_TEST_ROUNDS asks for more seeds.
+// The exact method against the direct formula.
 #include "signals.h"
 
 #include <stdlib.h>
@@ -46,9 +46,8 @@ static braid_correlator_figures check_all(signals data, braid_correlation correl
 static void test_no_pair_is_missed_or_invented(void **state BRAID_UNUSED)
 {
     static const double thresholds[] = {0, 0.3, 0.6, 0.8, 0.9, 0.99};
-    const char *asked = getenv("BRAID_TEST_ROUNDS");
     uint64_t pairs = 0, windows = 0, dense_windows = 0;
-    for (uint64_t round = 0; round < (asked ? strtoull(asked, NULL, 10) : 6) * SIGNALS; round++) {
+    for (uint64_t round = 0; round < rounds_of(6) * SIGNALS; round++) {
         uint64_t seed = round;
         const size_t points = 2 + random_below(&seed, round % 5 ? 600 : 40), series = 2 + random_below(&seed, 70);
         const size_t every = 1 + random_below(&seed, round % 4 ? 1 + points / 8 : 2 * points);
@@ -109,8 +108,7 @@ static void check_long_run(signal_kind kind, size_t series, size_t steps, braid_
 static void test_nothing_drifts_in_a_million_steps(void **state BRAID_UNUSED)
 {
     check_long_run(OFFSET, 6, 1000 * 1000, (braid_correlation){.points = 500, .every = 100});
-    check_long_run(NOISE, 32, getenv("BRAID_TEST_ROUNDS") ? 1000 * 1000 : 30 * 1000,
-                   (braid_correlation){.points = 256, .every = 32});
+    check_long_run(NOISE, 32, rounds_of(30 * 1000), (braid_correlation){.points = 256, .every = 32});
 }
 
 static void test_a_threshold_at_a_pairs_own_r_is_decided_precisely(void **state BRAID_UNUSED)

@@ -103,8 +103,7 @@ static void test_restarts_do_not_show_in_the_output(BRAID_UNUSED void **state)
 {
     braid_memory memory = {0};
     braid_arena arena = {.memory = &memory};
-    const char *asked = getenv("BRAID_TEST_ROUNDS");
-    for (uint64_t round = 1; round <= (asked ? strtoull(asked, NULL, 10) : 2); round++) {
+    for (uint64_t round = 1; round <= rounds_of(2); round++) {
         const char *calm = braid_arena_print(&arena, "calm%u", (unsigned)round);
         const char *rough = braid_arena_print(&arena, "rough%u", (unsigned)round);
         play(calm, round, 0, 1);

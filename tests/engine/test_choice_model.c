@@ -169,9 +169,8 @@ static void test_every_mode_reads_what_the_model_does(BRAID_UNUSED void **state)
 {
     static const mode modes[] = {
         {1, "never", false, false}, {1, "auto", false, true}, {2, "always", false, true}, {2, "auto", true, true}};
-    const char *rounds = getenv("BRAID_ROUNDS");
     braid_memory memory = {0};
-    for (uint64_t seed = 1; seed <= (rounds ? strtoull(rounds, NULL, 10) : 3); seed++) {
+    for (uint64_t seed = 1; seed <= rounds_of(3); seed++) {
         braid_buffer first = {.memory = &memory}, other = {.memory = &memory};
         print_message("seed %llu\n", (unsigned long long)seed);
         check_walk(seed, modes[0], &first);

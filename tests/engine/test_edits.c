@@ -1,5 +1,5 @@
 // Seeded random edits of plan triples, with rows between them. An edit is refused and changes nothing, or it runs, and
-// as the same operators that a new engine makes of those triples. BRAID_ROUNDS asks for more rounds.
+// as the same operators that a new engine makes of those triples.
 #include "rig.h"
 
 #include <stdlib.h>
@@ -305,8 +305,7 @@ static size_t current_round;
 
 static void test_an_edit_is_refused_or_runs(BRAID_UNUSED void **state)
 {
-    const char *asked = getenv("BRAID_ROUNDS");
-    const size_t rounds = asked ? strtoul(asked, NULL, 10) : 3 * BRAID_COUNT(selects);
+    const size_t rounds = rounds_of(3 * BRAID_COUNT(selects));
     rig *library = open_with_sources(BRAID_PLANNING);
     trial self = {0};
     for (size_t i = 0; i < BRAID_COUNT(selects); i++) {

@@ -121,8 +121,7 @@ static void drive(world *w)
 static void test_what_is_held_is_what_is_in_range(BRAID_UNUSED void **state)
 {
     static const braid_point corners[] = {{11.5, 48.1}, {-54.6, -20.6}, {-0.004, -0.003}, {15.6, 78.2}, {166.7, -85}};
-    const char *asked = getenv("BRAID_TEST_DRIVES");
-    for (size_t round = 0; round < (asked ? strtoul(asked, NULL, 10) : 20); round++) {
+    for (size_t round = 0; round < rounds_of(20); round++) {
         world w = {.rig = rig_open((braid_runtime_options){0}), .seed = round};
         lay_out(&w, corners[round % BRAID_COUNT(corners)]);
         run(w.rig,

@@ -346,8 +346,7 @@ static void close_trial(trial *self)
 static void test_filters_answer_as_if_each_were_asked_while_they_change(BRAID_UNUSED void **state)
 {
     static trial self;
-    const char *asked = getenv("BRAID_RULES_SEEDS");
-    for (uint64_t seed = 0; seed < (asked ? strtoull(asked, NULL, 10) : 3); seed++) {
+    for (uint64_t seed = 0; seed < rounds_of(3); seed++) {
         print_message("seed %" PRIu64 "\n", seed);
         open_trial(&self, seed);
         define_base(&self);

@@ -309,19 +309,18 @@ static void test_a_damaged_spill_file_is_named_and_left(void **state)
     globfree(&files);
 }
 
-// BRAID_KEEP_SAMPLE names a folder to make such a sample in.
 static void test_a_folder_with_spill_files_of_version_1_can_be_read(void **state)
 {
     gateway *home = *state;
-    const char *sample = getenv("BRAID_KEEP_SAMPLE");
-    if (sample) {
+    const char *sample = BRAID_SOURCE_DIR "/tests/samples/spill-1";
+    if (getenv("BRAID_WRITE_SAMPLES")) {
         far_a.is_down = true;
         make_sink(home, "", ", spill_limit = '64K'");
         push_range(home->engine, 1, 12);
         run(home->engine, "CHECKPOINT");
         copy_folder(home->folder, sample);
     }
-    home->folder = BRAID_SOURCE_DIR "/tests/samples/spill-1";
+    home->folder = sample;
     crash(home);
     assert_string_equal(delivered(home->engine), "1-12 ");
 }

@@ -125,8 +125,7 @@ static void change_at_random(crowd *all, uint64_t *seed)
 
 static void test_regions_share_out_the_space_through_any_changes(BRAID_UNUSED void **state)
 {
-    const char *wanted = getenv("BRAID_TEST_ROUNDS");
-    for (uint64_t round = 1; round <= (wanted ? strtoull(wanted, NULL, 10) : 24); round++) {
+    for (uint64_t round = 1; round <= rounds_of(24); round++) {
         uint64_t seed = round;
         crowd *all = crowd_new(1, 1 + round % BRAID_REGIONS_MAX_ATTRIBUTES, random_below(&seed, 150), 1, round);
         for (size_t i = 0; i < all->count * all->attribute_count; i++)

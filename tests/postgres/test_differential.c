@@ -1,6 +1,6 @@
 // Random queries over random rows give the same answers in Braid as in PostgreSQL.
 //
-// BRAID_TEST_ROUNDS asks for more rounds, and BRAID_TEST_SEED for another first one. A round depends on its seed alone.
+// BRAID_TEST_SEED asks for another first round. A round depends on its seed alone.
 // An argument, such as test_joins, picks one test.
 #include "answer.h"
 #include "data.h"
@@ -17,12 +17,6 @@ typedef struct {
     bool ordered;
     size_t faults, rows, rejects;
 } trial;
-
-static uint64_t number_from_environment(const char *name, uint64_t usual)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : usual;
-}
 
 /// NULL if the two agree on one more random query.
 static const char *try_query(trial *self, braid_arena *arena, uint64_t *seed, braid_engine *engine)
@@ -59,8 +53,9 @@ static void run_round(trial *self, uint64_t round)
 
 static trial run(trial self)
 {
-    const uint64_t first = number_from_environment("BRAID_TEST_SEED", 1);
-    const uint64_t rounds = number_from_environment("BRAID_TEST_ROUNDS", USUAL_ROUNDS);
+    const char *asked = getenv("BRAID_TEST_SEED");
+    const uint64_t first = asked ? strtoull(asked, NULL, 10) : 1;
+    const uint64_t rounds = rounds_of(USUAL_ROUNDS);
     for (uint64_t round = first; round < first + rounds && self.faults < MOST_FAULTS; round++)
         run_round(&self, round);
     assert_int_equal(self.faults, 0);

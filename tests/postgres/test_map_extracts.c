@@ -1,5 +1,5 @@
 // On real extracts, every store gives each point the road that PostGIS's `geography` does, ties aside.
-// BRAID_TEST_POINTS says how many points each extract gets; the full comparison is 100000.
+// Each extract gets 1,000 points; BRAID_TEST_ROUNDS=100 makes the full comparison.
 #include "maps.h"
 
 #include <stdlib.h>
@@ -96,9 +96,8 @@ static void compare_with_postgis(const char *rows, size_t count)
 
 static void test_an_extract(void **state)
 {
-    const char *extract = shared_path(text_of("data/maps/%s", (const char *)*state)),
-               *asked = getenv("BRAID_TEST_POINTS");
-    const size_t count = asked ? strtoul(asked, NULL, 10) : 1000;
+    const char *extract = shared_path(text_of("data/maps/%s", (const char *)*state));
+    const size_t count = rounds_of(1000);
     braid_error error;
     assert_ok(import_map(extract, cluster_url(), NULL, &error), error);
     assert_ok(import_map(extract, scratch_path("roads.map"), NULL, &error), error);

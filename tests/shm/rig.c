@@ -106,9 +106,3 @@ unsigned char *map_raw(braid_ring_handles ring, size_t *size)
     assert_ptr_not_equal(bytes, MAP_FAILED);
     return bytes;
 }
-
-size_t rounds_of(size_t usual)
-{
-    const char *factor = getenv("BRAID_TEST_ROUNDS");
-    return factor ? usual * strtoul(factor, NULL, 10) : usual;
-}

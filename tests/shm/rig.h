@@ -29,6 +29,3 @@ braid_record take_rows(braid_ring_reader *reader, uint64_t *rows);
 
 /// The bytes of the segment, as a peer that ignores the rules sees them. Release them with munmap().
 unsigned char *map_raw(braid_ring_handles ring, size_t *size);
-
-/// `usual`, times $BRAID_TEST_ROUNDS if that is set.
-size_t rounds_of(size_t usual);

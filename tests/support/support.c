@@ -38,6 +38,12 @@ size_t random_below(uint64_t *seed, size_t bound)
     return random_next(seed) % bound;
 }
 
+size_t rounds_of(size_t usual)
+{
+    const char *factor = getenv("BRAID_TEST_ROUNDS");
+    return factor ? usual * strtoul(factor, NULL, 10) : usual;
+}
+
 typedef struct {
     _Atomic size_t calls, live_bytes;
     size_t first_failure;

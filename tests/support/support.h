@@ -38,6 +38,9 @@ char *text_of(const char *format, ...) BRAID_PRINTF(1, 2);
 uint64_t random_next(uint64_t *seed);
 size_t random_below(uint64_t *seed, size_t bound);
 
+/// `usual`, times $BRAID_TEST_ROUNDS if that is set.
+size_t rounds_of(size_t usual);
+
 /// Call `attempt` with an allocator that fails its first allocation, then its second, and so on until a call meets no
 /// failure; once with single failures and once with lasting ones. An attempt that meets a failure may give
 /// BRAID_ERR_NO_MEMORY or recover, the last gives BRAID_OK, and none may leave a block behind.
