@@ -61,6 +61,9 @@ uint64_t braid_term_hash(const braid_term *term);
 bool braid_term_same(const braid_term *a, const braid_term *b);
 void braid_language_lower(char *tag);
 
+/// Whether Turtle could hold the tag: letters, and then any parts of letters and digits, each after a hyphen.
+bool braid_language_is_valid(const char *tag, size_t length);
+
 bool braid_iri_is_absolute(const char *iri);
 void braid_iri_add_resolved(braid_buffer *out, const char *relative, const char *base);
 

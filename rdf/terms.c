@@ -95,6 +95,18 @@ void braid_language_lower(char *tag)
         *tag = (char)(braid_is_letter(*tag) ? *tag | 0x20 : *tag);
 }
 
+bool braid_language_is_valid(const char *tag, size_t length)
+{
+    bool is_first_part = true;
+    for (size_t i = 0; i < length; i++) {
+        if (tag[i] == '-' && i > 0 && tag[i - 1] != '-')
+            is_first_part = false;
+        else if (!braid_is_letter(tag[i]) && (is_first_part || !braid_is_digit(tag[i])))
+            return false;
+    }
+    return length && tag[length - 1] != '-';
+}
+
 static stored_term *store(braid_memory *memory, braid_term term)
 {
     const char *tag = term.language ? term.language : term.datatype;

@@ -175,10 +175,8 @@ static value with_datatype(const function_call *call)
 static value with_language(const function_call *call)
 {
     char *tag = terminated(call, 1);
-    const size_t length = call->arguments[1].term->length;
     braid_language_lower(tag);
-    if (!braid_is_letter(*tag) || tag[length - 1] == '-' || strstr(tag, "--") ||
-        strspn(tag, "abcdefghijklmnopqrstuvwxyz0123456789-") != length)
+    if (!braid_language_is_valid(tag, call->arguments[1].term->length))
         return no_value();
     return text_value(call->runner, call->arguments->term->text, call->arguments->term->length, tag);
 }

@@ -134,6 +134,8 @@ static braid_term quoted_literal(parser *self)
     braid_term term = braid_syntax_string(self);
     if (self->token.kind == TOKEN_LANGUAGE) {
         term.language = copy_text(self, self->token.start + 1, (size_t)token_length(self) - 1);
+        if (!braid_language_is_valid(term.language, strlen(term.language)))
+            braid_syntax_expected(self, "a language such as @en or @de-CH");
         braid_language_lower((char *)term.language);
         braid_syntax_advance(self);
     } else if (braid_syntax_accept(self, "^^")) {

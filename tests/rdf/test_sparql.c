@@ -128,6 +128,8 @@ static void test_functions_follow_the_standard(void **state)
         {"UCASE('año')", "AÑO"},
         {"STRBEFORE('abc', 'b')", "a"},
         {"STRAFTER('abc'@en, 'b'@de)", ""},
+        {"STRLANG('a', 'e1')", ""},
+        {"LANG(STRLANG('a', 'de-CH-1996'))", "de-ch-1996"},
         {"LANG(CONCAT('a'@EN, 'b'@en))", "en"},
         {"ENCODE_FOR_URI('a é')", "a%20%C3%A9"},
         {"STRENDS('abc', 'bc')", "true"},
@@ -189,6 +191,9 @@ static void test_refusals_give_a_place_and_a_hint(void **state)
     assert_contains(error.hint, "PREFIX ex:");
     assert_int_equal(run(*state, "ASK { FILTER(STRLN('a')) }"), BRAID_ERR_SYNTAX);
     assert_contains(error.hint, "STRLEN");
+    assert_int_equal(run(*state, "ASK { ?s ?p 'a'@en_GB }"), BRAID_ERR_SYNTAX);
+    assert_int_equal(error.column, 16);
+    assert_contains(error.message, "expected a language");
     assert_int_equal(run(*state, "LOAD <http://example.org/a.ttl>"), BRAID_ERR_INVALID);
     assert_contains(error.message, "local files only");
 }
