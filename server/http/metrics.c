@@ -18,8 +18,9 @@ typedef struct {
     const char *help;
 } figure;
 
-static const family families[] = {
-    {"processes", "process"}, {"sources", "source"}, {"queries", "query"}, {"sinks", "sink"}, {"maps", "map"}, {"cluster", "cluster"}, {"regions", "region"}};
+static const family families[] = {{"processes", "process"}, {"sources", "source"}, {"queries", "query"},
+                                  {"sinks", "sink"},        {"maps", "map"},       {"cluster", "cluster"},
+                                  {"regions", "region"}};
 
 // Each family has a metric for each of these that its objects have.
 static const figure figures[] = {
@@ -74,7 +75,8 @@ static void add_label(braid_buffer *out, const char *label, braid_json string)
     braid_free(text);
 }
 
-static void add_sample(braid_buffer *out, const family *owner, const figure *what, braid_json object, braid_json name, braid_json value)
+static void add_sample(braid_buffer *out, const family *owner, const figure *what, braid_json object, braid_json name,
+                       braid_json value)
 {
     braid_json node;
     braid_buffer_print(out, "braid_%s_%s{", owner->label, what->suffix);
