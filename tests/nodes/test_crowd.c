@@ -159,8 +159,10 @@ static void test_every_subscriber_gets_exactly_what_matches(BRAID_UNUSED void **
     publisher_stop();
     for (size_t i = 0; i < (size_t)2 * NODES; i++) // To the subscribers' nodes, and from there to them.
         flush(nodes[i % NODES]);
-    print_message("%" PRIu64 " readings took %.1f s, to epoch %" PRId64 "\n%s", source->pushed, lap(),
-                  node_figure(0, "epoch"), is_whole ? node_run(0, "status")->out.text : "");
+    print_message("%" PRIu64 " readings took %.1f s, to epoch %" PRId64 "\n", source->pushed, lap(),
+                  node_figure(0, "epoch"));
+    if (is_whole)
+        print_message("%s", strstr(node_await_status(0, "Regions"), "Regions"));
     match_by_brute_force(subscribers, source->pushed);
     for (const subscriber *who = crowd; who < crowd + subscribers; rows += who++->got.rows) {
         assert_false(who->has_gap);

@@ -76,6 +76,13 @@ const char *sql_refusal(const server *self, const char *statements)
     return text_of("%" PRIu32 ":%" PRIu32 ": %s", error.line, error.column, error.message);
 }
 
+void await_rows(const server *self, const char *statement, const char *rows)
+{
+    const int64_t began_ns = braid_steady_clock_ns();
+    for (const char *got; strcmp(got = sql(self, statement), rows) != 0;)
+        pause_between_looks(began_ns, text_of("%s gives:\n%sand not:\n%s", statement, rows, got));
+}
+
 void flush(const server *self)
 {
     braid_error error;

@@ -39,6 +39,9 @@ const char *sql(const server *self, const char *statements);
 const char *sql_refusal(const server *self, const char *statements);
 void flush(const server *self);
 
+/// Wait until a read gives exactly these rows. What it says of a worker that is late to answer is old or missing.
+void await_rows(const server *self, const char *statement, const char *rows);
+
 /// Push the rows `first` to `last` of a stream whose only column is a BIGINT.
 void push_numbers(braid_writer *writer, int64_t first, int64_t last);
 braid_writer *open_writer(const server *self, const char *stream);

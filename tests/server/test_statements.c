@@ -15,7 +15,7 @@ static void test_a_statement_acts_between_the_rows_before_and_after_it(void **st
     push_numbers(writer, 4, 4);
     flush(s);
     assert_string_equal(collected(rows), "1\n2\n30\n40\n");
-    assert_string_equal(sql(s, "SHOW QUERIES"), "q,running,4\n");
+    await_rows(s, "SHOW QUERIES", "q,running,4\n");
     assert_contains(sql_refusal(s, "DROP QUERY q"), "open subscription");
 }
 
@@ -147,8 +147,8 @@ static void test_a_rewrite_changes_queries_in_two_processes_at_one_row(void **st
     flush(s);
     assert_string_equal(collected(rows), "2\n4\n5\n7\n");
     assert_contains(sql(s, "EXPLAIN ANALYZE two"), "n % 2 = 1");
-    assert_string_equal(sql(s, "SHOW QUERIES"), "one,running,4\ntwo,running,4\n");
-    assert_contains(sql(s, "SPARQL { SELECT ?o WHERE { GRAPH braid:stats { query:two ?p ?o } } }"), "4\n");
+    await_rows(s, "SHOW QUERIES", "one,running,4\ntwo,running,4\n");
+    await_true(has_text(sql(s, "SPARQL { SELECT ?o WHERE { GRAPH braid:stats { query:two ?p ?o } } }"), "4\n"));
 }
 
 static void test_sources_are_chosen_in_another_process(void **state)
@@ -164,9 +164,8 @@ static void test_sources_are_chosen_in_another_process(void **state)
            "CREATE STREAM c (n BIGINT); SPARQL { INSERT DATA { stream:c <urn:at> 2 } }; INSERT INTO c VALUES (5)");
     flush(s);
     assert_string_equal(collected(rows), "a,1\nb,4\nc,5\n");
-    assert_string_equal(
-        sql(s, "SPARQL { SELECT ?n WHERE { ?scan braid:source ?s . ?s <urn:at> ?k ; braid:name ?n } ORDER BY ?n }"),
-        "b\nc\n");
+    await_rows(s, "SPARQL { SELECT ?n WHERE { ?scan braid:source ?s . ?s <urn:at> ?k ; braid:name ?n } ORDER BY ?n }",
+               "b\nc\n");
 }
 
 static void test_the_rejects_of_every_process_are_one_stream(void **state)

@@ -52,7 +52,8 @@ static void test_a_rewritten_join_on_a_chosen_source_survives_crashes_in_a_secon
     sql(s, "INSERT INTO south VALUES (4), (5); INSERT INTO north VALUES (9)");
     assert_string_equal(kept(s), "camera,n,alarm\nnorth,1,100\nsouth,3,100\n"
                                  "north,1,200\nsouth,3,200\nsouth,5,100\nsouth,5,200\n");
-    assert_contains(sql(s, "SPARQL { SELECT ?s { [] braid:query query:seen ; braid:source ?s } }"), "stream:south");
+    await_true(
+        has_text(sql(s, "SPARQL { SELECT ?s { [] braid:query query:seen ; braid:source ?s } }"), "stream:south"));
     assert_contains(sql(s, "SHOW HISTORY"), "c.n <> 4");
 }
 
@@ -96,7 +97,7 @@ static void test_a_file_that_nothing_reads_is_shown_as_waiting(void **state)
     const server *s = server_start(state, "");
     const char *path = put_file("unread.csv", "n\n1\n");
     sql(s, text_of("CREATE STREAM f WITH (path = '%s')", path));
-    assert_string_equal(sql(s, "SHOW STREAMS"), text_of("f,waiting,0,%s\n", path));
+    await_rows(s, "SHOW STREAMS", text_of("f,waiting,0,%s\n", path));
 }
 
 int main(void)

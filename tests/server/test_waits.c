@@ -150,7 +150,8 @@ static void test_a_statement_behind_a_blocked_sink_fails_while_reads_are_answere
     for (ssize_t got = 0; got <= 0 || bytes[got - 1] != '\n';)
         got = read(unread, bytes, sizeof bytes);
     flush(s);
-    assert_string_equal(sql(s, "SHOW QUERIES; DROP SINK k"), "q,running,1\n");
+    await_rows(s, "SHOW QUERIES", "q,running,1\n");
+    sql(s, "DROP SINK k");
     assert_string_equal(server_fact(s, "sources", "s", "rows"), "1");
     close(unread);
 }
