@@ -125,6 +125,11 @@ static braid_status open_listener(void *user, BRAID_UNUSED braid_schema schema, 
     return BRAID_OK;
 }
 
+static double seconds_since(int64_t began_ns)
+{
+    return (double)(braid_steady_clock_ns() - began_ns) / 1e9;
+}
+
 static void note_hold(contender *self)
 {
     const int64_t hold_ns = braid_flow_last_hold_ns(braid_runtime_flow(self->runtime));
@@ -161,7 +166,7 @@ static void open_engine(contender *self, bool without_index)
                                             &outlet, &error));
         note_hold(self);
     }
-    self->making_seconds = (double)(braid_steady_clock_ns() - began_ns) / 1e9;
+    self->making_seconds = seconds_since(began_ns);
     braid_buffer_fini(&text);
 }
 
@@ -215,17 +220,19 @@ static double push(contender *self, const traffic *kind, size_t count)
 }
 
 enum { FEW_RULES, INDEXED, UNINDEXED, BY_HAND, CONTENDERS };
-enum { FEW_MATCHES = CONTENDERS, MANY_MATCHES, SLOWDOWN, SPEED_UP, FIGURES };
-enum { EMBEDDED_SECONDS, SERVER_SECONDS, LONGEST_HOLD_MS, MAKING_FIGURES };
+enum { FEW_MATCHES = CONTENDERS, MANY_MATCHES, SLOWDOWN, SPEED_UP, SPEED_UP_BY_HAND, FIGURES };
+enum { EMBEDDED_SECONDS, LONGEST_HOLD_MS, SERVER_SECONDS, ONE_MORE_MS, MAKING_FIGURES };
 
-// Each round begins with rows that all contenders get, and on which those with many rules have to agree.
+// Each round begins with rows that all contenders get, and on which those with many rules have to agree. Asking
+// each rule about a whole batch takes so long that one round of it has to do.
 static void race(contender *all, const traffic *kind, double *figures)
 {
     const size_t rounds = bench.quick ? 3 : MOST_ROUNDS;
+    const size_t slow_rounds = kind->batch > 1 ? 1 : rounds;
     double samples[CONTENDERS][MOST_ROUNDS], matches[INDEXED + 1] = {0};
     for (size_t round = 0; round < rounds; round++) {
         const uint64_t first_row = all[INDEXED].next_row;
-        for (size_t i = 0; i < CONTENDERS; i++) {
+        for (size_t i = 0; round < slow_rounds && i < CONTENDERS; i++) {
             all[i].next_row = first_row;
             all[i].digest = 0;
             samples[i][round] = push(&all[i], kind, BRAID_MAX(kind->batch, SLOW_ROWS));
@@ -239,11 +246,12 @@ static void race(contender *all, const traffic *kind, double *figures)
         }
     }
     for (size_t i = 0; i < CONTENDERS; i++)
-        figures[i] = bench_quantile(samples[i], rounds, 0.5);
+        figures[i] = bench_quantile(samples[i], i > INDEXED ? slow_rounds : rounds, 0.5);
     figures[FEW_MATCHES] = matches[FEW_RULES];
     figures[MANY_MATCHES] = matches[INDEXED];
     figures[SLOWDOWN] = figures[INDEXED] / figures[FEW_RULES];
     figures[SPEED_UP] = figures[UNINDEXED] / figures[INDEXED];
+    figures[SPEED_UP_BY_HAND] = figures[BY_HAND] / figures[INDEXED];
 }
 
 typedef struct {
@@ -292,10 +300,10 @@ static void add_row(bench_table *table, shape how, const double *figures)
 static void time_rows(size_t kind, braid_arena *arena)
 {
     static bench_table table;
-    table = (bench_table){
-        .title = traffics[kind].title,
-        .label = "Rules, attributes",
-        .columns = {"10 rules", "10,000", "no index", "by hand", "matches/10", "/10,000", "times 10", "speed-up"}};
+    table = (bench_table){.title = traffics[kind].title,
+                          .label = "Rules, attributes",
+                          .columns = {"10 rules", "10,000", "no index", "by hand", "matches/10", "/10,000", "times 10",
+                                      "speed-up", "over hand"}};
     double slowdown = 0, speed_up = INFINITY;
     if (!bench_table_begin(&table))
         return;
@@ -321,45 +329,78 @@ static void ignore_row(BRAID_UNUSED const braid_row *row, BRAID_UNUSED void *use
 {
 }
 
-// Gives the seconds.
-static double make_in_server(shape how, const char *home)
+enum { MORE_RULES = 20, PATIENCE_SECONDS = 6 };
+
+// Gives the seconds for each. It stops early when its patience runs out.
+static double call_for_each(braid_engine *engine, shape how, size_t first, size_t count)
 {
     braid_buffer text = {.memory = &bench_memory};
+    const int64_t began_ns = braid_steady_clock_ns();
+    size_t made = 0;
+    do {
+        const char *sql = spell_rule(how, MANY, first + made, &text);
+        BENCH_CHECK(how.is_subscribed ? braid_subscribe_where(engine, "s", sql, ignore_row, NULL, NULL, &error)
+                                      : braid_exec(engine, sql, &error));
+    } while (++made < count && seconds_since(began_ns) < PATIENCE_SECONDS);
+    braid_buffer_fini(&text);
+    if (made < count)
+        bench_note("  Only %zu of %zu calls were made in %d s. The next figure is scaled up from those.", made, count,
+                   PATIENCE_SECONDS);
+    return seconds_since(began_ns) / (double)made;
+}
+
+// Gives the seconds.
+static double send_script(braid_engine *engine, shape how)
+{
+    braid_buffer text = {.memory = &bench_memory}, script = {.memory = &bench_memory};
+    for (size_t i = 0; i < MANY; i++)
+        braid_buffer_print(&script, "%s;\n", spell_rule(how, MANY, i, &text));
+    const int64_t began_ns = braid_steady_clock_ns();
+    BENCH_CHECK(braid_exec(engine, braid_buffer_string(&script), &error));
+    const double seconds = seconds_since(began_ns);
+    braid_buffer_fini(&text);
+    braid_buffer_fini(&script);
+    return seconds;
+}
+
+static void make_in_server(shape how, const char *home, double *figures)
+{
     braid_engine *engine;
     const pid_t server = ipc_serve(home, false, false, &engine);
     BENCH_CHECK(braid_exec(engine, STREAM_SQL, &error));
-    const int64_t began_ns = braid_steady_clock_ns();
-    for (size_t i = 0; i < MANY; i++) {
-        const char *sql = spell_rule(how, MANY, i, &text);
-        BENCH_CHECK(how.is_subscribed ? braid_subscribe_where(engine, "s", sql, ignore_row, NULL, NULL, &error)
-                                      : braid_exec(engine, sql, &error));
-    }
-    BENCH_CHECK(braid_flush(engine, &error));
-    const double seconds = (double)(braid_steady_clock_ns() - began_ns) / 1e9;
+    figures[SERVER_SECONDS] = how.is_subscribed ? MANY * call_for_each(engine, how, 0, MANY) : send_script(engine, how);
+    figures[ONE_MORE_MS] = 1000 * call_for_each(engine, how, MANY, MORE_RULES);
     braid_close(engine);
     ipc_stop(server, SIGTERM);
-    braid_buffer_fini(&text);
-    return seconds;
 }
 
 static void time_making(braid_arena *arena)
 {
-    static bench_table table = {.title = "Making 10,000 rules, one call each",
+    static bench_table table = {.title = "Making 10,000 rules",
                                 .label = "Rules, attributes",
-                                .columns = {"embedded, s", "server, s", "longest hold, ms"}};
-    double worst = 0;
+                                .columns = {"embedded, s", "longest hold, ms", "server, s", "one more, ms"}};
+    double worst[MAKING_FIGURES] = {0};
     if (!bench_table_begin(&table))
         return;
     ipc_make_folder();
     for (size_t i = 0; i < SHAPES; i++) {
         double *figures = findings_of(i)->making;
-        figures[SERVER_SECONDS] = make_in_server(shapes[i], braid_arena_print(arena, "%s/rules%zu", ipc_folder, i));
+        figures[SERVER_SECONDS] = figures[ONE_MORE_MS] = NAN;
+        if (shapes[i].attributes == ATTRIBUTES)
+            make_in_server(shapes[i], braid_arena_print(arena, "%s/rules%zu", ipc_folder, i), figures);
         add_row(&table, shapes[i], figures);
-        worst = fmax(worst, fmax(figures[EMBEDDED_SECONDS], figures[SERVER_SECONDS]));
+        for (size_t k = 0; k < MAKING_FIGURES; k++)
+            worst[k] = fmax(worst[k], figures[k]);
     }
     bench_table_end(&table);
-    bench_note("Embedded, a query gets a subscriber too. A hold is the time for which a change keeps rows waiting.");
-    bench_target("seconds to make 10,000 rules (the worst way)", worst, BENCH_AT_MOST, 5);
+    bench_note(
+        "Embedded, each rule is a call, and a query gets a subscriber too. A hold is the time for which a change\n"
+        "keeps rows waiting; the longest is that of building the index afresh. A server gets the queries as one\n"
+        "script, and the subscriptions one by one. One more rule is then a call of its own.");
+    bench_target("seconds to make 10,000 rules, embedded (the worst shape)", worst[EMBEDDED_SECONDS], BENCH_AT_MOST, 5);
+    bench_target("seconds to make 10,000 rules in a server (the worst shape)", worst[SERVER_SECONDS], BENCH_AT_MOST, 5);
+    bench_target("seconds for 10,000 calls to a server at the cost of one more (the worst shape)",
+                 worst[ONE_MORE_MS] * MANY / 1000, BENCH_AT_MOST, 5);
 }
 
 void bench_rules(void)
