@@ -1,5 +1,6 @@
 // Running a script's statements one after another.
 #include "inside.h"
+#include "plugin/secrets.h"
 
 braid_status braid_runtime_apply_setting(braid_runtime *runtime, const braid_sql_option *option, braid_error *error)
 {
@@ -51,10 +52,11 @@ static braid_status run(const braid_statement *statement)
     braid_error *error = statement->error;
     braid_choosing_expect(runtime, statement->syntax);
     const uint64_t first_order = braid_runtime_begin(runtime, error);
-    braid_runtime_note_said(runtime, statement->syntax->text, statement->syntax->length);
     const braid_position position = statement->syntax->position; // The tree may go with an entry that is dropped.
-    braid_status status =
-        braid_runtime_conclude(runtime, runners[statement->syntax->kind](statement), first_order, error);
+    braid_status status = braid_statement_note_words(statement);
+    if (status == BRAID_OK)
+        status = runners[statement->syntax->kind](statement);
+    status = braid_runtime_conclude(runtime, status, first_order, error);
     if (status == BRAID_ERR_DATA && !runtime->input_failed) // A bad value in the text is the statement's own fault.
         status = error->status = BRAID_ERR_INVALID;
     if (status != BRAID_OK)

@@ -1,5 +1,6 @@
 // SHOW, DESCRIBE, and plans as rows.
 #include "inside.h"
+#include "plugin/secrets.h"
 
 static const char *state_of(const braid_entry *entry, const braid_figures *figures)
 {
@@ -15,9 +16,13 @@ braid_status braid_entry_look(const braid_entry *entry, braid_arena *arena, brai
     return BRAID_OK;
 }
 
-static const char *path_of(const braid_entry *entry)
+static braid_status show_path(const braid_entry *entry, braid_arena *arena, const char **out, braid_error *error)
 {
-    return entry->input ? entry->input->shown_path : entry->shown_sink_path;
+    *out = entry->input ? entry->input->shown_path : entry->shown_sink_path;
+    if (!*out || (entry->input ? entry->input->request.path : entry->sink_path))
+        return BRAID_OK;
+    *out = braid_hide_in_url(*out, arena);
+    return *out ? BRAID_OK : braid_fail_memory(error);
 }
 
 braid_status braid_run_show(const braid_statement *statement)
@@ -35,11 +40,13 @@ braid_status braid_run_show(const braid_statement *statement)
         if (entry->relation.kind != kind || braid_name_is_reserved(entry->relation.name))
             continue;
         braid_figures figures;
-        const char *state = NULL;
+        const char *state = NULL, *path = NULL;
         out.status = braid_entry_look(entry, statement->arena, &figures, &state);
+        if (out.status == BRAID_OK)
+            out.status = show_path(entry, statement->arena, &path, statement->error);
         const uint64_t rows = kind == BRAID_SQL_SINK ? figures.rows_in : figures.rows_out;
         braid_reply_add(&out, (braid_value[]){braid_string(entry->relation.name), braid_string(state),
-                                              braid_integer((int64_t)rows), braid_string(path_of(entry))});
+                                              braid_integer((int64_t)rows), braid_string(path)});
     }
     return braid_reply_end(&out);
 }

@@ -3,6 +3,7 @@
 //
 // An entry that is the same stays, and a query whose plan differs is swapped. One of a new *edition* may have other
 // columns, so it and all that read it are taken down, and made again with the state that they had.
+#include "../plugin/secrets.h"
 #include "home.h"
 
 #include <stdlib.h>
@@ -189,15 +190,15 @@ static braid_status run_create(reconciliation *work, const braid_recipe *recipe,
 {
     braid_runtime *runtime = work->runtime;
     braid_sql_script text = {recipe->origin.text, strlen(recipe->origin.text), {0}};
-    if (recipe->edit) {
+    if (recipe->edit)
         text.next = (braid_position){recipe->edit->position.line, recipe->edit->position.column, 0};
-        braid_runtime_note_said(runtime, text.text, text.length);
-    }
     BRAID_TRY(braid_sql_parse_next(&text, statement->arena, &statement->syntax, work->error));
     const braid_sql_statement *create = statement->syntax;
     if (!create || create->kind != BRAID_SQL_CREATE || create->object != recipe->kind ||
         !braid_name_equal(create->name.text, recipe->name))
         return braid_fail(work->error, BRAID_ERR_DATA, "its statement is damaged");
+    if (recipe->edit)
+        BRAID_TRY(braid_statement_note_words(statement));
     if (recipe->edit && recipe->kind != BRAID_SQL_QUERY) {
         braid_graph *edit = braid_runtime_edit(runtime);
         BRAID_TRY(edit ? braid_plan_remove(edit, recipe->kind, recipe->name, &runtime->memory) : BRAID_ERR_NO_MEMORY);

@@ -47,10 +47,12 @@ braid_status braid_startup_load(braid_home *home, braid_snapshot *in)
 
 // ---- Edits
 
-static const char *path_option(const braid_sql_statement *create)
+static bool keeps_source(const braid_entry *stream, const braid_sql_statement *create)
 {
+    if (stream->endpoint)
+        return braid_inflow_keeps_source(stream->endpoint, create);
     const braid_sql_option *path = braid_option_find(create, "path");
-    return path ? path->value.text : "";
+    return strcmp(path ? path->value.text : "", stream->input->shown_path ? stream->input->shown_path : "") == 0;
 }
 
 static braid_status revise(const braid_runtime *runtime, braid_image *image, const braid_sql_statement *create)
@@ -97,14 +99,13 @@ static braid_status prepare_edit(const braid_statement *statement, braid_buffer 
 {
     braid_runtime *runtime = statement->runtime;
     const braid_sql_statement *create = statement->syntax;
-    const braid_input *input = braid_catalog_find(runtime, create->name.text)->input;
+    const braid_entry *entry = braid_catalog_find(runtime, create->name.text);
     BRAID_TRY(braid_catalog_save(runtime, statement->arena, &(braid_entry_list){0}, catalog));
     braid_snapshot in = {catalog->bytes, catalog->bytes + catalog->length, false};
     BRAID_TRY(braid_image_load(runtime, &in, image, statement->error));
     braid_graph_release(image->graph);
     image->graph = NULL;
-    if (create->object == BRAID_SQL_STREAM &&
-        strcmp(path_option(create), input->shown_path ? input->shown_path : "") != 0)
+    if (create->object == BRAID_SQL_STREAM && !keeps_source(entry, create))
         braid_image_find(image, create->name.text)->order = image->next_order++;
     return revise(runtime, image, create);
 }

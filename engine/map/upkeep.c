@@ -1,5 +1,6 @@
 // Looking after maps: who reads them, how their stores are, and filling one.
 #include "../inside.h"
+#include "../plugin/secrets.h"
 
 // The name of a query that has a node with this property and map; or NULL.
 static const char *find_reader(const braid_graph *graph, const char *property, braid_term_id map)
@@ -37,14 +38,10 @@ braid_status braid_map_check_unused(const braid_entry *entry, braid_position pos
 
 // ---- Reports --------------------------------------------------------------------------------------------------------
 
-// A URL is shown without what comes before its host or after its path, since either may hold a password.
 static const char *show_location(const braid_atlas_spec *spec, braid_arena *arena)
 {
-    const char *text = spec->shown_location, *scheme_end = spec->is_remote ? strstr(text, "://") : NULL;
-    if (!scheme_end)
-        return braid_arena_print(arena, "%s", text);
-    const char *host = strrchr(text, '@') > scheme_end ? strrchr(text, '@') + 1 : scheme_end + strlen("://");
-    return braid_arena_print(arena, "%.*s://%.*s", (int)(scheme_end - text), text, (int)strcspn(host, "?"), host);
+    return spec->is_remote ? braid_hide_in_url(spec->shown_location, arena)
+                           : braid_arena_print(arena, "%s", spec->shown_location);
 }
 
 static bool add_report(braid_atlas *atlas, braid_arena *arena, braid_map_reports *out)

@@ -62,6 +62,10 @@ typedef struct {
 braid_status braid_endpoint_read_options(braid_endpoint *self, const braid_sql_statement *create,
                                          const braid_option_rules *rules, braid_error *error);
 
+/// Whether another CREATE would give it the `hash` that it has.
+bool braid_endpoint_has_options_of(const braid_endpoint *self, const braid_connector_option *own,
+                                   const braid_sql_statement *create);
+
 /// Give the request its columns, and have the connector check it. `check` may be NULL.
 braid_status braid_endpoint_check(braid_endpoint *self, braid_schema columns, braid_connector_check *check,
                                   braid_error *error);

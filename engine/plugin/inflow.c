@@ -39,6 +39,11 @@ static void follow_choice(braid_readiness *readiness)
     pthread_mutex_unlock(&self->base.lock);
 }
 
+bool braid_inflow_keeps_source(const braid_endpoint *endpoint, const braid_sql_statement *create)
+{
+    return braid_endpoint_has_options_of(endpoint, ((const braid_inflow *)endpoint)->source.options, create);
+}
+
 // A place that was saved for another url or other options says nothing of this one.
 static void recall_place(braid_inflow *self)
 {

@@ -60,3 +60,6 @@ void braid_connections_annotate(void *runtime, braid_figures *figures);
 /// Before an entry leaves the flow, and when it is freed. They accept NULL.
 void braid_endpoint_release(braid_endpoint *endpoint);
 void braid_endpoint_free(braid_endpoint *endpoint);
+
+/// Whether an edited CREATE STREAM has the url and the connector's options of this one, so that its place still holds.
+bool braid_inflow_keeps_source(const braid_endpoint *endpoint, const braid_sql_statement *create);

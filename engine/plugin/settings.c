@@ -6,13 +6,18 @@
 // Shorter values would be found in every other word.
 enum { LEAST_SECRET_BYTES = 3 };
 
+static uint64_t hash_value(uint64_t hash, const braid_sql_option *option)
+{
+    return braid_hash_bytes(hash, option->value.text, strlen(option->value.text));
+}
+
 // ---- Secrets
 
 static braid_status expand(braid_endpoint *self, const braid_sql_option *option, const char **out, braid_error *error)
 {
     braid_arena *arena = &self->entry->arena;
     BRAID_TRY(braid_option_expand(option, arena, out, error));
-    self->hash = braid_hash_bytes(self->hash, option->value.text, strlen(option->value.text));
+    self->hash = hash_value(self->hash, option);
     for (const char *start = option->value.text; (start = strstr(start, "${")); start = strchr(start, '}')) {
         const size_t length = strcspn(start, "}") + 1;
         const char *name = braid_arena_string(arena, start + 2, length - 3);
@@ -95,6 +100,18 @@ static size_t count_options(const braid_connector_option *options)
     while (options && options[count].key)
         count++;
     return count;
+}
+
+bool braid_endpoint_has_options_of(const braid_endpoint *self, const braid_connector_option *own,
+                                   const braid_sql_statement *create)
+{
+    const braid_sql_option *url = braid_option_find(create, "url");
+    uint64_t hash = url ? hash_value(0, url) : 0;
+    for (size_t i = 0; i < create->options.count; i++)
+        for (size_t k = 0; k < count_options(own); k++)
+            if (braid_name_equal(own[k].key, create->options.items[i].key.text))
+                hash = hash_value(hash, &create->options.items[i]);
+    return url && hash == self->hash;
 }
 
 // `*value` becomes the choice as the connector spells it.

@@ -158,6 +158,33 @@ static void test_the_environment_reaches_the_connector_and_is_never_shown(void *
     assert_null(strstr(run(self, "SPARQL { SELECT * WHERE { ?s ?p ?o } }; SHOW HISTORY"), "hunter2"));
 }
 
+static void test_a_password_that_is_written_out_is_not_listed(void **state)
+{
+    static const char *const urls[][2] = {{"mock://ann:sesame@a", "mock://ann:***@a"},
+                                          {"mock://sesame@a", "mock://***@a"},
+                                          {"mock://ann:s@:/?x=''&sesame@a", "mock://ann:***@a"},
+                                          {"mock://ann:${FAR_SECRET}@a", "mock://ann:${FAR_SECRET}@a"},
+                                          {"mock://ann:${FAR_SECRET}sesame@a", "mock://ann:***@a"},
+                                          {"mock://a:1?password=s@sesame&n=1", "mock://a:1?password=***&n=1"},
+                                          {"${FAR_URL}&n=1&sslpassword=sesame", "${FAR_URL}&n=1&sslpassword=***"}};
+    rig *self = *state;
+    setenv("FAR_SECRET", "hunter2", true);
+    setenv("FAR_URL", "mock://a?m=1", true);
+    for (size_t i = 0; i < BRAID_COUNT(urls); i++) {
+        run(self, braid_arena_print(&self->arena,
+                                    "CREATE STREAM s (n INT) WITH (secret = 'it''s sesame', url = '%s');"
+                                    "CREATE STREAM p (n INT); CREATE SINK k FROM p WITH (url = '%s', topic = 't')",
+                                    urls[i][0], urls[i][0]));
+        const char *ending = braid_arena_print(&self->arena, ",%s\n", urls[i][1]);
+        assert_contains(run(self, "SHOW STREAMS"), ending);
+        assert_contains(run(self, "SHOW SINKS"), ending);
+        assert_contains(run(self, "SHOW HISTORY"),
+                        braid_arena_print(&self->arena, "(secret = '***', url = '%s')", urls[i][1]));
+        run(self, "DROP SINK k; DROP STREAM p; DROP STREAM s");
+    }
+    assert_null(strstr(run(self, "SHOW HISTORY"), "sesame"));
+}
+
 static void test_a_stream_is_connected_while_it_is_read_and_comes_back_by_itself(void **state)
 {
     rig *self = *state;
@@ -273,6 +300,46 @@ static void test_a_position_and_an_identity_outlast_a_crash(BRAID_UNUSED void **
     gateway_close(&home);
 }
 
+static void start_edited(gateway *home, const char *stream)
+{
+    plug_in(home->engine);
+    const char *script = braid_arena_print(&home->engine->arena,
+                                           "CREATE STREAM s %s; CREATE QUERY q AS SELECT sum(n) AS total FROM s "
+                                           "EMIT CHANGES; CREATE TABLE t FROM q",
+                                           stream);
+    assert_ok(gateway_start_up(home, script), home->engine->error);
+}
+
+static const char *totals_at(gateway *home, const char *awaited)
+{
+    eventually(strstr(run(home->engine, "SELECT * FROM t"), awaited));
+    return run(home->engine, "SELECT * FROM t ORDER BY total");
+}
+
+static void test_an_edited_stream_goes_on_unless_its_source_is_another(BRAID_UNUSED void **state)
+{
+    gateway home = {0};
+    char identity[sizeof far_a.identity];
+    far_reset();
+    gateway_open(&home, "edited");
+    far_publish(&far_a, "{\"n\":1}");
+    start_edited(&home, "(n INT) WITH (url = 'mock://a', replay = true)");
+    assert_string_equal(totals_at(&home, "1"), "1\n");
+    memcpy(identity, far_a.identity, sizeof identity);
+
+    gateway_restart(&home);
+    far_publish(&far_a, "{\"n\":2}");
+    start_edited(&home, "(n INT, more TEXT) WITH (replay = true, format = 'json', url = 'mock://a')");
+    assert_string_equal(totals_at(&home, "3"), "1\n3\n");
+    assert_string_equal(far_a.identity, identity);
+
+    gateway_restart(&home);
+    far_publish(&far_b, "{\"n\":50}");
+    start_edited(&home, "(n INT) WITH (url = 'mock://b', replay = true)");
+    assert_contains(totals_at(&home, "5"), "50\n");
+    gateway_close(&home);
+}
+
 #define source_test(test) cmocka_unit_test_setup_teardown(test, set_up, rig_tear_down)
 
 int main(void)
@@ -284,11 +351,13 @@ int main(void)
         source_test(test_typed_rows_are_checked),
         source_test(test_what_is_wrong_is_refused_at_its_place),
         source_test(test_the_environment_reaches_the_connector_and_is_never_shown),
+        source_test(test_a_password_that_is_written_out_is_not_listed),
         source_test(test_a_stream_is_connected_while_it_is_read_and_comes_back_by_itself),
         source_test(test_the_old_choice_is_read_until_the_new_has_connected),
         source_test(test_a_table_is_loaded_at_once_and_follows_its_source),
         source_test(test_streams_wait_for_a_table_that_is_out_of_reach),
         cmocka_unit_test(test_a_position_and_an_identity_outlast_a_crash),
+        cmocka_unit_test(test_an_edited_stream_goes_on_unless_its_source_is_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -181,7 +181,7 @@ static void test_cached_meshes_answer_while_the_server_is_away(BRAID_UNUSED void
     assert_string_equal(answer_at(engine, &heard, 1.0001), "1\n");
     engine_rows(engine, text_of(create, "made_meanwhile"));
     assert_contains(engine_rows(engine, "SHOW MAPS"),
-                    "m|unreachable|1|postgresql:///postgres|map \"m\": PostgreSQL is out");
+                    text_of("m|unreachable|1|%s&password=***|map \"m\": PostgreSQL is out", cluster_url()));
     assert_null(strstr(engine_rows(engine, "SHOW MAPS"), "sesame"));
 
     postgis = postgis_start();
