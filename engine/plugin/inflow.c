@@ -71,14 +71,18 @@ static void allow(braid_inflow *self)
     pthread_mutex_unlock(&self->base.lock);
 }
 
+// A server holds its input until its script has run. An edit there may take the stream down, with whatever it had
+// taken from the far end and could not admit, so it does not begin before.
 static void review(braid_endpoint *base)
 {
     const braid_runtime *runtime = base->runtime;
     const bool has_script_run = runtime->options.mode == BRAID_EMBEDDED
                                     ? !runtime->script && !atomic_load(&runtime->keeping.is_starting)
                                     : runtime->script_is_whole;
-    if (has_script_run && !atomic_load(&runtime->interrupted))
-        allow((braid_inflow *)base);
+    braid_inflow *self = (braid_inflow *)base;
+    if (has_script_run && !atomic_load(&runtime->interrupted) &&
+        (self->may_start || !atomic_load(&runtime->keeping.holds_input)))
+        allow(self);
 }
 
 static bool is_busy(braid_endpoint *base)

@@ -177,6 +177,24 @@ static void test_a_killed_server_delivers_a_durable_stream_in_order_when_the_upl
     assert_int_equal(stop_job(server, SIGTERM)->status, 0);
 }
 
+static void test_a_server_with_an_edited_stream_gets_what_its_session_kept(BRAID_UNUSED void **state)
+{
+    start_broker(OPEN);
+    for (int round = 0; round < 2; round++) {
+        put_file("edited.sql", text_of("CREATE STREAM s (n INT%s) WITH (url = '${URL}', topic = 'edited');"
+                                       "CREATE QUERY q AS SELECT sum(n) AS total FROM s EMIT CHANGES;"
+                                       "CREATE SINK k FROM q WITH (path = 'edited.csv')",
+                                       round ? ", more TEXT" : ""));
+        shell_job *server = start_tied("braid serve --dir edited edited.sql");
+        until("braid sql --dir edited -e 'SHOW STREAMS' | grep -q connected");
+        publish("edited", "{\"n\":1}");
+        until(text_of("grep -qx '%s' edited.csv", round ? ".*2" : "1"));
+        assert_int_equal(stop_job(server, SIGTERM)->status, 0);
+        publish("edited", "{\"n\":100}");
+    }
+    expect_run("cat edited.csv", 0, "total\n1\n101\n102\n");
+}
+
 static void test_a_durable_topic_outlasts_a_killed_run(BRAID_UNUSED void **state)
 {
     static const char sql[] =
@@ -241,6 +259,7 @@ int main(void)
         mqtt_test(test_tls_works_and_a_wrong_certificate_is_named),
         mqtt_test(test_a_message_that_the_broker_will_never_take_is_rejected_and_no_other_comes_twice),
         mqtt_test(test_a_killed_server_delivers_a_durable_stream_in_order_when_the_uplink_comes_up),
+        mqtt_test(test_a_server_with_an_edited_stream_gets_what_its_session_kept),
         mqtt_test(test_a_durable_topic_outlasts_a_killed_run),
         mqtt_test(test_a_recorded_feed_gives_the_same_rows_through_the_broker),
         mqtt_test(test_bad_options_are_refused_before_anything_connects),
