@@ -202,8 +202,8 @@ static void report_input(braid_entry *entry, const braid_saved_state *state)
 static bool takes_state(const braid_recipe *recipe)
 {
     const braid_entry *entry = recipe->made;
-    const bool is_read_again =
-        entry && entry->program && entry->input && entry->input->request.path && recipe->state.is_edited;
+    const bool is_read_again = entry && entry->program && entry->input &&
+                               (entry->input->request.path || entry->endpoint) && recipe->state.is_edited;
     return entry && recipe->state.is_present && recipe->state.was_hosted == runs_here(entry) && !is_read_again;
 }
 

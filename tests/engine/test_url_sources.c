@@ -340,6 +340,26 @@ static void test_an_edited_stream_goes_on_unless_its_source_is_another(BRAID_UNU
     gateway_close(&home);
 }
 
+static void test_an_edited_table_is_loaded_again(BRAID_UNUSED void **state)
+{
+    static const char *const scripts[] = {
+        "CREATE TABLE t (n INT PRIMARY KEY, t TEXT) WITH (url = 'rows://a')",
+        "CREATE TABLE t (n INT PRIMARY KEY, t TEXT) WITH (url = 'rows://a', refresh = '1 hour')"};
+    gateway home = {0};
+    far_reset();
+    gateway_open(&home, "table");
+    for (size_t i = 0; i < BRAID_COUNT(scripts); i++) {
+        far_forget(&far_a);
+        far_publish(&far_a, i ? "2two" : "1one");
+        plug_in(home.engine);
+        assert_ok(gateway_start_up(&home, scripts[i]), home.engine->error);
+        assert_string_equal(run(home.engine, "SELECT * FROM t"), i ? "2,two\n" : "1,one\n");
+        gateway_restart(&home);
+    }
+    plug_in(home.engine);
+    gateway_close(&home);
+}
+
 #define source_test(test) cmocka_unit_test_setup_teardown(test, set_up, rig_tear_down)
 
 int main(void)
@@ -358,6 +378,7 @@ int main(void)
         source_test(test_streams_wait_for_a_table_that_is_out_of_reach),
         cmocka_unit_test(test_a_position_and_an_identity_outlast_a_crash),
         cmocka_unit_test(test_an_edited_stream_goes_on_unless_its_source_is_another),
+        cmocka_unit_test(test_an_edited_table_is_loaded_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
