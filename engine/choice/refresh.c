@@ -48,7 +48,8 @@ static braid_status review(refresher *r, bool *is_outdated)
     const braid_searches searches = r->entry->program->compiled.searches;
     for (size_t i = 0; i < searches.count; i++)
         BRAID_TRY(braid_search_review(searches.items[i], &planner, &r->arena, &complaints, is_outdated, &r->error));
-    for (size_t i = 0; i < complaints.count; i++)
+    // Each process of a server finds the same, so the one that runs the query speaks.
+    for (size_t i = 0; !r->entry->program->deputy && i < complaints.count; i++)
         report(r, complaints.items[i]);
     return BRAID_OK;
 }

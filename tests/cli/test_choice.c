@@ -71,6 +71,18 @@ static void test_the_position_outlasts_a_restart(BRAID_UNUSED void **state)
     }
 }
 
+static void test_a_server_reports_a_misfit_once(BRAID_UNUSED void **state)
+{
+    put_file("misfit.sql", "CREATE STREAM a (z BIGINT);"
+                           "CREATE QUERY q AS SELECT n FROM ?c (n BIGINT) METADATA { SELECT ?c { ?c a <urn:P> } };");
+    shell_job *server = shell_start("exec braid serve --dir served --processes 2 misfit.sql");
+    shell_await(server, &server->err, "ready");
+    assert_string_equal(expect_run("braid sql --dir served -e 'SPARQL { INSERT DATA { stream:a a <urn:P> } }'", 0, ""),
+                        "braid: note: in \"q\", the stream \"a\" is passed over, since it has no column \"n\"\n");
+    assert_int_equal(kill(server->pid, SIGTERM), 0);
+    assert_int_equal(shell_wait(server)->status, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -79,6 +91,7 @@ int main(void)
         cmocka_unit_test(test_what_a_file_names_in_vain_is_reported),
         cmocka_unit_test(test_a_reader_sees_the_choice_straight_after_an_update),
         cmocka_unit_test(test_the_position_outlasts_a_restart),
+        cmocka_unit_test(test_a_server_reports_a_misfit_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
