@@ -166,7 +166,7 @@ static int run_script(session *self, braid_script_argument argument)
 static int run(braid_arguments *arguments)
 {
     session self = {arguments, .format = isatty(STDOUT_FILENO) ? BRAID_SPARQL_TABLE : BRAID_SPARQL_JSON};
-    self.memory.limit_bytes = (size_t)sysconf(_SC_PHYS_PAGES) / 2 * (size_t)sysconf(_SC_PAGESIZE);
+    self.memory.limit_bytes = braid_default_memory_limit("");
     int status = braid_arguments_format(arguments, formats, &self.format);
     if (status == EXIT_DONE && !arguments->scripts.count) {
         braid_say("sparql needs a request: give FILE.rq, or -e 'SELECT ...'");

@@ -4,14 +4,6 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
-
-static size_t half_of_memory(void)
-{
-    const uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    const uint64_t group = braid_cgroup_read("").memory_bytes;
-    return (size_t)BRAID_MIN((group ? BRAID_MIN(group, machine) : machine) / 2, SIZE_MAX / 2);
-}
 
 void braid_runtime_note_failure(void *user, const braid_error *error)
 {
@@ -59,7 +51,7 @@ static braid_status start(braid_runtime *runtime, braid_error *error)
     braid_runtime_options *options = &runtime->options;
     options->scheduler.fill_every_seat = options->queued;
     if (!options->memory_limit_bytes)
-        options->memory_limit_bytes = half_of_memory();
+        options->memory_limit_bytes = braid_default_memory_limit("");
     BRAID_TRY(braid_scheduler_new(&runtime->memory, &options->scheduler, &runtime->scheduler, error));
     runtime->flow = braid_flow_new(&(braid_flow_options){.memory = &runtime->memory,
                                                          .scheduler = runtime->scheduler,

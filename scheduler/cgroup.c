@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 // The first two numbers in a file, or 0 for each that is absent, negative or "max".
 static void read_numbers(const char *folder, const char *name, uint64_t numbers[2])
@@ -75,4 +76,11 @@ braid_cgroup_limits braid_cgroup_read(const char *root)
         read_hierarchy(&limits, root, line);
     (void)fclose(file);
     return limits;
+}
+
+size_t braid_default_memory_limit(const char *root)
+{
+    const uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    const uint64_t group = braid_cgroup_read(root).memory_bytes;
+    return (size_t)BRAID_MIN((group ? BRAID_MIN(group, machine) : machine) / 2, SIZE_MAX / 2);
 }

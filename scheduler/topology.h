@@ -56,3 +56,6 @@ typedef struct {
 } braid_cgroup_limits;
 
 braid_cgroup_limits braid_cgroup_read(const char *root);
+
+/// Half of the machine's memory, or of what the control groups allow if that is less.
+size_t braid_default_memory_limit(const char *root);

@@ -216,6 +216,7 @@ static void test_the_tightest_limit_of_version_2_groups_binds(void **state BRAID
     write_under("v2", "sys/fs/cgroup/plant/braid/cpu.max", "300000 100000\n");
     write_under("v2", "sys/fs/cgroup/plant/braid/memory.max", "1048576\n");
     assert_limits("v2", 2.5, 1 << 20);
+    assert_int_equal(braid_default_memory_limit(scratch_path("v2")), 1 << 19);
 }
 
 // In a container the group's own files are at the top of the mount, whatever its path says.
