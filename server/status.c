@@ -120,6 +120,8 @@ static void add_entry(const braid_server *server, size_t at, braid_buffer *out)
     braid_status_add_count(out, "rows", figures->is_sink ? figures->rows_in : figures->rows_out, found);
     braid_status_add_count(out, "rows_per_second", (uint64_t)(entry->rows_per_second + 0.5), found);
     braid_status_add_count(out, "rejects", figures->rejects, found);
+    if (outline->kind == BRAID_SQL_QUERY)
+        braid_status_add_count(out, "skipped", figures->skipped, found);
     if (outline->kind != BRAID_SQL_SINK)
         braid_status_add_count(out, "missed", count_missed(server, outline->name), found);
     if (outline->kind == BRAID_SQL_QUERY || outline->kind == BRAID_SQL_SINK) {

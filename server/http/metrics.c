@@ -30,6 +30,7 @@ static const figure figures[] = {
     {"rows_in", "input_rows_total", COUNTER, "Rows that it was given."},
     {"rows", "rows_total", COUNTER, "Rows that it has passed on."},
     {"rejects", "rejected_rows_total", COUNTER, "Rows that were rejected."},
+    {"skipped", "skipped_rows_total", COUNTER, "Rows that came while it was paused."},
     {"missed", "missed_rows_total", COUNTER, "Rows that are known to have been lost in a gap."},
     {"sent", "sent_rows_total", COUNTER, "Rows that the other end has taken."},
     {"rejected", "refused_rows_total", COUNTER, "Rows that the other end will never take."},

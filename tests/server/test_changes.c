@@ -53,6 +53,8 @@ static void test_a_change_to_queries_takes_no_checkpoint_and_is_durable(void **s
     collector *totals = collect(s, "total");
     publish(s, 6, 6);
     assert_string_equal(collected(totals), "15\n");
+    assert_string_equal(server_fact(s, "queries", "q", "skipped"), "1");
+    assert_string_equal(server_fact(s, "queries", "total", "skipped"), "0");
 }
 
 static void test_a_subscriber_gets_each_row_once_across_a_logged_change_and_a_crash(void **state)
