@@ -35,7 +35,8 @@ static braid_status find_feeder(braid_entry *entry, braid_sql_name from, braid_e
         return BRAID_OK;
     braid_error_set(error, BRAID_ERR_INVALID, from.position, "\"%s\" is a table, and FROM takes a stream or a query",
                     from.text);
-    braid_error_hint(error, "Make a query of it first: CREATE QUERY q AS SELECT * FROM %s.", from.text);
+    braid_error_hint(error, "Make a query of it first: CREATE QUERY q AS SELECT * FROM %s.",
+                     braid_name_as_typed(from.text).text);
     return BRAID_ERR_INVALID;
 }
 

@@ -204,7 +204,7 @@ braid_status braid_input_make(braid_entry *entry, const braid_sql_statement *cre
         braid_error_set(error, BRAID_ERR_INVALID, create->name.position,
                         "idle_timeout moves a watermark, and \"%s\" has none", spec->name);
         braid_error_hint(error, "Add WATERMARK FOR %s AS ... to its columns.",
-                         spec->schema.fields[spec->time_column].name);
+                         braid_name_as_typed(spec->schema.fields[spec->time_column].name).text);
         return BRAID_ERR_INVALID;
     }
     return braid_input_make_source(entry, error);

@@ -223,13 +223,15 @@ static braid_status refuse_unbounded(braid_binder *binder, const braid_node *joi
                     "this join of live streams would keep the rows of \"%s\" for ever, since nothing bounds how much "
                     "later those of \"%s\" can be",
                     a, b);
+    const braid_typed_name input = braid_name_as_typed(a), time = braid_name_as_typed(time_name(kept));
     braid_error_hint(
         error, "%s %s.%s BETWEEN %s.%s - INTERVAL '1' MINUTE AND %s.%s + INTERVAL '1' MINUTE to ON.",
         compares_times(join)
             ? "Times bound a join only if they are compared on both sides, outside any function (such as abs) or OR. "
               "Add AND"
             : "Add [RANGE 1 MINUTE] or [ROWS 100] after each stream; or, with their WATERMARK columns, add AND",
-        b, time_name(other), a, time_name(kept), a, time_name(kept));
+        braid_name_as_typed(b).text, braid_name_as_typed(time_name(other)).text, input.text, time.text, input.text,
+        time.text);
     return BRAID_ERR_INVALID;
 }
 

@@ -188,14 +188,15 @@ braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_node *
     const char *column = time && time->kind == BRAID_SQL_COLUMN ? time->name : tied ? tied : "ts";
     braid_error_set(error, BRAID_ERR_INVALID, time ? time->position : (braid_position){0},
                     "%s on live input would hold its rows for ever, since \"%s\" has no watermark", what, column);
+    const braid_typed_name typed = braid_name_as_typed(column);
     if (input->traits.unmarked)
-        braid_error_hint(error, "Add WATERMARK FOR %s AS %s - INTERVAL '5' SECOND to the stream behind \"%s\".", column,
-                         column, input->traits.unmarked);
+        braid_error_hint(error, "Add WATERMARK FOR %s AS %s - INTERVAL '5' SECOND to the stream behind \"%s\".",
+                         typed.text, typed.text, input->traits.unmarked);
     else if (tied && !(input->relation && input->relation->kind == BRAID_SQL_STREAM))
         braid_error_hint(error, "Use \"%s\", which follows the WATERMARK.", tied);
     else if (tied)
         braid_error_hint(error, "Use \"%s\", which follows the WATERMARK, or declare the WATERMARK FOR %s.", tied,
-                         column);
+                         typed.text);
     else
         braid_error_hint(error, "Select the WATERMARK column or window_time in the query below, and use that. In a "
                                 "join, bound the times of the inputs.");

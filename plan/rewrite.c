@@ -254,7 +254,7 @@ static const braid_sql_expr *read_group(rewriter *base, const braid_sql_expr *ex
     braid_error *error = base->binder->builder.error;
     braid_error_set(error, BRAID_ERR_INVALID, expr->position,
                     "the column \"%s\" is neither in GROUP BY nor in an aggregate", expr->name);
-    braid_error_hint(error, "Add it to GROUP BY, or write last(%s).", expr->name);
+    braid_error_hint(error, "Add it to GROUP BY, or write last(%s).", braid_name_as_typed(expr->name).text);
     return NULL;
 }
 

@@ -157,8 +157,9 @@ static void hint_all_columns(braid_scope scope, const char *qualifier, braid_err
         const braid_attribute *column = &scope.items[i];
         if (column->hidden || !braid_attribute_is_under(column, qualifier))
             continue;
+        const braid_typed_name name = braid_name_as_typed(column->name);
         braid_error_hint(error, "%s%s %s", so_far.hint, listed ? "," : "The columns are",
-                         listed < MOST_LISTED ? column->name : "and more");
+                         listed < MOST_LISTED ? name.text : "and more");
         so_far = *error;
         listed++;
     }
@@ -196,7 +197,9 @@ static braid_status refuse_ambiguous(const braid_attribute *a, const braid_attri
 {
     braid_error_set(error, BRAID_ERR_INVALID, named->position, "the column \"%s\" is ambiguous", named->name);
     if (a->qualifier && b->qualifier && !braid_name_equal(a->qualifier, b->qualifier))
-        braid_error_hint(error, "Write %s.%s or %s.%s.", a->qualifier, a->name, b->qualifier, b->name);
+        braid_error_hint(error, "Write %s.%s or %s.%s.", braid_name_as_typed(a->qualifier).text,
+                         braid_name_as_typed(a->name).text, braid_name_as_typed(b->qualifier).text,
+                         braid_name_as_typed(b->name).text);
     else
         braid_error_hint(error, "Give each source an alias, and write it before the column.");
     return BRAID_ERR_INVALID;

@@ -71,6 +71,7 @@ braid_status braid_settings_apply(braid_settings *settings, const braid_sql_opti
     for (size_t i = 0; i < BRAID_COUNT(keys); i++)
         braid_nearest_offer(&nearest, keys[i]);
     braid_error_set(error, BRAID_ERR_NOT_FOUND, option->key.position, "there is no setting \"%s\"", key);
-    braid_error_hint(error, "Try %s.", nearest.best ? nearest.best : "timezone, parallel, join_strategy or process");
+    braid_error_hint(error, "Try %s.",
+                     nearest.best ? nearest.best : "timezone, parallel, join_strategy, process or checkpoint_interval");
     return BRAID_ERR_NOT_FOUND;
 }

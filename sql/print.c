@@ -41,6 +41,20 @@ void braid_sql_print_name(braid_buffer *out, const char *name)
         print_quoted(out, name, length, '"');
 }
 
+braid_typed_name braid_name_as_typed(const char *name)
+{
+    braid_typed_name typed = {0};
+    braid_memory memory = {0};
+    braid_buffer printed = {.memory = &memory};
+    braid_sql_print_name(&printed, name);
+    const char *text = braid_buffer_string(&printed);
+    if (printed.failed)
+        text = name;
+    memcpy(typed.text, text, braid_utf8_cut(text, strlen(text), sizeof typed.text - 1));
+    braid_buffer_fini(&printed);
+    return typed;
+}
+
 static void print_list(braid_buffer *out, const braid_sql_exprs *list, size_t first)
 {
     for (size_t i = first; i < list->count; i++) {

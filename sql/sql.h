@@ -127,6 +127,13 @@ void braid_sql_print_expr(braid_buffer *out, const braid_sql_expr *expr);
 void braid_sql_print_name(braid_buffer *out, const char *name);
 void braid_sql_print_string(braid_buffer *out, const char *text, size_t length);
 
+typedef struct {
+    char text[128];
+} braid_typed_name;
+
+/// A name for the SQL that a hint suggests: as braid_sql_print_name() has it, and cut if it is long.
+braid_typed_name braid_name_as_typed(const char *name);
+
 /// Whether two trees are the same but for positions and the letter case of names. Either may be NULL.
 bool braid_sql_expr_same(const braid_sql_expr *a, const braid_sql_expr *b);
 

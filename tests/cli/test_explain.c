@@ -28,6 +28,28 @@ static void test_text_shows_operators_and_placement_without_running(BRAID_UNUSED
     assert_contains(message, "no query");
 }
 
+static const char *refusal_of(const char *statement)
+{
+    put_file("spaced.sql", "CREATE STREAM \"my log\" (\"Read at\" TIMESTAMP, \"Temp [C]\" DOUBLE) "
+                           "WITH (path = 'log.csv', follow = true);");
+    put_file("refused.sql", statement);
+    return expect_run("braid explain spaced.sql refused.sql", 2, "");
+}
+
+static void test_hints_quote_names_as_they_must_be_typed(BRAID_UNUSED void **state)
+{
+    assert_contains(refusal_of("SELECT humidity FROM \"my log\""), "are \"Read at\", \"Temp [C]\".");
+    assert_contains(refusal_of("SELECT \"Temp [C]\", count(*) FROM \"my log\" EMIT CHANGES"), "last(\"Temp [C]\")");
+    assert_contains(
+        refusal_of("SELECT count(*) FROM TUMBLE(\"my log\", \"Read at\", INTERVAL '1' HOUR) GROUP BY window_end"),
+        "FOR \"Read at\" AS \"Read at\" - ");
+    assert_contains(refusal_of("SELECT \"Read at\" FROM \"my log\" [ROWS 1] a CROSS JOIN \"my log\" [ROWS 1] b"),
+                    "Write a.\"Read at\" or b.\"Read at\".");
+    assert_contains(refusal_of("SELECT 1 FROM \"my log\" \"a 1\" CROSS JOIN \"my log\" \"b 1\""), "AND \"b 1\".");
+    assert_contains(refusal_of("CREATE STREAM s (\"Read at\" TIMESTAMP) WITH (idle_timeout = '1s')"),
+                    "FOR \"Read at\" AS");
+}
+
 static void test_analyze_counts_rows(BRAID_UNUSED void **state)
 {
     const char *plan = shell_run("braid explain --analyze streams.sql query.sql")->out.text;
@@ -116,6 +138,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_text_shows_operators_and_placement_without_running),
+        cmocka_unit_test(test_hints_quote_names_as_they_must_be_typed),
         cmocka_unit_test(test_analyze_counts_rows),
         cmocka_unit_test(test_graphviz_reads_the_dot),
         cmocka_unit_test(test_dumped_plans_run_beside_their_streams),
