@@ -31,14 +31,6 @@ size_t braid_unit_width(const braid_unit *unit);
 /// Set the count of rows in that figures and checkpoints give, for a source or a query.
 void braid_unit_set_rows_in(braid_unit *unit, uint64_t rows);
 
-/// Make the row that a mirror takes from the one at `at` of a batch of `width` columns. Bytes are not copied.
-static inline void braid_mirror_row(const braid_batch *batch, size_t width, size_t at, braid_value *row)
-{
-    braid_columns_gather(batch->columns, width, at, row);
-    row[width + BRAID_MIRROR_TIME] = braid_integer(batch->stamps[at].time_us);
-    row[width + BRAID_MIRROR_FLAGS] = braid_integer(batch->stamps[at].flags);
-}
-
 /// The grain that a source's readers need now; 0 if none needs any.
 int64_t braid_source_grain_us(braid_unit *source);
 

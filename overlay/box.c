@@ -13,14 +13,6 @@ bool braid_range_holds(const braid_range *range, braid_value value)
            (range->high.is_null || is_before(range->type, value, range->high, range->high_is_strict));
 }
 
-bool braid_range_box_holds(braid_range_box box, const braid_value *row)
-{
-    for (size_t i = 0; i < box.count; i++)
-        if (!braid_range_holds(&box.ranges[i], row[box.ranges[i].attribute]))
-            return false;
-    return true;
-}
-
 const braid_range *braid_range_box_find(braid_range_box box, size_t attribute)
 {
     for (size_t i = 0; i < box.count; i++)

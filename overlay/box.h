@@ -19,7 +19,6 @@ typedef struct {
 } braid_range_box;
 
 bool braid_range_holds(const braid_range *range, braid_value value);
-bool braid_range_box_holds(braid_range_box box, const braid_value *row);
 
 /// The box's range in an attribute, or NULL.
 const braid_range *braid_range_box_find(braid_range_box box, size_t attribute);

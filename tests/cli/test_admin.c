@@ -170,7 +170,10 @@ static void test_a_subscriber_that_stalls_is_told_and_ends_with_status_3(BRAID_U
 static void test_status_says_why_nothing_comes_out(BRAID_UNUSED void **state)
 {
     expect_run("braid sql -e \"INSERT INTO s VALUES ('2024-01-01', 1, 1)\"", 0, "");
-    const char *json = shell_run("braid status --format json")->out.text, *table = shell_run("braid status")->out.text;
+    const char *json = shell_run("braid status --format json")->out.text;
+    const char *table = shell_run("until braid status >seen && ! grep -q unresponsive seen; do sleep 0.1; done;"
+                                  "cat seen")
+                            ->out.text;
     braid_json member;
     assert_true(braid_json_valid(json, strlen(json), NULL));
     for (const char *const *key = (const char *[]){"processes", "sources", "queries", "sinks", NULL}; *key; key++)

@@ -110,7 +110,10 @@ static braid_status record_rows(braid_operator *op, BRAID_UNUSED size_t input, c
     }
     for (size_t i = 0; i < batch->count; i++) {
         braid_value row[WIDTH + BRAID_MIRROR_STAMP_WIDTH];
-        braid_mirror_row(batch, WIDTH, braid_batch_at(batch, i), row);
+        const size_t at = braid_batch_at(batch, i);
+        braid_columns_gather(batch->columns, WIDTH, at, row);
+        row[WIDTH + BRAID_MIRROR_TIME] = braid_integer(batch->stamps[at].time_us);
+        row[WIDTH + BRAID_MIRROR_FLAGS] = braid_integer(batch->stamps[at].flags);
         for (size_t column = 0; column < BRAID_COUNT(row); column++)
             braid_buffer_print(&self->log, "%" PRId64 "%c", row[column].integer,
                                column + 1 < BRAID_COUNT(row) ? ',' : '\n');
