@@ -11,14 +11,14 @@ enum {
     LAST_PATIENCE_US = 400000,
 };
 
-braid_address braid_address_of(uint64_t run)
+braid_bus_address braid_address_of(uint64_t run)
 {
-    braid_address address;
+    braid_bus_address address;
     (void)snprintf(address.text, sizeof address.text, "%016" PRIx64, run);
     return address;
 }
 
-void braid_channel_fini(braid_channel *channel)
+void braid_channel_fini(braid_bus_channel *channel)
 {
     braid_buffer_fini(&channel->out);
     braid_buffer_fini(&channel->in);
@@ -43,7 +43,7 @@ static void trim(braid_buffer *buffer)
     *buffer = (braid_buffer){.memory = buffer->memory};
 }
 
-void braid_channel_trim(braid_channel *channel)
+void braid_channel_trim(braid_bus_channel *channel)
 {
     trim(&channel->out);
     trim(&channel->in);
@@ -51,30 +51,30 @@ void braid_channel_trim(braid_channel *channel)
 
 // ---- Records
 
-braid_buffer *braid_channel_begin(braid_channel *channel, uint64_t kind)
+braid_buffer *braid_channel_begin(braid_bus_channel *channel, uint64_t kind)
 {
     braid_save_word(&channel->out, kind);
     channel->record_at = braid_blob_begin(&channel->out);
     return &channel->out;
 }
 
-void braid_channel_end(braid_channel *channel)
+void braid_channel_end(braid_bus_channel *channel)
 {
     braid_blob_end(&channel->out, channel->record_at);
 }
 
-void braid_channel_put_words(braid_channel *channel, uint64_t kind, const uint64_t *words, size_t size)
+void braid_channel_put_words(braid_bus_channel *channel, uint64_t kind, const uint64_t *words, size_t size)
 {
     braid_buffer_add(braid_channel_begin(channel, kind), words, size);
     braid_channel_end(channel);
 }
 
-static uint64_t received(const braid_channel *channel)
+static uint64_t received(const braid_bus_channel *channel)
 {
     return channel->in_start + channel->in.length;
 }
 
-bool braid_channel_peek(const braid_channel *channel, braid_channel_record *record)
+bool braid_channel_peek(const braid_bus_channel *channel, braid_channel_record *record)
 {
     if (channel->taken == received(channel))
         return false;
@@ -86,7 +86,7 @@ bool braid_channel_peek(const braid_channel *channel, braid_channel_record *reco
     return !in.damaged;
 }
 
-void braid_channel_take(braid_channel *channel, const braid_channel_record *record)
+void braid_channel_take(braid_bus_channel *channel, const braid_channel_record *record)
 {
     channel->taken += record->size;
     channel->owes_reply = true;
@@ -95,7 +95,7 @@ void braid_channel_take(braid_channel *channel, const braid_channel_record *reco
     discard(&channel->in, &channel->in_start, channel->taken);
 }
 
-bool braid_channel_loop(braid_channel *channel)
+bool braid_channel_loop(braid_bus_channel *channel)
 {
     if (!channel->out.length || braid_channel_has_failed(channel))
         return false;
@@ -118,7 +118,7 @@ bool braid_message_open(const char *bytes, size_t length, braid_message_head *he
     return head->done <= head->arrived && head->from != head->to;
 }
 
-static void note_reply(braid_channel *channel, const braid_message_head *head)
+static void note_reply(braid_bus_channel *channel, const braid_message_head *head)
 {
     if (head->arrived > braid_channel_position(channel))
         return;
@@ -135,7 +135,7 @@ static void note_reply(braid_channel *channel, const braid_message_head *head)
     discard(&channel->out, &channel->out_start, channel->arrived);
 }
 
-void braid_channel_receive(braid_channel *channel, const braid_message_head *head, braid_snapshot cargo)
+void braid_channel_receive(braid_bus_channel *channel, const braid_message_head *head, braid_snapshot cargo)
 {
     note_reply(channel, head);
     if (!head->is_probe && !braid_has_more(&cargo))
@@ -149,14 +149,14 @@ void braid_channel_receive(braid_channel *channel, const braid_message_head *hea
 
 // ---- Sending
 
-static size_t sendable(const braid_channel *channel)
+static size_t sendable(const braid_bus_channel *channel)
 {
     const uint64_t end = BRAID_MIN(braid_channel_position(channel), channel->arrived + WINDOW_BYTES);
     return BRAID_MIN(end - channel->sent, CARGO_BYTES);
 }
 
 /// A message that cannot be made for want of memory is as one that was dropped.
-static bool write_message(braid_channel *channel, bool is_probe, braid_buffer *out)
+static bool write_message(braid_bus_channel *channel, bool is_probe, braid_buffer *out)
 {
     const braid_message_head head = {.from = channel->here,
                                      .to = channel->there,
@@ -178,7 +178,7 @@ static bool write_message(braid_channel *channel, bool is_probe, braid_buffer *o
 }
 
 /// Silence is met with a probe and not with a resend, which would only bury a peer that is slow.
-static bool is_time_to_probe(braid_channel *channel, int64_t now_us)
+static bool is_time_to_probe(braid_bus_channel *channel, int64_t now_us)
 {
     if (channel->done == braid_channel_position(channel)) {
         channel->patience_us = 0;
@@ -193,7 +193,7 @@ static bool is_time_to_probe(braid_channel *channel, int64_t now_us)
     return was_waiting;
 }
 
-int64_t braid_channel_flush(braid_channel *channel, const braid_bus *bus, const braid_address *address,
+int64_t braid_channel_flush(braid_bus_channel *channel, const braid_bus *bus, const braid_bus_address *address,
                             braid_buffer *scratch, int64_t now_us)
 {
     for (bool is_probe = is_time_to_probe(channel, now_us); is_probe || channel->owes_reply || sendable(channel);

@@ -23,7 +23,7 @@ typedef struct {
     uint64_t in_start, taken;
     uint64_t complaint; ///< One more than the `resends` of a message that came after a hole, or 0.
     bool owes_reply;
-} braid_channel;
+} braid_bus_channel;
 
 typedef struct {
     uint64_t from, to;
@@ -33,29 +33,29 @@ typedef struct {
 
 typedef struct {
     char text[20];
-} braid_address;
+} braid_bus_address;
 
 /// Where a node listens. `run` is the random number that it has from its start to its end.
-braid_address braid_address_of(uint64_t run);
+braid_bus_address braid_address_of(uint64_t run);
 
-void braid_channel_fini(braid_channel *channel);
+void braid_channel_fini(braid_bus_channel *channel);
 
 /// Start a record, whose body goes into the buffer that this returns.
-braid_buffer *braid_channel_begin(braid_channel *channel, uint64_t kind);
-void braid_channel_end(braid_channel *channel);
+braid_buffer *braid_channel_begin(braid_bus_channel *channel, uint64_t kind);
+void braid_channel_end(braid_bus_channel *channel);
 
 /// Write a record whose body is these words.
 #define braid_channel_put(channel, kind, ...) \
     braid_channel_put_words(channel, kind, (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}))
-void braid_channel_put_words(braid_channel *channel, uint64_t kind, const uint64_t *words, size_t size);
+void braid_channel_put_words(braid_bus_channel *channel, uint64_t kind, const uint64_t *words, size_t size);
 
 /// The position after all that has been written.
-static inline uint64_t braid_channel_position(const braid_channel *channel)
+static inline uint64_t braid_channel_position(const braid_bus_channel *channel)
 {
     return channel->out_start + channel->out.length;
 }
 
-static inline bool braid_channel_has_failed(const braid_channel *channel)
+static inline bool braid_channel_has_failed(const braid_bus_channel *channel)
 {
     return channel->out.failed || channel->in.failed;
 }
@@ -67,19 +67,19 @@ typedef struct {
 } braid_channel_record;
 
 /// The first record that has not been taken, if all of it is here.
-bool braid_channel_peek(const braid_channel *channel, braid_channel_record *record);
-void braid_channel_take(braid_channel *channel, const braid_channel_record *record);
+bool braid_channel_peek(const braid_bus_channel *channel, braid_channel_record *record);
+void braid_channel_take(braid_bus_channel *channel, const braid_channel_record *record);
 
 /// False if these bytes are no message.
 bool braid_message_open(const char *bytes, size_t length, braid_message_head *head, braid_snapshot *cargo);
-void braid_channel_receive(braid_channel *channel, const braid_message_head *head, braid_snapshot cargo);
+void braid_channel_receive(braid_bus_channel *channel, const braid_message_head *head, braid_snapshot cargo);
 
 /// Hand a node's channel to itself what was written to it. False if there was nothing.
-bool braid_channel_loop(braid_channel *channel);
+bool braid_channel_loop(braid_bus_channel *channel);
 
 /// Send what is due, by way of `scratch`. Returns when to call again if nothing happens.
-int64_t braid_channel_flush(braid_channel *channel, const braid_bus *bus, const braid_address *address,
+int64_t braid_channel_flush(braid_bus_channel *channel, const braid_bus *bus, const braid_bus_address *address,
                             braid_buffer *scratch, int64_t now_us);
 
 /// Give back the memory of a direction that is idle.
-void braid_channel_trim(braid_channel *channel);
+void braid_channel_trim(braid_bus_channel *channel);

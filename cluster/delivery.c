@@ -2,8 +2,8 @@
 /// Releases come in the publisher's order, so merging each one's parcels gives the rows in that order too.
 #include "node.h"
 
-struct braid_parcel {
-    braid_parcel *next;
+struct braid_bus_parcel {
+    braid_bus_parcel *next;
     uint64_t owner, ticket;
     size_t length;
     char rows[];
@@ -25,7 +25,7 @@ void braid_delivery_report_gap(braid_cluster *node, const braid_cluster_stream *
 /// Parcels with earlier tickets than a released one are from a dispatch that was recalled.
 void braid_delivery_discard(braid_cluster *node, braid_peer *publisher, uint64_t ticket)
 {
-    for (braid_parcel **link = &publisher->parcels, *parcel; (parcel = *link);) {
+    for (braid_bus_parcel **link = &publisher->parcels, *parcel; (parcel = *link);) {
         if (parcel->ticket > ticket) {
             link = &parcel->next;
             continue;
@@ -42,18 +42,18 @@ bool braid_delivery_on_matches(braid_cluster *node, braid_peer *sender, braid_sn
     const size_t length = (size_t)(body->end - body->next);
     if (!publisher || body->damaged)
         return true;
-    braid_parcel *parcel = braid_pool_take(&node->parcels, sizeof *parcel + length);
+    braid_bus_parcel *parcel = braid_pool_take(&node->parcels, sizeof *parcel + length);
     if (!parcel)
         return braid_node_got(node, false);
-    *parcel = (braid_parcel){publisher->parcels, sender->channel.there, ticket, length};
+    *parcel = (braid_bus_parcel){publisher->parcels, sender->channel.there, ticket, length};
     memcpy(parcel->rows, body->next, length);
     publisher->parcels = parcel;
     return true;
 }
 
-static const braid_parcel *find_parcel(const braid_peer *publisher, uint64_t owner, uint64_t ticket)
+static const braid_bus_parcel *find_parcel(const braid_peer *publisher, uint64_t owner, uint64_t ticket)
 {
-    const braid_parcel *parcel = publisher->parcels;
+    const braid_bus_parcel *parcel = publisher->parcels;
     while (parcel && (parcel->ticket != ticket || parcel->owner != owner))
         parcel = parcel->next;
     return parcel;
@@ -83,7 +83,7 @@ bool braid_delivery_on_release(braid_cluster *node, braid_peer *sender, braid_sn
     uint64_t lost = 0;
     while (braid_has_more(body) && count < BRAID_COUNT(cursors)) {
         const uint64_t owner = braid_load_word(body), rows = braid_load_word(body);
-        const braid_parcel *parcel = find_parcel(sender, owner, ticket);
+        const braid_bus_parcel *parcel = find_parcel(sender, owner, ticket);
         if (!parcel && braid_node_peer(node, owner))
             return false;
         if (!parcel) {

@@ -38,7 +38,7 @@ braid_cluster_stream *braid_cluster_find(const braid_cluster *node, const char *
     return NULL;
 }
 
-void braid_node_broadcast(braid_cluster *node, braid_record_kind kind, uint64_t word)
+void braid_node_broadcast(braid_cluster *node, braid_bus_record_kind kind, uint64_t word)
 {
     BRAID_EACH_BIT(slot, node->peer_set)
         braid_channel_put(&node->peers[slot].channel, kind, word);
@@ -92,7 +92,7 @@ braid_status braid_cluster_new(braid_memory *memory, const braid_cluster_options
     node->lease.rewatch_at_us = INT64_MAX;
     node->balance_interval_us = options->balance_interval_us;
     node->balance_at_us = INT64_MIN;
-    const braid_address address = braid_address_of(node->run);
+    const braid_bus_address address = braid_address_of(node->run);
     node->bus.listen(node->bus.self, address.text);
     *out = node;
     return BRAID_OK;

@@ -26,25 +26,25 @@ typedef enum {
     BRAID_RECORD_SURVEY,    ///< Leader to owner: stream, survey.
     BRAID_RECORD_LOAD,      ///< Owner to leader: stream, survey, load.
     BRAID_RECORD_KINDS,
-} braid_record_kind;
+} braid_bus_record_kind;
 
 /// A set of peers, by their slots.
 typedef uint64_t braid_peer_set;
 
-typedef struct braid_parcel braid_parcel;
+typedef struct braid_bus_parcel braid_bus_parcel;
 typedef struct braid_shipment braid_shipment;
 typedef struct braid_kept_box braid_kept_box;
 
 /// An incarnation in the adopted view.
 typedef struct {
     braid_peer_set bit;
-    braid_address address;
-    braid_channel channel;
-    uint64_t placed, routing; ///< The stamps that it has last sent.
-    uint64_t awaited;         ///< The position that ends the round of placing.
-    uint64_t delivered;       ///< The last of this node's tickets that it has acknowledged.
-    uint64_t unacknowledged;  ///< The last of its tickets that was delivered here, or 0 once it has been told.
-    braid_parcel *parcels;    ///< Its rows, from their owners, that it has yet to release.
+    braid_bus_address address;
+    braid_bus_channel channel;
+    uint64_t placed, routing;  ///< The stamps that it has last sent.
+    uint64_t awaited;          ///< The position that ends the round of placing.
+    uint64_t delivered;        ///< The last of this node's tickets that it has acknowledged.
+    uint64_t unacknowledged;   ///< The last of its tickets that was delivered here, or 0 once it has been told.
+    braid_bus_parcel *parcels; ///< Its rows, from their owners, that it has yet to release.
 } braid_peer;
 
 /// A map, with the slot of each region's owner.
@@ -187,7 +187,7 @@ bool braid_node_got(braid_cluster *node, bool has_memory);
 braid_peer *braid_node_peer(braid_cluster *node, uint64_t incarnation);
 braid_cluster_stream *braid_node_stream(const braid_cluster *node, uint64_t id);
 
-void braid_node_broadcast(braid_cluster *node, braid_record_kind kind, uint64_t word);
+void braid_node_broadcast(braid_cluster *node, braid_bus_record_kind kind, uint64_t word);
 
 /// Fails if the node is leaving or has stopped.
 braid_status braid_node_check_open(const braid_cluster *node, braid_error *error);

@@ -35,10 +35,10 @@ struct braid_dense {
     uint64_t waste; ///< Candidates that have failed since it was built.
     bool is_built;
     pass now;
-    member *members;           ///< By slot.
-    braid_entry *entries;      ///< By slot.
-    braid_lanes *points;       ///< For each panel: the scaled rings that the matrix stands for.
-    braid_lanes *left, *right; ///< For each panel: DEPTH rows, whose product this pass adds.
+    member *members;             ///< By slot.
+    braid_swept_series *entries; ///< By slot.
+    braid_lanes *points;         ///< For each panel: the scaled rings that the matrix stands for.
+    braid_lanes *left, *right;   ///< For each panel: DEPTH rows, whose product this pass adds.
     braid_scale_panel *scales;
     braid_tile *tiles; ///< The upper triangle, column by column.
 };
@@ -76,7 +76,7 @@ static braid_dense *new_dense(const braid_correlator *correlator, size_t panels)
 {
     const size_t head = braid_round_up(sizeof(braid_dense), BRAID_CACHE_LINE), points = correlator->spec.points;
     const size_t per_panel = (points + (size_t)2 * DEPTH) * sizeof(braid_lanes) + sizeof(braid_scale_panel) +
-                             PANEL * (sizeof(member) + sizeof(braid_entry));
+                             PANEL * (sizeof(member) + sizeof(braid_swept_series));
     const size_t size = head + panels * per_panel + count_tiles(panels) * sizeof(braid_tile);
     braid_dense *self = can_spare(correlator->memory, size) ? braid_allocate_lines(correlator->memory, size) : NULL;
     if (!self)
@@ -99,13 +99,13 @@ static double sample_survivors(const braid_search *search)
     const uint32_t *slots = search->entrants.items;
     const size_t count = search->entrants.count;
     const void *profiles[2 * SAMPLES];
-    braid_pick picks[SAMPLES];
+    braid_suspect_pair picks[SAMPLES];
     for (size_t i = 0; i < SAMPLES; i++) {
         const uint64_t bits = braid_hash_word(correlator->absorbed, i);
         const size_t x = (bits >> 32) * count >> 32, y = (bits & UINT32_MAX) * (count - 1) >> 32;
         profiles[2 * i] = braid_profile_of(correlator, slots[x]);
         profiles[2 * i + 1] = braid_profile_of(correlator, slots[y + (y >= x)]);
-        picks[i] = (braid_pick){(uint16_t)(2 * i), (uint16_t)(2 * i + 1)};
+        picks[i] = (braid_suspect_pair){(uint16_t)(2 * i), (uint16_t)(2 * i + 1)};
     }
     braid_trial trial = {profiles, picks, SAMPLES, search->threshold};
     braid_exact_sift(correlator, &trial);

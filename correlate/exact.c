@@ -12,7 +12,7 @@ static exact_layout lay_out(const braid_correlation *spec)
     at.runs = (at.blocks + PANEL - 1) / PANEL;
     at.digests = at.blocks * BLOCK * sizeof(double);
     at.outlines = braid_round_up(at.digests + at.runs * sizeof(exact_digest) + sizeof(exact_totals), BRAID_CACHE_LINE);
-    at.shapes = at.outlines + at.runs * sizeof(braid_outline);
+    at.shapes = at.outlines + at.runs * sizeof(braid_block_outline);
     at.end = at.shapes + at.runs * sizeof(braid_shapes);
     return at;
 }
@@ -223,7 +223,7 @@ BRAID_INLINE double window_squares(const exact_shared *known, const exact_digest
 }
 
 BRAID_INLINE void fill_outlines(const exact_shared *known, const exact_digest *restrict runs, exact_totals *window,
-                                braid_outline *restrict outlines)
+                                braid_block_outline *restrict outlines)
 {
     const double inverse = 1 / window->length, origin = window->origin, mean = window->mean;
     float spreads[PANEL] = {0}, weights[PANEL] = {0}, errors[PANEL] = {0};
@@ -264,13 +264,13 @@ BRAID_INLINE bool outline(const braid_correlator *self, void *state)
     window.length = sqrt(squares) / scale;
     if (!isfinite(1 / window.length))
         return false;
-    braid_outline *outlines = PART(braid_outline, state, known->at.outlines);
+    braid_block_outline *outlines = PART(braid_block_outline, state, known->at.outlines);
     fill_outlines(known, runs, &window, outlines);
     ((exact_totals *)outlines)[-1] = window;
     return true;
 }
 
-BRAID_INLINE float project(const exact_shared *known, const braid_outline *outlines, size_t feature)
+BRAID_INLINE float project(const exact_shared *known, const braid_block_outline *outlines, size_t feature)
 {
     float sums[PANEL] = {0};
     for (size_t run = 0; run < known->at.runs; run++)
@@ -287,7 +287,7 @@ static bool sketch(const braid_correlator *self, void *state, braid_sketch *out)
         return false;
     float rest = 1 + (float)self->doubt;
     for (size_t i = 0; i < FEATURES; i++) {
-        out->features[i] = project(known, PART(const braid_outline, state, known->at.outlines), i);
+        out->features[i] = project(known, PART(const braid_block_outline, state, known->at.outlines), i);
         rest -= out->features[i] * out->features[i];
     }
     out->rest = sqrtf(BRAID_MAX(rest, 0));

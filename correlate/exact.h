@@ -9,8 +9,8 @@
 #include "inside.h"
 
 /// What is known of PANEL blocks. A block's mean is taken from its origin, which is its first value. Its spread is the
-/// length of its deviations, and the others are shares of that: as in braid_outline, and the length of its shape's
-/// error.
+/// length of its deviations, and the others are shares of that: as in braid_block_outline, and the length of its
+/// shape's error.
 typedef struct {
     double origins[PANEL], means[PANEL], spreads[PANEL];
     float ramps[PANEL], weights[PANEL], units[PANEL], errors[PANEL];

@@ -17,19 +17,19 @@ typedef struct {
     float low[SIDES], high[SIDES];
 } panel_box;
 
-struct braid_grid {
+struct braid_dft_grid {
     size_t capacity; ///< In panels.
     float reach;     ///< The square of the greatest distance.
     int32_t leeway;  ///< A quarter of that in a panel.
     braid_sketch_panel *panels;
     panel_box *boxes;
     uint32_t *slots;
-    braid_entry *entries;
+    braid_swept_series *entries;
     uint16_t *cells; ///< Of each entrant.
     uint32_t starts[CELLS + 1];
 };
 
-void braid_grid_free(braid_grid *self)
+void braid_grid_free(braid_dft_grid *self)
 {
     if (!self)
         return;
@@ -47,14 +47,14 @@ static bool make_room(braid_search *search, size_t panels)
         return true;
     braid_memory *memory = search->correlator->memory;
     braid_grid_free(search->grid);
-    braid_grid *self = search->grid = BRAID_NEW(memory, braid_grid, 1);
+    braid_dft_grid *self = search->grid = BRAID_NEW(memory, braid_dft_grid, 1);
     if (!self)
         return false;
     const size_t capacity = panels + panels / 4;
     self->panels = braid_allocate_lines(memory, capacity * sizeof *self->panels);
     self->boxes = BRAID_NEW(memory, panel_box, capacity);
     self->slots = BRAID_NEW(memory, uint32_t, capacity * PANEL);
-    self->entries = BRAID_NEW(memory, braid_entry, capacity * PANEL);
+    self->entries = BRAID_NEW(memory, braid_swept_series, capacity * PANEL);
     self->cells = BRAID_NEW(memory, uint16_t, capacity * PANEL);
     self->capacity = self->panels && self->boxes && self->slots && self->entries && self->cells ? capacity : 0;
     return self->capacity;
@@ -76,7 +76,7 @@ static uint16_t cell_of(const braid_sketch *sketch, size_t coarse_cells)
 
 static void sort_into_panels(braid_search *search, size_t panels)
 {
-    braid_grid *self = search->grid;
+    braid_dft_grid *self = search->grid;
     const size_t count = search->entrants.count;
     const size_t coarse_cells = BRAID_MIN((size_t)sqrt((double)panels) + 1, (size_t)MOST_COARSE_CELLS);
     memset(self->starts, 0, (coarse_cells * FINE_CELLS + 1) * sizeof *self->starts);
@@ -96,7 +96,7 @@ static int16_t rounded(float value)
 }
 
 // An estimate can be longer than 1. Cutting it to that length takes it no further from any other.
-static void fill_twins(braid_grid *self, braid_sketch_panel *panel, size_t lane, const braid_sketch *sketch,
+static void fill_twins(braid_dft_grid *self, braid_sketch_panel *panel, size_t lane, const braid_sketch *sketch,
                        float squares)
 {
     const float scale = UNIT / sqrtf(BRAID_MAX(squares, 1));
@@ -113,7 +113,7 @@ static void fill_twins(braid_grid *self, braid_sketch_panel *panel, size_t lane,
     panel->limits[lane] = sum / 2 - self->leeway;
 }
 
-static void fill_lane(braid_grid *self, size_t at, size_t lane, const braid_sketch *sketch)
+static void fill_lane(braid_dft_grid *self, size_t at, size_t lane, const braid_sketch *sketch)
 {
     panel_box *box = &self->boxes[at];
     float corner[SIDES], squares = sketch->rest * sketch->rest;
@@ -134,7 +134,7 @@ static void fill_lane(braid_grid *self, size_t at, size_t lane, const braid_sket
 static void fill_panel(void *job, size_t at, BRAID_UNUSED size_t hand)
 {
     const braid_search *search = job;
-    braid_grid *self = search->grid;
+    braid_dft_grid *self = search->grid;
     panel_box *box = &self->boxes[at];
     const size_t lanes = BRAID_MIN(search->entrants.count - at * PANEL, (size_t)PANEL);
     for (size_t i = 0; i < SIDES; i++) {
@@ -164,7 +164,7 @@ static float squared_gap(const panel_box *a, const panel_box *b)
 
 static bool visit(const braid_search *search, size_t row, size_t column, braid_hits *hits)
 {
-    const braid_grid *self = search->grid;
+    const braid_dft_grid *self = search->grid;
     if (squared_gap(&self->boxes[row], &self->boxes[column]) > self->reach)
         return false;
     search->correlator->kernel->screen(&self->panels[row], &self->panels[column], hits);

@@ -49,7 +49,7 @@ typedef struct {
 /// ramp, and a rest whose length is its weight. That rest is nearly its shape times its unit.
 typedef struct {
     braid_lanes levels, ramps, weights, units;
-} braid_outline;
+} braid_block_outline;
 
 /// The shapes of an outline's blocks, one in each lane, and two points to a row. No point is INT16_MIN.
 typedef struct {
@@ -62,14 +62,14 @@ enum { STRANDS = 4, LONGEST_STRAND = 46340 };
 /// Two series that may correlate, by their numbers in a trial.
 typedef struct {
     uint16_t x, y;
-} braid_pick;
+} braid_suspect_pair;
 
 enum { MOST_PICKS = 512 };
 
 /// Pairs are judged many at a time, a stage after another, so that none waits for the one before it.
 typedef struct {
     const void *const *profiles;
-    braid_pick *picks; ///< Those with the same `x` are together.
+    braid_suspect_pair *picks; ///< Those with the same `x` are together.
     size_t count;
     double threshold;
 } braid_trial;

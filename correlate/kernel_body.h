@@ -142,8 +142,8 @@ HELPER floats add_neighbours(floats a, floats b)
 // Gives the product of the levels and ramps in the first half of each quartet, and that of the weights in the second.
 HELPER floats multiply_outlines(const braid_trial *trial, size_t at, size_t runs)
 {
-    const braid_pick pick = trial->picks[BRAID_MIN(at, trial->count - 1)];
-    const braid_outline *x = trial->profiles[pick.x], *y = trial->profiles[pick.y];
+    const braid_suspect_pair pick = trial->picks[BRAID_MIN(at, trial->count - 1)];
+    const braid_block_outline *x = trial->profiles[pick.x], *y = trial->profiles[pick.y];
     floats known = {0}, weights = {0};
     for (size_t i = 0; i < runs; i++)
         EACH(part, PARTS) {
@@ -181,7 +181,7 @@ typedef union {
 } half_folded;
 
 // Each of the PANEL lanes is summed by itself and they are folded in halves, so the width of a register cannot show.
-HELPER void correlate_pair(const braid_outline *x, const braid_outline *y, size_t runs, half_folded *out)
+HELPER void correlate_pair(const braid_block_outline *x, const braid_block_outline *y, size_t runs, half_folded *out)
 {
     const braid_shapes *x_shapes = (const void *)(x + runs), *y_shapes = (const void *)(y + runs);
     doubles sums[2 * PARTS] = {0};
@@ -205,7 +205,7 @@ HELPER void correlate_pair(const braid_outline *x, const braid_outline *y, size_
 // The next few picks mostly share an `x`, which is far from the cache, so each asks for a slice of its shapes.
 HELPER void look_ahead(const braid_trial *trial, size_t at, size_t runs)
 {
-    const braid_outline *x = trial->profiles[trial->picks[BRAID_MIN(at + AHEAD, trial->count - 1)].x];
+    const braid_block_outline *x = trial->profiles[trial->picks[BRAID_MIN(at + AHEAD, trial->count - 1)].x];
     const char *slice = (const char *)(x + runs) + at % (runs > 1 ? 4 : 2) * SLICE_LINES * BRAID_CACHE_LINE;
     EACH(line, SLICE_LINES)
         __builtin_prefetch(slice + line * BRAID_CACHE_LINE, 0, 2);
@@ -217,7 +217,7 @@ TARGET static void correlate(const braid_trial *trial, size_t runs, double *rest
     for (size_t first = 0; first < trial->count; first += AT_ONCE) {
         const size_t count = BRAID_MIN(trial->count - first, (size_t)AT_ONCE);
         for (size_t i = 0; i < count; i++) {
-            const braid_pick pick = trial->picks[first + i];
+            const braid_suspect_pair pick = trial->picks[first + i];
             look_ahead(trial, first + i, runs);
             correlate_pair(trial->profiles[pick.x], trial->profiles[pick.y], runs, &sums[i]);
         }

@@ -17,7 +17,7 @@ typedef struct {
     bool failed;
 } braid_catch;
 
-typedef struct braid_grid braid_grid;
+typedef struct braid_dft_grid braid_dft_grid;
 typedef struct braid_dense braid_dense;
 
 struct braid_search {
@@ -25,7 +25,7 @@ struct braid_search {
     braid_hands hands;
     double threshold;
     BRAID_ARRAY(uint32_t) entrants; ///< The slots of the series that take part.
-    braid_grid *grid;
+    braid_dft_grid *grid;
     braid_dense *dense; ///< NULL while pruning pays.
     braid_catch *catches;
     size_t catch_count;
@@ -44,17 +44,17 @@ void braid_search_free(braid_search *self);
 typedef struct {
     const void *profile; ///< NULL unless it takes part.
     uint32_t place;
-} braid_entry;
+} braid_swept_series;
 
-static inline braid_entry braid_entry_of(const braid_correlator *correlator, size_t slot)
+static inline braid_swept_series braid_entry_of(const braid_correlator *correlator, size_t slot)
 {
     const braid_series *series = &correlator->series.items[slot];
-    return (braid_entry){series->takes_part ? braid_profile_of(correlator, slot) : NULL, series->place};
+    return (braid_swept_series){series->takes_part ? braid_profile_of(correlator, slot) : NULL, series->place};
 }
 
 /// A way to name candidates.
 typedef struct {
-    const braid_entry *entries; ///< The series in its panels, one panel after another.
+    const braid_swept_series *entries; ///< The series in its panels, one panel after another.
     size_t count;
     /// Called once for each two panels, the row not after the column. False if it has not filled `hits`, having none.
     bool (*visit)(const braid_search *search, size_t row, size_t column, braid_hits *hits);
@@ -72,7 +72,7 @@ static inline size_t braid_panels_for(size_t series)
 // ---- grid.c
 
 braid_status braid_grid_search(braid_search *search);
-void braid_grid_free(braid_grid *self);
+void braid_grid_free(braid_dft_grid *self);
 
 // ---- dense.c
 

@@ -18,7 +18,7 @@ typedef struct {
     size_t series_count, pick_count;
     const void *profiles[ITEM_SERIES];
     uint32_t places[ITEM_SERIES];
-    braid_pick picks[MOST_PICKS + LISTED_AT_ONCE];
+    braid_suspect_pair picks[MOST_PICKS + LISTED_AT_ONCE];
 } docket;
 
 /// One series' hits in a band: a bit for each row.
@@ -27,7 +27,7 @@ typedef union {
     uint64_t words[BAND / 4];
 } column_hits;
 
-static size_t enter(docket *self, braid_entry entry)
+static size_t enter(docket *self, braid_swept_series entry)
 {
     self->profiles[self->series_count] = entry.profile;
     self->places[self->series_count] = entry.place;
@@ -89,12 +89,13 @@ static void list_hits(docket *self, size_t x, const column_hits *hits)
 {
     for (size_t word = 0; word < BRAID_COUNT(hits->words); word++) {
         uint64_t bits = hits->words[word];
-        braid_pick *pick = self->picks + self->pick_count;
+        braid_suspect_pair *pick = self->picks + self->pick_count;
         self->pick_count += (size_t)__builtin_popcountll(bits);
         do {
 #pragma GCC unroll 4
             for (size_t i = 0; i < LISTED_AT_ONCE; i++, bits &= bits - 1)
-                *pick++ = (braid_pick){(uint16_t)x, (uint16_t)(word * 64 + (size_t)__builtin_ctzll(bits | 1ULL << 63))};
+                *pick++ = (braid_suspect_pair){(uint16_t)x,
+                                               (uint16_t)(word * 64 + (size_t)__builtin_ctzll(bits | 1ULL << 63))};
         } while (bits);
     }
 }

@@ -24,7 +24,7 @@ static int by_size(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void read_latency(const braid_record *record, braid_figures *out)
+static void read_latency(const braid_unit_record *record, braid_figures *out)
 {
     uint32_t samples[BRAID_LATENCY_SAMPLES];
     const uint64_t sampled = braid_counter_get(&record->sampled);

@@ -12,14 +12,14 @@ typedef struct braid_node braid_node;
 typedef struct braid_edge braid_edge;
 typedef struct braid_strand braid_strand;
 typedef struct braid_dispatch braid_dispatch;
-typedef struct braid_held braid_held;
+typedef struct braid_held_rows braid_held_rows;
 typedef BRAID_ARRAY(braid_edge *) braid_edges;
 
 typedef struct braid_junction {
     struct braid_junction *next; ///< Among those that wait, by rank.
     braid_edge *edges, *last;    ///< Those that hold something, by precedence.
     uint64_t rank;               ///< By depth, so that it comes after those that feed it; then by age.
-    braid_held *spare;           ///< Room for a few rows, which it lends to edges so that it stays in the cache.
+    braid_held_rows *spare;      ///< Room for a few rows, which it lends to edges so that it stays in the cache.
 } braid_junction;
 
 enum {
@@ -67,11 +67,11 @@ struct braid_edge {
     braid_node *from;
     braid_counter rows; ///< That have been delivered.
     uint32_t input;
-    bool meets;           ///< It ends at a junction.
-    bool skips;           ///< Its reader is paused.
-    bool is_exact;        ///< Its reader wants every row that its filter's boxes hold.
-    bool holds_watermark; ///< It has moved, and the reader is to hear of that at the junction.
-    braid_held *held;     ///< Room for rows to wait in at the junction, or NULL.
+    bool meets;            ///< It ends at a junction.
+    bool skips;            ///< Its reader is paused.
+    bool is_exact;         ///< Its reader wants every row that its filter's boxes hold.
+    bool holds_watermark;  ///< It has moved, and the reader is to hear of that at the junction.
+    braid_held_rows *held; ///< Room for rows to wait in at the junction, or NULL.
     braid_edge *next_waiting;
     uint64_t precedence; ///< Among the edges of a junction, for rows of one sequence number.
     uint64_t order;      ///< Of its reader's unit.
@@ -177,7 +177,7 @@ typedef struct {
     braid_counter skipped, rejects;
     braid_counter sampled;
     _Atomic uint32_t latencies_ns[BRAID_LATENCY_SAMPLES]; ///< The last that were sampled.
-} braid_record;
+} braid_unit_record;
 
 struct braid_unit {
     _Atomic(braid_strand *) strand; ///< Published for pushers. NULL while it does not run.
@@ -194,7 +194,7 @@ struct braid_unit {
     _Atomic bool failed, paused;
     _Atomic bool condemned; ///< It is the largest, and memory is short.
     _Atomic bool buried;    ///< It has failed, and its state is gone.
-    braid_record record;
+    braid_unit_record record;
 };
 
 #define BRAID_EACH_NODE(node, unit) \

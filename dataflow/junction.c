@@ -5,19 +5,19 @@
 enum { MOST_LENT_ROWS = 16 };
 
 // Copies of the rows that an edge holds at its junction.
-struct braid_held {
+struct braid_held_rows {
     BRAID_ARRAY(braid_value) values;
     BRAID_ARRAY(braid_stamp) stamps;
     braid_arena bytes;
     size_t passed;
     bool has_unmet;   // Some of them may not meet the reader's filter.
     braid_edge *edge; // NULL while it holds nothing.
-    braid_held *next_spare;
+    braid_held_rows *next_spare;
 
     // While several edges are merged.
     uint64_t sequence;
     size_t place;
-    braid_held *later[2];
+    braid_held_rows *later[2];
 };
 
 // ---- Holding
@@ -74,7 +74,7 @@ static void queue_edge(braid_strand *strand, braid_edge *edge)
         junction->last = edge;
 }
 
-static bool copy_rows(braid_held *held, const braid_batch *batch, size_t width, size_t *bytes)
+static bool copy_rows(braid_held_rows *held, const braid_batch *batch, size_t width, size_t *bytes)
 {
     braid_memory *memory = held->bytes.memory;
     if (!braid_array_reserve(memory, &held->values, held->values.count + batch->count * width + 1) ||
@@ -93,16 +93,16 @@ static bool copy_rows(braid_held *held, const braid_batch *batch, size_t width, 
 }
 
 // NULL if memory ran out.
-static braid_held *lend_room(braid_strand *strand, const braid_edge *edge)
+static braid_held_rows *lend_room(braid_strand *strand, const braid_edge *edge)
 {
     braid_junction *junction = junction_of(strand, edge);
-    braid_held *held = junction->spare;
+    braid_held_rows *held = junction->spare;
     if (held) {
         junction->spare = held->next_spare;
         return held;
     }
     braid_memory *memory = edge->to->is_sink ? &strand->memory : edge->to->unit->spec.memory;
-    held = BRAID_NEW(memory, braid_held, 1);
+    held = BRAID_NEW(memory, braid_held_rows, 1);
     if (held)
         held->bytes.memory = memory;
     return held;
@@ -110,7 +110,7 @@ static braid_held *lend_room(braid_strand *strand, const braid_edge *edge)
 
 static void clear_room(braid_junction *junction, braid_edge *edge)
 {
-    braid_held *held = edge->held;
+    braid_held_rows *held = edge->held;
     held->values.count = held->stamps.count = held->passed = 0;
     held->has_unmet = false;
     held->edge = NULL;
@@ -122,7 +122,7 @@ static void clear_room(braid_junction *junction, braid_edge *edge)
     edge->held = NULL;
 }
 
-static void free_room(braid_held *held)
+static void free_room(braid_held_rows *held)
 {
     if (!held)
         return;
@@ -135,7 +135,7 @@ static void free_room(braid_held *held)
 void braid_junction_shrink(braid_junction *junction)
 {
     while (junction->spare) {
-        braid_held *held = junction->spare;
+        braid_held_rows *held = junction->spare;
         junction->spare = held->next_spare;
         free_room(held);
     }
@@ -182,13 +182,13 @@ void braid_junction_hold_watermark(braid_edge *edge)
 
 // ---- Draining
 
-static uint64_t next_sequence(const braid_held *held)
+static uint64_t next_sequence(const braid_held_rows *held)
 {
     return held->passed < held->stamps.count ? held->stamps.items[held->passed].sequence : UINT64_MAX;
 }
 
 // Deliver an edge's rows up to a sequence number, which is left out.
-static inline void pass_on(braid_strand *strand, braid_held *held, uint64_t end)
+static inline void pass_on(braid_strand *strand, braid_held_rows *held, uint64_t end)
 {
     braid_edge *edge = held->edge;
     const size_t width = edge->from->width;
@@ -209,17 +209,17 @@ static inline void pass_on(braid_strand *strand, braid_held *held, uint64_t end)
     braid_arena_rewind(&strand->turn.scratch, mark);
 }
 
-static bool is_earlier(const braid_held *a, const braid_held *b)
+static bool is_earlier(const braid_held_rows *a, const braid_held_rows *b)
 {
     return a->sequence != b->sequence ? a->sequence < b->sequence : a->place < b->place;
 }
 
 // Two skew heaps as one.
-static inline braid_held *meld(braid_held *a, braid_held *b)
+static inline braid_held_rows *meld(braid_held_rows *a, braid_held_rows *b)
 {
-    braid_held *root, **place = &root;
+    braid_held_rows *root, **place = &root;
     while (a && b) {
-        braid_held *first = is_earlier(a, b) ? a : b;
+        braid_held_rows *first = is_earlier(a, b) ? a : b;
         b = first == a ? b : a;
         a = first->later[1];
         first->later[1] = first->later[0];
@@ -231,7 +231,7 @@ static inline braid_held *meld(braid_held *a, braid_held *b)
 }
 
 // The heap with these rows in it, if one of them is before the end.
-static braid_held *await_turn(braid_held *heap, braid_held *held, uint64_t end)
+static braid_held_rows *await_turn(braid_held_rows *heap, braid_held_rows *held, uint64_t end)
 {
     held->sequence = next_sequence(held);
     held->later[0] = held->later[1] = NULL;
@@ -241,7 +241,7 @@ static braid_held *await_turn(braid_held *heap, braid_held *held, uint64_t end)
 // Each edge goes on until another's turn comes.
 static BRAID_NOINLINE void merge(braid_strand *strand, braid_edge *edges, uint64_t end)
 {
-    braid_held *heap = NULL;
+    braid_held_rows *heap = NULL;
     size_t place = 0;
     for (braid_edge *edge = edges; edge; edge = edge->next_waiting) {
         if (holds_rows(edge)) {
@@ -250,7 +250,7 @@ static BRAID_NOINLINE void merge(braid_strand *strand, braid_edge *edges, uint64
         }
     }
     while (heap) {
-        braid_held *held = heap;
+        braid_held_rows *held = heap;
         heap = meld(held->later[0], held->later[1]);
         pass_on(strand, held, heap ? heap->sequence + (held->place < heap->place) : end);
         heap = await_turn(heap, held, end);

@@ -10,7 +10,7 @@ static braid_status call(braid_node *node, size_t input, const braid_batch *batc
                  : op->class->advance(op, node->watermarks + node->input_count, passed_us, &node->step);
 }
 
-static void sample_latency(braid_record *record, float latency_ns)
+static void sample_latency(braid_unit_record *record, float latency_ns)
 {
     const uint64_t at = braid_counter_get(&record->sampled);
     atomic_store_explicit(&record->latencies_ns[at % BRAID_LATENCY_SAMPLES],

@@ -13,8 +13,8 @@ struct braid_mesh {
     /// The refiller's release, after it has written the next four fields, pairs with the owner's acquire.
     _Atomic bool is_filled;
     uint32_t piece_count, place_count;
-    braid_piece *pieces;  ///< One block holds these and then the places.
-    braid_place **places; ///< In a range, each one's mark is the owner's count of its meshes there.
+    braid_place_piece *pieces; ///< One block holds these and then the places.
+    braid_place **places;      ///< In a range, each one's mark is the owner's count of its meshes there.
 
     // The owner's.
     bool was_used;       ///< Since the last trim went by.
@@ -44,7 +44,7 @@ typedef struct {
     BRAID_ARRAY(braid_box) boxes;
     BRAID_ARRAY(braid_finding) findings;
     braid_feature_keys missing;
-    BRAID_ARRAY(braid_piece) pieces;
+    BRAID_ARRAY(braid_place_piece) pieces;
     BRAID_ARRAY(braid_place *) places;
 } braid_stock;
 

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     braid_cell cell;
-    braid_piece *pieces;
+    braid_place_piece *pieces;
     size_t count, capacity;
 } bucket;
 
@@ -33,7 +33,7 @@ struct braid_places {
     uint64_t pass_count;
 };
 
-typedef bool piece_action(braid_places *places, braid_cell cell, const braid_piece *piece);
+typedef bool piece_action(braid_places *places, braid_cell cell, const braid_place_piece *piece);
 
 braid_places *braid_places_new(braid_memory *memory, double radius_m)
 {
@@ -78,7 +78,7 @@ static void remove_bucket(braid_places *places, bucket *empty)
 static bool grow(braid_places *places, bucket *full)
 {
     const size_t capacity = 2 * full->capacity + 2;
-    braid_piece *pieces = braid_pool_take(&places->pool, capacity * sizeof *pieces);
+    braid_place_piece *pieces = braid_pool_take(&places->pool, capacity * sizeof *pieces);
     if (!pieces)
         return false;
     if (full->capacity) {
@@ -90,7 +90,7 @@ static bool grow(braid_places *places, bucket *full)
     return true;
 }
 
-static bool put_piece(braid_places *places, braid_cell cell, const braid_piece *piece)
+static bool put_piece(braid_places *places, braid_cell cell, const braid_place_piece *piece)
 {
     bucket *home = braid_cell_find(&places->buckets, cell);
     if (!home)
@@ -101,7 +101,7 @@ static bool put_piece(braid_places *places, braid_cell cell, const braid_piece *
     return true;
 }
 
-static bool take_pieces(braid_places *places, braid_cell cell, const braid_piece *piece)
+static bool take_pieces(braid_places *places, braid_cell cell, const braid_place_piece *piece)
 {
     bucket *home = braid_cell_find(&places->buckets, cell);
     if (!home)
@@ -116,7 +116,7 @@ static bool take_pieces(braid_places *places, braid_cell cell, const braid_piece
     return true;
 }
 
-static bool act_on_cells(braid_places *places, const braid_piece *piece, braid_box box, piece_action *act)
+static bool act_on_cells(braid_places *places, const braid_place_piece *piece, braid_box box, piece_action *act)
 {
     const double degrees = BRAID_MAX(box.east - box.west, box.north - box.south);
     braid_grid *grid = places->grids;

@@ -171,7 +171,8 @@ braid_box braid_near_search_box(const braid_near_search *search)
 }
 
 // Pieces of one place come together, and so share a candidate. `*refused` is the last place that was not accepted.
-static void consider(braid_near_search *search, const braid_piece *piece, double metres, const braid_place **refused)
+static void consider(braid_near_search *search, const braid_place_piece *piece, double metres,
+                     const braid_place **refused)
 {
     const double slack_m = piece->slack_m + search->spread_m;
     const braid_candidate candidate = {piece->place, metres * (1 - search->error) - slack_m};
@@ -189,7 +190,7 @@ static void consider(braid_near_search *search, const braid_piece *piece, double
 }
 
 // Past the end of a piece, its last position comes again.
-static inline two_floats offset_of(const braid_piece *piece, uint32_t i, braid_point origin)
+static inline two_floats offset_of(const braid_place_piece *piece, uint32_t i, braid_point origin)
 {
     two_doubles at;
     memcpy(&at, piece->positions + BRAID_MIN(i, piece->count - 1) * sizeof at, sizeof at);
@@ -197,7 +198,7 @@ static inline two_floats offset_of(const braid_piece *piece, uint32_t i, braid_p
 }
 
 // In degrees of latitude.
-static inline float distance_to_run(const braid_piece *piece, braid_point origin, float cosine)
+static inline float distance_to_run(const braid_place_piece *piece, braid_point origin, float cosine)
 {
     const two_floats a = offset_of(piece, 0, origin), b = offset_of(piece, 1, origin), c = offset_of(piece, 2, origin),
                      d = offset_of(piece, 3, origin), e = offset_of(piece, 4, origin);
@@ -211,7 +212,7 @@ static inline float distance_to_run(const braid_piece *piece, braid_point origin
     return sqrtf(BRAID_MIN(BRAID_MIN(squared[0], squared[1]), BRAID_MIN(squared[2], squared[3])));
 }
 
-static inline void measure(braid_near_search *search, const braid_piece *piece, const braid_place **refused)
+static inline void measure(braid_near_search *search, const braid_place_piece *piece, const braid_place **refused)
 {
     braid_point origin = search->centre;
     const double east = braid_paths_at(&(braid_paths){.positions = piece->positions}, 0).x - origin.x;
@@ -223,7 +224,7 @@ static inline void measure(braid_near_search *search, const braid_piece *piece, 
 }
 
 // A place's row follows it, and is read next if it is the answer.
-static inline void prefetch(const braid_piece *piece)
+static inline void prefetch(const braid_place_piece *piece)
 {
     __builtin_prefetch(piece->positions);
     for (size_t line = 0; line < 3; line++)
@@ -231,12 +232,12 @@ static inline void prefetch(const braid_piece *piece)
 }
 
 // Pieces are sorted out without a branch, which could not be foreseen.
-void braid_near_search_scan(braid_near_search *search, const braid_piece *pieces, size_t count)
+void braid_near_search_scan(braid_near_search *search, const braid_place_piece *pieces, size_t count)
 {
     const braid_quick_box wanted = braid_quick_box_turn(braid_quick_box_of(braid_near_search_box(search)));
     const braid_place *refused = NULL;
-    for (const braid_piece *piece = pieces, *end = pieces + count; piece < end;) {
-        const braid_piece *near[SORTED_AT_ONCE], *stop = piece + BRAID_MIN(end - piece, SORTED_AT_ONCE);
+    for (const braid_place_piece *piece = pieces, *end = pieces + count; piece < end;) {
+        const braid_place_piece *near[SORTED_AT_ONCE], *stop = piece + BRAID_MIN(end - piece, SORTED_AT_ONCE);
         size_t near_count = 0;
         for (; piece < stop; piece++) {
             near[near_count] = piece;

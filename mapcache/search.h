@@ -32,13 +32,13 @@ typedef struct {
     uint32_t count;
     const char *positions;
     const braid_place *place;
-} braid_piece;
+} braid_place_piece;
 
 /// Walks the pieces of a place. Start with `{braid_paths_of(place->geometry), .piece.place = place}`.
 typedef struct {
     braid_paths paths;
     uint32_t at; ///< The position that the next piece starts with.
-    braid_piece piece;
+    braid_place_piece piece;
     braid_box box; ///< Holds all that the piece stands for.
 } braid_pieces;
 
@@ -56,7 +56,7 @@ braid_box braid_box_around(braid_point centre, double cosine, double metres);
 /// Start a round that looks as far as `reach_m`, or the radius if that is less.
 void braid_near_search_begin_round(braid_near_search *search, double reach_m);
 
-void braid_near_search_scan(braid_near_search *search, const braid_piece *pieces, size_t count);
+void braid_near_search_scan(braid_near_search *search, const braid_place_piece *pieces, size_t count);
 
 /// Where something could still be that is nearer than what has been scanned.
 braid_box braid_near_search_box(const braid_near_search *search);

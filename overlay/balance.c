@@ -45,19 +45,19 @@ static size_t heaviest_node(const braid_regions *map, const braid_load *const *l
 }
 
 // Where no cut lightens a node, one through the midst of its boxes may still share out its readings.
-static braid_cut halve(braid_model *model, braid_samples samples, const braid_extent *region, braid_extent ends)
+static braid_region_cut halve(braid_model *model, braid_samples samples, const braid_extent *region, braid_extent ends)
 {
-    const braid_trial trial = braid_model_best_cut(model, samples, region, (braid_sides){1, 1});
+    const braid_cut_trial trial = braid_model_best_cut(model, samples, region, (braid_sides){1, 1});
     if (fmax(trial.boxes.left, trial.boxes.right) < 0.95 * samples.boxes)
         return trial.cut;
     const braid_extent busy = braid_extent_shared(region[0], ends), span = busy.low < busy.high ? busy : region[0];
-    return (braid_cut){.at = braid_round_between(span.low, span.high)};
+    return (braid_region_cut){.at = braid_round_between(span.low, span.high)};
 }
 
 braid_status braid_regions_add(braid_regions *map, const char *name, const braid_load *const *loads, braid_error *error)
 {
     if (!map->nodes.count)
-        return braid_regions_split(map, 0, name, (braid_cut){0}, error);
+        return braid_regions_split(map, 0, name, (braid_region_cut){0}, error);
     BRAID_TRY(check_loads(map, loads, error));
     const size_t node = heaviest_node(map, loads);
     braid_extent region[BRAID_REGIONS_MAX_ATTRIBUTES];
@@ -66,7 +66,7 @@ braid_status braid_regions_add(braid_regions *map, const char *name, const braid
     braid_samples samples;
     const bool has_room = braid_model_init(&model, map, loads) &&
                           braid_model_pick(&model, (braid_samples){.end = model.samples.count}, region, &samples);
-    braid_cut cut = has_room ? halve(&model, samples, region, ends_of_all(map, loads)) : (braid_cut){0};
+    braid_region_cut cut = has_room ? halve(&model, samples, region, ends_of_all(map, loads)) : (braid_region_cut){0};
     braid_model_fini(&model);
     if (!has_room)
         return braid_fail_memory(error);
@@ -136,7 +136,7 @@ braid_status braid_regions_balance(braid_regions *map, braid_balancer balancer, 
     BRAID_TRY(braid_regions_copy(map, &next, error));
     const bool has_room = run_round(next, balancer, loads);
     for (size_t i = 0; has_room && i < map->cuts.count; i++) {
-        const braid_cut cut = next->cuts.items[i];
+        const braid_region_cut cut = next->cuts.items[i];
         *moved |= cut.attribute != map->cuts.items[i].attribute || cut.at != map->cuts.items[i].at;
         map->cuts.items[i] = cut;
     }

@@ -21,17 +21,17 @@ typedef struct {
     braid_sides *shares; ///< For each cut: the nodes on each side, over the copies that they make of a box.
     pass_kind kind;
     double heaviest; ///< In the latest pass.
-    braid_cut *best;
+    braid_region_cut *best;
     double to_beat;
 } planner;
 
-static void place_cut(planner *self, const braid_cell *cell, braid_samples samples)
+static void place_cut(planner *self, const braid_subtree *cell, braid_samples samples)
 {
-    braid_cut *cut = &self->map->cuts.items[cell->cut];
+    braid_region_cut *cut = &self->map->cuts.items[cell->cut];
     const braid_sides nodes = {(double)(cell->cut + 1 - cell->first), (double)(cell->last - cell->cut)};
-    const braid_trial trial = self->kind == TURN ? braid_model_best_cut(self->model, samples, cell->bounds, nodes)
-                                                 : braid_model_cut(self->model, samples, cell->bounds, cut->attribute,
-                                                                   self->shares[cell->cut]);
+    const braid_cut_trial trial = self->kind == TURN ? braid_model_best_cut(self->model, samples, cell->bounds, nodes)
+                                                     : braid_model_cut(self->model, samples, cell->bounds,
+                                                                       cut->attribute, self->shares[cell->cut]);
     cut->attribute = trial.cut.attribute;
     cut->at = trial.cut.at;
 }
@@ -41,13 +41,13 @@ typedef struct {
     double boxes, held;
 } tally;
 
-static double share_of(const braid_cell *cell, tally found)
+static double share_of(const braid_subtree *cell, tally found)
 {
     return (double)(cell->last + 1 - cell->first) * (found.boxes + 1) / (found.held + 1);
 }
 
 // This recurses no deeper than there are nodes.
-static bool cut_cell(planner *self, const braid_cell *cell, braid_samples near, tally *out)
+static bool cut_cell(planner *self, const braid_subtree *cell, braid_samples near, tally *out)
 {
     braid_samples samples;
     if (!braid_model_pick(self->model, near, cell->bounds, &samples))
@@ -58,7 +58,8 @@ static bool cut_cell(planner *self, const braid_cell *cell, braid_samples near, 
     } else {
         if (self->kind != MEASURE)
             place_cut(self, cell, samples);
-        const braid_cell left = braid_cell_side(self->map, cell, false), right = braid_cell_side(self->map, cell, true);
+        const braid_subtree left = braid_cell_side(self->map, cell, false),
+                            right = braid_cell_side(self->map, cell, true);
         tally on_left, on_right;
         if (!cut_cell(self, &left, samples, &on_left) || !cut_cell(self, &right, samples, &on_right))
             return false;
@@ -71,7 +72,7 @@ static bool cut_cell(planner *self, const braid_cell *cell, braid_samples near, 
 
 static bool run_passes(planner *self, pass_kind first)
 {
-    const braid_cell whole = braid_cell_whole(self->map);
+    const braid_subtree whole = braid_cell_whole(self->map);
     for (int pass = 0; pass <= PASSES; pass++) {
         self->kind = pass ? SHIFT : first;
         self->heaviest = 0;
@@ -110,7 +111,7 @@ bool braid_balance_quantiles(braid_regions *map, braid_model *model, const braid
     planner self = {.map = map,
                     .model = model,
                     .shares = BRAID_NEW(map->memory, braid_sides, count),
-                    .best = BRAID_NEW(map->memory, braid_cut, count)};
+                    .best = BRAID_NEW(map->memory, braid_region_cut, count)};
     bool has_room = self.shares && self.best;
     if (has_room) {
         memcpy(self.best, map->cuts.items, count * sizeof *self.best);

@@ -33,7 +33,7 @@ static grades grades_of(const braid_tree_scale *scale, const braid_bounds *bound
                     ranks.high < UINT64_MAX ? braid_tree_grade(scale, ranks.high) : INT16_MAX};
 }
 
-static grades widened(const braid_tree_node *node, size_t lane, size_t slot, const braid_bounds *bounds)
+static grades widened(const braid_box_node *node, size_t lane, size_t slot, const braid_bounds *bounds)
 {
     const grades more = grades_of(&node->scales[lane], bounds);
     return (grades){BRAID_MIN(more.low, node->lanes[lane].low[slot]),
@@ -46,7 +46,7 @@ static void set_bit(uint16_t *mask, size_t slot, bool is_set)
 }
 
 // Have a slot hold these bounds, and whatever it holds if it is in use.
-static void enclose(braid_tree_node *node, size_t slot, const braid_bounds *bounds)
+static void enclose(braid_box_node *node, size_t slot, const braid_bounds *bounds)
 {
     const bool is_used = node->used >> slot & 1;
     for (size_t lane = 0; lane < node->lane_count; lane++) {
@@ -81,13 +81,13 @@ static bool fit_scale(const braid_bounds *bounds, size_t count, size_t axis, bra
 }
 
 // A node with lanes for children of these bounds, and no children yet.
-static braid_tree_node *new_node(braid_memory *memory, const braid_bounds *bounds, size_t count)
+static braid_box_node *new_node(braid_memory *memory, const braid_bounds *bounds, size_t count)
 {
     braid_tree_scale scales[BRAID_TREE_AXES];
     uint8_t lane_count = 0;
     for (size_t axis = 0; axis < BRAID_TREE_AXES; axis++)
         lane_count += fit_scale(bounds, count, axis, &scales[lane_count]);
-    braid_tree_node *node = braid_allocate_lines(memory, sizeof *node + lane_count * sizeof *node->lanes);
+    braid_box_node *node = braid_allocate_lines(memory, sizeof *node + lane_count * sizeof *node->lanes);
     if (node) {
         node->lane_count = lane_count;
         memcpy(node->scales, scales, lane_count * sizeof *scales);
@@ -95,7 +95,7 @@ static braid_tree_node *new_node(braid_memory *memory, const braid_bounds *bound
     return node;
 }
 
-static void free_nodes(braid_tree_node *node, bool with_entries)
+static void free_nodes(braid_box_node *node, bool with_entries)
 {
     BRAID_EACH_BIT(slot, node->used) {
         if (!node->is_leaf)
@@ -106,7 +106,7 @@ static void free_nodes(braid_tree_node *node, bool with_entries)
     braid_free(node);
 }
 
-static void put_entry(braid_tree_node *leaf, size_t slot, braid_box_entry *entry)
+static void put_entry(braid_box_node *leaf, size_t slot, braid_box_entry *entry)
 {
     unsigned unseen_axes = entry->axes;
     for (size_t lane = 0; lane < leaf->lane_count; lane++)
@@ -120,18 +120,18 @@ static void put_entry(braid_tree_node *leaf, size_t slot, braid_box_entry *entry
 // The children of a node that is being built.
 typedef struct {
     braid_memory *memory;
-    braid_tree_node *nodes[BRAID_TREE_WIDTH];
+    braid_box_node *nodes[BRAID_TREE_WIDTH];
     braid_bounds bounds[BRAID_TREE_WIDTH];
     size_t count;
 } brood;
 
-static braid_tree_node *build(braid_memory *memory, braid_keyed_entry *entries, size_t count, unsigned turn,
-                              braid_bounds *bounds);
+static braid_box_node *build(braid_memory *memory, braid_keyed_entry *entries, size_t count, unsigned turn,
+                             braid_bounds *bounds);
 
 static bool build_children(brood *children, braid_keyed_entry *entries, size_t count, size_t parts, unsigned turn)
 {
     if (parts == 1) {
-        braid_tree_node *child = build(children->memory, entries, count, turn, &children->bounds[children->count]);
+        braid_box_node *child = build(children->memory, entries, count, turn, &children->bounds[children->count]);
         if (child)
             children->nodes[children->count++] = child;
         return child;
@@ -153,15 +153,15 @@ static size_t count_parts(size_t count)
 }
 
 // The entries themselves are left as they are, so that a failure changes nothing.
-static braid_tree_node *build(braid_memory *memory, braid_keyed_entry *entries, size_t count, unsigned turn,
-                              braid_bounds *bounds)
+static braid_box_node *build(braid_memory *memory, braid_keyed_entry *entries, size_t count, unsigned turn,
+                             braid_bounds *bounds)
 {
     brood children = {.memory = memory};
     const bool is_leaf = count <= BRAID_TREE_WIDTH;
     for (; is_leaf && children.count < count; children.count++)
         children.bounds[children.count] = entries[children.count].entry->bounds;
     const bool is_whole = is_leaf || build_children(&children, entries, count, count_parts(count), turn);
-    braid_tree_node *node = is_whole ? new_node(memory, children.bounds, children.count) : NULL;
+    braid_box_node *node = is_whole ? new_node(memory, children.bounds, children.count) : NULL;
     if (!node) {
         for (size_t i = 0; !is_leaf && i < children.count; i++)
             free_nodes(children.nodes[i], false);
@@ -183,7 +183,7 @@ static braid_tree_node *build(braid_memory *memory, braid_keyed_entry *entries, 
     return node;
 }
 
-static braid_keyed_entry *gather(const braid_tree_node *node, braid_keyed_entry *next)
+static braid_keyed_entry *gather(const braid_box_node *node, braid_keyed_entry *next)
 {
     BRAID_EACH_BIT(slot, node->used) {
         if (node->is_leaf)
@@ -194,7 +194,7 @@ static braid_keyed_entry *gather(const braid_tree_node *node, braid_keyed_entry 
     return next;
 }
 
-static void link_upwards(braid_tree_node *node, braid_tree_node *parent)
+static void link_upwards(braid_box_node *node, braid_box_node *parent)
 {
     node->parent = parent;
     BRAID_EACH_BIT(slot, node->used) {
@@ -205,7 +205,7 @@ static void link_upwards(braid_tree_node *node, braid_tree_node *parent)
     }
 }
 
-static size_t slot_in_parent(const braid_tree_node *node)
+static size_t slot_in_parent(const braid_box_node *node)
 {
     size_t slot = 0;
     while (node->parent->children[slot] != node)
@@ -214,7 +214,7 @@ static size_t slot_in_parent(const braid_tree_node *node)
 }
 
 // Replace a subtree by a fresh one with the same entries, and `more`. Either may be NULL. NULL if memory ran out.
-static braid_tree_node *rebuild(braid_box_tree *tree, braid_tree_node *old, braid_box_entry *more)
+static braid_box_node *rebuild(braid_box_tree *tree, braid_box_node *old, braid_box_entry *more)
 {
     const size_t count = (old ? old->count : 0) + (more != NULL);
     braid_keyed_entry *entries = BRAID_NEW(tree->memory, braid_keyed_entry, count + 1);
@@ -223,7 +223,7 @@ static braid_tree_node *rebuild(braid_box_tree *tree, braid_tree_node *old, brai
         (void)gather(old, entries);
     if (entries && more)
         entries[count - 1].entry = more;
-    braid_tree_node *fresh = entries ? build(tree->memory, entries, count, 0, &bounds) : NULL;
+    braid_box_node *fresh = entries ? build(tree->memory, entries, count, 0, &bounds) : NULL;
     braid_free(entries);
     if (!fresh)
         return NULL;
@@ -240,7 +240,7 @@ static braid_tree_node *rebuild(braid_box_tree *tree, braid_tree_node *old, brai
 // ---- Changing
 
 // The child that would grow least, and of those the smallest.
-static braid_tree_node *choose_child(const braid_tree_node *node, const braid_bounds *bounds)
+static braid_box_node *choose_child(const braid_box_node *node, const braid_bounds *bounds)
 {
     const int64_t growth_weight = (int64_t)BRAID_TREE_AXES * UINT16_MAX;
     size_t best = 0;
@@ -259,15 +259,15 @@ static braid_tree_node *choose_child(const braid_tree_node *node, const braid_bo
 }
 
 // The highest of a node and those above it that has had its share of changes, or NULL.
-static braid_tree_node *find_worn(braid_tree_node *node)
+static braid_box_node *find_worn(braid_box_node *node)
 {
-    braid_tree_node *worn = NULL;
+    braid_box_node *worn = NULL;
     for (; node; node = node->parent)
         worn = node->changes_left ? worn : node;
     return worn;
 }
 
-static void count_change(braid_tree_node *node, bool adds)
+static void count_change(braid_box_node *node, bool adds)
 {
     for (; node; node = node->parent) {
         node->count = adds ? node->count + 1 : node->count - 1;
@@ -277,12 +277,12 @@ static void count_change(braid_tree_node *node, bool adds)
 
 bool braid_box_tree_add(braid_box_tree *tree, braid_box_entry *entry)
 {
-    braid_tree_node *node = tree->root;
+    braid_box_node *node = tree->root;
     if (!node)
         return rebuild(tree, NULL, entry);
     while (!node->is_leaf)
         node = choose_child(node, &entry->bounds);
-    braid_tree_node *worn = find_worn(node);
+    braid_box_node *worn = find_worn(node);
     if (node->count == BRAID_TREE_WIDTH && (!worn || worn == node))
         worn = node->parent ? node->parent : node;
     if (worn) {
@@ -301,12 +301,12 @@ bool braid_box_tree_add(braid_box_tree *tree, braid_box_entry *entry)
 
 void braid_box_tree_remove(braid_box_tree *tree, braid_box_entry *entry)
 {
-    braid_tree_node *leaf = entry->leaf;
+    braid_box_node *leaf = entry->leaf;
     BRAID_EACH_BIT(slot, leaf->used)
         if (leaf->entries[slot] == entry)
             set_bit(&leaf->used, slot, false);
     count_change(leaf, false);
-    braid_tree_node *worn = find_worn(leaf);
+    braid_box_node *worn = find_worn(leaf);
     if (!tree->root->count)
         braid_box_tree_fini(tree);
     else if (worn)

@@ -14,12 +14,12 @@ typedef struct {
     uint8_t null_axes;                  ///< Those on which it holds NULL.
 } braid_bounds;
 
-typedef struct braid_tree_node braid_tree_node;
+typedef struct braid_box_node braid_box_node;
 
 struct braid_box_entry {
     braid_range_box box;
     void *item;
-    braid_tree_node *leaf;
+    braid_box_node *leaf;
     struct braid_box_group *group;
     uint8_t axes;   ///< Those on which it has a range.
     bool is_ranked; ///< Its bounds say all that its box does.
@@ -40,13 +40,13 @@ typedef struct {
 } braid_tree_lane;
 
 /// It has a lane for each axis on which it was built with a bound. Masks have a bit for each child.
-struct braid_tree_node {
+struct braid_box_node {
     uint16_t used;
     uint16_t decided; ///< The entries that hold every point which is clear inside their grades.
     uint8_t lane_count;
     bool is_leaf;
     braid_tree_scale scales[BRAID_TREE_AXES];
-    braid_tree_node *parent;
+    braid_box_node *parent;
     size_t count, changes_left;
     alignas(BRAID_CACHE_LINE) void *children[BRAID_TREE_WIDTH]; ///< Nodes, or in a leaf its entries' items.
     braid_box_entry *entries[BRAID_TREE_WIDTH];
@@ -55,7 +55,7 @@ struct braid_tree_node {
 
 typedef struct {
     braid_memory *memory;
-    braid_tree_node *root; ///< NULL while it is empty.
+    braid_box_node *root; ///< NULL while it is empty.
 } braid_box_tree;
 
 /// A rank on a node's scale. A lesser rank never has a greater grade.

@@ -50,7 +50,7 @@ typedef struct {
     unsigned holding, touching;
 } sifting;
 
-BRAID_INLINE sifting sift(const braid_tree_node *node, const point *self)
+BRAID_INLINE sifting sift(const braid_box_node *node, const point *self)
 {
     half outside[2] = {0}, touching[2] = {0};
     unsigned possible = node->used;
@@ -71,7 +71,7 @@ BRAID_INLINE sifting sift(const braid_tree_node *node, const point *self)
 }
 
 // Its heading, its children and its first lanes, so that they do not come one after another.
-static inline void fetch_ahead(const braid_tree_node *node, size_t lane_count)
+static inline void fetch_ahead(const braid_box_node *node, size_t lane_count)
 {
     __builtin_prefetch(node);
     __builtin_prefetch(node->children);
@@ -80,7 +80,7 @@ static inline void fetch_ahead(const braid_tree_node *node, size_t lane_count)
         __builtin_prefetch(node->lanes + i);
 }
 
-static inline void **search_leaf(const braid_tree_node *leaf, const point *self, void **found)
+static inline void **search_leaf(const braid_box_node *leaf, const point *self, void **found)
 {
     const sifting sifted = sift(leaf, self);
     const unsigned sure = leaf->decided & ~sifted.touching;
@@ -91,13 +91,13 @@ static inline void **search_leaf(const braid_tree_node *leaf, const point *self,
 }
 
 // It goes level by level, so that all the nodes of the next are on their way into the cache at once.
-static void **search(const braid_tree_node *root, const point *self, void **found)
+static void **search(const braid_box_node *root, const point *self, void **found)
 {
-    const braid_tree_node *queue[QUEUE_NODES];
+    const braid_box_node *queue[QUEUE_NODES];
     size_t end = 0;
     queue[end++] = root;
     for (size_t next = 0; next < end; next++) {
-        const braid_tree_node *node = queue[next];
+        const braid_box_node *node = queue[next];
         if (node->is_leaf) {
             found = search_leaf(node, self, found);
             continue;
@@ -106,7 +106,7 @@ static void **search(const braid_tree_node *root, const point *self, void **foun
         const bool has_room = end + USUAL_CHILDREN <= QUEUE_NODES;
         for (size_t i = 0; has_room && i < USUAL_CHILDREN; i++, mask &= mask - 1) {
             // These are queued without a branch on whether they are there, which would be a toss of a coin.
-            const braid_tree_node *child = node->children[__builtin_ctz(mask | 1U << (BRAID_TREE_WIDTH - 1))];
+            const braid_box_node *child = node->children[__builtin_ctz(mask | 1U << (BRAID_TREE_WIDTH - 1))];
             fetch_ahead(mask ? child : node, node->lane_count);
             queue[end] = child;
             end += mask != 0;

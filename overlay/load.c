@@ -63,7 +63,8 @@ static bool add_sample(builder *self, const braid_extent *box, uint64_t dice)
     if (self->holders.count == start)
         return true;
     self->holders.items[self->holders.count++] = END_OF_HOLDERS;
-    return braid_array_push(self->map->memory, &self->model->samples, (braid_sample){box, (double)one_in / chances});
+    return braid_array_push(self->map->memory, &self->model->samples,
+                            (braid_sampled_box){box, (double)one_in / chances});
 }
 
 static void measure_excess(builder *self)
@@ -128,7 +129,7 @@ bool braid_model_pick(braid_model *model, braid_samples from, const braid_extent
     if (!braid_array_reserve(model->memory, &model->samples, out->start + from.end - from.start))
         return false;
     for (size_t i = from.start; i < from.end; i++) {
-        const braid_sample sample = model->samples.items[i];
+        const braid_sampled_box sample = model->samples.items[i];
         bool overlaps = true;
         for (size_t k = 0; k < model->attribute_count; k++)
             overlaps &= (sample.box[k].low <= bounds[k].high) & (sample.box[k].high >= bounds[k].low);

@@ -29,7 +29,7 @@ static search list_steps(braid_model *model, braid_samples samples, braid_extent
 {
     search self = {.steps = model->steps, .span = span, .boxes.right = samples.boxes};
     for (size_t i = samples.start; i < samples.end; i++) {
-        const braid_sample sample = model->samples.items[i];
+        const braid_sampled_box sample = model->samples.items[i];
         add_step(&self, sample.box[attribute].low, (braid_sides){.left = sample.weight});
         add_step(&self, sample.box[attribute].high, (braid_sides){.right = -sample.weight});
     }
@@ -81,24 +81,24 @@ static bool is_better(braid_sides a, braid_sides b, braid_sides shares)
     return fabs(lead) > 1e-6 ? lead > 0 : a.left + a.right < b.left + b.right - 1e-6;
 }
 
-braid_trial braid_model_cut(braid_model *model, braid_samples samples, const braid_extent *bounds, size_t attribute,
-                            braid_sides shares)
+braid_cut_trial braid_model_cut(braid_model *model, braid_samples samples, const braid_extent *bounds, size_t attribute,
+                                braid_sides shares)
 {
     search best = list_steps(model, samples, bounds[attribute], attribute), beyond = {.boxes = {INFINITY, INFINITY}};
     narrow(&best, shares, &beyond);
     if (is_better(beyond.boxes, best.boxes, shares))
         best = beyond;
-    return (braid_trial){
+    return (braid_cut_trial){
         .cut = {.at = braid_round_between(best.span.low, best.span.high), .attribute = (uint32_t)attribute},
         .boxes = best.boxes};
 }
 
-braid_trial braid_model_best_cut(braid_model *model, braid_samples samples, const braid_extent *bounds,
-                                 braid_sides shares)
+braid_cut_trial braid_model_best_cut(braid_model *model, braid_samples samples, const braid_extent *bounds,
+                                     braid_sides shares)
 {
-    braid_trial best = braid_model_cut(model, samples, bounds, 0, shares);
+    braid_cut_trial best = braid_model_cut(model, samples, bounds, 0, shares);
     for (size_t attribute = 1; attribute < model->attribute_count; attribute++) {
-        const braid_trial trial = braid_model_cut(model, samples, bounds, attribute, shares);
+        const braid_cut_trial trial = braid_model_cut(model, samples, bounds, attribute, shares);
         if (is_better(trial.boxes, best.boxes, shares))
             best = trial;
     }

@@ -72,7 +72,7 @@ size_t braid_regions_owner(const braid_regions *map, const double *point)
         return BRAID_REGIONS_NOBODY;
     size_t first = 0, last = map->nodes.count - 1;
     for (size_t next = map->root; first < last;) {
-        const braid_cut *cut = &map->cuts.items[next];
+        const braid_region_cut *cut = &map->cuts.items[next];
         if (point[cut->attribute] < cut->at) {
             last = next;
             next = cut->left;
@@ -84,25 +84,25 @@ size_t braid_regions_owner(const braid_regions *map, const double *point)
     return first;
 }
 
-braid_cell braid_cell_whole(const braid_regions *map)
+braid_subtree braid_cell_whole(const braid_regions *map)
 {
-    braid_cell cell = {.last = map->nodes.count - 1, .cut = map->root};
+    braid_subtree cell = {.last = map->nodes.count - 1, .cut = map->root};
     for (size_t i = 0; i < map->attribute_count; i++)
         cell.bounds[i] = (braid_extent){-INFINITY, INFINITY};
     return cell;
 }
 
-static braid_extent side_of(braid_extent extent, const braid_cut *cut, bool is_right)
+static braid_extent side_of(braid_extent extent, const braid_region_cut *cut, bool is_right)
 {
     if (is_right)
         return (braid_extent){BRAID_MAX(extent.low, cut->at), extent.high};
     return (braid_extent){extent.low, extent.high < cut->at ? extent.high : nextafter(cut->at, -INFINITY)};
 }
 
-braid_cell braid_cell_side(const braid_regions *map, const braid_cell *cell, bool is_right)
+braid_subtree braid_cell_side(const braid_regions *map, const braid_subtree *cell, bool is_right)
 {
-    const braid_cut *cut = &map->cuts.items[cell->cut];
-    braid_cell side = *cell;
+    const braid_region_cut *cut = &map->cuts.items[cell->cut];
+    braid_subtree side = *cell;
     side.bounds[cut->attribute] = side_of(cell->bounds[cut->attribute], cut, is_right);
     if (is_right)
         side.first = cell->cut + 1;
@@ -113,7 +113,7 @@ braid_cell braid_cell_side(const braid_regions *map, const braid_cell *cell, boo
 }
 
 typedef struct {
-    const braid_cut *cuts;
+    const braid_region_cut *cuts;
     braid_extent box[BRAID_REGIONS_MAX_ATTRIBUTES]; // What is left of it within the cuts so far, which is not empty.
     size_t *next;
 } listing;
@@ -124,7 +124,7 @@ static void list_nodes(listing *self, size_t first, size_t last, size_t top)
         *self->next++ = first;
         return;
     }
-    const braid_cut *cut = &self->cuts[top];
+    const braid_region_cut *cut = &self->cuts[top];
     const braid_extent extent = self->box[cut->attribute];
     if (extent.low < cut->at) {
         self->box[cut->attribute] = side_of(extent, cut, false);
@@ -150,7 +150,7 @@ size_t braid_regions_overlapping(const braid_regions *map, const braid_extent *b
 
 void braid_regions_bounds(const braid_regions *map, size_t node, braid_extent *region)
 {
-    braid_cell cell = braid_cell_whole(map);
+    braid_subtree cell = braid_cell_whole(map);
     while (cell.first < cell.last)
         cell = braid_cell_side(map, &cell, node > cell.cut);
     memcpy(region, cell.bounds, map->attribute_count * sizeof *region);
@@ -191,7 +191,7 @@ void braid_regions_describe(const braid_regions *map, size_t node, const char *c
 
 // ---- Changing the tree
 
-static uint32_t link_run(braid_cut *cuts, uint32_t first, uint32_t last, uint32_t depth)
+static uint32_t link_run(braid_region_cut *cuts, uint32_t first, uint32_t last, uint32_t depth)
 {
     if (first == last)
         return 0;
@@ -221,7 +221,8 @@ static braid_status check_newcomer(const braid_regions *map, const char *name, b
     return BRAID_OK;
 }
 
-braid_status braid_regions_split(braid_regions *map, size_t node, const char *name, braid_cut cut, braid_error *error)
+braid_status braid_regions_split(braid_regions *map, size_t node, const char *name, braid_region_cut cut,
+                                 braid_error *error)
 {
     BRAID_TRY(check_newcomer(map, name, error));
     const size_t count = map->nodes.count;
@@ -242,7 +243,7 @@ braid_status braid_regions_split(braid_regions *map, size_t node, const char *na
 // A node's last cut is the deeper of the two beside it.
 void braid_regions_remove(braid_regions *map, size_t node)
 {
-    braid_cut *cuts = map->cuts.items;
+    braid_region_cut *cuts = map->cuts.items;
     for (size_t i = node + 1; i < map->nodes.count; i++)
         map->nodes.items[i - 1] = map->nodes.items[i];
     if (!--map->nodes.count)

@@ -82,7 +82,7 @@ void braid_regions_encode(const braid_regions *map, braid_buffer *out)
     braid_save_word(out, map->nodes.count);
     for (size_t i = 0; i < map->nodes.count; i++) {
         if (i > 0) {
-            const braid_cut *cut = &map->cuts.items[i - 1];
+            const braid_region_cut *cut = &map->cuts.items[i - 1];
             braid_save_word(out, cut->depth);
             braid_save_word(out, cut->attribute);
             save_real(out, cut->at);
@@ -94,7 +94,7 @@ void braid_regions_encode(const braid_regions *map, braid_buffer *out)
 
 static braid_status load_node(braid_snapshot *in, braid_regions *map, braid_error *error)
 {
-    braid_cut cut = {0};
+    braid_region_cut cut = {0};
     char name[BRAID_REGIONS_MAX_NAME_BYTES + 1] = {0};
     if (map->nodes.count) {
         cut.depth = (uint32_t)load_number(in, 0, BRAID_REGIONS_MAX_NODES);

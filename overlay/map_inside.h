@@ -9,7 +9,7 @@ typedef struct {
     uint32_t attribute;
     uint32_t depth;
     uint32_t left, right; ///< The next cut on each side, where that side has several nodes.
-} braid_cut;
+} braid_region_cut;
 
 // Invariant: nodes are in order from left to right, and cut i lies between nodes i and i + 1. Among the cuts between a
 // run of nodes, the first of least depth is made first. So any depths at all describe a tree.
@@ -22,7 +22,7 @@ struct braid_regions {
     size_t attribute_count;
     uint32_t root;
     BRAID_ARRAY(braid_region_name) nodes;
-    BRAID_ARRAY(braid_cut) cuts;
+    BRAID_ARRAY(braid_region_cut) cuts;
 };
 
 /// A subtree: a run of nodes, and the space that they share.
@@ -30,14 +30,15 @@ typedef struct {
     size_t first, last;
     size_t cut; ///< Its first cut, unless it is a single node.
     braid_extent bounds[BRAID_REGIONS_MAX_ATTRIBUTES];
-} braid_cell;
+} braid_subtree;
 
 /// Of a map that has nodes.
-braid_cell braid_cell_whole(const braid_regions *map);
-braid_cell braid_cell_side(const braid_regions *map, const braid_cell *cell, bool is_right);
+braid_subtree braid_cell_whole(const braid_regions *map);
+braid_subtree braid_cell_side(const braid_regions *map, const braid_subtree *cell, bool is_right);
 
 /// Put a node to the right of `node`, beyond a new cut of its region. Into a map without nodes, put just the node.
-braid_status braid_regions_split(braid_regions *map, size_t node, const char *name, braid_cut cut, braid_error *error);
+braid_status braid_regions_split(braid_regions *map, size_t node, const char *name, braid_region_cut cut,
+                                 braid_error *error);
 
 /// Work out the root and each cut's sides from the depths.
 void braid_regions_link(braid_regions *map);
@@ -67,7 +68,7 @@ static inline size_t braid_load_sample_count(const braid_load *load)
 typedef struct {
     const braid_extent *box; ///< In a node's report.
     double weight;           ///< How many boxes it stands for.
-} braid_sample;
+} braid_sampled_box;
 
 /// How many boxes a cut leaves on each side; or how many each side should get, in proportion.
 typedef struct {
@@ -83,7 +84,7 @@ typedef struct {
 typedef struct {
     braid_memory *memory;
     size_t attribute_count;
-    BRAID_ARRAY(braid_sample) samples; ///< All of them, and then the runs that were picked from them.
+    BRAID_ARRAY(braid_sampled_box) samples; ///< All of them, and then the runs that were picked from them.
     braid_model_step *steps;
     double excess[BRAID_REGIONS_MAX_NODES]; ///< Each node's load by the model, over its count.
 } braid_model;
@@ -103,17 +104,17 @@ bool braid_model_pick(braid_model *model, braid_samples from, const braid_extent
 
 /// A place for a cut, and the boxes that would overlap each side.
 typedef struct {
-    braid_cut cut;
+    braid_region_cut cut;
     braid_sides boxes;
-} braid_trial;
+} braid_cut_trial;
 
 /// Where a cut in this attribute comes closest to giving each side its share of the samples picked for `bounds`.
-braid_trial braid_model_cut(braid_model *model, braid_samples samples, const braid_extent *bounds, size_t attribute,
-                            braid_sides shares);
+braid_cut_trial braid_model_cut(braid_model *model, braid_samples samples, const braid_extent *bounds, size_t attribute,
+                                braid_sides shares);
 
 /// The best of those over all attributes.
-braid_trial braid_model_best_cut(braid_model *model, braid_samples samples, const braid_extent *bounds,
-                                 braid_sides shares);
+braid_cut_trial braid_model_best_cut(braid_model *model, braid_samples samples, const braid_extent *bounds,
+                                     braid_sides shares);
 
 // ---- The balancers. Each changes only the cuts of `map`, which has several nodes.
 

@@ -14,22 +14,22 @@ typedef struct {
     const braid_canonical *key_order, *call_order;
 } findings;
 
-static braid_column_facts key_facts(const braid_node *node, size_t key)
+static braid_column_facts key_facts(const braid_plan_node *node, size_t key)
 {
     return braid_facts_of(node->input->scope, node->keys.items[key].bound);
 }
 
-static uint64_t key_origin(const braid_node *node, size_t key)
+static uint64_t key_origin(const braid_plan_node *node, size_t key)
 {
     return key_facts(node, key).origin;
 }
 
-static uint64_t call_origin(const braid_node *node, size_t call)
+static uint64_t call_origin(const braid_plan_node *node, size_t call)
 {
     return ((const findings *)node->own)->calls[call].origin;
 }
 
-static bool is_window_key(const braid_node *node, size_t key)
+static bool is_window_key(const braid_plan_node *node, size_t key)
 {
     return key_facts(node, key).role != BRAID_NO_ROLE;
 }
@@ -40,7 +40,7 @@ static bool call_reads_window(braid_scope scope, const braid_bound_call *call)
            braid_reads_window(scope, call->filter);
 }
 
-static bool has_key(const braid_node *node, const braid_expr *expr)
+static bool has_key(const braid_plan_node *node, const braid_expr *expr)
 {
     for (size_t i = 0; i < node->keys.count; i++)
         if (braid_expr_same(node->keys.items[i].bound, expr))
@@ -50,9 +50,9 @@ static bool has_key(const braid_node *node, const braid_expr *expr)
 
 /// What an operator that does its window's work reads, since it also does that of the filters between. Sessions are
 /// formed before their rows are filtered, and other windows must be known to a filter that cannot compute them.
-static const braid_node *direct_input(const braid_node *node)
+static const braid_plan_node *direct_input(const braid_plan_node *node)
 {
-    const braid_node *below = node->input, *window = below->window;
+    const braid_plan_node *below = node->input, *window = below->window;
     if (window && window->class == &braid_session_node) {
         while (below->class == &braid_filter_node)
             below = below->input;
@@ -63,13 +63,13 @@ static const braid_node *direct_input(const braid_node *node)
     return below->window && below->window->class != &braid_session_node ? below : node->input;
 }
 
-static braid_node *window_of(const braid_node *node)
+static braid_plan_node *window_of(const braid_plan_node *node)
 {
     return direct_input(node)->window;
 }
 
 /// Two sessions must never share a group.
-static bool can_form_sessions(const braid_node *node, const braid_node *session)
+static bool can_form_sessions(const braid_plan_node *node, const braid_plan_node *session)
 {
     if (direct_input(node) != session)
         return false;
@@ -79,9 +79,9 @@ static bool can_form_sessions(const braid_node *node, const braid_node *session)
     return true;
 }
 
-static bool can_slice(const braid_node *node, const findings *found)
+static bool can_slice(const braid_plan_node *node, const findings *found)
 {
-    const braid_node *input = node->input, *window = window_of(node);
+    const braid_plan_node *input = node->input, *window = window_of(node);
     if (!window || (window->class == &braid_session_node && !can_form_sessions(node, window)))
         return false;
     bool by_window = false;
@@ -97,7 +97,7 @@ static bool can_slice(const braid_node *node, const findings *found)
     return by_window;
 }
 
-static method choose_method(const braid_node *node, const findings *found)
+static method choose_method(const braid_plan_node *node, const findings *found)
 {
     if (node->emit_changes)
         return AT_END;
@@ -109,7 +109,7 @@ static method choose_method(const braid_node *node, const findings *found)
     return AT_END;
 }
 
-static braid_status check_ends(braid_binder *binder, const braid_node *node, method how)
+static braid_status check_ends(braid_binder *binder, const braid_plan_node *node, method how)
 {
     if (!node->traits.live || node->emit_changes || (how != AT_END && node->traits.watermarked))
         return BRAID_OK;
@@ -126,7 +126,7 @@ static braid_status check_ends(braid_binder *binder, const braid_node *node, met
         "%s with no window would never answer on live input", node->keys.count ? "GROUP BY" : "an aggregate");
 }
 
-static braid_status make_columns(braid_binder *binder, braid_node *node, const findings *found)
+static braid_status make_columns(braid_binder *binder, braid_plan_node *node, const findings *found)
 {
     const size_t keys = node->keys.count;
     BRAID_TRY(braid_scope_extend(binder, (braid_scope){0}, keys + node->columns.count, &node->scope));
@@ -145,13 +145,13 @@ static braid_status make_columns(braid_binder *binder, braid_node *node, const f
     return braid_items_name(binder, node, keys, node->columns);
 }
 
-braid_status braid_aggregate_bind_having(braid_binder *binder, braid_node *node)
+braid_status braid_aggregate_bind_having(braid_binder *binder, braid_plan_node *node)
 {
     node->traits.deletes = node->predicate && node->emit_changes;
     return braid_node_bind_predicate(binder, node, "HAVING");
 }
 
-static braid_status bind_aggregate(braid_binder *binder, braid_node *node)
+static braid_status bind_aggregate(braid_binder *binder, braid_plan_node *node)
 {
     findings *found = node->own = BRAID_ARENA_NEW(binder->scratch, findings, 1);
     BRAID_NEED(binder, found);
@@ -181,7 +181,7 @@ static braid_status bind_aggregate(braid_binder *binder, braid_node *node)
 
 /// The input's column that holds the time of the rows themselves, or SIZE_MAX to go by their stamps. Below a sliced
 /// aggregate, each of the window's columns does.
-static size_t find_time(const braid_node *node, const findings *found)
+static size_t find_time(const braid_plan_node *node, const findings *found)
 {
     const braid_scope input = node->input->scope;
     for (size_t i = 0; found->method == SLICED && i < node->keys.count; i++)
@@ -193,7 +193,8 @@ static size_t find_time(const braid_node *node, const findings *found)
     return SIZE_MAX;
 }
 
-static braid_status specify(braid_binder *binder, const braid_node *node, const braid_flow *flow, braid_grouping *out)
+static braid_status specify(braid_binder *binder, const braid_plan_node *node, const braid_plan_flow *flow,
+                            braid_grouping *out)
 {
     const findings *found = node->own;
     const braid_expr **keys = BRAID_ARENA_NEW(binder->builder.arena, const braid_expr *, node->keys.count);
@@ -212,7 +213,8 @@ static braid_status specify(braid_binder *binder, const braid_node *node, const 
 }
 
 /// Move the flow's columns to where the operator emits them.
-static braid_status place_columns(braid_binder *binder, const braid_node *node, size_t key_count, braid_flow *flow)
+static braid_status place_columns(braid_binder *binder, const braid_plan_node *node, size_t key_count,
+                                  braid_plan_flow *flow)
 {
     const findings *found = node->own;
     const bool sliced = found->method == SLICED;
@@ -228,23 +230,24 @@ static braid_status place_columns(braid_binder *binder, const braid_node *node, 
 }
 
 /// How many filters the operator does the work of.
-static size_t count_filters(const braid_node *node)
+static size_t count_filters(const braid_plan_node *node)
 {
     const bool sliced = ((const findings *)node->own)->method == SLICED;
     size_t count = 0;
-    for (const braid_node *below = node->input, *end = direct_input(node); sliced && below != end; below = below->input)
+    for (const braid_plan_node *below = node->input, *end = direct_input(node); sliced && below != end;
+         below = below->input)
         count++;
     return count;
 }
 
-static braid_status specify_conditions(braid_binder *binder, const braid_node *node, const braid_flow *flow,
+static braid_status specify_conditions(braid_binder *binder, const braid_plan_node *node, const braid_plan_flow *flow,
                                        braid_window_conditions *out)
 {
-    const braid_node *filter = node->input;
+    const braid_plan_node *filter = node->input;
     const size_t count = count_filters(node);
     const braid_expr **conditions = BRAID_ARENA_NEW(binder->builder.arena, const braid_expr *, count);
     BRAID_NEED(binder, conditions);
-    braid_flow judged = *flow;
+    braid_plan_flow judged = *flow;
     BRAID_TRY(braid_flow_widen(binder, &judged, filter, filter->scope.count));
     for (size_t i = 0; i < filter->scope.count; i++) {
         const braid_window_role role = filter->scope.items[i].facts.role;
@@ -258,12 +261,12 @@ static braid_status specify_conditions(braid_binder *binder, const braid_node *n
 }
 
 // The time is the first of the columns that a sliced aggregate wishes for.
-static braid_status new_operator(braid_compiler *compiler, const braid_node *node, const braid_site *site,
-                                 const braid_flow *flow, braid_grouping grouping, const braid_expr *having,
+static braid_status new_operator(braid_compiler *compiler, const braid_plan_node *node, const braid_site *site,
+                                 const braid_plan_flow *flow, braid_grouping grouping, const braid_expr *having,
                                  braid_operator **out)
 {
     const method how = ((const findings *)node->own)->method;
-    const braid_node *window = window_of(node);
+    const braid_plan_node *window = window_of(node);
     if (how == REGROUPED)
         return braid_regroup_new(site, &(braid_regroup_spec){grouping, flow->grain_us}, out);
     if (how == AT_END)
@@ -281,11 +284,11 @@ static braid_status new_operator(braid_compiler *compiler, const braid_node *nod
     return braid_session_group_new(site, &spec, out);
 }
 
-static void label_aggregate(braid_compiler *compiler, const braid_node *node, method how)
+static void label_aggregate(braid_compiler *compiler, const braid_plan_node *node, method how)
 {
     if (how == SLICED)
         braid_window_label(compiler, window_of(node));
-    const braid_node *filter = node->input;
+    const braid_plan_node *filter = node->input;
     for (size_t left = count_filters(node); left; left--, filter = filter->input)
         braid_label_expr(compiler, "; Filter ", filter->predicate);
     braid_label_text(compiler, how == SLICED ? "; Aggregate" : "Aggregate");
@@ -296,7 +299,8 @@ static void label_aggregate(braid_compiler *compiler, const braid_node *node, me
 }
 
 // The input is arranged, so that the operator's fingerprint does not depend on what stands below it.
-static braid_status emit_input(braid_compiler *compiler, const braid_node *node, braid_site *site, braid_flow *flow)
+static braid_status emit_input(braid_compiler *compiler, const braid_plan_node *node, braid_site *site,
+                               braid_plan_flow *flow)
 {
     const findings *found = node->own;
     braid_wish below;
@@ -316,8 +320,8 @@ static braid_status emit_input(braid_compiler *compiler, const braid_node *node,
     return braid_flow_emit(compiler, &below, BRAID_FLOW_ARRANGED, flow);
 }
 
-static braid_status emit_aggregate(braid_compiler *compiler, const braid_node *node,
-                                   BRAID_UNUSED const braid_wish *wish, braid_flow *flow)
+static braid_status emit_aggregate(braid_compiler *compiler, const braid_plan_node *node,
+                                   BRAID_UNUSED const braid_wish *wish, braid_plan_flow *flow)
 {
     const method how = ((const findings *)node->own)->method;
     braid_site site;
@@ -325,7 +329,7 @@ static braid_status emit_aggregate(braid_compiler *compiler, const braid_node *n
     braid_operator *op;
     BRAID_TRY(emit_input(compiler, node, &site, flow));
     BRAID_TRY(specify(compiler->binder, node, flow, &grouping));
-    const braid_flow input = *flow;
+    const braid_plan_flow input = *flow;
     const braid_expr *having;
     BRAID_TRY(place_columns(compiler->binder, node, grouping.key_count, flow));
     BRAID_TRY(braid_substitute(compiler->binder, node->condition, flow->columns, &having));

@@ -10,7 +10,7 @@ static int by_origin(const void *left, const void *right)
     return (a->listed > b->listed) - (a->listed < b->listed);
 }
 
-braid_status braid_canonical_order(braid_binder *binder, const braid_node *node, size_t count,
+braid_status braid_canonical_order(braid_binder *binder, const braid_plan_node *node, size_t count,
                                    braid_origin_finder *origin_of, const braid_canonical **out)
 {
     braid_canonical *order = BRAID_ARENA_NEW(binder->scratch, braid_canonical, count);

@@ -9,8 +9,8 @@ typedef struct {
     size_t listed; ///< Its place in the node's list.
 } braid_canonical;
 
-typedef uint64_t braid_origin_finder(const braid_node *node, size_t listed);
+typedef uint64_t braid_origin_finder(const braid_plan_node *node, size_t listed);
 
 /// In the binder's scratch arena.
-braid_status braid_canonical_order(braid_binder *binder, const braid_node *node, size_t count,
+braid_status braid_canonical_order(braid_binder *binder, const braid_plan_node *node, size_t count,
                                    braid_origin_finder *origin_of, const braid_canonical **out);

@@ -41,10 +41,10 @@ static braid_status run(const braid_planner *planner, const char *name, circuit_
 // ---- Queries --------------------------------------------------------------------------------------------------------
 
 /// The root of a plan that was written as triples may be a join, whose columns can share names.
-static braid_status describe_result(braid_compiler *compiler, const braid_node *root, braid_relation *out)
+static braid_status describe_result(braid_compiler *compiler, const braid_plan_node *root, braid_relation *out)
 {
     braid_binder *binder = compiler->binder;
-    braid_node result = {0};
+    braid_plan_node result = {0};
     braid_wish all;
     BRAID_TRY(braid_scope_visible(binder, root->scope, &result.scope));
     if (result.scope.count > BRAID_MAX_COLUMNS)
@@ -91,7 +91,7 @@ static braid_status build_query(braid_compiler *compiler, const void *graph, bra
 {
     braid_query_plan plan;
     braid_wish all;
-    braid_flow flow;
+    braid_plan_flow flow;
     BRAID_TRY(braid_triples_read(compiler->binder, graph, &plan));
     BRAID_TRY(keep_settings(compiler, &plan.settings, &out->settings));
     BRAID_TRY(describe_result(compiler, plan.root, &out->relation));
@@ -114,10 +114,10 @@ typedef struct {
 } feed;
 
 /// A Project of the source's columns that have the table's names, as the table's types.
-static braid_status match_columns(braid_binder *binder, const feed *input, braid_node **out)
+static braid_status match_columns(braid_binder *binder, const feed *input, braid_plan_node **out)
 {
-    braid_node *scan = braid_node_make(binder, &braid_scan_node, NULL, (braid_position){0});
-    braid_node *project = *out = braid_node_make(binder, &braid_project_node, scan, (braid_position){0});
+    braid_plan_node *scan = braid_node_make(binder, &braid_scan_node, NULL, (braid_position){0});
+    braid_plan_node *project = *out = braid_node_make(binder, &braid_project_node, scan, (braid_position){0});
     BRAID_NEED(binder, scan && project);
     scan->relation = input->source;
     BRAID_TRY(braid_node_bind(binder, scan));
@@ -143,9 +143,9 @@ static braid_status build_table(braid_compiler *compiler, const void *user, brai
     braid_binder *binder = compiler->binder;
     const feed *input = user;
     braid_relation *table = &out->relation;
-    braid_node *project;
+    braid_plan_node *project;
     braid_wish all;
-    braid_flow flow;
+    braid_plan_flow flow;
     BRAID_TRY(keep_settings(compiler, input->settings, &out->settings));
     BRAID_TRY(braid_binder_use_zone(binder, input->settings->timezone));
     BRAID_TRY(match_columns(binder, input, &project));

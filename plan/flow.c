@@ -4,7 +4,7 @@
 // ---- Parts ----------------------------------------------------------------------------------------------------------
 
 braid_status braid_flow_merge(braid_compiler *compiler, braid_operator *op, const braid_wire *inputs, size_t count,
-                              braid_flow *flow)
+                              braid_plan_flow *flow)
 {
     braid_circuit *circuit = compiler->circuit;
     const braid_part part = {op, braid_arena_copy(&circuit->arena, inputs, count * sizeof *inputs), count,
@@ -13,20 +13,20 @@ braid_status braid_flow_merge(braid_compiler *compiler, braid_operator *op, cons
         braid_operator_fini(op);
         return BRAID_ERR_NO_MEMORY;
     }
-    *flow = (braid_flow){.wire = {.kind = BRAID_WIRE_PART, .part = circuit->parts.count - 1},
-                         .width = op->width,
-                         .columns = flow->columns,
-                         .grain_us = flow->grain_us};
+    *flow = (braid_plan_flow){.wire = {.kind = BRAID_WIRE_PART, .part = circuit->parts.count - 1},
+                              .width = op->width,
+                              .columns = flow->columns,
+                              .grain_us = flow->grain_us};
     return BRAID_OK;
 }
 
-braid_status braid_flow_through(braid_compiler *compiler, braid_operator *op, braid_flow *flow)
+braid_status braid_flow_through(braid_compiler *compiler, braid_operator *op, braid_plan_flow *flow)
 {
     return braid_flow_merge(compiler, op, &flow->wire, 1, flow);
 }
 
 braid_status braid_flow_through_holder(braid_compiler *compiler, braid_operator *op, const braid_wish *held,
-                                       uint64_t kinship, braid_flow *flow)
+                                       uint64_t kinship, braid_plan_flow *flow)
 {
     BRAID_TRY(braid_flow_through(compiler, op, flow));
     op->kinship =
@@ -34,7 +34,8 @@ braid_status braid_flow_through_holder(braid_compiler *compiler, braid_operator 
     return braid_wish_cargo(compiler->binder, held, 1, op);
 }
 
-braid_status braid_flow_retime(braid_compiler *compiler, const braid_node *node, size_t column, braid_flow *flow)
+braid_status braid_flow_retime(braid_compiler *compiler, const braid_plan_node *node, size_t column,
+                               braid_plan_flow *flow)
 {
     const braid_attribute *time = &node->scope.items[column];
     const braid_retime_spec spec = {flow->width, flow->columns[column]->index, time->facts.tie.low_us};
@@ -45,7 +46,7 @@ braid_status braid_flow_retime(braid_compiler *compiler, const braid_node *node,
     return braid_flow_through(compiler, op, flow);
 }
 
-braid_status braid_flow_widen(braid_binder *binder, braid_flow *flow, const braid_node *node, size_t kept)
+braid_status braid_flow_widen(braid_binder *binder, braid_plan_flow *flow, const braid_plan_node *node, size_t kept)
 {
     const braid_expr **columns = BRAID_ARENA_NEW(binder->scratch, const braid_expr *, node->scope.count);
     BRAID_NEED(binder, columns);
@@ -55,7 +56,7 @@ braid_status braid_flow_widen(braid_binder *binder, braid_flow *flow, const brai
     return BRAID_OK;
 }
 
-braid_status braid_flow_place(braid_binder *binder, braid_flow *flow, const braid_node *node, size_t first,
+braid_status braid_flow_place(braid_binder *binder, braid_plan_flow *flow, const braid_plan_node *node, size_t first,
                               size_t count, size_t place)
 {
     for (size_t i = 0; i < count; i++) {
@@ -65,13 +66,13 @@ braid_status braid_flow_place(braid_binder *binder, braid_flow *flow, const brai
     return BRAID_OK;
 }
 
-braid_status braid_flow_place_all(braid_binder *binder, braid_flow *flow, const braid_node *node)
+braid_status braid_flow_place_all(braid_binder *binder, braid_plan_flow *flow, const braid_plan_node *node)
 {
     BRAID_TRY(braid_flow_widen(binder, flow, node, 0));
     return braid_flow_place(binder, flow, node, 0, node->scope.count, 0);
 }
 
-braid_status braid_flow_place_wished(braid_binder *binder, braid_flow *flow, const braid_wish *wish)
+braid_status braid_flow_place_wished(braid_binder *binder, braid_plan_flow *flow, const braid_wish *wish)
 {
     BRAID_TRY(braid_flow_widen(binder, flow, wish->node, 0));
     for (size_t i = 0; i < wish->count; i++)
@@ -79,14 +80,14 @@ braid_status braid_flow_place_wished(braid_binder *binder, braid_flow *flow, con
     return BRAID_OK;
 }
 
-braid_status braid_flow_append(braid_binder *binder, braid_flow *flow, const braid_node *node, size_t place)
+braid_status braid_flow_append(braid_binder *binder, braid_plan_flow *flow, const braid_plan_node *node, size_t place)
 {
     const size_t kept = node->input->scope.count;
     BRAID_TRY(braid_flow_widen(binder, flow, node, kept));
     return braid_flow_place(binder, flow, node, kept, node->scope.count - kept, place);
 }
 
-size_t braid_flow_extent(const braid_flow *flow, const braid_wish *wish)
+size_t braid_flow_extent(const braid_plan_flow *flow, const braid_wish *wish)
 {
     size_t extent = 0;
     for (size_t i = 0; i < wish->count; i++)
@@ -96,7 +97,7 @@ size_t braid_flow_extent(const braid_flow *flow, const braid_wish *wish)
 
 // ---- Paying what is owed --------------------------------------------------------------------------------------------
 
-static bool needs_projection(const braid_flow *flow, const braid_wish *wish, braid_flow_state state)
+static bool needs_projection(const braid_plan_flow *flow, const braid_wish *wish, braid_flow_state state)
 {
     for (size_t i = 0; state >= BRAID_FLOW_PLAIN && i < wish->count; i++) {
         const braid_expr *column = flow->columns[wish->order[i]];
@@ -106,7 +107,7 @@ static bool needs_projection(const braid_flow *flow, const braid_wish *wish, bra
     return state == BRAID_FLOW_EXACT && (flow->width != wish->count || flow->wire.kind != BRAID_WIRE_PART);
 }
 
-static void label_projection(braid_compiler *compiler, const braid_flow *flow, const braid_wish *wish)
+static void label_projection(braid_compiler *compiler, const braid_plan_flow *flow, const braid_wish *wish)
 {
     braid_label_text(compiler, flow->predicate ? "; Project" : "Project");
     if (flow->project) {
@@ -116,7 +117,7 @@ static void label_projection(braid_compiler *compiler, const braid_flow *flow, c
     for (size_t i = 0; i < wish->count; i++) {
         braid_label_text(compiler, i ? ", " : " ");
         const braid_attribute *column = &wish->node->scope.items[wish->order[i]];
-        const braid_node *window = wish->node->window;
+        const braid_plan_node *window = wish->node->window;
         if (column->facts.role && window && window->folded)
             braid_label_expr(compiler, "", window->argument);
         else
@@ -124,7 +125,8 @@ static void label_projection(braid_compiler *compiler, const braid_flow *flow, c
     }
 }
 
-static braid_status project(braid_binder *binder, const braid_wish *wish, braid_flow *flow, braid_select_spec *spec)
+static braid_status project(braid_binder *binder, const braid_wish *wish, braid_plan_flow *flow,
+                            braid_select_spec *spec)
 {
     const braid_expr **columns = BRAID_ARENA_NEW(binder->builder.arena, const braid_expr *, wish->count);
     BRAID_NEED(binder, columns);
@@ -137,7 +139,8 @@ static braid_status project(braid_binder *binder, const braid_wish *wish, braid_
     return BRAID_OK;
 }
 
-braid_status braid_flow_pay(braid_compiler *compiler, const braid_wish *wish, braid_flow_state state, braid_flow *flow)
+braid_status braid_flow_pay(braid_compiler *compiler, const braid_wish *wish, braid_flow_state state,
+                            braid_plan_flow *flow)
 {
     const bool projects = needs_projection(flow, wish, state);
     if (!projects && !(flow->condition && state >= BRAID_FLOW_SETTLED))
@@ -153,16 +156,17 @@ braid_status braid_flow_pay(braid_compiler *compiler, const braid_wish *wish, br
     return braid_flow_through(compiler, op, flow);
 }
 
-braid_status braid_flow_emit(braid_compiler *compiler, const braid_wish *wish, braid_flow_state state, braid_flow *flow)
+braid_status braid_flow_emit(braid_compiler *compiler, const braid_wish *wish, braid_flow_state state,
+                             braid_plan_flow *flow)
 {
-    *flow = (braid_flow){0};
+    *flow = (braid_plan_flow){0};
     BRAID_TRY(wish->node->class->emit(compiler, wish->node, wish, flow));
     return braid_flow_pay(compiler, wish, state, flow);
 }
 
 braid_status braid_flow_emit_side(braid_compiler *compiler, const braid_wish *wish, bool follows_table, braid_wire *out)
 {
-    braid_flow flow;
+    braid_plan_flow flow;
     compiler->follows_table = follows_table;
     BRAID_TRY(braid_flow_emit(compiler, wish, BRAID_FLOW_ARRANGED, &flow));
     compiler->follows_table = false;
@@ -170,8 +174,8 @@ braid_status braid_flow_emit_side(braid_compiler *compiler, const braid_wish *wi
     return BRAID_OK;
 }
 
-braid_status braid_flow_emit_values(braid_compiler *compiler, const braid_node *input, const braid_expr *const *values,
-                                    const braid_wish *wish, braid_flow *flow)
+braid_status braid_flow_emit_values(braid_compiler *compiler, const braid_plan_node *input,
+                                    const braid_expr *const *values, const braid_wish *wish, braid_plan_flow *flow)
 {
     braid_binder *binder = compiler->binder;
     braid_wish below;
@@ -188,7 +192,7 @@ braid_status braid_flow_emit_values(braid_compiler *compiler, const braid_node *
 
 // ---- Expressions over a wire ----------------------------------------------------------------------------------------
 
-braid_status braid_flow_items(braid_binder *binder, const braid_flow *flow, braid_items items,
+braid_status braid_flow_items(braid_binder *binder, const braid_plan_flow *flow, braid_items items,
                               const braid_expr *const **out)
 {
     const braid_expr **exprs = BRAID_ARENA_NEW(binder->builder.arena, const braid_expr *, items.count);
@@ -199,7 +203,7 @@ braid_status braid_flow_items(braid_binder *binder, const braid_flow *flow, brai
     return BRAID_OK;
 }
 
-braid_status braid_flow_call(braid_binder *binder, const braid_flow *flow, const braid_bound_call *call,
+braid_status braid_flow_call(braid_binder *binder, const braid_plan_flow *flow, const braid_bound_call *call,
                              braid_aggregate_call *out)
 {
     const braid_expr *arguments[BRAID_COUNT(call->arguments)] = {0};
@@ -227,7 +231,7 @@ uint64_t braid_items_hash(uint64_t hash, braid_scope scope, braid_items items)
     return braid_hash_word(hash, items.count);
 }
 
-braid_status braid_flow_sort_keys(braid_binder *binder, const braid_flow *flow, braid_items items,
+braid_status braid_flow_sort_keys(braid_binder *binder, const braid_plan_flow *flow, braid_items items,
                                   const braid_sort_key **out)
 {
     braid_sort_key *keys = BRAID_ARENA_NEW(binder->builder.arena, braid_sort_key, items.count);

@@ -9,7 +9,7 @@ typedef struct {
     braid_from_view view;
     /// If the run has taken up a join again: the top of the lookups and UNNESTs that stood above that join, and the
     /// conditions since then that read their columns. They go above the whole run.
-    const braid_node *postponed;
+    const braid_plan_node *postponed;
     const braid_sql_expr *postponed_condition;
 } run;
 
@@ -30,7 +30,7 @@ static bool is_table(const run *from)
     return from->operands.count == 1 && braid_node_is_table(from->operands.items[0].input);
 }
 
-static braid_status restart(braid_binder *binder, run *from, braid_node *node)
+static braid_status restart(braid_binder *binder, run *from, braid_plan_node *node)
 {
     *from = (run){.view = from->view};
     BRAID_NEED(binder, braid_arena_push(binder->scratch, &from->operands, braid_operand_of(node, node->position)));
@@ -55,18 +55,18 @@ static braid_status take_bracket(braid_binder *binder, const braid_sql_bracket *
     return BRAID_OK;
 }
 
-static braid_status start(braid_binder *binder, braid_node *node, run *out)
+static braid_status start(braid_binder *binder, braid_plan_node *node, run *out)
 {
     *out = (run){.view.scope = node->scope};
     return restart(binder, out, node);
 }
 
-static bool extends_rows(const braid_node *node)
+static bool extends_rows(const braid_plan_node *node)
 {
     return node->class == &braid_lookup_node || node->class == &braid_unnest_node || node->class == &braid_filter_node;
 }
 
-static braid_node *below_extensions(braid_node *node)
+static braid_plan_node *below_extensions(braid_plan_node *node)
 {
     while (extends_rows(node))
         node = node->input;
@@ -74,13 +74,13 @@ static braid_node *below_extensions(braid_node *node)
 }
 
 /// Put above `*top` the like of `model`, and of the nodes below it that extend rows.
-static braid_status repeat_extensions(braid_binder *binder, const braid_node *model, braid_node **top)
+static braid_status repeat_extensions(braid_binder *binder, const braid_plan_node *model, braid_plan_node **top)
 {
     if (!model || !extends_rows(model))
         return BRAID_OK;
     BRAID_TRY(repeat_extensions(binder, model->input, top));
     BRAID_TRY(braid_lower_push(binder, model->class, model->position, top));
-    braid_node *node = *top;
+    braid_plan_node *node = *top;
     node->table = model->table;
     node->join = model->join;
     node->predicate = model->predicate;
@@ -95,7 +95,7 @@ static braid_status finish(braid_lowering *lowering, run *from, braid_sql_join k
 {
     if (from->operands.count == 1)
         return BRAID_OK;
-    braid_node *join = NULL;
+    braid_plan_node *join = NULL;
     BRAID_TRY(braid_lower_push(lowering->binder, &braid_join_node, from->position, &join));
     join->operands = from->operands;
     join->predicate = from->condition;
@@ -109,7 +109,7 @@ static braid_status finish(braid_lowering *lowering, run *from, braid_sql_join k
 
 /// Start a node that extends each row of the run. A single source keeps its bracket for the join to come.
 static braid_status extend(braid_lowering *lowering, run *from, const braid_node_class *class, braid_position position,
-                           braid_node **out)
+                           braid_plan_node **out)
 {
     BRAID_TRY(finish(lowering, from, BRAID_SQL_INNER));
     BRAID_TRY(braid_lower_push(lowering->binder, class, position, &from->operands.items[0].input));
@@ -120,8 +120,8 @@ static braid_status extend(braid_lowering *lowering, run *from, const braid_node
 /// Brackets speak of all the streams of a join, so a lookup or UNNEST in the middle of one waits for its end.
 static void take_up_join(run *from)
 {
-    braid_node *top = from->operands.items[0].input;
-    const braid_node *join = below_extensions(top);
+    braid_plan_node *top = from->operands.items[0].input;
+    const braid_plan_node *join = below_extensions(top);
     if (from->operands.count == 1 && join != top && join->class == &braid_join_node && join->join == BRAID_SQL_INNER &&
         find_bracket(join->operands))
         *from = (run){join->operands, join->predicate, join->position, from->view, .postponed = top};
@@ -129,7 +129,7 @@ static void take_up_join(run *from)
 
 static braid_status reads_postponed(braid_binder *binder, const run *from, const braid_sql_expr *expr, bool *found)
 {
-    for (const braid_node *node = from->postponed; extends_rows(node); node = node->input) {
+    for (const braid_plan_node *node = from->postponed; extends_rows(node); node = node->input) {
         const size_t own = node->input->scope.count;
         BRAID_TRY(braid_syntax_find_column(binder, (braid_scope){node->scope.items + own, node->scope.count - own},
                                            expr, found));
@@ -157,7 +157,7 @@ static braid_status add_join_condition(braid_binder *binder, run *from, const br
 static braid_status unnest(braid_lowering *lowering, const braid_sql_source *source, braid_sql_join kind, run *from)
 {
     braid_binder *binder = lowering->binder;
-    braid_node *node;
+    braid_plan_node *node;
     BRAID_TRY(extend(lowering, from, &braid_unnest_node, source->position, &node));
     node->join = kind;
     node->argument = source->array;
@@ -192,10 +192,10 @@ static braid_status join_unnest(braid_lowering *lowering, const braid_sql_source
     return braid_lower_filter(lowering->binder, is_true(condition) ? NULL : condition, &from->operands.items[0].input);
 }
 
-static braid_status look_up(braid_lowering *lowering, const braid_sql_source *join, run *rows, braid_node *table,
+static braid_status look_up(braid_lowering *lowering, const braid_sql_source *join, run *rows, braid_plan_node *table,
                             const braid_sql_expr *condition)
 {
-    braid_node *node;
+    braid_plan_node *node;
     BRAID_TRY(
         extend(lowering, rows, join->nearest ? &braid_nearest_join_node : &braid_lookup_node, join->position, &node));
     node->table = table;
@@ -214,7 +214,7 @@ static bool joins_tables_to_stream(const run *tables, const run *rows)
 static braid_status look_up_each(braid_lowering *lowering, const braid_sql_source *join, run *rows, const run *tables,
                                  const braid_sql_expr *condition)
 {
-    braid_node *model = tables->operands.items[0].input;
+    braid_plan_node *model = tables->operands.items[0].input;
     BRAID_TRY(look_up(lowering, join, rows, below_extensions(model), NULL));
     BRAID_TRY(repeat_extensions(lowering->binder, model, &rows->operands.items[0].input));
     return braid_lower_filter(lowering->binder, condition, &rows->operands.items[0].input);
@@ -265,7 +265,7 @@ static braid_status lower_join(braid_lowering *lowering, const braid_sql_source 
 /// With nothing to read, a SELECT reads one row, and sees none of its columns.
 static braid_status start_from_nothing(braid_binder *binder, braid_position position, run *out)
 {
-    braid_node *node;
+    braid_plan_node *node;
     BRAID_TRY(braid_lower_one_row(binder, position, &node));
     BRAID_TRY(start(binder, node, out));
     out->view.scope.count = 0;
@@ -282,7 +282,7 @@ static braid_status lower_lone_unnest(braid_lowering *lowering, const braid_sql_
 
 static braid_status lower_single(braid_lowering *lowering, const braid_sql_source *source, run *out)
 {
-    braid_node *node;
+    braid_plan_node *node;
     BRAID_TRY(braid_lower_source(lowering, source, &node));
     BRAID_TRY(start(lowering->binder, node, out));
     out->operands.items[0].position = source->position;
@@ -301,7 +301,7 @@ static braid_status lower_run(braid_lowering *lowering, const braid_sql_source *
     return BRAID_OK;
 }
 
-braid_status braid_lower_from(braid_lowering *lowering, const braid_sql_source *source, braid_node **out,
+braid_status braid_lower_from(braid_lowering *lowering, const braid_sql_source *source, braid_plan_node **out,
                               braid_from_view *view)
 {
     run from;

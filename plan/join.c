@@ -3,7 +3,7 @@
 
 static const braid_choices join_kinds = {{"inner", "left", "right", "full"}, "inner, left, right or full"};
 
-braid_status braid_join_add_condition(braid_binder *binder, braid_node *node, const braid_expr *more)
+braid_status braid_join_add_condition(braid_binder *binder, braid_plan_node *node, const braid_expr *more)
 {
     const braid_expr *both[] = {node->condition, more};
     node->condition = node->condition ? braid_build_and(&binder->builder, both, 2) : more;
@@ -11,7 +11,7 @@ braid_status braid_join_add_condition(braid_binder *binder, braid_node *node, co
     return BRAID_OK;
 }
 
-void braid_join_label_conditions(braid_compiler *compiler, const braid_node *node)
+void braid_join_label_conditions(braid_compiler *compiler, const braid_plan_node *node)
 {
     braid_label_expr(compiler, " on ", node->predicate);
     braid_label_expr(compiler, " where ", node->filter);
@@ -25,7 +25,7 @@ static const char *operand_name(const braid_operand *operand)
     return scope.count && scope.items[0].qualifier ? scope.items[0].qualifier : "input";
 }
 
-static bool is_preserved(const braid_node *join, size_t input)
+static bool is_preserved(const braid_plan_node *join, size_t input)
 {
     return join->join == BRAID_SQL_FULL || join->join == (input ? BRAID_SQL_RIGHT : BRAID_SQL_LEFT);
 }
@@ -33,7 +33,7 @@ static bool is_preserved(const braid_node *join, size_t input)
 /// What the join holds of each input, given what is wished of it.
 static braid_status wish_inputs(braid_binder *binder, const braid_wish *above, braid_wish **out)
 {
-    const braid_node *node = above->node;
+    const braid_plan_node *node = above->node;
     braid_wish used, *held = BRAID_ARENA_NEW(binder->scratch, braid_wish, node->operands.count);
     BRAID_NEED(binder, held);
     BRAID_TRY(braid_wish_init(binder, node, &used));
@@ -84,7 +84,7 @@ braid_status braid_join_find_fields(braid_binder *binder, const braid_wish *held
 static braid_status specify(braid_binder *binder, const braid_wish *wish, const braid_wish *held,
                             braid_join_input **inputs, braid_join_spec *spec)
 {
-    const braid_node *node = wish->node;
+    const braid_plan_node *node = wish->node;
     const braid_expr **fields = BRAID_ARENA_NEW(binder->scratch, const braid_expr *, node->scope.count);
     braid_join_column *columns = BRAID_ARENA_NEW(binder->builder.arena, braid_join_column, wish->count);
     *inputs = BRAID_ARENA_NEW(binder->builder.arena, braid_join_input, node->operands.count);
@@ -102,7 +102,7 @@ static braid_status specify(braid_binder *binder, const braid_wish *wish, const 
 
 // ---- Binding a join -------------------------------------------------------------------------------------------------
 
-static braid_status check_operand(braid_binder *binder, const braid_node *node, const braid_operand *operand)
+static braid_status check_operand(braid_binder *binder, const braid_plan_node *node, const braid_operand *operand)
 {
     if (operand->rows == 0 || (operand->partition.count && operand->rows == BRAID_ABSENT))
         return braid_refuse(binder, operand->position, "Write [ROWS 10], or [PARTITION BY key ROWS 1].",
@@ -115,7 +115,7 @@ static braid_status check_operand(braid_binder *binder, const braid_node *node, 
     return braid_items_bind(binder, operand->input->scope, operand->partition, "PARTITION BY");
 }
 
-static braid_status check_operands(braid_binder *binder, const braid_node *node)
+static braid_status check_operands(braid_binder *binder, const braid_plan_node *node)
 {
     const size_t count = node->operands.count;
     if (count > BRAID_MAX_JOIN_INPUTS)
@@ -139,7 +139,7 @@ static braid_status check_operands(braid_binder *binder, const braid_node *node)
 
 /// A join would see the table as it was when the query started, and not as it is when the stream's row arrives. That is
 /// right only for an outer join that keeps the table's rows, over finite input, which is answered as a database would.
-static braid_status check_snapshot(braid_binder *binder, const braid_node *node, const braid_operand *operand)
+static braid_status check_snapshot(braid_binder *binder, const braid_plan_node *node, const braid_operand *operand)
 {
     const char *snapshot = operand->input->traits.snapshot;
     const bool is_left = operand == node->operands.items;
@@ -156,7 +156,7 @@ static braid_status check_snapshot(braid_binder *binder, const braid_node *node,
     return BRAID_OK;
 }
 
-static braid_status bind_join(braid_binder *binder, braid_node *node)
+static braid_status bind_join(braid_binder *binder, braid_plan_node *node)
 {
     BRAID_TRY(check_operands(binder, node));
     size_t width = 0;
@@ -165,7 +165,7 @@ static braid_status bind_join(braid_binder *binder, braid_node *node)
     BRAID_TRY(braid_scope_extend(binder, (braid_scope){0}, width, &node->scope));
     braid_attribute *column = node->scope.items;
     for (size_t i = 0; i < node->operands.count; i++) {
-        const braid_node *input = node->operands.items[i].input;
+        const braid_plan_node *input = node->operands.items[i].input;
         BRAID_TRY(check_snapshot(binder, node, &node->operands.items[i]));
         node->traits = i ? braid_traits_merge(node->traits, input->traits) : input->traits;
         for (size_t j = 0; j < input->scope.count; j++, column++) {
@@ -178,7 +178,7 @@ static braid_status bind_join(braid_binder *binder, braid_node *node)
     return braid_node_bind_predicate(binder, node, "ON");
 }
 
-braid_status braid_join_take_filter(braid_binder *binder, braid_node *join, braid_node *filter)
+braid_status braid_join_take_filter(braid_binder *binder, braid_plan_node *join, braid_plan_node *filter)
 {
     if (join->join != BRAID_SQL_INNER)
         return BRAID_OK;
@@ -200,7 +200,7 @@ static void count_time(const braid_expr *leaf, void *user)
 }
 
 /// Whether the condition of a join of two inputs looks like an attempt at a bound.
-static bool compares_times(const braid_node *join)
+static bool compares_times(const braid_plan_node *join)
 {
     time_count times = {.scope = join->scope};
     if (join->condition)
@@ -214,7 +214,7 @@ static const char *time_name(const braid_operand *operand)
     return name ? name : "ts";
 }
 
-static braid_status refuse_unbounded(braid_binder *binder, const braid_node *join, const braid_operand *kept,
+static braid_status refuse_unbounded(braid_binder *binder, const braid_plan_node *join, const braid_operand *kept,
                                      const braid_operand *other)
 {
     const char *a = operand_name(kept), *b = operand_name(other);
@@ -236,7 +236,7 @@ static braid_status refuse_unbounded(braid_binder *binder, const braid_node *joi
 }
 
 /// A live input's rows can be let go only once every other live input has moved out of their reach.
-static braid_status check_pair(braid_binder *binder, const braid_node *join, const braid_operand *kept,
+static braid_status check_pair(braid_binder *binder, const braid_plan_node *join, const braid_operand *kept,
                                const braid_operand *other, int64_t after_us)
 {
     if (kept == other || kept->rows != BRAID_ABSENT || !kept->input->traits.live || !other->input->traits.live)
@@ -248,7 +248,7 @@ static braid_status check_pair(braid_binder *binder, const braid_node *join, con
 }
 
 /// A result's time is its newest row's, which can be `lag_us` after that of the column's own row.
-static void loosen(braid_column_facts *facts, const braid_node *join, size_t input, int64_t lag_us)
+static void loosen(braid_column_facts *facts, const braid_plan_node *join, size_t input, int64_t lag_us)
 {
     facts->tie = braid_tie_widen(facts->tie, -lag_us, 0);
     facts->role_if_present = join->join == BRAID_SQL_FULL && !lag_us ? facts->role : BRAID_NO_ROLE;
@@ -257,7 +257,7 @@ static void loosen(braid_column_facts *facts, const braid_node *join, size_t inp
         facts->role = BRAID_NO_ROLE;
 }
 
-static braid_status find_bounds(braid_binder *binder, const braid_node *node, braid_join_bounds *bounds)
+static braid_status find_bounds(braid_binder *binder, const braid_plan_node *node, braid_join_bounds *bounds)
 {
     braid_wish nothing, *held;
     braid_join_input *inputs;
@@ -269,7 +269,7 @@ static braid_status find_bounds(braid_binder *binder, const braid_node *node, br
     return BRAID_OK;
 }
 
-braid_status braid_join_close(braid_binder *binder, braid_node *join)
+braid_status braid_join_close(braid_binder *binder, braid_plan_node *join)
 {
     braid_join_bounds bounds;
     BRAID_TRY(find_bounds(binder, join, &bounds));
@@ -289,7 +289,7 @@ braid_status braid_join_close(braid_binder *binder, braid_node *join)
 
 // ---- Emitting a join ------------------------------------------------------------------------------------------------
 
-static void label_join(braid_compiler *compiler, const braid_node *node)
+static void label_join(braid_compiler *compiler, const braid_plan_node *node)
 {
     static const char *const leads[] = {"Join ", "Left join ", "Right join ", "Full join "};
     for (size_t i = 0; i < node->operands.count; i++) {
@@ -306,8 +306,8 @@ static void label_join(braid_compiler *compiler, const braid_node *node)
     braid_join_label_conditions(compiler, node);
 }
 
-static braid_status emit_join(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                              braid_flow *flow)
+static braid_status emit_join(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                              braid_plan_flow *flow)
 {
     braid_binder *binder = compiler->binder;
     braid_wire *wires = BRAID_ARENA_NEW(binder->scratch, braid_wire, node->operands.count);

@@ -3,7 +3,7 @@
 
 const braid_choices braid_extension_kinds = {{"inner", "left"}, "inner or left"};
 
-static bool is_repeatable(const braid_node *node)
+static bool is_repeatable(const braid_plan_node *node)
 {
     if (node->class == &braid_filter_node)
         return !node->folded && !(node->condition->traits & BRAID_EXPR_IMPURE);
@@ -13,7 +13,7 @@ static bool is_repeatable(const braid_node *node)
     return node->class == &braid_project_node;
 }
 
-bool braid_node_is_table(const braid_node *node)
+bool braid_node_is_table(const braid_plan_node *node)
 {
     while (is_repeatable(node))
         node = node->input;
@@ -21,9 +21,9 @@ bool braid_node_is_table(const braid_node *node)
            node->traits.snapshot;
 }
 
-static braid_status bind_lookup(braid_binder *binder, braid_node *node)
+static braid_status bind_lookup(braid_binder *binder, braid_plan_node *node)
 {
-    const braid_node *table = node->table;
+    const braid_plan_node *table = node->table;
     if (!braid_node_is_table(table))
         return braid_refuse(binder, node->position, "Use a braid:Join for streams.",
                             "its braid:table is not the Scan of a table, or filters and projections of one");
@@ -51,7 +51,7 @@ static size_t last_column_of_key(const braid_expr *conjunct)
 }
 
 /// Follow the window again through a chain of lookups whose conditions have grown.
-static void follow_window(const braid_binder *binder, braid_node *node)
+static void follow_window(const braid_binder *binder, braid_plan_node *node)
 {
     if (node->class != &braid_lookup_node)
         return;
@@ -61,14 +61,14 @@ static void follow_window(const braid_binder *binder, braid_node *node)
 
 // In `FROM a, b, t WHERE a.k = b.k AND b.j = t.j` the join and the lookup would otherwise each make a product. The
 // columns of a lookup's input lead its own, so a conjunct needs no change on the way down.
-braid_status braid_lookup_share_filter(braid_binder *binder, braid_node *filter)
+braid_status braid_lookup_share_filter(braid_binder *binder, braid_plan_node *filter)
 {
-    braid_node *top = filter->input;
+    braid_plan_node *top = filter->input;
     const bool is_and = filter->condition->kind == BRAID_EXPR_AND;
     for (size_t i = 0; i < (is_and ? filter->condition->argument_count : 1); i++) {
         const braid_expr *conjunct = is_and ? filter->condition->arguments[i] : filter->condition;
         const size_t column = last_column_of_key(conjunct);
-        braid_node *node = top;
+        braid_plan_node *node = top;
         while (node->class == &braid_lookup_node && column < node->input->scope.count)
             node = node->input;
         const bool joins = node->class == &braid_lookup_node || node->class == &braid_join_node;
@@ -86,8 +86,8 @@ braid_status braid_lookup_share_filter(braid_binder *binder, braid_node *filter)
     return BRAID_OK;
 }
 
-static braid_status emit_lookup(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                                braid_flow *flow)
+static braid_status emit_lookup(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                                braid_plan_flow *flow)
 {
     braid_binder *binder = compiler->binder;
     braid_wish below, rows;

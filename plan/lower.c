@@ -9,18 +9,18 @@ typedef struct {
     braid_items items;
     size_t shown;
     size_t *sort_items; ///< For each key of ORDER BY.
-    braid_node *top;
+    braid_plan_node *top;
 } selection;
 
 braid_status braid_lower_push(braid_binder *binder, const braid_node_class *class, braid_position position,
-                              braid_node **top)
+                              braid_plan_node **top)
 {
     *top = braid_node_make(binder, class, *top, position);
     BRAID_NEED(binder, *top);
     return BRAID_OK;
 }
 
-braid_status braid_lower_filter(braid_binder *binder, const braid_sql_expr *predicate, braid_node **top)
+braid_status braid_lower_filter(braid_binder *binder, const braid_sql_expr *predicate, braid_plan_node **top)
 {
     if (!predicate)
         return BRAID_OK;
@@ -286,7 +286,7 @@ static braid_status lower_parts(braid_lowering *lowering, selection *s)
     return finish(s);
 }
 
-braid_status braid_lower_query(braid_lowering *lowering, const braid_sql_query *query, braid_node **out)
+braid_status braid_lower_query(braid_lowering *lowering, const braid_sql_query *query, braid_plan_node **out)
 {
     const braid_withs withs = {query->with.items, query->with.count, lowering->withs};
     const bool changes = lowering->emit_changes;

@@ -27,30 +27,30 @@ typedef struct {
     bool joined; ///< They come from several sources, so they are spelled with their qualifiers.
 } braid_from_view;
 
-braid_status braid_lower_query(braid_lowering *lowering, const braid_sql_query *query, braid_node **out);
+braid_status braid_lower_query(braid_lowering *lowering, const braid_sql_query *query, braid_plan_node **out);
 
 /// A query of a WITH, or else what the catalog has of that name.
-braid_status braid_lower_named(braid_lowering *lowering, braid_sql_name name, braid_node **out);
+braid_status braid_lower_named(braid_lowering *lowering, braid_sql_name name, braid_plan_node **out);
 
 /// `source` may be NULL.
-braid_status braid_lower_from(braid_lowering *lowering, const braid_sql_source *source, braid_node **out,
+braid_status braid_lower_from(braid_lowering *lowering, const braid_sql_source *source, braid_plan_node **out,
                               braid_from_view *view);
 
 /// An item of FROM that is neither a join nor an UNNEST, under its alias. Its bracket is left to the caller.
-braid_status braid_lower_source(braid_lowering *lowering, const braid_sql_source *source, braid_node **out);
+braid_status braid_lower_source(braid_lowering *lowering, const braid_sql_source *source, braid_plan_node **out);
 
 /// The Scan of BRAID_ONE_ROW_TABLE.
-braid_status braid_lower_one_row(braid_binder *binder, braid_position position, braid_node **out);
+braid_status braid_lower_one_row(braid_binder *binder, braid_position position, braid_plan_node **out);
 
 /// `FROM ?variable`.
-braid_status braid_lower_chosen(braid_lowering *lowering, const braid_sql_source *source, braid_node **out);
+braid_status braid_lower_chosen(braid_lowering *lowering, const braid_sql_source *source, braid_plan_node **out);
 
 /// Make a node that reads `*top`, for the caller to fill in and bind, and put it there.
 braid_status braid_lower_push(braid_binder *binder, const braid_node_class *class, braid_position position,
-                              braid_node **top);
+                              braid_plan_node **top);
 
 /// Put a bound Filter above `*top`, if there is a predicate.
-braid_status braid_lower_filter(braid_binder *binder, const braid_sql_expr *predicate, braid_node **top);
+braid_status braid_lower_filter(braid_binder *binder, const braid_sql_expr *predicate, braid_plan_node **top);
 
 // ---- Rewriting expressions. What gives a tree gives NULL if it fails. -----------------------------------------------
 
@@ -81,10 +81,10 @@ braid_status braid_syntax_find_aggregate(braid_binder *binder, const braid_sql_e
 braid_status braid_syntax_find_column(braid_binder *binder, braid_scope scope, const braid_sql_expr *expr, bool *found);
 
 /// Whether some key of an Aggregate that is not yet bound is a column of a window.
-bool braid_groups_by_window(const braid_node *aggregate);
+bool braid_groups_by_window(const braid_plan_node *aggregate);
 
 /// Fill in and bind an Aggregate that has its keys and its HAVING, and make `items` and the HAVING read its columns.
-braid_status braid_lower_aggregates(braid_binder *binder, braid_node *aggregate, braid_items items);
+braid_status braid_lower_aggregates(braid_binder *binder, braid_plan_node *aggregate, braid_items items);
 
 /// Put above `*top` an Over for each order among the calls with OVER in `items`, and make them read its columns.
-braid_status braid_lower_overs(braid_binder *binder, braid_items items, braid_node **top);
+braid_status braid_lower_overs(braid_binder *binder, braid_items items, braid_plan_node **top);

@@ -11,7 +11,7 @@ static const char usage[] = "Write MAP_AROUND(map, stream, lon, lat, mesh => 50,
 static const braid_table_function signature = {"MAP_AROUND", argument_names, ARGUMENTS, usage};
 
 // The table of one row sets it off, at the moment when a table would give its rows.
-braid_status braid_map_scan_emit(braid_compiler *compiler, const braid_node *scan, braid_flow *flow)
+braid_status braid_map_scan_emit(braid_compiler *compiler, const braid_plan_node *scan, braid_plan_flow *flow)
 {
     braid_operator *op;
     BRAID_TRY(braid_map_scan_new(&compiler->site, scan->relation->atlas, &op));
@@ -44,7 +44,7 @@ static braid_status refuse_kind(braid_binder *binder, braid_position position, c
     return braid_refuse(binder, position, usage, "\"%s\" is a %s, not a map", name, braid_sql_object_name(kind));
 }
 
-braid_status braid_lower_map_around(braid_lowering *lowering, const braid_sql_source *call, braid_node **out)
+braid_status braid_lower_map_around(braid_lowering *lowering, const braid_sql_source *call, braid_plan_node **out)
 {
     braid_binder *binder = lowering->binder;
     const braid_sql_expr *given[ARGUMENTS] = {0};
@@ -58,7 +58,7 @@ braid_status braid_lower_map_around(braid_lowering *lowering, const braid_sql_so
     BRAID_TRY(braid_from_view_resolve(binder, positions, &given[LONGITUDE]));
     BRAID_TRY(braid_from_view_resolve(binder, positions, &given[LATITUDE]));
     BRAID_TRY(braid_lower_push(binder, &braid_map_around_node, call->input->position, out));
-    braid_node *node = *out;
+    braid_plan_node *node = *out;
     node->source = (braid_reference){map->kind, map->name};
     node->alias = map->name;
     node->longitude = given[LONGITUDE];
@@ -71,7 +71,7 @@ braid_status braid_lower_map_around(braid_lowering *lowering, const braid_sql_so
 // ---- MapAround ------------------------------------------------------------------------------------------------------
 
 // A NULL reads as zero, which is refused.
-static braid_status bind_range(braid_binder *binder, const braid_node *node, braid_map_around_spec *spec)
+static braid_status bind_range(braid_binder *binder, const braid_plan_node *node, braid_map_around_spec *spec)
 {
     braid_value mesh = braid_real(braid_atlas_spec_of(spec->atlas)->mesh_m), span = braid_integer(USUAL_SPAN);
     BRAID_TRY(braid_argument_bind_constant(binder, node->mesh, BRAID_TYPE_DOUBLE, "mesh", &mesh));
@@ -87,7 +87,7 @@ static braid_status bind_range(braid_binder *binder, const braid_node *node, bra
     return BRAID_OK;
 }
 
-static braid_status bind_around(braid_binder *binder, braid_node *node)
+static braid_status bind_around(braid_binder *binder, braid_plan_node *node)
 {
     const braid_relation *map;
     const braid_sql_name name = {node->source.name, node->position};
@@ -108,8 +108,8 @@ static braid_status bind_around(braid_binder *binder, braid_node *node)
     return braid_scope_of(binder, map, &node->scope);
 }
 
-static braid_status emit_around(braid_compiler *compiler, const braid_node *node, const braid_wish *wish BRAID_UNUSED,
-                                braid_flow *flow)
+static braid_status emit_around(braid_compiler *compiler, const braid_plan_node *node,
+                                const braid_wish *wish BRAID_UNUSED, braid_plan_flow *flow)
 {
     braid_binder *binder = compiler->binder;
     braid_map_around_spec spec = *(const braid_map_around_spec *)node->own;

@@ -45,7 +45,7 @@ static const braid_expr *gather(braid_binder *binder, conjuncts on, size_t end, 
 }
 
 // A radius that depends on the right row bounds no search, so the ST_DWithin then stays in the condition.
-static braid_status split_condition(braid_binder *binder, const braid_node *node, braid_nearest_spec *spec)
+static braid_status split_condition(braid_binder *binder, const braid_plan_node *node, braid_nearest_spec *spec)
 {
     const bool is_and = node->condition->kind == BRAID_EXPR_AND;
     const conjuncts on = {is_and ? node->condition->arguments : &node->condition,
@@ -70,7 +70,7 @@ static braid_status split_condition(braid_binder *binder, const braid_node *node
     return BRAID_OK;
 }
 
-static braid_status check_sides(braid_binder *binder, const braid_node *node)
+static braid_status check_sides(braid_binder *binder, const braid_plan_node *node)
 {
     const braid_traits right = node->table->traits;
     if (node->input->traits.deletes)
@@ -92,16 +92,16 @@ static braid_status check_sides(braid_binder *binder, const braid_node *node)
 }
 
 // A map that is searched in any other way than by its own geometry is read whole, like a table.
-static braid_atlas *atlas_to_search(const braid_node *node, const braid_nearest_spec *spec)
+static braid_atlas *atlas_to_search(const braid_plan_node *node, const braid_nearest_spec *spec)
 {
-    const braid_node *right = node->table;
+    const braid_plan_node *right = node->table;
     const bool is_plain = right->class == &braid_scan_node && spec->right_side.geometry->kind == BRAID_EXPR_COLUMN;
     return is_plain && right->relation && spec->radius ? right->relation->atlas : NULL;
 }
 
-static braid_status bind_nearest(braid_binder *binder, braid_node *node)
+static braid_status bind_nearest(braid_binder *binder, braid_plan_node *node)
 {
-    const braid_node *right = node->table;
+    const braid_plan_node *right = node->table;
     BRAID_TRY(check_sides(binder, node));
     BRAID_TRY(braid_scope_concatenate(binder, node->input->scope, right->scope, &node->scope));
     for (size_t i = node->input->scope.count; i < node->scope.count; i++) {
@@ -121,7 +121,8 @@ static braid_status bind_nearest(braid_binder *binder, braid_node *node)
 }
 
 // Put the spec's expressions over the left wire's columns and the right row's fields.
-static braid_status rebind(braid_binder *binder, const braid_node *node, braid_flow *flow, braid_nearest_spec *spec)
+static braid_status rebind(braid_binder *binder, const braid_plan_node *node, braid_plan_flow *flow,
+                           braid_nearest_spec *spec)
 {
     const size_t left_count = node->input->scope.count;
     const braid_expr **exprs[] = {&spec->left_side.geometry, &spec->left_side.guard, &spec->right_side.geometry,
@@ -136,8 +137,8 @@ static braid_status rebind(braid_binder *binder, const braid_node *node, braid_f
     return BRAID_OK;
 }
 
-static braid_status emit_nearest(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                                 braid_flow *flow)
+static braid_status emit_nearest(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                                 braid_plan_flow *flow)
 {
     braid_binder *binder = compiler->binder;
     braid_nearest_spec spec = *(const braid_nearest_spec *)node->own;

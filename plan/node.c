@@ -28,16 +28,16 @@ const braid_property braid_input_entry[] = {
     {0},
 };
 
-braid_node *braid_node_make(braid_binder *binder, const braid_node_class *class, braid_node *input,
-                            braid_position position)
+braid_plan_node *braid_node_make(braid_binder *binder, const braid_node_class *class, braid_plan_node *input,
+                                 braid_position position)
 {
-    const braid_node node = {
+    const braid_plan_node node = {
         .class = class, .position = position, .input = input, .limit = BRAID_ABSENT, .offset = BRAID_ABSENT};
     return braid_arena_copy(binder->scratch, &node, sizeof node);
 }
 
 /// Say where a failure is: by its node if that came from triples, whose expressions have no place in a script.
-static braid_status blame(braid_binder *binder, const braid_node *node, braid_status status)
+static braid_status blame(braid_binder *binder, const braid_plan_node *node, braid_status status)
 {
     braid_error *error = binder->builder.error;
     if (status == BRAID_OK || status == BRAID_ERR_NO_MEMORY)
@@ -48,7 +48,7 @@ static braid_status blame(braid_binder *binder, const braid_node *node, braid_st
     return status;
 }
 
-braid_status braid_node_close(braid_binder *binder, braid_node *node)
+braid_status braid_node_close(braid_binder *binder, braid_plan_node *node)
 {
     if (!node->open)
         return BRAID_OK;
@@ -56,7 +56,7 @@ braid_status braid_node_close(braid_binder *binder, braid_node *node)
     return blame(binder, node, braid_join_close(binder, node));
 }
 
-static braid_status check_input(braid_binder *binder, braid_node *node, const braid_node *input)
+static braid_status check_input(braid_binder *binder, braid_plan_node *node, const braid_plan_node *input)
 {
     node->depth = BRAID_MAX(node->depth, input->depth + 1);
     if (node->depth >= BRAID_MAX_PLAN_DEPTH)
@@ -69,7 +69,7 @@ static braid_status check_input(braid_binder *binder, braid_node *node, const br
     return BRAID_OK;
 }
 
-static braid_status accept_input(braid_binder *binder, braid_node *node, braid_node *input)
+static braid_status accept_input(braid_binder *binder, braid_plan_node *node, braid_plan_node *input)
 {
     if (!input)
         return BRAID_OK;
@@ -79,7 +79,7 @@ static braid_status accept_input(braid_binder *binder, braid_node *node, braid_n
     return blame(binder, node, check_input(binder, node, input));
 }
 
-static braid_status bind_itself(braid_binder *binder, braid_node *node)
+static braid_status bind_itself(braid_binder *binder, braid_plan_node *node)
 {
     BRAID_TRY(braid_binder_spend(binder, NODE_WORK));
     if (node->columns.count + node->keys.count > BRAID_MAX_COLUMNS)
@@ -93,7 +93,7 @@ static braid_status bind_itself(braid_binder *binder, braid_node *node)
     return node->alias ? braid_node_alias(binder, node, node->alias) : BRAID_OK;
 }
 
-braid_status braid_node_bind(braid_binder *binder, braid_node *node)
+braid_status braid_node_bind(braid_binder *binder, braid_plan_node *node)
 {
     BRAID_TRY(accept_input(binder, node, node->input));
     BRAID_TRY(accept_input(binder, node, node->table));
@@ -102,7 +102,7 @@ braid_status braid_node_bind(braid_binder *binder, braid_node *node)
     return blame(binder, node, bind_itself(binder, node));
 }
 
-braid_status braid_node_bind_predicate(braid_binder *binder, braid_node *node, const char *place)
+braid_status braid_node_bind_predicate(braid_binder *binder, braid_plan_node *node, const char *place)
 {
     if (!node->predicate)
         return BRAID_OK;
@@ -111,7 +111,7 @@ braid_status braid_node_bind_predicate(braid_binder *binder, braid_node *node, c
     return BRAID_OK;
 }
 
-braid_status braid_node_alias(braid_binder *binder, braid_node *node, const char *alias)
+braid_status braid_node_alias(braid_binder *binder, braid_plan_node *node, const char *alias)
 {
     if (node->input && node->scope.items == node->input->scope.items)
         BRAID_TRY(braid_scope_extend(binder, node->scope, 0, &node->scope));
@@ -136,7 +136,7 @@ size_t braid_items_find(braid_items list, const braid_sql_expr *expr)
     return index;
 }
 
-braid_operand braid_operand_of(braid_node *input, braid_position position)
+braid_operand braid_operand_of(braid_plan_node *input, braid_position position)
 {
     return (braid_operand){.input = input, .range_us = BRAID_ABSENT, .rows = BRAID_ABSENT, .position = position};
 }
@@ -158,7 +158,7 @@ braid_status braid_items_bind(braid_binder *binder, braid_scope scope, braid_ite
     return BRAID_OK;
 }
 
-braid_status braid_items_name(braid_binder *binder, braid_node *node, size_t first, braid_items items)
+braid_status braid_items_name(braid_binder *binder, braid_plan_node *node, size_t first, braid_items items)
 {
     BRAID_TRY(braid_scope_name_apart(binder, node->scope, first));
     for (size_t i = 0; i < items.count; i++)
@@ -180,7 +180,7 @@ braid_traits braid_traits_merge(braid_traits a, braid_traits b)
     };
 }
 
-braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_node *input, const braid_sql_expr *time,
+braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_plan_node *input, const braid_sql_expr *time,
                                         const char *what)
 {
     braid_error *error = binder->builder.error;

@@ -10,9 +10,9 @@ enum {
     BRAID_MAX_PLAN_DEPTH = 500, ///< Nodes on a path from the root.
 };
 
-typedef struct braid_node braid_node;
+typedef struct braid_plan_node braid_plan_node;
 typedef struct braid_wish braid_wish;
-typedef struct braid_flow braid_flow;
+typedef struct braid_plan_flow braid_plan_flow;
 typedef struct braid_compiler braid_compiler;
 
 typedef enum { BRAID_NULLS_DEFAULT, BRAID_NULLS_FIRST, BRAID_NULLS_LAST } braid_nulls;
@@ -32,7 +32,7 @@ typedef BRAID_ARRAY(braid_item) braid_items;
 
 /// An input of a Join or a Union.
 typedef struct {
-    braid_node *input;
+    braid_plan_node *input;
     int64_t range_us, rows;
     braid_items partition;
     braid_position position;
@@ -90,7 +90,7 @@ typedef struct braid_property {
     {                                                                                                   \
         .iri = BRAID_NS name, .form = BRAID_FORM_##form_, .offset = offsetof(type, member), __VA_ARGS__ \
     }
-#define BRAID_OPTIONAL(name, form, member, ...) BRAID_PROPERTY(braid_node, name, form, member, __VA_ARGS__)
+#define BRAID_OPTIONAL(name, form, member, ...) BRAID_PROPERTY(braid_plan_node, name, form, member, __VA_ARGS__)
 #define BRAID_REQUIRED(name, form, member, ...) BRAID_OPTIONAL(name, form, member, .required = true, __VA_ARGS__)
 #define BRAID_INPUT BRAID_REQUIRED("input", NODE, input, )
 
@@ -109,9 +109,10 @@ typedef struct {
     bool takes_deletes;
     /// Check the node, and set its scope and traits. They start as those of `input`, whose columns are not to be
     /// changed.
-    braid_status (*bind)(braid_binder *binder, braid_node *node);
+    braid_status (*bind)(braid_binder *binder, braid_plan_node *node);
     /// Add the parts that give the wished-for columns, and those of its inputs.
-    braid_status (*emit)(braid_compiler *compiler, const braid_node *node, const braid_wish *wish, braid_flow *flow);
+    braid_status (*emit)(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                         braid_plan_flow *flow);
 } braid_node_class;
 
 extern const braid_node_class braid_scan_node, braid_filter_node, braid_project_node, braid_unnest_node,
@@ -125,7 +126,7 @@ extern const braid_node_class braid_chosen_scan_node;
 enum { BRAID_NODE_CLASSES = 19 };
 extern const braid_node_class *const braid_node_classes[BRAID_NODE_CLASSES];
 
-struct braid_node {
+struct braid_plan_node {
     const braid_node_class *class;
     braid_position position; ///< If it came from SQL.
     const char *subject;     ///< If it came from triples: how messages spell it.
@@ -133,7 +134,7 @@ struct braid_node {
 
     // What the triples hold. Each class uses some.
     const char *alias; ///< The qualifier of all its columns.
-    braid_node *input, *table;
+    braid_plan_node *input, *table;
     braid_operands operands;
     braid_reference source;
     const braid_sql_expr *predicate, *argument;
@@ -155,15 +156,15 @@ struct braid_node {
     const braid_expr *condition, *bound_argument;
     const braid_sql_expr *filter; ///< The predicate of a filter that it has taken in.
     const braid_relation *relation;
-    braid_node *window; ///< The window below, if nothing on the way up has looked at its columns.
-    bool open;          ///< A join that can still take in the filter above it.
-    bool folded;        ///< Its parent or its input does its work.
-    void *own;          ///< Whatever else its class finds.
+    braid_plan_node *window; ///< The window below, if nothing on the way up has looked at its columns.
+    bool open;               ///< A join that can still take in the filter above it.
+    bool folded;             ///< Its parent or its input does its work.
+    void *own;               ///< Whatever else its class finds.
 };
 
 /// NULL if memory ran out.
-braid_node *braid_node_make(braid_binder *binder, const braid_node_class *class, braid_node *input,
-                            braid_position position);
+braid_plan_node *braid_node_make(braid_binder *binder, const braid_node_class *class, braid_plan_node *input,
+                                 braid_position position);
 
 /// Fail because the plan is deeper than BRAID_MAX_PLAN_DEPTH.
 static inline braid_status braid_refuse_depth(braid_binder *binder)
@@ -176,18 +177,18 @@ static inline braid_status braid_refuse_depth(braid_binder *binder)
 }
 
 /// Bind a node whose inputs are bound.
-braid_status braid_node_bind(braid_binder *binder, braid_node *node);
+braid_status braid_node_bind(braid_binder *binder, braid_plan_node *node);
 
 /// Finish binding a node that is not the input of a filter. Binding its parent does this too.
-braid_status braid_node_close(braid_binder *binder, braid_node *node);
+braid_status braid_node_close(braid_binder *binder, braid_plan_node *node);
 
 /// Bind the node's predicate, if it has one, over its own columns as its condition. `place` is for messages.
-braid_status braid_node_bind_predicate(braid_binder *binder, braid_node *node, const char *place);
+braid_status braid_node_bind_predicate(braid_binder *binder, braid_plan_node *node, const char *place);
 
 /// Give a bound node's columns another qualifier.
-braid_status braid_node_alias(braid_binder *binder, braid_node *node, const char *alias);
+braid_status braid_node_alias(braid_binder *binder, braid_plan_node *node, const char *alias);
 
-braid_operand braid_operand_of(braid_node *input, braid_position position);
+braid_operand braid_operand_of(braid_plan_node *input, braid_position position);
 
 static inline bool braid_operand_has_bracket(const braid_operand *operand)
 {
@@ -204,50 +205,50 @@ braid_item braid_item_ordered(braid_sql_order order);
 braid_status braid_items_bind(braid_binder *binder, braid_scope scope, braid_items items, const char *place);
 
 /// Make the names of the node's columns distinct from `first` on, where `items` made them, and tell the items.
-braid_status braid_items_name(braid_binder *binder, braid_node *node, size_t first, braid_items items);
+braid_status braid_items_name(braid_binder *binder, braid_plan_node *node, size_t first, braid_items items);
 
 /// The traits of rows that come from two inputs.
 braid_traits braid_traits_merge(braid_traits a, braid_traits b);
 
 /// Fail because `what` would wait for ever for a watermark on `time`, or if that is NULL on the input's own time.
-braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_node *input, const braid_sql_expr *time,
+braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_plan_node *input, const braid_sql_expr *time,
                                         const char *what);
 
 /// A join's part in braid_node_bind() and braid_node_close().
-braid_status braid_join_take_filter(braid_binder *binder, braid_node *join, braid_node *filter);
-braid_status braid_join_close(braid_binder *binder, braid_node *join);
+braid_status braid_join_take_filter(braid_binder *binder, braid_plan_node *join, braid_plan_node *filter);
+braid_status braid_join_close(braid_binder *binder, braid_plan_node *join);
 
 /// Whether a lookup can follow the node's changes: it is a table, or filters and projections of one that always give
 /// the same for the same row.
-bool braid_node_is_table(const braid_node *node);
+bool braid_node_is_table(const braid_plan_node *node);
 
 /// Give the keys in a filter to the lookups below it and the join below them, and all of it to a lookup with no ON.
-braid_status braid_lookup_share_filter(braid_binder *binder, braid_node *filter);
+braid_status braid_lookup_share_filter(braid_binder *binder, braid_plan_node *filter);
 
 /// Bind an aggregate's HAVING, which may have been set since the node was bound and its columns got their names.
-braid_status braid_aggregate_bind_having(braid_binder *binder, braid_node *node);
+braid_status braid_aggregate_bind_having(braid_binder *binder, braid_plan_node *node);
 
 /// Whether two calls can share an Over.
 bool braid_over_same_order(const braid_sql_over *a, const braid_sql_over *b);
 
 /// What a Tumble, Hop or Session tells the aggregate that does its work, for rows whose time is in `column`.
-braid_windows braid_window_spec(const braid_binder *binder, const braid_node *window, size_t column);
+braid_windows braid_window_spec(const braid_binder *binder, const braid_plan_node *window, size_t column);
 
 /// Give a node its input's `window`, unless its condition reads columns of it that it cannot compute.
-void braid_window_follow(const braid_binder *binder, braid_node *node);
+void braid_window_follow(const braid_binder *binder, braid_plan_node *node);
 
 /// Below an aggregate that does its window's work, the window's `columns` hold the row's time. Make them what the
 /// node's condition expects.
-braid_status braid_window_compute(braid_binder *binder, const braid_node *node, const braid_expr **columns);
-braid_status braid_session_spec(braid_compiler *compiler, const braid_node *window, const braid_flow *flow,
+braid_status braid_window_compute(braid_binder *binder, const braid_plan_node *node, const braid_expr **columns);
+braid_status braid_session_spec(braid_compiler *compiler, const braid_plan_node *window, const braid_plan_flow *flow,
                                 size_t column, braid_sessions *out);
-void braid_window_label(braid_compiler *compiler, const braid_node *window);
+void braid_window_label(braid_compiler *compiler, const braid_plan_node *window);
 
 // ---- Triples --------------------------------------------------------------------------------------------------------
 
 typedef struct {
     const char *name;
-    braid_node *root;
+    braid_plan_node *root;
     braid_settings settings;
 } braid_query_plan;
 

@@ -5,7 +5,7 @@
 
 /// Whether equal rows have equal times, so that a row can be forgotten once the watermark has passed it. Finite input
 /// is answered exactly, late rows included, unless it is in windows.
-static bool can_forget(const braid_node *node)
+static bool can_forget(const braid_plan_node *node)
 {
     for (size_t i = 0; node->traits.watermarked && i < node->scope.count; i++) {
         const braid_column_facts facts = node->scope.items[i].facts;
@@ -15,7 +15,7 @@ static bool can_forget(const braid_node *node)
     return false;
 }
 
-static braid_status bind_distinct(braid_binder *binder, braid_node *node)
+static braid_status bind_distinct(braid_binder *binder, braid_plan_node *node)
 {
     BRAID_TRY(braid_scope_visible(binder, node->input->scope, &node->scope));
     if (node->traits.live && !can_forget(node))
@@ -26,8 +26,8 @@ static braid_status bind_distinct(braid_binder *binder, braid_node *node)
     return BRAID_OK;
 }
 
-static braid_status emit_distinct(braid_compiler *compiler, const braid_node *node, BRAID_UNUSED const braid_wish *wish,
-                                  braid_flow *flow)
+static braid_status emit_distinct(braid_compiler *compiler, const braid_plan_node *node,
+                                  BRAID_UNUSED const braid_wish *wish, braid_plan_flow *flow)
 {
     braid_wish held;
     BRAID_TRY(braid_wish_to_hold(compiler->binder, node->input, &held));
@@ -51,14 +51,14 @@ const braid_node_class braid_distinct_node = {"Distinct", distinct_properties, f
 // ---- Sort -----------------------------------------------------------------------------------------------------------
 
 /// Rows that are ordered first by their window's end can be sorted a window at a time.
-static bool sorts_by_window(const braid_node *node)
+static bool sorts_by_window(const braid_plan_node *node)
 {
     const braid_item *first = &node->keys.items[0];
     const braid_column_facts facts = braid_facts_of(node->scope, first->bound);
     return node->input->traits.watermarked && !first->descending && braid_facts_settle_window(facts);
 }
 
-static braid_status bind_sort(braid_binder *binder, braid_node *node)
+static braid_status bind_sort(braid_binder *binder, braid_plan_node *node)
 {
     BRAID_TRY(braid_items_bind(binder, node->scope, node->keys, "ORDER BY"));
     node->traits.watermarked = sorts_by_window(node);
@@ -70,8 +70,8 @@ static braid_status bind_sort(braid_binder *binder, braid_node *node)
     return BRAID_OK;
 }
 
-static braid_status emit_sort(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                              braid_flow *flow)
+static braid_status emit_sort(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                              braid_plan_flow *flow)
 {
     braid_wish held;
     BRAID_TRY(braid_wish_to_hold(compiler->binder, node->input, &held));
@@ -106,7 +106,7 @@ const braid_node_class braid_sort_node = {"Sort", sort_properties, false, bind_s
 
 // ---- Limit ----------------------------------------------------------------------------------------------------------
 
-static braid_status bind_limit(BRAID_UNUSED braid_binder *binder, braid_node *node)
+static braid_status bind_limit(BRAID_UNUSED braid_binder *binder, braid_plan_node *node)
 {
     if (node->limit == BRAID_ABSENT)
         return BRAID_OK;
@@ -116,8 +116,8 @@ static braid_status bind_limit(BRAID_UNUSED braid_binder *binder, braid_node *no
     return BRAID_OK;
 }
 
-static braid_status emit_limit(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                               braid_flow *flow)
+static braid_status emit_limit(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                               braid_plan_flow *flow)
 {
     braid_wish below;
     BRAID_TRY(braid_wish_pass_down(compiler->binder, wish, &below));

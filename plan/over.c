@@ -152,7 +152,7 @@ static braid_status bind_function(braid_binder *binder, braid_scope scope, const
 // ---- The form -------------------------------------------------------------------------------------------------------
 
 /// Whether some function needs rows that come after its own. With no order, every row is a tie of every other.
-static bool looks_ahead(const braid_node *node, const findings *found)
+static bool looks_ahead(const braid_plan_node *node, const findings *found)
 {
     for (size_t i = 0; i < node->columns.count; i++) {
         const braid_over_function *function = &found->functions[i].function;
@@ -169,7 +169,7 @@ static bool is_ordered_by_time(const findings *found)
     return found->order.count == 1 && !key->descending && key->bound->type == BRAID_TYPE_TIMESTAMP;
 }
 
-static braid_over_form choose_form(const braid_node *node, findings *found)
+static braid_over_form choose_form(const braid_plan_node *node, findings *found)
 {
     const braid_scope scope = node->input->scope;
     for (size_t i = 0; i < found->partition.count; i++)
@@ -187,7 +187,7 @@ static braid_over_form choose_form(const braid_node *node, findings *found)
     return found->retimes || braid_tie_is_exact(tie) ? BRAID_OVER_BY_TIME : BRAID_OVER_SORTED;
 }
 
-static braid_status check_ends(braid_binder *binder, const braid_node *node, const findings *found)
+static braid_status check_ends(braid_binder *binder, const braid_plan_node *node, const findings *found)
 {
     if (!node->traits.live || found->form == BRAID_OVER_BY_ARRIVAL || node->traits.watermarked)
         return BRAID_OK;
@@ -212,7 +212,7 @@ static uint64_t find_origin(braid_scope scope, const bound_function *bound)
     return braid_hash_bytes(braid_hash_word(value, function->kind), (const char *)marks, sizeof marks);
 }
 
-static braid_status make_columns(braid_binder *binder, braid_node *node, const findings *found)
+static braid_status make_columns(braid_binder *binder, braid_plan_node *node, const findings *found)
 {
     const braid_scope input = node->input->scope;
     BRAID_TRY(braid_scope_extend(binder, input, node->columns.count, &node->scope));
@@ -230,12 +230,12 @@ static braid_status make_columns(braid_binder *binder, braid_node *node, const f
     return braid_items_name(binder, node, input.count, node->columns);
 }
 
-static uint64_t function_origin(const braid_node *node, size_t i)
+static uint64_t function_origin(const braid_plan_node *node, size_t i)
 {
     return ((const findings *)node->own)->functions[i].origin;
 }
 
-static braid_status bind_over(braid_binder *binder, braid_node *node)
+static braid_status bind_over(braid_binder *binder, braid_plan_node *node)
 {
     findings *found = node->own = BRAID_ARENA_NEW(binder->scratch, findings, 1);
     BRAID_NEED(binder, found);
@@ -261,7 +261,7 @@ static braid_status bind_over(braid_binder *binder, braid_node *node)
 
 // ---- Emitting -------------------------------------------------------------------------------------------------------
 
-static braid_status specify_function(braid_binder *binder, const braid_flow *flow, const bound_function *bound,
+static braid_status specify_function(braid_binder *binder, const braid_plan_flow *flow, const bound_function *bound,
                                      braid_over_function *out)
 {
     *out = bound->function;
@@ -275,7 +275,8 @@ static braid_status specify_function(braid_binder *binder, const braid_flow *flo
     return braid_substitute(binder, out->fallback, flow->columns, &out->fallback);
 }
 
-static braid_status specify(braid_binder *binder, const braid_node *node, const braid_flow *flow, braid_over_spec *spec)
+static braid_status specify(braid_binder *binder, const braid_plan_node *node, const braid_plan_flow *flow,
+                            braid_over_spec *spec)
 {
     const findings *found = node->own;
     braid_over_function *functions = BRAID_ARENA_NEW(binder->builder.arena, braid_over_function, node->columns.count);
@@ -291,7 +292,7 @@ static braid_status specify(braid_binder *binder, const braid_node *node, const 
     return braid_flow_sort_keys(binder, flow, found->order, &spec->order);
 }
 
-static uint64_t kinship_of(const braid_node *node)
+static uint64_t kinship_of(const braid_plan_node *node)
 {
     const findings *found = node->own;
     const braid_attribute *columns = node->scope.items + node->input->scope.count;
@@ -303,8 +304,8 @@ static uint64_t kinship_of(const braid_node *node)
     return hash;
 }
 
-static braid_status emit_over(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                              braid_flow *flow)
+static braid_status emit_over(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                              braid_plan_flow *flow)
 {
     braid_binder *binder = compiler->binder;
     const findings *found = node->own;

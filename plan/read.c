@@ -19,7 +19,7 @@ typedef struct {
     void *member;
 } slot;
 
-static braid_status read_node(reader *r, braid_quad link, braid_node **out);
+static braid_status read_node(reader *r, braid_quad link, braid_plan_node **out);
 static braid_status read_properties(reader *r, braid_term_id subject, void *record, const braid_property *properties);
 
 /// Name the triple in front of a failure that has been described.
@@ -219,7 +219,7 @@ static BRAID_NOINLINE braid_status find_class(reader *r, braid_quad link, const 
                 : refuse(r, link, "the input is dangling, for it has no class", "Give it one, such as braid:Filter.");
 }
 
-static BRAID_NOINLINE braid_status start_node(reader *r, braid_quad link, braid_node **out)
+static BRAID_NOINLINE braid_status start_node(reader *r, braid_quad link, braid_plan_node **out)
 {
     for (size_t i = 0; i < r->depth; i++)
         if (r->path[i] == link.object)
@@ -244,7 +244,7 @@ static BRAID_NOINLINE braid_status start_node(reader *r, braid_quad link, braid_
 }
 
 /// A node that is the input of several is read once for each, so the plan is always a tree.
-static braid_status read_node(reader *r, braid_quad link, braid_node **out)
+static braid_status read_node(reader *r, braid_quad link, braid_plan_node **out)
 {
     BRAID_TRY(start_node(r, link, out));
     r->path[r->depth++] = link.object;

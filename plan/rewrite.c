@@ -147,7 +147,7 @@ typedef struct {
 
 typedef struct {
     rewriter base;
-    braid_node *node;
+    braid_plan_node *node;
     BRAID_ARRAY(promise) promises;
 } mover;
 
@@ -216,14 +216,14 @@ braid_status braid_syntax_find_column(braid_binder *binder, braid_scope scope, c
 
 // ---- Aggregates -----------------------------------------------------------------------------------------------------
 
-static bool is_window_column(const braid_node *input, const braid_sql_expr *expr)
+static bool is_window_column(const braid_plan_node *input, const braid_sql_expr *expr)
 {
     size_t column;
     return expr->kind == BRAID_SQL_COLUMN && braid_scope_find(input->scope, expr, &column, NULL) == BRAID_OK &&
            input->scope.items[column].facts.role != BRAID_NO_ROLE;
 }
 
-bool braid_groups_by_window(const braid_node *aggregate)
+bool braid_groups_by_window(const braid_plan_node *aggregate)
 {
     for (size_t i = 0; i < aggregate->keys.count; i++)
         if (is_window_column(aggregate->input, aggregate->keys.items[i].expr))
@@ -232,9 +232,9 @@ bool braid_groups_by_window(const braid_node *aggregate)
 }
 
 /// Any one column of a TUMBLE or HOP settles the other two, so they need not be in GROUP BY.
-static bool is_implied_key(const braid_node *aggregate, const braid_sql_expr *column)
+static bool is_implied_key(const braid_plan_node *aggregate, const braid_sql_expr *column)
 {
-    const braid_node *window = aggregate->input->window;
+    const braid_plan_node *window = aggregate->input->window;
     return window && window->class != &braid_session_node && is_window_column(aggregate->input, column) &&
            braid_groups_by_window(aggregate);
 }
@@ -242,7 +242,7 @@ static bool is_implied_key(const braid_node *aggregate, const braid_sql_expr *co
 static const braid_sql_expr *read_group(rewriter *base, const braid_sql_expr *expr)
 {
     mover *self = (mover *)base;
-    braid_node *node = self->node;
+    braid_plan_node *node = self->node;
     if (braid_is_aggregate(base->binder, expr))
         return move(self, &node->columns, expr);
     if (braid_binder_spend(base->binder, node->keys.count / 64) != BRAID_OK)
@@ -258,7 +258,7 @@ static const braid_sql_expr *read_group(rewriter *base, const braid_sql_expr *ex
     return NULL;
 }
 
-braid_status braid_lower_aggregates(braid_binder *binder, braid_node *aggregate, braid_items items)
+braid_status braid_lower_aggregates(braid_binder *binder, braid_plan_node *aggregate, braid_items items)
 {
     mover self = {{binder, read_group}, .node = aggregate};
     const braid_sql_expr *having = aggregate->predicate;
@@ -299,7 +299,7 @@ static over_stage stage_of(braid_scope scope, const braid_sql_over *over)
 static const braid_sql_expr *read_over(rewriter *base, const braid_sql_expr *expr)
 {
     over_mover *self = (over_mover *)base;
-    braid_node *node = self->base.node;
+    braid_plan_node *node = self->base.node;
     braid_items *calls = &node->columns;
     if (!expr->over)
         return expr;
@@ -309,12 +309,12 @@ static const braid_sql_expr *read_over(rewriter *base, const braid_sql_expr *exp
     return copy(base, expr, sizeof *expr); // Whole, for a later node.
 }
 
-braid_status braid_lower_overs(braid_binder *binder, braid_items items, braid_node **top)
+braid_status braid_lower_overs(braid_binder *binder, braid_items items, braid_plan_node **top)
 {
     for (over_stage stage = UNORDERED; stage < OVER_STAGES;) {
         over_mover self = {{{binder, read_over}, .node = *top}, stage};
         BRAID_TRY(braid_lower_push(binder, &braid_over_node, (braid_position){0}, &self.base.node));
-        braid_node *node = self.base.node;
+        braid_plan_node *node = self.base.node;
         for (size_t i = 0; i < items.count; i++)
             BRAID_TRY(rewrite(&self.base.base, &items.items[i].expr));
         if (!node->columns.count) {

@@ -3,9 +3,9 @@
 
 // ---- Filter ---------------------------------------------------------------------------------------------------------
 
-static braid_status bind_filter(braid_binder *binder, braid_node *node)
+static braid_status bind_filter(braid_binder *binder, braid_plan_node *node)
 {
-    braid_node *input = node->input;
+    braid_plan_node *input = node->input;
     if (node->folded)
         return BRAID_OK;
     BRAID_TRY(braid_node_bind_predicate(binder, node, "WHERE"));
@@ -13,8 +13,8 @@ static braid_status bind_filter(braid_binder *binder, braid_node *node)
     return input->class == &braid_lookup_node ? braid_lookup_share_filter(binder, node) : BRAID_OK;
 }
 
-static braid_status emit_filter(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                                braid_flow *flow)
+static braid_status emit_filter(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                                braid_plan_flow *flow)
 {
     braid_wish below;
     BRAID_TRY(braid_wish_pass_down(compiler->binder, wish, &below));
@@ -22,7 +22,7 @@ static braid_status emit_filter(braid_compiler *compiler, const braid_node *node
         return braid_flow_emit(compiler, &below, BRAID_FLOW_ANY, flow);
     braid_wish_add_reads(&below, node->condition);
     BRAID_TRY(braid_flow_emit(compiler, &below, BRAID_FLOW_SETTLED, flow));
-    braid_flow tested = *flow;
+    braid_plan_flow tested = *flow;
     BRAID_TRY(braid_flow_widen(compiler->binder, &tested, node, node->scope.count));
     BRAID_TRY(braid_window_compute(compiler->binder, node, tested.columns));
     flow->predicate = node->predicate;
@@ -35,7 +35,7 @@ const braid_node_class braid_filter_node = {"Filter", filter_properties, true, b
 
 // ---- Project --------------------------------------------------------------------------------------------------------
 
-static braid_status bind_project(braid_binder *binder, braid_node *node)
+static braid_status bind_project(braid_binder *binder, braid_plan_node *node)
 {
     const braid_scope input = node->input->scope;
     BRAID_TRY(braid_items_bind(binder, input, node->columns, "this list of columns"));
@@ -56,8 +56,8 @@ static braid_status bind_project(braid_binder *binder, braid_node *node)
     return braid_items_name(binder, node, 0, node->columns);
 }
 
-static braid_status emit_project(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                                 braid_flow *flow)
+static braid_status emit_project(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                                 braid_plan_flow *flow)
 {
     const braid_expr **values = BRAID_ARENA_NEW(compiler->binder->scratch, const braid_expr *, node->columns.count);
     BRAID_NEED(compiler->binder, values);
@@ -74,7 +74,7 @@ const braid_node_class braid_project_node = {"Project", project_properties, true
 
 // ---- Unnest ---------------------------------------------------------------------------------------------------------
 
-static braid_status bind_unnest(braid_binder *binder, braid_node *node)
+static braid_status bind_unnest(braid_binder *binder, braid_plan_node *node)
 {
     const braid_scope input = node->input->scope;
     node->bound_argument = braid_bind_as(binder, input, node->argument, BRAID_TYPE_JSON, "the argument of UNNEST");
@@ -89,8 +89,8 @@ static braid_status bind_unnest(braid_binder *binder, braid_node *node)
     return BRAID_OK;
 }
 
-static braid_status emit_unnest(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                                braid_flow *flow)
+static braid_status emit_unnest(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                                braid_plan_flow *flow)
 {
     braid_binder *binder = compiler->binder;
     braid_wish below;

@@ -18,7 +18,7 @@ braid_status braid_plan_find_relation(const braid_catalog *catalog, braid_sql_na
     return BRAID_ERR_NOT_FOUND;
 }
 
-static braid_status find_source(braid_binder *binder, braid_node *node)
+static braid_status find_source(braid_binder *binder, braid_plan_node *node)
 {
     const braid_sql_name name = {node->source.name, node->position};
     BRAID_TRY(braid_plan_find_relation(binder->catalog, name, &node->relation, binder->builder.error));
@@ -35,7 +35,7 @@ static bool is_snapshot(const braid_relation *relation)
                                              : relation->snapshot || relation->atlas;
 }
 
-static braid_status bind_scan(braid_binder *binder, braid_node *node)
+static braid_status bind_scan(braid_binder *binder, braid_plan_node *node)
 {
     if (node->source.kind == BRAID_SQL_QUERY && braid_name_equal(node->source.name, binder->query))
         return braid_refuse(binder, node->position, "Give the new query another name.",
@@ -54,8 +54,8 @@ static braid_status bind_scan(braid_binder *binder, braid_node *node)
     return braid_scope_of(binder, relation, &node->scope);
 }
 
-static braid_status emit_scan(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                              braid_flow *flow)
+static braid_status emit_scan(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                              braid_plan_flow *flow)
 {
     braid_binder *binder = compiler->binder;
     braid_arena *arena = &compiler->circuit->arena;

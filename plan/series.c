@@ -22,14 +22,14 @@ static const braid_table_function summarize_signature = {
 #define METHOD_WORDS "'exact', 'dft' or 'hierarchy'"
 static const braid_choices methods = {{"exact", "dft", "hierarchy"}, METHOD_WORDS};
 
-static const braid_table_function *signature_of(const braid_node *node)
+static const braid_table_function *signature_of(const braid_plan_node *node)
 {
     return node->class == &braid_summarize_node ? &summarize_signature : &correlate_signature;
 }
 
 // ---- Lowering -------------------------------------------------------------------------------------------------------
 
-static braid_status lower_method(braid_binder *binder, const braid_sql_expr *given, braid_node *node)
+static braid_status lower_method(braid_binder *binder, const braid_sql_expr *given, braid_plan_node *node)
 {
     if (!given)
         return BRAID_OK;
@@ -47,14 +47,14 @@ static braid_status lower_method(braid_binder *binder, const braid_sql_expr *giv
     return BRAID_OK;
 }
 
-braid_status braid_lower_series(braid_binder *binder, const braid_sql_source *call, braid_node **top)
+braid_status braid_lower_series(braid_binder *binder, const braid_sql_source *call, braid_plan_node **top)
 {
     const bool summarizes = braid_name_equal(call->name.text, summarize_signature.function);
     const braid_from_view input = {(*top)->scope, false};
     const braid_sql_expr *given[ARGUMENTS] = {0};
     BRAID_TRY(
         braid_lower_push(binder, summarizes ? &braid_summarize_node : &braid_correlate_node, call->position, top));
-    braid_node *node = *top;
+    braid_plan_node *node = *top;
     BRAID_TRY(braid_arguments_sort(binder, signature_of(node), call, given));
     if (call->arguments.count && !call->arguments.items[0].name.text)
         return braid_refuse(binder, call->arguments.items[0].value->position, signature_of(node)->usage,
@@ -75,7 +75,7 @@ braid_status braid_lower_series(braid_binder *binder, const braid_sql_source *ca
 // ---- Arguments ------------------------------------------------------------------------------------------------------
 
 // The first argument that is needed and was not given, or ARGUMENTS.
-static size_t find_missing(const braid_node *node)
+static size_t find_missing(const braid_plan_node *node)
 {
     const bool is_long = node->series || node->value;
     const bool missing[ARGUMENTS] = {[SERIES] = is_long && !node->series,
@@ -102,7 +102,7 @@ static braid_status bind_count(braid_binder *binder, const braid_sql_expr *given
     return BRAID_OK;
 }
 
-static braid_status bind_window(braid_binder *binder, const braid_node *node, braid_series_spec *spec)
+static braid_status bind_window(braid_binder *binder, const braid_plan_node *node, braid_series_spec *spec)
 {
     braid_correlation *window = &spec->correlation;
     *window = (braid_correlation){.method = node->method, .summarizes = node->class == &braid_summarize_node};
@@ -119,7 +119,7 @@ static braid_status bind_window(braid_binder *binder, const braid_node *node, br
     return BRAID_OK;
 }
 
-static braid_status bind_threshold(braid_binder *binder, const braid_node *node, braid_series_spec *spec)
+static braid_status bind_threshold(braid_binder *binder, const braid_plan_node *node, braid_series_spec *spec)
 {
     braid_value threshold = braid_real(0);
     BRAID_TRY(braid_argument_bind_constant(binder, node->threshold, BRAID_TYPE_DOUBLE, "threshold", &threshold));
@@ -131,7 +131,7 @@ static braid_status bind_threshold(braid_binder *binder, const braid_node *node,
     return BRAID_OK;
 }
 
-static braid_status bind_step(braid_binder *binder, const braid_node *node, braid_series_spec *spec)
+static braid_status bind_step(braid_binder *binder, const braid_plan_node *node, braid_series_spec *spec)
 {
     if (!node->step)
         return BRAID_OK;
@@ -152,7 +152,7 @@ static braid_status bind_step(braid_binder *binder, const braid_node *node, brai
 
 // ---- Series ---------------------------------------------------------------------------------------------------------
 
-static braid_status bind_long(braid_binder *binder, braid_node *node, braid_series_spec *spec)
+static braid_status bind_long(braid_binder *binder, braid_plan_node *node, braid_series_spec *spec)
 {
     const braid_scope scope = node->input->scope;
     spec->series = braid_bind(binder, scope, node->series, "series");
@@ -178,7 +178,7 @@ static bool is_series(const braid_attribute *column)
 }
 
 // A column's name is its series', and so a part of the state. The order of the columns is not.
-static braid_status bind_wide(braid_binder *binder, braid_node *node, braid_series_spec *spec)
+static braid_status bind_wide(braid_binder *binder, braid_plan_node *node, braid_series_spec *spec)
 {
     braid_scope scope;
     BRAID_TRY(braid_scope_extend(binder, node->input->scope, 0, &scope));
@@ -205,7 +205,7 @@ static braid_status bind_wide(braid_binder *binder, braid_node *node, braid_seri
 // ---- The node -------------------------------------------------------------------------------------------------------
 
 // With a step it is a window like any other, and so can be grouped and joined by its end.
-static braid_status make_columns(braid_binder *binder, braid_node *node, const braid_series_spec *spec)
+static braid_status make_columns(braid_binder *binder, braid_plan_node *node, const braid_series_spec *spec)
 {
     static const braid_field of_pair[] = {{"a", BRAID_TYPE_TEXT}, {"b", BRAID_TYPE_TEXT}, {"r", BRAID_TYPE_DOUBLE}};
     static const braid_field of_summary[] = {{"series", BRAID_TYPE_TEXT},
@@ -231,7 +231,7 @@ static braid_status make_columns(braid_binder *binder, braid_node *node, const b
     return BRAID_OK;
 }
 
-static braid_status bind_series(braid_binder *binder, braid_node *node)
+static braid_status bind_series(braid_binder *binder, braid_plan_node *node)
 {
     const size_t missing = find_missing(node);
     if (missing < ARGUMENTS)
@@ -247,7 +247,8 @@ static braid_status bind_series(braid_binder *binder, braid_node *node)
     return make_columns(binder, node, spec);
 }
 
-static braid_status check_memory(const braid_compiler *compiler, const braid_node *node, const braid_series_spec *spec)
+static braid_status check_memory(const braid_compiler *compiler, const braid_plan_node *node,
+                                 const braid_series_spec *spec)
 {
     const size_t count = spec->series ? fewest_series(spec) : spec->column_count;
     const size_t needed = braid_correlation_bytes(&spec->correlation, count),
@@ -264,8 +265,8 @@ static braid_status check_memory(const braid_compiler *compiler, const braid_nod
 }
 
 // Make the spec's expressions and columns those of the wire, in the circuit's arena.
-static braid_status emit_input(braid_compiler *compiler, const braid_node *node, braid_series_spec *spec,
-                               braid_flow *flow)
+static braid_status emit_input(braid_compiler *compiler, const braid_plan_node *node, braid_series_spec *spec,
+                               braid_plan_flow *flow)
 {
     braid_binder *binder = compiler->binder;
     braid_wish below;
@@ -289,7 +290,7 @@ static braid_status emit_input(braid_compiler *compiler, const braid_node *node,
     return BRAID_OK;
 }
 
-static void label(braid_compiler *compiler, const braid_node *node, const braid_series_spec *spec)
+static void label(braid_compiler *compiler, const braid_plan_node *node, const braid_series_spec *spec)
 {
     braid_label_text(compiler, node->class->name);
     braid_label_expr(compiler, " ", node->value);
@@ -303,8 +304,8 @@ static void label(braid_compiler *compiler, const braid_node *node, const braid_
     braid_label_expr(compiler, " where abs(r) >= ", node->threshold);
 }
 
-static braid_status emit_series(braid_compiler *compiler, const braid_node *node, const braid_wish *wish BRAID_UNUSED,
-                                braid_flow *flow)
+static braid_status emit_series(braid_compiler *compiler, const braid_plan_node *node,
+                                const braid_wish *wish BRAID_UNUSED, braid_plan_flow *flow)
 {
     braid_series_spec spec = *(const braid_series_spec *)node->own;
     BRAID_TRY(check_memory(compiler, node, &spec));

@@ -4,4 +4,4 @@
 #include "lower.h"
 
 /// Put the node for a call of one of them above `*top`, which is its first argument.
-braid_status braid_lower_series(braid_binder *binder, const braid_sql_source *call, braid_node **top);
+braid_status braid_lower_series(braid_binder *binder, const braid_sql_source *call, braid_plan_node **top);

@@ -3,7 +3,7 @@
 #include "series.h"
 
 static braid_status scan(braid_binder *binder, const braid_relation *relation, braid_position position,
-                         braid_node **out)
+                         braid_plan_node **out)
 {
     *out = NULL;
     BRAID_TRY(braid_lower_push(binder, &braid_scan_node, position, out));
@@ -13,14 +13,14 @@ static braid_status scan(braid_binder *binder, const braid_relation *relation, b
     return braid_node_bind(binder, *out);
 }
 
-static braid_status scan_named(braid_binder *binder, braid_sql_name name, braid_node **out)
+static braid_status scan_named(braid_binder *binder, braid_sql_name name, braid_plan_node **out)
 {
     const braid_relation *relation;
     BRAID_TRY(braid_plan_find_relation(binder->catalog, name, &relation, binder->builder.error));
     return scan(binder, relation, name.position, out);
 }
 
-static braid_status scan_file(braid_binder *binder, braid_sql_name path, braid_node **out)
+static braid_status scan_file(braid_binder *binder, braid_sql_name path, braid_plan_node **out)
 {
     const braid_catalog *catalog = binder->catalog;
     if (!catalog->open_file)
@@ -35,7 +35,7 @@ static braid_status scan_file(braid_binder *binder, braid_sql_name path, braid_n
     return scan(binder, relation, path.position, out);
 }
 
-static braid_status rename_columns(braid_binder *binder, const braid_sql_with *with, braid_node **top)
+static braid_status rename_columns(braid_binder *binder, const braid_sql_with *with, braid_plan_node **top)
 {
     const braid_scope scope = (*top)->scope;
     if (with->columns.count > scope.count)
@@ -51,7 +51,7 @@ static braid_status rename_columns(braid_binder *binder, const braid_sql_with *w
 }
 
 /// The last query of `withs` is lowered afresh for each use, and sees only those before it.
-static braid_status expand(braid_lowering *lowering, braid_withs withs, braid_node **out)
+static braid_status expand(braid_lowering *lowering, braid_withs withs, braid_plan_node **out)
 {
     const braid_sql_with *with = &withs.items[--withs.count];
     const braid_withs *around = lowering->withs;
@@ -64,7 +64,7 @@ static braid_status expand(braid_lowering *lowering, braid_withs withs, braid_no
     return braid_node_alias(lowering->binder, *out, with->name.text);
 }
 
-braid_status braid_lower_named(braid_lowering *lowering, braid_sql_name name, braid_node **out)
+braid_status braid_lower_named(braid_lowering *lowering, braid_sql_name name, braid_plan_node **out)
 {
     for (const braid_withs *withs = lowering->withs; withs; withs = withs->outer)
         for (size_t count = withs->count; count; count--)
@@ -73,7 +73,7 @@ braid_status braid_lower_named(braid_lowering *lowering, braid_sql_name name, br
     return scan_named(lowering->binder, name, out);
 }
 
-static braid_status lower_subquery(braid_lowering *lowering, const braid_sql_query *query, braid_node **out)
+static braid_status lower_subquery(braid_lowering *lowering, const braid_sql_query *query, braid_plan_node **out)
 {
     const char *alias = braid_arena_print(lowering->binder->scratch, "subquery%zu", ++lowering->subqueries);
     BRAID_NEED(lowering->binder, alias);
@@ -81,7 +81,7 @@ static braid_status lower_subquery(braid_lowering *lowering, const braid_sql_que
     return braid_node_alias(lowering->binder, *out, alias);
 }
 
-static braid_status lower_plain(braid_lowering *lowering, const braid_sql_source *source, braid_node **out)
+static braid_status lower_plain(braid_lowering *lowering, const braid_sql_source *source, braid_plan_node **out)
 {
     if (source->kind == BRAID_SQL_NAMED)
         return braid_lower_named(lowering, source->name, out);
@@ -91,7 +91,7 @@ static braid_status lower_plain(braid_lowering *lowering, const braid_sql_source
                                           : lower_subquery(lowering, source->query, out);
 }
 
-static braid_status lower_window(braid_lowering *lowering, const braid_sql_source *source, braid_node **out)
+static braid_status lower_window(braid_lowering *lowering, const braid_sql_source *source, braid_plan_node **out)
 {
     braid_binder *binder = lowering->binder;
     const braid_node_class *class = source->kind == BRAID_SQL_TUMBLE ? &braid_tumble_node
@@ -99,7 +99,7 @@ static braid_status lower_window(braid_lowering *lowering, const braid_sql_sourc
                                                                      : &braid_session_node;
     BRAID_TRY(lower_plain(lowering, source->input, out));
     BRAID_TRY(braid_lower_push(binder, class, source->position, out));
-    braid_node *window = *out;
+    braid_plan_node *window = *out;
     window->size_us = source->size_us;
     window->slide_us = source->slide_us;
     window->argument = braid_syntax_column(binder, NULL, source->time.text, source->time.position);
@@ -108,7 +108,7 @@ static braid_status lower_window(braid_lowering *lowering, const braid_sql_sourc
     return braid_node_bind(binder, window);
 }
 
-static braid_status lower_function(braid_lowering *lowering, const braid_sql_source *call, braid_node **out)
+static braid_status lower_function(braid_lowering *lowering, const braid_sql_source *call, braid_plan_node **out)
 {
     if (braid_name_equal(call->name.text, "MAP_AROUND"))
         return braid_lower_map_around(lowering, call, out);
@@ -116,7 +116,7 @@ static braid_status lower_function(braid_lowering *lowering, const braid_sql_sou
     return braid_lower_series(lowering->binder, call, out);
 }
 
-braid_status braid_lower_source(braid_lowering *lowering, const braid_sql_source *source, braid_node **out)
+braid_status braid_lower_source(braid_lowering *lowering, const braid_sql_source *source, braid_plan_node **out)
 {
     if (source->kind == BRAID_SQL_FUNCTION)
         BRAID_TRY(lower_function(lowering, source, out));
@@ -125,7 +125,7 @@ braid_status braid_lower_source(braid_lowering *lowering, const braid_sql_source
     return source->alias.text ? braid_node_alias(lowering->binder, *out, source->alias.text) : BRAID_OK;
 }
 
-braid_status braid_lower_one_row(braid_binder *binder, braid_position position, braid_node **out)
+braid_status braid_lower_one_row(braid_binder *binder, braid_position position, braid_plan_node **out)
 {
     return scan_named(binder, (braid_sql_name){BRAID_ONE_ROW_TABLE, position}, out);
 }

@@ -2,7 +2,7 @@
 #include "flow.h"
 
 /// Set `converted` to the operand's visible columns.
-static braid_status gather_operand(braid_binder *binder, braid_node *node, braid_operand *operand)
+static braid_status gather_operand(braid_binder *binder, braid_plan_node *node, braid_operand *operand)
 {
     const braid_scope scope = operand->input->scope;
     operand->converted = BRAID_ARENA_NEW(binder->scratch, const braid_expr *, scope.count);
@@ -32,7 +32,7 @@ static braid_column_facts either(braid_column_facts a, braid_column_facts b)
                                 .origin = braid_hash_word(braid_hash_word(0, a.origin), b.origin)};
 }
 
-static braid_status unify_column(braid_binder *binder, braid_node *node, size_t at, const braid_expr **values)
+static braid_status unify_column(braid_binder *binder, braid_plan_node *node, size_t at, const braid_expr **values)
 {
     braid_attribute *column = &node->scope.items[at];
     const size_t count = node->operands.count;
@@ -52,7 +52,7 @@ static braid_status unify_column(braid_binder *binder, braid_node *node, size_t 
     return BRAID_OK;
 }
 
-static braid_status bind_union(braid_binder *binder, braid_node *node)
+static braid_status bind_union(braid_binder *binder, braid_plan_node *node)
 {
     BRAID_TRY(braid_scope_visible(binder, node->operands.items[0].input->scope, &node->scope));
     for (size_t i = 0; i < node->operands.count; i++) {
@@ -72,8 +72,8 @@ static braid_status bind_union(braid_binder *binder, braid_node *node)
     return braid_scope_name_apart(binder, node->scope, 0);
 }
 
-static braid_status emit_union(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                               braid_flow *flow)
+static braid_status emit_union(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                               braid_plan_flow *flow)
 {
     braid_wire *wires = BRAID_ARENA_NEW(compiler->binder->scratch, braid_wire, node->operands.count);
     BRAID_NEED(compiler->binder, wires);

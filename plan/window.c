@@ -5,19 +5,19 @@
 /// The most by which a zone's clocks jump in ordinary use, which is how far a local day can be from 24 hours.
 #define LARGEST_CLOCK_CHANGE_US (2 * BRAID_HOUR_US)
 
-static bool is_session(const braid_node *window)
+static bool is_session(const braid_plan_node *window)
 {
     return window->class == &braid_session_node;
 }
 
-static int64_t slide_of(const braid_node *window)
+static int64_t slide_of(const braid_plan_node *window)
 {
     return window->class == &braid_hop_node ? window->slide_us : window->size_us;
 }
 
-static braid_status check_time(braid_binder *binder, braid_node *node)
+static braid_status check_time(braid_binder *binder, braid_plan_node *node)
 {
-    const braid_node *input = node->input;
+    const braid_plan_node *input = node->input;
     const braid_expr *time = braid_bind(binder, input->scope, node->argument, "the time of a window");
     BRAID_NEED(binder, time);
     if (time->kind != BRAID_EXPR_COLUMN || time->type != BRAID_TYPE_TIMESTAMP)
@@ -32,14 +32,14 @@ static braid_status check_time(braid_binder *binder, braid_node *node)
     return BRAID_OK;
 }
 
-static braid_time_tie start_tie(const braid_binder *binder, const braid_node *node)
+static braid_time_tie start_tie(const braid_binder *binder, const braid_plan_node *node)
 {
     const int64_t slack_us = binder->builder.zone && slide_of(node) % BRAID_DAY_US == 0 ? LARGEST_CLOCK_CHANGE_US : 0;
     const braid_time_tie tie = {!is_session(node), 1 - node->size_us, 1 - node->size_us};
     return braid_tie_widen(tie, -slack_us, slack_us);
 }
 
-static braid_status add_columns(braid_binder *binder, braid_node *node)
+static braid_status add_columns(braid_binder *binder, braid_plan_node *node)
 {
     static const char *const names[] = {"window_start", "window_end", "window_time"};
     const braid_time_tie start = start_tie(binder, node), ties[] = {start, {true, 1, 1}, {true, 0, 0}};
@@ -63,7 +63,7 @@ static braid_status add_columns(braid_binder *binder, braid_node *node)
     return BRAID_OK;
 }
 
-static braid_status bind_window(braid_binder *binder, braid_node *node)
+static braid_status bind_window(braid_binder *binder, braid_plan_node *node)
 {
     if (BRAID_MIN(node->size_us, slide_of(node)) <= 0 ||
         BRAID_MAX(node->size_us, slide_of(node)) > BRAID_LONGEST_WINDOW_US)
@@ -78,26 +78,26 @@ static braid_status bind_window(braid_binder *binder, braid_node *node)
     return add_columns(binder, node);
 }
 
-braid_windows braid_window_spec(const braid_binder *binder, const braid_node *window, size_t column)
+braid_windows braid_window_spec(const braid_binder *binder, const braid_plan_node *window, size_t column)
 {
     return (braid_windows){
         {column, window->traits.watermarked}, slide_of(window), window->size_us, binder->builder.zone};
 }
 
 /// Whether the window's columns follow from a row's time by arithmetic.
-static bool is_regular(const braid_binder *binder, const braid_node *window)
+static bool is_regular(const braid_binder *binder, const braid_plan_node *window)
 {
     return window->class == &braid_tumble_node && (!binder->builder.zone || window->size_us % BRAID_DAY_US);
 }
 
-void braid_window_follow(const braid_binder *binder, braid_node *node)
+void braid_window_follow(const braid_binder *binder, braid_plan_node *node)
 {
-    braid_node *window = node->input->window;
+    braid_plan_node *window = node->input->window;
     node->window =
         window && (is_regular(binder, window) || !braid_reads_window(node->scope, node->condition)) ? window : NULL;
 }
 
-static const braid_expr *compute(const braid_builder *builder, const braid_node *window, braid_window_role role,
+static const braid_expr *compute(const braid_builder *builder, const braid_plan_node *window, braid_window_role role,
                                  const braid_expr *time)
 {
     const int64_t age_us = role == BRAID_ROLE_START ? 0 : window->size_us - (role == BRAID_ROLE_TIME);
@@ -107,7 +107,7 @@ static const braid_expr *compute(const braid_builder *builder, const braid_node 
 }
 
 // Computing them here lets the aggregate stay as it is, and keep its state, whatever the condition reads.
-braid_status braid_window_compute(braid_binder *binder, const braid_node *node, const braid_expr **columns)
+braid_status braid_window_compute(braid_binder *binder, const braid_plan_node *node, const braid_expr **columns)
 {
     if (!node->window || !node->window->folded || !braid_reads_window(node->scope, node->condition))
         return BRAID_OK;
@@ -121,14 +121,14 @@ braid_status braid_window_compute(braid_binder *binder, const braid_node *node, 
     return BRAID_OK;
 }
 
-braid_status braid_session_spec(braid_compiler *compiler, const braid_node *window, const braid_flow *flow,
+braid_status braid_session_spec(braid_compiler *compiler, const braid_plan_node *window, const braid_plan_flow *flow,
                                 size_t column, braid_sessions *out)
 {
     *out = (braid_sessions){{column, window->traits.watermarked}, window->size_us, NULL, window->keys.count};
     return braid_flow_items(compiler->binder, flow, window->keys, &out->partition);
 }
 
-void braid_window_label(braid_compiler *compiler, const braid_node *window)
+void braid_window_label(braid_compiler *compiler, const braid_plan_node *window)
 {
     braid_label_text(compiler, window->class->name);
     braid_label_expr(compiler, " ", window->argument);
@@ -138,8 +138,8 @@ void braid_window_label(braid_compiler *compiler, const braid_node *window)
     braid_label_items(compiler, " for each ", window->keys);
 }
 
-static braid_status emit_timed_input(braid_compiler *compiler, const braid_node *node, const braid_wish *below,
-                                     braid_flow_state state, braid_flow *flow)
+static braid_status emit_timed_input(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *below,
+                                     braid_flow_state state, braid_plan_flow *flow)
 {
     const size_t time = node->bound_argument->index;
     const braid_time_tie tie = node->input->scope.items[time].facts.tie;
@@ -148,8 +148,8 @@ static braid_status emit_timed_input(braid_compiler *compiler, const braid_node 
     return retimes ? braid_flow_retime(compiler, node->input, time, flow) : BRAID_OK;
 }
 
-static braid_status pass_time_up(braid_compiler *compiler, const braid_node *node, const braid_wish *below,
-                                 braid_flow *flow)
+static braid_status pass_time_up(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *below,
+                                 braid_plan_flow *flow)
 {
     const size_t own = node->input->scope.count;
     BRAID_TRY(emit_timed_input(compiler, node, below, BRAID_FLOW_PLAIN, flow));
@@ -159,8 +159,8 @@ static braid_status pass_time_up(braid_compiler *compiler, const braid_node *nod
     return BRAID_OK;
 }
 
-static braid_status new_assigner(braid_compiler *compiler, const braid_node *node, const braid_wish *below,
-                                 const braid_flow *flow, braid_operator **out)
+static braid_status new_assigner(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *below,
+                                 const braid_plan_flow *flow, braid_operator **out)
 {
     const size_t time = flow->columns[node->bound_argument->index]->index;
     braid_site site = braid_wish_site(compiler, below);
@@ -175,8 +175,8 @@ static braid_status new_assigner(braid_compiler *compiler, const braid_node *nod
     return braid_session_assign_new(&site, &spec, out);
 }
 
-static braid_status emit_window(braid_compiler *compiler, const braid_node *node, const braid_wish *wish,
-                                braid_flow *flow)
+static braid_status emit_window(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                                braid_plan_flow *flow)
 {
     braid_wish below;
     const bool holds = is_session(node) && !node->folded;

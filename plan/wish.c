@@ -1,7 +1,7 @@
 // Which of a node's columns its reader wants, and what an operator that holds them is known by.
 #include "flow.h"
 
-braid_status braid_wish_init(braid_binder *binder, const braid_node *node, braid_wish *wish)
+braid_status braid_wish_init(braid_binder *binder, const braid_plan_node *node, braid_wish *wish)
 {
     *wish = (braid_wish){.node = node,
                          .order = BRAID_ARENA_NEW(binder->scratch, size_t, node->scope.count),
@@ -17,7 +17,7 @@ braid_status braid_wish_pass_down(braid_binder *binder, const braid_wish *above,
     return BRAID_OK;
 }
 
-braid_status braid_wish_to_hold(braid_binder *binder, const braid_node *node, braid_wish *wish)
+braid_status braid_wish_to_hold(braid_binder *binder, const braid_plan_node *node, braid_wish *wish)
 {
     BRAID_TRY(braid_wish_init(binder, node, wish));
     for (size_t i = 0; i < node->scope.count; i++)

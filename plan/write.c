@@ -9,7 +9,7 @@ typedef struct {
     size_t numbers[BRAID_NODE_CLASSES];
 } writer;
 
-static braid_status write_node(writer *w, const braid_node *node, const char **iri);
+static braid_status write_node(writer *w, const braid_plan_node *node, const char **iri);
 static braid_status write_properties(writer *w, const char *subject, const void *record,
                                      const braid_property *properties);
 
@@ -37,7 +37,7 @@ static braid_status write_link(writer *w, const char *subject, const braid_prope
     const char *object = NULL;
     const braid_reference *source = member;
     if (property->form == BRAID_FORM_NODE)
-        BRAID_TRY(write_node(w, *(braid_node *const *)member, &object));
+        BRAID_TRY(write_node(w, *(braid_plan_node *const *)member, &object));
     else
         object = braid_plan_iri(w->binder->scratch, source->kind, source->name);
     BRAID_NEED(w->binder, object);
@@ -106,7 +106,7 @@ static braid_status write_properties(writer *w, const char *subject, const void 
 }
 
 /// Nodes of a class are numbered from the root down, and from left to right.
-static braid_status write_node(writer *w, const braid_node *node, const char **iri)
+static braid_status write_node(writer *w, const braid_plan_node *node, const char **iri)
 {
     size_t class = 0;
     while (strcmp(braid_node_classes[class]->name, node->class->name) != 0)

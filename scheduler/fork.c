@@ -50,7 +50,7 @@ static bool take_ticket(braid_worker *worker, uint64_t number)
 void braid_worker_serve(braid_worker *worker, uint64_t number)
 {
     braid_request *request = worker->request;
-    braid_reply *reply = worker->reply;
+    braid_share_reply *reply = worker->reply;
     worker->served = number;
     prefetch_rest(request->bytes, atomic_load_explicit(&request->size, memory_order_relaxed));
     braid_rcu_enter(); // Before the ticket: a holder that loses it knows that a grace period covers this run.

@@ -24,7 +24,7 @@ typedef struct {
     uint32_t size;
     float run_ns; ///< If the request was timed.
     alignas(16) char bytes[BRAID_SHARE_BYTES];
-} braid_reply;
+} braid_share_reply;
 
 /// Processors fetch lines in pairs, so lines that different cores write are kept two apart.
 #define BRAID_APART alignas(2 * BRAID_CACHE_LINE)
@@ -50,7 +50,7 @@ struct braid_worker {
     _Atomic size_t seat;
     braid_scheduler *scheduler;
     braid_request *request;
-    braid_reply *reply;
+    braid_share_reply *reply;
     pthread_t thread;
     bool started;
     void *block; ///< The allocation that holds the worker, its request and its reply.

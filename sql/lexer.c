@@ -150,7 +150,7 @@ static const char *token_end(braid_parser *parser, braid_token_kind *kind)
     return word_length ? c + word_length : symbol_end(c, end);
 }
 
-static void check_token(braid_parser *parser, const braid_token *token)
+static void check_token(braid_parser *parser, const braid_sql_token *token)
 {
     if (token->position.offset + token->length - parser->first_offset > BRAID_MAX_STATEMENT_BYTES)
         REFUSE_LIMIT(parser, token->position, "Split it into several, or read the rows from a file.",
@@ -161,11 +161,11 @@ static void check_token(braid_parser *parser, const braid_token *token)
         REFUSE(parser, token->position, "Empty text is written with single quotes: ''.", "a name cannot be empty");
 }
 
-static braid_token scan(braid_parser *parser)
+static braid_sql_token scan(braid_parser *parser)
 {
     const braid_position after_last = parser->scanned;
     skip_blanks(parser);
-    braid_token token = {.position = parser->scanned, .start = cursor(parser)};
+    braid_sql_token token = {.position = parser->scanned, .start = cursor(parser)};
     token.length = (size_t)(token_end(parser, &token.kind) - token.start);
     if (token.kind == TOKEN_END) {
         // What is missing at the end of the text belongs after the last token, not after the blank lines.
@@ -223,7 +223,7 @@ static char unescape(braid_parser *parser, char c)
 
 char *braid_lexer_text(braid_parser *parser)
 {
-    const braid_token *token = &parser->ahead[0];
+    const braid_sql_token *token = &parser->ahead[0];
     char *text = braid_parser_allocate(parser, token->length + 1);
     if (token->kind != TOKEN_STRING && token->kind != TOKEN_QUOTED_NAME)
         return memcpy(text, token->start, token->length);

@@ -30,7 +30,7 @@ braid_status braid_parser_run(braid_sql_script *script, braid_arena *arena, void
 }
 
 // The rest of the phrase if it starts with this token, else NULL.
-static const char *after_token(const char *phrase, const braid_token *token)
+static const char *after_token(const char *phrase, const braid_sql_token *token)
 {
     if (token->kind != TOKEN_WORD && token->kind != TOKEN_SYMBOL)
         return NULL;

@@ -24,7 +24,7 @@ typedef struct {
     braid_position position;
     const char *start; ///< In the script, quotes and all.
     size_t length;
-} braid_token;
+} braid_sql_token;
 
 /// The longest phrase is IS NOT DISTINCT FROM.
 enum { LOOKAHEAD_TOKENS = 4 };
@@ -46,7 +46,7 @@ typedef struct {
     const char *text, *end;
     braid_position scanned; ///< Just past the last token of `ahead`.
     uint32_t first_offset;  ///< Of the statement.
-    braid_token previous, ahead[LOOKAHEAD_TOKENS];
+    braid_sql_token previous, ahead[LOOKAHEAD_TOKENS];
 
     const char *tried[48]; ///< Keywords that would have fitted at this token, for hints.
     size_t tried_count;
@@ -237,7 +237,7 @@ static inline bool at_kind(const braid_parser *parser, braid_token_kind kind)
 }
 
 /// Whether a token is one of a list of words or symbols, as for braid_word_listed().
-static inline bool is_one_of(const braid_token *token, const char *list)
+static inline bool is_one_of(const braid_sql_token *token, const char *list)
 {
     return braid_word_listed(list, token->start, token->length);
 }
@@ -254,7 +254,7 @@ static inline bool next_is_one_of(const braid_parser *parser, const char *list)
 
 static inline bool at_name(const braid_parser *parser)
 {
-    const braid_token *token = &parser->ahead[0];
+    const braid_sql_token *token = &parser->ahead[0];
     return token->kind == TOKEN_QUOTED_NAME ||
            (token->kind == TOKEN_WORD && !braid_word_reserved(token->start, token->length));
 }

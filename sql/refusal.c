@@ -52,7 +52,7 @@ static word word_of(const char *text, size_t length)
 }
 
 // Hint at the first word of each phrase, or at every word, if the token is a misspelling of one.
-static bool hint_nearest(braid_parser *parser, const braid_token *token, const char *const *phrases, size_t count,
+static bool hint_nearest(braid_parser *parser, const braid_sql_token *token, const char *const *phrases, size_t count,
                          bool every_word)
 {
     const word wanted = word_of(token->start, token->length);
@@ -113,7 +113,7 @@ static const char *hint_from_token(const braid_parser *parser)
 
 static void describe_token(const braid_parser *parser, char *out, size_t capacity)
 {
-    const braid_token *token = &parser->ahead[0];
+    const braid_sql_token *token = &parser->ahead[0];
     if (token->kind == TOKEN_END) {
         (void)snprintf(out, capacity, "%s", token->start == parser->end ? "the end of the text" : "\";\"");
         return;

@@ -20,7 +20,7 @@ static braid_sql_source *new_source(braid_parser *parser, braid_sql_source_kind 
 // A join shows in its first few tokens: (a JOIN, (a x JOIN, (a AS or ((a JOIN.
 static bool at_enclosed_join(const braid_parser *parser)
 {
-    const braid_token *ahead = parser->ahead;
+    const braid_sql_token *ahead = parser->ahead;
     if (!at(parser, "(") || is_one_of(&ahead[1], "SELECT WITH") || is_one_of(&ahead[2], "SELECT WITH"))
         return false;
     return is_one_of(&ahead[2], "AS [ " JOIN_WORDS) || is_one_of(&ahead[3], JOIN_WORDS);
@@ -63,7 +63,7 @@ static braid_sql_source *parse_input(braid_parser *parser)
 // DESCRIPTOR(...) or the last name before the gap.
 static bool at_session_time(const braid_parser *parser)
 {
-    const braid_token *after = &parser->ahead[2], *next = &parser->ahead[3];
+    const braid_sql_token *after = &parser->ahead[2], *next = &parser->ahead[3];
     if (at(parser, "DESCRIPTOR (") || at(parser, "INTERVAL"))
         return true;
     return next_is_one_of(parser, ",") && (after->kind == TOKEN_STRING || after->kind == TOKEN_NUMBER ||

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-static braid_type type_of(const braid_token *token)
+static braid_type type_of(const braid_sql_token *token)
 {
     char name[16] = "";
     if (token->kind != TOKEN_WORD || token->length >= sizeof name)

@@ -120,7 +120,7 @@ bool braid_chunk_load(braid_chunk *chunk)
     return true;
 }
 
-static braid_split split_rest_of_line(braid_record *record)
+static braid_split split_rest_of_line(braid_text_record *record)
 {
     if (braid_record_take_line(record))
         record->state = BRAID_BETWEEN_RECORDS;
@@ -128,25 +128,25 @@ static braid_split split_rest_of_line(braid_record *record)
 }
 
 /// Reject the first line of a record whose end will never be seen.
-static braid_split give_up(braid_record *record, const char *fault)
+static braid_split give_up(braid_text_record *record, const char *fault)
 {
     record->state = braid_record_take_line(record) ? BRAID_BETWEEN_RECORDS : BRAID_IN_LONG_LINE;
     return braid_record_fail(record, fault);
 }
 
-static braid_split split_within_limits(braid_chunk *chunk, braid_record *record)
+static braid_split split_within_limits(braid_chunk *chunk, braid_text_record *record)
 {
     static const char too_long[] = "the row is longer than the limit of 16 MiB";
     const size_t left = chunk->text.length - chunk->cursor;
     const char *from = chunk->text.bytes + chunk->cursor;
     const bool is_cut_short = left > BRAID_RECORD_REACH;
-    *record = (braid_record){.from = from,
-                             .start = from,
-                             .end = from + BRAID_MIN(left, BRAID_RECORD_REACH),
-                             .is_final = chunk->is_final && !is_cut_short,
-                             .state = chunk->state,
-                             .cells = chunk->cells.items,
-                             .cell_room = chunk->layout->slots.count};
+    *record = (braid_text_record){.from = from,
+                                  .start = from,
+                                  .end = from + BRAID_MIN(left, BRAID_RECORD_REACH),
+                                  .is_final = chunk->is_final && !is_cut_short,
+                                  .state = chunk->state,
+                                  .cells = chunk->cells.items,
+                                  .cell_room = chunk->layout->slots.count};
     if (chunk->state == BRAID_IN_LONG_LINE)
         return split_rest_of_line(record);
     const braid_split split = chunk->layout->format->split(chunk->layout, record);
@@ -165,7 +165,7 @@ static braid_split split_within_limits(braid_chunk *chunk, braid_record *record)
 }
 
 /// False if memory ran out.
-static bool check_encoding(braid_chunk *chunk, braid_record *record)
+static bool check_encoding(braid_chunk *chunk, braid_text_record *record)
 {
     const braid_layout *layout = chunk->layout;
     if (chunk->is_utf8 || braid_utf8_valid(record->start, (size_t)(record->stop - record->start)))
@@ -186,7 +186,7 @@ static bool check_encoding(braid_chunk *chunk, braid_record *record)
     return true;
 }
 
-bool braid_chunk_find(braid_chunk *chunk, braid_record *record)
+bool braid_chunk_find(braid_chunk *chunk, braid_text_record *record)
 {
     if (!braid_array_reserve(chunk->text.memory, &chunk->cells, chunk->layout->slots.count))
         return run_out_of_memory(chunk);
@@ -204,7 +204,7 @@ bool braid_chunk_find(braid_chunk *chunk, braid_record *record)
     return chunk->pause != BRAID_PAUSE_FAILED && pause_for(chunk, BRAID_PAUSE_EXHAUSTED);
 }
 
-uint32_t braid_chunk_line_of(const braid_chunk *chunk, const braid_record *record)
+uint32_t braid_chunk_line_of(const braid_chunk *chunk, const braid_text_record *record)
 {
     return chunk->line + braid_count_line_ends(record->from, record->start);
 }
@@ -227,7 +227,7 @@ static bool mark_text(braid_chunk *chunk)
     return true;
 }
 
-void braid_chunk_pass(braid_chunk *chunk, const braid_record *record, bool rushes)
+void braid_chunk_pass(braid_chunk *chunk, const braid_text_record *record, bool rushes)
 {
     const braid_format_reader *format = chunk->layout->format;
     rushes = rushes && chunk->layout->can_rush && !record->fault && chunk->text.length <= BRAID_MAX_ROW_BYTES;

@@ -83,13 +83,13 @@ bool braid_chunk_load(braid_chunk *chunk);
 
 /// Find the next record or fault, without moving past it. Its cells are valid UTF-8. False, with a pause, if there is
 /// none.
-bool braid_chunk_find(braid_chunk *chunk, braid_record *record);
+bool braid_chunk_find(braid_chunk *chunk, braid_text_record *record);
 
 /// The line on which a record that was just found starts.
-uint32_t braid_chunk_line_of(const braid_chunk *chunk, const braid_record *record);
+uint32_t braid_chunk_line_of(const braid_chunk *chunk, const braid_text_record *record);
 
 /// Move past a record, and then take as many plain rows as the format can rush through and there is room for.
-void braid_chunk_pass(braid_chunk *chunk, const braid_record *record, bool rushes);
+void braid_chunk_pass(braid_chunk *chunk, const braid_text_record *record, bool rushes);
 
 /// Give back the memory that a very long row needed.
 void braid_chunk_shrink(braid_chunk *chunk);

@@ -48,7 +48,7 @@ static bool swallows_rows(const braid_layout *layout, const char *at, const char
 }
 
 /// Only the line with the quote is lost: reading goes on with the next.
-static braid_split fail_at_quote(braid_record *record, const char *quote, const char *fault)
+static braid_split fail_at_quote(braid_text_record *record, const char *quote, const char *fault)
 {
     record->stop = braid_line_stop(quote, record->end);
     record->next = braid_line_after(record->stop, record->end);
@@ -57,7 +57,7 @@ static braid_split fail_at_quote(braid_record *record, const char *quote, const 
 }
 
 /// Moves `*at` from the opening quote to what follows the cell.
-static braid_split take_quoted(const braid_layout *layout, char delimiter, braid_record *record, const char **at,
+static braid_split take_quoted(const braid_layout *layout, char delimiter, braid_text_record *record, const char **at,
                                braid_cell *cell)
 {
     const char *opening = *at, *closing = find_closing_quote(opening + 1, record->end, cell);
@@ -86,7 +86,7 @@ static const char *take_bare(char delimiter, const char *start, const char *end,
 }
 
 /// `*ends_empty` says whether the last cell is.
-static braid_split split_cells(const braid_layout *layout, char delimiter, braid_record *record, bool *ends_empty)
+static braid_split split_cells(const braid_layout *layout, char delimiter, braid_text_record *record, bool *ends_empty)
 {
     const char *at = skip_padding(record->start, record->end, delimiter), *end = record->end;
     bool is_blank = true;
@@ -117,13 +117,13 @@ static braid_split split_cells(const braid_layout *layout, char delimiter, braid
     }
 }
 
-braid_split braid_csv_split_cells(const braid_layout *layout, char delimiter, braid_record *record)
+braid_split braid_csv_split_cells(const braid_layout *layout, char delimiter, braid_text_record *record)
 {
     bool ends_empty;
     return split_cells(layout, delimiter, record, &ends_empty);
 }
 
-static braid_split split(const braid_layout *layout, braid_record *record)
+static braid_split split(const braid_layout *layout, braid_text_record *record)
 {
     bool ends_empty = false;
     const braid_split result = split_cells(layout, layout->delimiter, record, &ends_empty);

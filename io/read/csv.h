@@ -4,7 +4,7 @@
 #include "chunk.h"
 
 /// Split a record into as many cells as it has, keeping those for which there is room. Blank rows are nothing.
-braid_split braid_csv_split_cells(const braid_layout *layout, char delimiter, braid_record *record);
+braid_split braid_csv_split_cells(const braid_layout *layout, char delimiter, braid_text_record *record);
 
 braid_status braid_csv_settle(braid_layout *layout, braid_sample *sample, braid_error *error);
 void braid_csv_rush(braid_chunk *chunk);

@@ -6,14 +6,15 @@
 
 enum { CELLS_CLASSED = 64 };
 
-braid_split braid_csv_sampler_split(const braid_csv_sampler *s, char delimiter, const char *at, braid_record *record)
+braid_split braid_csv_sampler_split(const braid_csv_sampler *s, char delimiter, const char *at,
+                                    braid_text_record *record)
 {
-    *record = (braid_record){.from = at,
-                             .start = at,
-                             .end = s->sample->end,
-                             .is_final = s->sample->is_final,
-                             .cells = s->cells,
-                             .cell_room = BRAID_CSV_CELL_ROOM};
+    *record = (braid_text_record){.from = at,
+                                  .start = at,
+                                  .end = s->sample->end,
+                                  .is_final = s->sample->is_final,
+                                  .cells = s->cells,
+                                  .cell_room = BRAID_CSV_CELL_ROOM};
     return braid_csv_split_cells(s->layout, delimiter, record);
 }
 
@@ -70,7 +71,7 @@ static void class_cell(const braid_read_options *options, braid_value text, size
     row->years |= is_year ? bit : 0;
 }
 
-static braid_status describe_row(braid_csv_sampler *s, const braid_record *record, braid_csv_row *row)
+static braid_status describe_row(braid_csv_sampler *s, const braid_text_record *record, braid_csv_row *row)
 {
     const braid_layout *layout = s->layout;
     const braid_cell *first = &s->cells[0];
@@ -107,7 +108,7 @@ static braid_status read_table(braid_csv_sampler *s, char delimiter, braid_csv_t
     table->delimiter = delimiter;
     table->count = 0;
     bool follows_blank = false;
-    braid_record record;
+    braid_text_record record;
     for (const char *at = s->text; at < s->sample->end && table->count < BRAID_CSV_SAMPLE_ROWS; at = record.next) {
         const braid_split split = braid_csv_sampler_split(s, delimiter, at, &record);
         if (split == BRAID_SPLIT_UNFINISHED)

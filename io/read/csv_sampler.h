@@ -21,7 +21,8 @@ typedef struct {
 braid_status braid_csv_sampler_choose(braid_csv_sampler *s);
 
 /// Split the row that starts at `at` into `cells`.
-braid_split braid_csv_sampler_split(const braid_csv_sampler *s, char delimiter, const char *at, braid_record *record);
+braid_split braid_csv_sampler_split(const braid_csv_sampler *s, char delimiter, const char *at,
+                                    braid_text_record *record);
 
 /// A cell's text as a name: valid UTF-8, without padding, and terminated. NULL if memory ran out.
 const char *braid_csv_sampler_name(braid_csv_sampler *s, braid_cell cell);

@@ -132,7 +132,7 @@ static braid_status use_header(braid_csv_sampler *s)
     braid_layout *layout = s->layout;
     const braid_csv_table *table = s->table;
     const braid_csv_row *header = &table->rows[table->header];
-    braid_record record;
+    braid_text_record record;
     if (braid_csv_sampler_split(s, table->delimiter, header->start, &record) == BRAID_SPLIT_FAULT)
         return blame_row(s, table->header, braid_fail(s->error, BRAID_ERR_DATA, "in the header, %s", record.fault));
     if (header->width > BRAID_CSV_CELL_ROOM)
@@ -211,7 +211,7 @@ static bool continues_earlier_file(braid_csv_sampler *s)
 /// False if the row lacks a cell for some slot.
 static bool split_row(const braid_csv_sampler *s, size_t row)
 {
-    braid_record record;
+    braid_text_record record;
     return braid_csv_sampler_split(s, s->layout->delimiter, s->table->rows[row].start, &record) == BRAID_SPLIT_RECORD &&
            BRAID_MIN(record.cell_count, BRAID_CSV_CELL_ROOM) >= s->layout->slots.count;
 }

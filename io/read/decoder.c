@@ -155,7 +155,7 @@ static braid_status give_fault(braid_decoder *self, const char *cause, const cha
 static braid_status give_doubtful_row(braid_decoder *self, braid_piece *out)
 {
     braid_chunk *chunk = self->chunk;
-    braid_record record;
+    braid_text_record record;
     braid_chunk_clear_rows(chunk);
     if (!braid_chunk_find(chunk, &record))
         return BRAID_ERR_NO_MEMORY;

@@ -2,19 +2,19 @@
 
 enum { WINDOW_BYTES = 1024, LEAST_READ_BYTES = 16, STEP_BYTES = 64 << 10 };
 
-void braid_feed_init(braid_feed *feed, braid_file file, const char *encoding, braid_memory *memory)
+void braid_feed_init(braid_text_feed *feed, braid_file file, const char *encoding, braid_memory *memory)
 {
-    *feed = (braid_feed){.pending.memory = memory};
+    *feed = (braid_text_feed){.pending.memory = memory};
     braid_text_source_init(&feed->source, file, encoding, memory);
 }
 
-void braid_feed_fini(braid_feed *feed)
+void braid_feed_fini(braid_text_feed *feed)
 {
     braid_text_source_fini(&feed->source);
     braid_buffer_fini(&feed->pending);
 }
 
-braid_status braid_feed_fill(braid_feed *feed, size_t length, braid_error *error)
+braid_status braid_feed_fill(braid_text_feed *feed, size_t length, braid_error *error)
 {
     braid_buffer *pending = &feed->pending;
     if (braid_feed_is_drained(feed))
@@ -29,20 +29,20 @@ braid_status braid_feed_fill(braid_feed *feed, size_t length, braid_error *error
     return BRAID_OK;
 }
 
-static void take_pending(braid_feed *feed, size_t length)
+static void take_pending(braid_text_feed *feed, size_t length)
 {
     if (length)
         feed->follows_carriage_return = feed->pending.bytes[length - 1] == '\r';
     braid_buffer_drop(&feed->pending, length);
 }
 
-void braid_feed_drop(braid_feed *feed, size_t length)
+void braid_feed_drop(braid_text_feed *feed, size_t length)
 {
     take_pending(feed, length);
     feed->dropped_bytes += length;
 }
 
-void braid_feed_begin(braid_feed *feed)
+void braid_feed_begin(braid_text_feed *feed)
 {
     braid_text_source *source = &feed->source;
     braid_file *file = &source->file;
@@ -63,7 +63,7 @@ static bool is_plain(const braid_text_source *source)
     return !source->is_gzip && !source->converts && !source->packed.length && !source->encoded.length;
 }
 
-braid_status braid_feed_skip_to(braid_feed *feed, uint64_t offset, braid_error *error)
+braid_status braid_feed_skip_to(braid_text_feed *feed, uint64_t offset, braid_error *error)
 {
     braid_file *file = &feed->source.file;
     for (uint64_t left = offset - feed->dropped_bytes; left;) {
@@ -81,7 +81,7 @@ braid_status braid_feed_skip_to(braid_feed *feed, uint64_t offset, braid_error *
 }
 
 /// Shorten `*length` to a likely boundary, by reading only the end of the stretch if that shows one.
-static braid_status find_boundary(braid_feed *feed, braid_chunk *chunk, size_t *length, braid_error *error)
+static braid_status find_boundary(braid_text_feed *feed, braid_chunk *chunk, size_t *length, braid_error *error)
 {
     const braid_file *file = &feed->source.file;
     char *text = chunk->text.bytes;
@@ -97,7 +97,7 @@ static braid_status find_boundary(braid_feed *feed, braid_chunk *chunk, size_t *
     }
 }
 
-static braid_status cut_direct(braid_feed *feed, braid_chunk *chunk, braid_error *error)
+static braid_status cut_direct(braid_text_feed *feed, braid_chunk *chunk, braid_error *error)
 {
     braid_file *file = &feed->source.file;
     size_t length = (size_t)BRAID_MIN(file->size - file->offset, chunk->usual_bytes);
@@ -114,7 +114,7 @@ static braid_status cut_direct(braid_feed *feed, braid_chunk *chunk, braid_error
 }
 
 /// The start of a line is kept back if it may soon be joined by the rest, so that the next chunk starts at a boundary.
-static size_t length_to_cut(const braid_feed *feed, const braid_chunk *chunk, bool has_grown)
+static size_t length_to_cut(const braid_text_feed *feed, const braid_chunk *chunk, bool has_grown)
 {
     const char *text = feed->pending.bytes;
     const size_t length = BRAID_MIN(feed->pending.length, chunk->usual_bytes);
@@ -126,7 +126,7 @@ static size_t length_to_cut(const braid_feed *feed, const braid_chunk *chunk, bo
     return boundary || !(is_full || has_grown) ? boundary : length;
 }
 
-static braid_status cut_pending(braid_feed *feed, braid_chunk *chunk, braid_error *error)
+static braid_status cut_pending(braid_text_feed *feed, braid_chunk *chunk, braid_error *error)
 {
     const size_t before = feed->pending.length;
     BRAID_TRY(braid_feed_fill(feed, chunk->usual_bytes, error));
@@ -142,7 +142,7 @@ static braid_status cut_pending(braid_feed *feed, braid_chunk *chunk, braid_erro
     return BRAID_OK;
 }
 
-braid_status braid_feed_cut(braid_feed *feed, braid_chunk *chunk, bool *is_cut, braid_error *error)
+braid_status braid_feed_cut(braid_text_feed *feed, braid_chunk *chunk, bool *is_cut, braid_error *error)
 {
     braid_chunk_restart(chunk, chunk->layout->usual_state);
     chunk->file = NULL;
@@ -156,14 +156,14 @@ braid_status braid_feed_cut(braid_feed *feed, braid_chunk *chunk, bool *is_cut, 
     return BRAID_OK;
 }
 
-braid_status braid_feed_rotate(braid_feed *feed, braid_error *error)
+braid_status braid_feed_rotate(braid_text_feed *feed, braid_error *error)
 {
     feed->dropped_bytes = 0;
     feed->is_dry = feed->has_ended = feed->follows_carriage_return = false;
     return braid_text_source_rotate(&feed->source, error);
 }
 
-braid_status braid_feed_twin(const braid_feed *feed, braid_feed *twin, braid_error *error)
+braid_status braid_feed_twin(const braid_text_feed *feed, braid_text_feed *twin, braid_error *error)
 {
     braid_feed_init(twin, braid_file_twin(&feed->source.file), feed->source.encoding, feed->pending.memory);
     do {

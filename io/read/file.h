@@ -9,14 +9,14 @@ typedef enum {
     BRAID_FLOW_ENDED,
     BRAID_FLOW_REPLACED,  ///< A followed file is exhausted, and another has its name.
     BRAID_FLOW_TRUNCATED, ///< A followed file no longer holds what was read from it.
-} braid_flow;
+} braid_file_flow;
 
 typedef struct {
     const char *path, *name; ///< The second is for messages.
     int descriptor;
     bool owns_descriptor, is_regular, follow;
     bool in_hole; ///< A writer that kept its place through a truncation leaves zeros before its next line.
-    braid_flow flow;
+    braid_file_flow flow;
     uint64_t inode, origin, offset, size;
     char recent[64]; ///< The bytes before `offset`, by which a followed file is known to be the same.
     size_t recent_length;

@@ -8,7 +8,7 @@
 struct braid_reader {
     braid_read_request request;
     braid_layout layout;
-    braid_feed feed;
+    braid_text_feed feed;
     braid_seam seam;
     braid_field *fields;
     braid_repeats *repeats, *seam_repeats; ///< By column: as they are, and as they were at the seam.

@@ -10,7 +10,7 @@ static void fill_cell(void *cells, const braid_json_node *node, braid_json value
                                                          value.bytes[0] == 'n' ? BRAID_CELL_ABSENT : BRAID_CELL_JSON};
 }
 
-static braid_split take_cells(const braid_layout *layout, braid_record *record)
+static braid_split take_cells(const braid_layout *layout, braid_text_record *record)
 {
     const braid_json_node *root = layout->root;
     const char first = record->start[0];
@@ -69,7 +69,7 @@ static const char *skip_white_backwards(const char *text, const char *at)
     return at;
 }
 
-static braid_split fail_document(braid_record *record, const char *fault)
+static braid_split fail_document(braid_text_record *record, const char *fault)
 {
     const char *stop = rough_end(record->start, record->end);
     record->may_span_lines = true;
@@ -82,7 +82,7 @@ static braid_split fail_document(braid_record *record, const char *fault)
 }
 
 /// The cause is taken from the line alone, so that it does not depend on what has arrived after it.
-static braid_split fail_line(braid_record *record)
+static braid_split fail_line(braid_text_record *record)
 {
     if (!braid_record_take_line(record))
         return BRAID_SPLIT_UNFINISHED;
@@ -92,21 +92,21 @@ static braid_split fail_line(braid_record *record)
     return braid_record_fail(record, fault);
 }
 
-static bool may_span_lines(const braid_layout *layout, const braid_record *record)
+static bool may_span_lines(const braid_layout *layout, const braid_text_record *record)
 {
     const char *second = braid_skip_blanks(record->start + 1, record->end);
     return (record->start[0] == '{' || (record->start[0] == '[' && layout->spans_lines)) &&
            (layout->spans_lines || (second < record->end && braid_is_line_end(*second)));
 }
 
-static braid_split open_array(braid_record *record)
+static braid_split open_array(braid_text_record *record)
 {
     record->next = record->start + 1;
     record->state = BRAID_AT_ARRAY_START;
     return BRAID_SPLIT_NOTHING;
 }
 
-static braid_split split_document(const braid_layout *layout, braid_record *record)
+static braid_split split_document(const braid_layout *layout, braid_text_record *record)
 {
     const char *start = record->start, *end = record->end, *fault = NULL;
     const bool has_rows_inside = *start == '[' && !layout->arrays_are_rows;
@@ -132,7 +132,7 @@ static braid_split split_document(const braid_layout *layout, braid_record *reco
     return take_cells(layout, record);
 }
 
-static braid_split split_element(const braid_layout *layout, braid_record *record)
+static braid_split split_element(const braid_layout *layout, braid_text_record *record)
 {
     const char *fault = "the value is not followed by a comma";
     const char *start = record->start, *stop = braid_json_skip(start, record->end, &fault);
@@ -151,14 +151,14 @@ static braid_split split_element(const braid_layout *layout, braid_record *recor
 }
 
 /// A fault in an array's punctuation, which takes `length` characters and no element with it.
-static braid_split fail_array(braid_record *record, size_t length, braid_parse_state state, const char *fault)
+static braid_split fail_array(braid_text_record *record, size_t length, braid_parse_state state, const char *fault)
 {
     record->next = record->stop = record->start + length;
     record->state = state;
     return braid_record_fail(record, fault);
 }
 
-static braid_split split(const braid_layout *layout, braid_record *record)
+static braid_split split(const braid_layout *layout, braid_text_record *record)
 {
     const char *end = record->end, *at = braid_skip_white(record->from, end);
     if (record->state == BRAID_AFTER_ELEMENT && at < end && *at == ',') {

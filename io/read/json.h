@@ -17,7 +17,7 @@ struct braid_json_node {
 braid_status braid_json_plant_paths(braid_layout *layout, braid_error *error);
 
 /// The `discover` of the JSON format.
-braid_status braid_json_discover(braid_layout *layout, const braid_record *record, braid_error *error);
+braid_status braid_json_discover(braid_layout *layout, const braid_text_record *record, braid_error *error);
 
 /// `node` is NULL for a value that no column reads.
 typedef void braid_json_visitor(void *user, const braid_json_node *node, braid_json value);
@@ -29,5 +29,5 @@ void braid_json_visit(const braid_layout *layout, braid_json record, braid_json_
 /// case, as the record's other keys then decide.
 const braid_json_node *braid_json_find_key(const braid_layout *layout, braid_value key, bool *is_sure);
 
-void braid_json_learn(braid_chunk *chunk, const braid_record *record);
+void braid_json_learn(braid_chunk *chunk, const braid_text_record *record);
 void braid_json_rush(braid_chunk *chunk);

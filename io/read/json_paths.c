@@ -179,7 +179,7 @@ static braid_status add_column(braid_layout *layout, braid_json_node *node, brai
     return braid_layout_add_column(layout, name, BRAID_TYPE_NULL, node->slot, error);
 }
 
-braid_status braid_json_discover(braid_layout *layout, const braid_record *record, braid_error *error)
+braid_status braid_json_discover(braid_layout *layout, const braid_text_record *record, braid_error *error)
 {
     const size_t known = layout->columns.count;
     if (!record || record->start[0] != '{') {

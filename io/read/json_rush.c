@@ -83,7 +83,7 @@ static void learn_value(void *user, const braid_json_node *node, braid_json valu
 }
 
 /// A column whose value is null in the record counts too, which does no harm: its step writes over the NULL.
-static void note_absent_columns(const braid_layout *layout, const braid_record *record, braid_json_shape *shape)
+static void note_absent_columns(const braid_layout *layout, const braid_text_record *record, braid_json_shape *shape)
 {
     for (uint32_t i = 0; i < layout->columns.count && shape->is_usable; i++) {
         const braid_file_column *column = &layout->columns.items[i];
@@ -109,7 +109,7 @@ static void measure_overshoots(braid_json_shape *shape)
     }
 }
 
-void braid_json_learn(braid_chunk *chunk, const braid_record *record)
+void braid_json_learn(braid_chunk *chunk, const braid_text_record *record)
 {
     if (!chunk->shape)
         chunk->shape = BRAID_NEW(chunk->text.memory, braid_json_shape, 1);

@@ -132,7 +132,7 @@ braid_status braid_layout_blame(const braid_layout *layout, uint64_t line, braid
     return status;
 }
 
-bool braid_record_take_line(braid_record *record)
+bool braid_record_take_line(braid_text_record *record)
 {
     record->stop = braid_line_stop(record->start, record->end);
     record->next = braid_line_after(record->stop, record->end);

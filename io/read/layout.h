@@ -53,7 +53,7 @@ typedef struct {
     const char *fault;
     bool is_bad_json;    ///< The fault is one of JSON's grammar.
     bool may_span_lines; ///< With BRAID_SPLIT_UNFINISHED: the record's next line is no place to start again.
-} braid_record;
+} braid_text_record;
 
 typedef struct {
     const char *name;
@@ -95,15 +95,15 @@ typedef struct {
 typedef struct {
     /// Learn the dialect, and give each column its slot. With no columns yet, it adds those that it can name.
     braid_status (*settle)(braid_layout *layout, braid_sample *sample, braid_error *error);
-    braid_split (*split)(const braid_layout *layout, braid_record *record);
+    braid_split (*split)(const braid_layout *layout, braid_text_record *record);
     /// Where the last record that starts in the text seems to start, or 0. A wrong guess only costs time.
     size_t (*guess_boundary)(const braid_layout *layout, const char *text, size_t length);
     /// Take plain rows quickly, up to the first that needs `split`. It must agree with `split`. May be NULL.
     void (*rush)(braid_chunk *chunk);
     /// Shown each record that `split` gave, so that `rush` can take the next of its kind. May be NULL.
-    void (*learn)(braid_chunk *chunk, const braid_record *record);
+    void (*learn)(braid_chunk *chunk, const braid_text_record *record);
     /// Add columns for what a record holds that has none yet. May be NULL. With no record, make sure that there is one.
-    braid_status (*discover)(braid_layout *layout, const braid_record *record, braid_error *error);
+    braid_status (*discover)(braid_layout *layout, const braid_text_record *record, braid_error *error);
     bool knows_types; ///< `settle` gives the columns their types, and there are no conventions.
 } braid_format_reader;
 
@@ -179,10 +179,10 @@ braid_status braid_nmea_check_columns(const braid_read_request *request, braid_e
 braid_status braid_raw_check_columns(const braid_read_request *request, braid_error *error);
 
 /// For formats whose records are lines. False if the line is unfinished.
-bool braid_record_take_line(braid_record *record);
+bool braid_record_take_line(braid_text_record *record);
 size_t braid_guess_line_boundary(const braid_layout *layout, const char *text, size_t length);
 
-static inline braid_split braid_record_fail(braid_record *record, const char *fault)
+static inline braid_split braid_record_fail(braid_text_record *record, const char *fault)
 {
     record->fault = fault;
     return BRAID_SPLIT_FAULT;

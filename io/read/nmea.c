@@ -115,7 +115,7 @@ static bool read_optional(braid_value field, braid_value *out)
     return !field.length || (braid_real_parse(field.bytes, field.length, &out->real) && isfinite(out->real));
 }
 
-static braid_split read_fix(const braid_value *fields, braid_record *record)
+static braid_split read_fix(const braid_value *fields, braid_text_record *record)
 {
     braid_cell *cells = record->cells;
     for (size_t slot = 0; slot < SLOT_COUNT; slot++)
@@ -133,14 +133,14 @@ static braid_split read_fix(const braid_value *fields, braid_record *record)
 }
 
 /// The sentence of a line, without any \tag block\ before it.
-static braid_value sentence_of(const braid_record *record)
+static braid_value sentence_of(const braid_text_record *record)
 {
     const braid_value line = braid_trim(record->start, record->stop);
     const char *tag_end = line.length && line.bytes[0] == '\\' ? memchr(line.bytes + 1, '\\', line.length - 1) : NULL;
     return tag_end ? braid_trim(tag_end + 1, record->stop) : line;
 }
 
-static braid_split split(BRAID_UNUSED const braid_layout *layout, braid_record *record)
+static braid_split split(BRAID_UNUSED const braid_layout *layout, braid_text_record *record)
 {
     if (!braid_record_take_line(record))
         return BRAID_SPLIT_UNFINISHED;

@@ -27,7 +27,7 @@ static braid_status add(braid_layout *layout, const braid_file_column *column, c
     return add_about(layout, column, notice, error);
 }
 
-static braid_status notice_text(braid_layout *layout, const braid_file_column *column, const braid_tally *tally,
+static braid_status notice_text(braid_layout *layout, const braid_file_column *column, const braid_cell_tally *tally,
                                 braid_error *error)
 {
     static const char *const findings[] = {
@@ -56,7 +56,7 @@ static braid_status notice_no_value(braid_layout *layout, const braid_file_colum
                      error);
 }
 
-static braid_status notice_epochs(braid_layout *layout, const braid_file_column *column, const braid_tally *tally,
+static braid_status notice_epochs(braid_layout *layout, const braid_file_column *column, const braid_cell_tally *tally,
                                   braid_error *error)
 {
     if (tally->serial.line && 2 * tally->serials > tally->values)
@@ -73,7 +73,7 @@ static braid_status notice_epochs(braid_layout *layout, const braid_file_column 
     return finding ? add(layout, column, &tally->compact, finding, error) : braid_fail_memory(error);
 }
 
-braid_status braid_notice_column(braid_layout *layout, const braid_file_column *column, const braid_tally *tally,
+braid_status braid_notice_column(braid_layout *layout, const braid_file_column *column, const braid_cell_tally *tally,
                                  braid_error *error)
 {
     if (layout->notices.count > MOST_NOTICES)
@@ -91,7 +91,7 @@ braid_status braid_notice_column(braid_layout *layout, const braid_file_column *
     return layout->options->time_unit_ns ? BRAID_OK : notice_epochs(layout, column, tally, error);
 }
 
-braid_status braid_notice_row_numbers(braid_layout *layout, const braid_tally *tally, braid_error *error)
+braid_status braid_notice_row_numbers(braid_layout *layout, const braid_cell_tally *tally, braid_error *error)
 {
     const braid_witness *first = &tally->first;
     if (!first->line || strcmp(first->text, "0") == 0 || strcmp(first->text, "1") == 0)

@@ -4,11 +4,11 @@
 #include "tally.h"
 
 /// Add a notice to the layout if the tally of a column's cells calls for one. The column has its final type.
-braid_status braid_notice_column(braid_layout *layout, const braid_file_column *column, const braid_tally *tally,
+braid_status braid_notice_column(braid_layout *layout, const braid_file_column *column, const braid_cell_tally *tally,
                                  braid_error *error);
 
 /// Add a notice if a first column that is left out as row numbers does not start as those do.
-braid_status braid_notice_row_numbers(braid_layout *layout, const braid_tally *tally, braid_error *error);
+braid_status braid_notice_row_numbers(braid_layout *layout, const braid_cell_tally *tally, braid_error *error);
 
 /// Say that the row on `line` is read as a header or as data, though it may be the other.
 braid_status braid_notice_first_row(braid_layout *layout, uint64_t line, bool is_header, braid_error *error);

@@ -25,7 +25,7 @@ static const char *describe_cell(braid_chunk *chunk, const braid_file_column *co
                              shown.length < text.length ? "..." : "", column->name, fault);
 }
 
-static const char *describe_record(braid_chunk *chunk, const braid_record *record)
+static const char *describe_record(braid_chunk *chunk, const braid_text_record *record)
 {
     if (record->is_bad_json)
         return braid_arena_print(&chunk->arena, "invalid JSON: %s", record->fault);
@@ -36,7 +36,7 @@ static const char *describe_record(braid_chunk *chunk, const braid_record *recor
 }
 
 /// A NULL `cause` means that memory ran out.
-static braid_conversion reject(braid_chunk *chunk, const braid_record *record, const char *cause)
+static braid_conversion reject(braid_chunk *chunk, const braid_text_record *record, const char *cause)
 {
     const braid_bad_row row = {chunk->rows, braid_chunk_line_of(chunk, record), cause,
                                braid_text_excerpt(&chunk->arena, record->start, record->stop, BRAID_RAW_BYTES)};
@@ -44,7 +44,7 @@ static braid_conversion reject(braid_chunk *chunk, const braid_record *record, c
     return is_kept ? BRAID_NOT_OF_TYPE : BRAID_OUT_OF_MEMORY;
 }
 
-static braid_conversion store(braid_chunk *chunk, const braid_record *record)
+static braid_conversion store(braid_chunk *chunk, const braid_text_record *record)
 {
     const braid_layout *layout = chunk->layout;
     if (record->fault)
@@ -72,7 +72,7 @@ void braid_chunk_parse(braid_chunk *chunk)
 {
     if (chunk->pause != BRAID_PAUSE_FULL || !braid_chunk_load(chunk))
         return;
-    braid_record record;
+    braid_text_record record;
     while (chunk->rows < chunk->row_room && chunk->bad_rows.count < BAD_ROWS_AT_ONCE &&
            braid_chunk_find(chunk, &record)) {
         const braid_conversion result = store(chunk, &record);

@@ -66,9 +66,9 @@ void braid_reader_save(const braid_reader *reader, braid_buffer *out)
         save_column(reader, i, out);
 }
 
-static braid_place load_place(braid_snapshot in)
+static braid_read_place load_place(braid_snapshot in)
 {
-    braid_place place = {0};
+    braid_read_place place = {0};
     (void)braid_load_word(&in); // Whether the file is regular, which the next word implies.
     place.is_in_file = braid_load_word(&in);
     place.has_rotated = braid_load_word(&in);
@@ -88,7 +88,7 @@ static braid_place load_place(braid_snapshot in)
 
 bool braid_read_place_is_outdated(const braid_read_request *request)
 {
-    const braid_place place = load_place(request->place);
+    const braid_read_place place = load_place(request->place);
     braid_file file = {0};
     bool bears_mark;
     const bool is_outdated = place.is_in_file && braid_file_open(&file, request->path, "", false, NULL) == BRAID_OK &&
@@ -124,7 +124,7 @@ static braid_status report_change(braid_reader *reader, braid_error *error)
     return braid_notice_replaced_file(layout, error);
 }
 
-braid_status braid_place_find(braid_reader *reader, braid_place *out, braid_error *error)
+braid_status braid_place_find(braid_reader *reader, braid_read_place *out, braid_error *error)
 {
     braid_file *file = &reader->feed.source.file;
     *out = load_place(reader->request.place);
@@ -153,7 +153,7 @@ static void load_conventions(braid_reader *reader, braid_snapshot *in)
             load_column(reader, i, in);
 }
 
-braid_status braid_place_go(braid_reader *reader, braid_place *place, braid_error *error)
+braid_status braid_place_go(braid_reader *reader, braid_read_place *place, braid_error *error)
 {
     if (!place->rest.damaged)
         load_conventions(reader, &place->rest);

@@ -14,10 +14,10 @@ typedef struct {
     braid_seam seam;
     uint64_t rows;
     braid_snapshot rest; ///< What was known of the columns; empty if there is no place.
-} braid_place;
+} braid_read_place;
 
 /// Once the file is open: read the request's place, and find out whether this is the file that it is in.
-braid_status braid_place_find(braid_reader *reader, braid_place *out, braid_error *error);
+braid_status braid_place_find(braid_reader *reader, braid_read_place *out, braid_error *error);
 
 /// Once the reader is ready for the first row: go to the place.
-braid_status braid_place_go(braid_reader *reader, braid_place *place, braid_error *error);
+braid_status braid_place_go(braid_reader *reader, braid_read_place *place, braid_error *error);

@@ -19,7 +19,7 @@ static braid_status settle(braid_layout *layout, braid_sample *sample, braid_err
     return braid_layout_link_slots(layout, 1, error);
 }
 
-static braid_split take_cell(const braid_layout *layout, braid_record *record)
+static braid_split take_cell(const braid_layout *layout, braid_text_record *record)
 {
     const bool is_text = layout->columns.items[0].type == BRAID_TYPE_TEXT;
     record->cells[0] = (braid_cell){braid_bytes(record->start, (size_t)(record->stop - record->start)),
@@ -27,12 +27,12 @@ static braid_split take_cell(const braid_layout *layout, braid_record *record)
     return BRAID_SPLIT_RECORD;
 }
 
-static braid_split split_line(const braid_layout *layout, braid_record *record)
+static braid_split split_line(const braid_layout *layout, braid_text_record *record)
 {
     return braid_record_take_line(record) ? take_cell(layout, record) : BRAID_SPLIT_UNFINISHED;
 }
 
-static braid_split split_message(const braid_layout *layout, braid_record *record)
+static braid_split split_message(const braid_layout *layout, braid_text_record *record)
 {
     record->next = record->stop = record->end;
     return take_cell(layout, record);

@@ -31,7 +31,7 @@ static braid_glimpse pending_glimpse(const braid_reader *reader)
 /// Read more, leaving out the second half of a line end whose first half has been passed over.
 static braid_status fill_sample(braid_reader *reader, braid_error *error)
 {
-    braid_feed *feed = &reader->feed;
+    braid_text_feed *feed = &reader->feed;
     BRAID_TRY(braid_feed_fill(feed, reader->sample_bytes, error));
     if (feed->follows_carriage_return && feed->pending.length && feed->pending.bytes[0] == '\n')
         braid_feed_drop(feed, 1);
@@ -41,7 +41,7 @@ static braid_status fill_sample(braid_reader *reader, braid_error *error)
 /// Returns whether all lines that `skip` names have gone by.
 static bool skip_lines(braid_reader *reader)
 {
-    braid_feed *feed = &reader->feed;
+    braid_text_feed *feed = &reader->feed;
     const char *text = feed->pending.bytes, *at = text, *end = text + feed->pending.length;
     for (const char *stop; at < end && reader->lines_skipped < reader->request.options.skip_lines;) {
         stop = braid_line_stop(at, end);
@@ -54,7 +54,7 @@ static bool skip_lines(braid_reader *reader)
 
 static braid_status try_sample(braid_reader *reader, braid_error *error)
 {
-    braid_feed *feed = &reader->feed;
+    braid_text_feed *feed = &reader->feed;
     const braid_text_source *source = &feed->source;
     const char *text = feed->pending.bytes;
     braid_sample sample = {.text = text,
@@ -160,7 +160,7 @@ static braid_status open_reader(braid_reader *reader, braid_memory *memory, brai
     braid_file *file = &reader->feed.source.file;
     BRAID_TRY(braid_file_open(file, request->path, braid_read_request_name(request), request->options.follow, error));
     layout->can_wait = !file->is_regular || file->follow;
-    braid_place place;
+    braid_read_place place;
     BRAID_TRY(braid_place_find(reader, &place, error));
     BRAID_TRY(find_columns(reader, error));
     BRAID_TRY(braid_notice_idle_time_unit(layout, error));
@@ -265,7 +265,7 @@ braid_chunk *braid_chunk_new(braid_reader *reader)
 
 braid_status braid_reader_cut(braid_reader *reader, braid_chunk *chunk, braid_cut *out, braid_error *error)
 {
-    braid_feed *feed = &reader->feed;
+    braid_text_feed *feed = &reader->feed;
     const braid_file *file = &feed->source.file;
     *out = file->is_regular ? (braid_cut){BRAID_CUT_LATER, -1} : (braid_cut){BRAID_CUT_POLL, file->descriptor};
     if (feed->has_ended && !file->follow) {

@@ -10,7 +10,7 @@ typedef struct {
     braid_layout *layout;
     bool infers;
     braid_chunk *chunk;
-    BRAID_ARRAY(braid_tally) tallies; ///< By slot.
+    BRAID_ARRAY(braid_cell_tally) tallies; ///< By slot.
     uint64_t records;
     uint64_t votes[2][2]; ///< Of the whole file: those of earlier surveys, and of the tallies.
     braid_error *error;
@@ -38,7 +38,7 @@ static braid_status tally_each_slot(survey *s)
     if (!braid_array_reserve(s->layout->arena.memory, &s->tallies, count) || !s->tallies.items)
         return braid_fail_memory(s->error);
     while (s->tallies.count < s->layout->slots.count)
-        s->tallies.items[s->tallies.count++] = (braid_tally){0};
+        s->tallies.items[s->tallies.count++] = (braid_cell_tally){0};
     return BRAID_OK;
 }
 
@@ -74,7 +74,7 @@ static void count_votes(survey *s)
     const braid_layout *layout = s->layout;
     memcpy(s->votes, layout->votes, sizeof s->votes);
     for (size_t slot = 0; slot < s->tallies.count; slot++) {
-        const braid_tally *tally = &s->tallies.items[slot];
+        const braid_cell_tally *tally = &s->tallies.items[slot];
         const uint32_t column = layout->slots.items[slot];
         const bool is_typed = column != BRAID_NO_COLUMN && layout->columns.items[column].type != BRAID_TYPE_TEXT;
         const braid_type type =
@@ -87,7 +87,7 @@ static void count_votes(survey *s)
 
 /// Whether 1.234 is taken as it stands when nothing speaks against it. Semicolons are the sign of decimal commas, and
 /// with tabs, bars or spaces all of the file is heard first.
-static bool presumes_point(const survey *s, const braid_tally *tally, bool has_seen_all)
+static bool presumes_point(const survey *s, const braid_cell_tally *tally, bool has_seen_all)
 {
     const char delimiter = s->layout->delimiter;
     if (strchr(tally->doubts[BRAID_DECIMAL_MARK].text, ',') || delimiter == ';')
@@ -96,7 +96,7 @@ static bool presumes_point(const survey *s, const braid_tally *tally, bool has_s
 }
 
 /// A column's own values count first. Odd numbers out are then rejected, but mixed dates would be misread.
-static int verdict(const survey *s, const braid_tally *tally, braid_convention convention, bool has_seen_all)
+static int verdict(const survey *s, const braid_cell_tally *tally, braid_convention convention, bool has_seen_all)
 {
     const uint64_t *own = tally->votes[convention];
     if (own[0] || own[1])
@@ -110,7 +110,7 @@ static int verdict(const survey *s, const braid_tally *tally, braid_convention c
 
 static braid_status fail_unsettled(const survey *s, const braid_file_column *column, braid_convention convention)
 {
-    const braid_tally *tally = &s->tallies.items[column->slot];
+    const braid_cell_tally *tally = &s->tallies.items[column->slot];
     const char *text = tally->doubts[convention].text;
     if (convention == BRAID_DECIMAL_MARK) {
         (void)braid_fail(s->error, BRAID_ERR_DATA,
@@ -142,7 +142,7 @@ static braid_status decide(survey *s, bool has_seen_all, bool *is_done)
             column->type == BRAID_TYPE_TIMESTAMP ? BRAID_DATE_ORDER : BRAID_DECIMAL_MARK;
         if (!column->is_parsed || !depends_on(column->type, convention) || is_settled(column, convention))
             continue;
-        const braid_tally *tally = &s->tallies.items[column->slot];
+        const braid_cell_tally *tally = &s->tallies.items[column->slot];
         const int choice = verdict(s, tally, convention, has_seen_all);
         if (choice != UNDECIDED)
             choose(column, convention, choice);
@@ -158,7 +158,7 @@ static braid_status decide(survey *s, bool has_seen_all, bool *is_done)
 
 // ---- Types
 
-static braid_type number_type(const braid_tally *tally, char decimal)
+static braid_type number_type(const braid_cell_tally *tally, char decimal)
 {
     const unsigned integer = decimal == ',' ? BRAID_FITS_COMMA_INTEGER : BRAID_FITS_POINT_INTEGER;
     return tally->misfits & integer ? BRAID_TYPE_DOUBLE : BRAID_TYPE_BIGINT;
@@ -167,7 +167,7 @@ static braid_type number_type(const braid_tally *tally, char decimal)
 /// Set up a column so that a rush takes only the cells that would add nothing to its tally.
 static void guess_type(const survey *s, braid_file_column *column)
 {
-    braid_tally *tally = &s->tallies.items[column->slot];
+    braid_cell_tally *tally = &s->tallies.items[column->slot];
     const braid_read_options *options = s->layout->options;
     // What a rush takes is not counted, and it takes a fair sample to tell what a column mostly holds.
     column->type = tally->values < VALUES_BEFORE_RUSHING ? BRAID_TYPE_NULL : braid_tally_type(tally, options);
@@ -187,7 +187,7 @@ static void guess_type(const survey *s, braid_file_column *column)
 
 // ---- Going through the text
 
-static braid_status tally_record(survey *s, const braid_record *record, uint64_t line)
+static braid_status tally_record(survey *s, const braid_text_record *record, uint64_t line)
 {
     const braid_layout *layout = s->layout;
     BRAID_TRY(tally_each_slot(s));
@@ -205,7 +205,7 @@ static braid_status tally_chunk(survey *s, const braid_seam *seam, bool rushes)
 {
     braid_layout *layout = s->layout;
     braid_chunk *chunk = s->chunk;
-    braid_record record;
+    braid_text_record record;
     for (braid_chunk_clear_rows(chunk); braid_chunk_find(chunk, &record); braid_chunk_clear_rows(chunk)) {
         const size_t known = layout->columns.count;
         if (!record.fault && s->infers && layout->format->discover)
@@ -233,7 +233,7 @@ static braid_status tally_glimpse(survey *s, braid_glimpse glimpse)
     return status;
 }
 
-static braid_status tally_feed(survey *s, braid_feed *feed, braid_seam *seam, bool *is_done)
+static braid_status tally_feed(survey *s, braid_text_feed *feed, braid_seam *seam, bool *is_done)
 {
     for (bool is_cut = true; is_cut && !feed->has_ended && !*is_done;) {
         BRAID_TRY(braid_feed_cut(feed, s->chunk, &is_cut, s->error));
@@ -251,7 +251,7 @@ static braid_status tally_feed(survey *s, braid_feed *feed, braid_seam *seam, bo
 /// From the first row, to the end or until no doubt is left.
 static braid_status tally_file(survey *s, bool *is_done)
 {
-    braid_feed twin;
+    braid_text_feed twin;
     braid_seam seam = {.carried.memory = s->layout->arena.memory, .line = s->scope.line, .state = s->scope.state};
     braid_status status = braid_feed_twin(s->scope.feed, &twin, s->error);
     if (status == BRAID_OK)
@@ -282,7 +282,7 @@ static braid_status give_notices(const survey *s)
 /// The time column is read as if it had been declared, unless most of its values could be no time.
 static braid_type final_type(const survey *s, const braid_file_column *column)
 {
-    const braid_tally *tally = &s->tallies.items[column->slot];
+    const braid_cell_tally *tally = &s->tallies.items[column->slot];
     const uint64_t readable = tally->members[BRAID_NUMBERS] + tally->members[BRAID_TIMES];
     if (braid_layout_is_time_column(s->layout, column) && 2 * readable >= tally->values)
         return BRAID_TYPE_TIMESTAMP;
@@ -306,7 +306,7 @@ static braid_status conclude_types(survey *s)
     BRAID_TRY(layout->can_wait ? decide_by_file(s) : decide(s, true, &is_done));
     for (size_t i = 0; i < layout->columns.count; i++) {
         braid_file_column *column = &layout->columns.items[i];
-        const braid_tally *tally = &s->tallies.items[column->slot];
+        const braid_cell_tally *tally = &s->tallies.items[column->slot];
         const bool is_whole =
             column->type == BRAID_TYPE_DOUBLE && number_type(tally, column->decimal) == BRAID_TYPE_BIGINT;
         // A fraction may still come down a pipe.

@@ -15,7 +15,7 @@ typedef struct {
 /// The file, should the glimpse not be enough.
 typedef struct {
     braid_layout *layout;
-    const braid_feed *feed;
+    const braid_text_feed *feed;
     uint64_t line;           ///< Of the first row.
     braid_parse_state state; ///< Before the first row.
 } braid_survey_scope;

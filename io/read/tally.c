@@ -38,7 +38,8 @@ static bool is_address(braid_value text, unsigned fits)
     return true;
 }
 
-static void count_vote(braid_tally *tally, braid_convention convention, unsigned fits, braid_value text, uint64_t line)
+static void count_vote(braid_cell_tally *tally, braid_convention convention, unsigned fits, braid_value text,
+                       uint64_t line)
 {
     const bool is_mark = convention == BRAID_DECIMAL_MARK;
     const bool first = fits & (is_mark ? BRAID_FITS_POINT : BRAID_FITS_DAY_FIRST);
@@ -56,7 +57,7 @@ static unsigned allowed_marks(const braid_read_options *options)
 }
 
 /// Call it before the cell's misfits are added. `ways` are those in which a cell can belong to the family.
-static void count_member(braid_tally *tally, braid_family family, unsigned ways, unsigned fits, braid_value text,
+static void count_member(braid_cell_tally *tally, braid_family family, unsigned ways, unsigned fits, braid_value text,
                          uint64_t line)
 {
     const unsigned open_ways = ways & ~tally->misfits;
@@ -66,7 +67,7 @@ static void count_member(braid_tally *tally, braid_family family, unsigned ways,
 }
 
 /// Days from 20,000 to 80,000 are the years 1954 to 2119.
-static void count_serial(braid_tally *tally, unsigned fits, braid_value text, uint64_t line)
+static void count_serial(braid_cell_tally *tally, unsigned fits, braid_value text, uint64_t line)
 {
     if (!(fits & BRAID_FITS_NUMBER) || text.bytes[0] < '2' || text.bytes[0] > '7' ||
         braid_skip_digits(text.bytes, text.bytes + text.length) != text.bytes + SERIAL_DIGITS)
@@ -95,7 +96,7 @@ static unsigned bare_json_fits(const braid_read_options *options, braid_value te
            (fits & BRAID_FITS_POINT_INTEGER ? BRAID_FITS_INTEGER : 0);
 }
 
-bool braid_tally_add(braid_tally *tally, const braid_read_options *options, braid_cell cell, uint64_t line,
+bool braid_tally_add(braid_cell_tally *tally, const braid_read_options *options, braid_cell cell, uint64_t line,
                      braid_arena *arena)
 {
     braid_value text;
@@ -129,7 +130,7 @@ bool braid_tally_add(braid_tally *tally, const braid_read_options *options, brai
     return true;
 }
 
-braid_type braid_tally_type(const braid_tally *tally, const braid_read_options *options)
+braid_type braid_tally_type(const braid_cell_tally *tally, const braid_read_options *options)
 {
     const unsigned fits = ~tally->misfits;
     if (!tally->values)

@@ -38,11 +38,11 @@ typedef struct {
     braid_witness serial;    ///< The first of the serials with a long fraction.
     braid_witness compact;   ///< The first of the compact dates.
     braid_short_dates short_dates;
-} braid_tally;
+} braid_cell_tally;
 
 /// False if memory ran out.
-bool braid_tally_add(braid_tally *tally, const braid_read_options *options, braid_cell cell, uint64_t line,
+bool braid_tally_add(braid_cell_tally *tally, const braid_read_options *options, braid_cell cell, uint64_t line,
                      braid_arena *arena);
 
 /// The type that holds every cell so far: DOUBLE for any numbers, and BRAID_TYPE_NULL if there has been no value.
-braid_type braid_tally_type(const braid_tally *tally, const braid_read_options *options);
+braid_type braid_tally_type(const braid_cell_tally *tally, const braid_read_options *options);

@@ -8,7 +8,7 @@
 /// The first member of each such operator.
 typedef struct {
     braid_operator op;
-    braid_intake intake;
+    braid_group_intake intake;
     braid_states states;
     braid_groups groups;
     braid_pool pool;

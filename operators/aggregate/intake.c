@@ -2,7 +2,7 @@
 
 enum { MOST_ARGUMENTS = 2 };
 
-static const braid_column *add_column(braid_intake *intake, const braid_expr *expr, const braid_column *filter)
+static const braid_column *add_column(braid_group_intake *intake, const braid_expr *expr, const braid_column *filter)
 {
     if (!expr)
         return NULL;
@@ -18,7 +18,7 @@ static const braid_column *add_column(braid_intake *intake, const braid_expr *ex
     return column;
 }
 
-static braid_intake_call add_call(braid_intake *intake, const braid_aggregate_call *call)
+static braid_intake_call add_call(braid_group_intake *intake, const braid_aggregate_call *call)
 {
     const braid_column *filter = add_column(intake, call->filter, NULL);
     const braid_column *arguments = &intake->columns[intake->column_count];
@@ -27,15 +27,15 @@ static braid_intake_call add_call(braid_intake *intake, const braid_aggregate_ca
     return (braid_intake_call){filter, arguments};
 }
 
-braid_status braid_intake_init(braid_intake *intake, braid_arena *arena, const braid_expr *const *leading_keys,
+braid_status braid_intake_init(braid_group_intake *intake, braid_arena *arena, const braid_expr *const *leading_keys,
                                size_t leading_count, const braid_grouping *grouping, const braid_states *states)
 {
     const size_t most = leading_count + grouping->key_count + 1 + grouping->call_count * (1 + MOST_ARGUMENTS);
-    *intake = (braid_intake){.states = states,
-                             .columns = BRAID_ARENA_NEW(arena, braid_column, most),
-                             .calls = BRAID_ARENA_NEW(arena, braid_intake_call, grouping->call_count),
-                             .viewed = BRAID_ARENA_NEW(arena, braid_intake_source, most),
-                             .computed = BRAID_ARENA_NEW(arena, braid_intake_source, most)};
+    *intake = (braid_group_intake){.states = states,
+                                   .columns = BRAID_ARENA_NEW(arena, braid_column, most),
+                                   .calls = BRAID_ARENA_NEW(arena, braid_intake_call, grouping->call_count),
+                                   .viewed = BRAID_ARENA_NEW(arena, braid_intake_source, most),
+                                   .computed = BRAID_ARENA_NEW(arena, braid_intake_source, most)};
     if (!intake->columns || !intake->calls || !intake->viewed || !intake->computed)
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < leading_count; i++)
@@ -48,7 +48,7 @@ braid_status braid_intake_init(braid_intake *intake, braid_arena *arena, const b
     return BRAID_OK;
 }
 
-braid_status braid_intake_begin(braid_intake *intake, const braid_batch *batch, braid_arena *scratch)
+braid_status braid_intake_begin(braid_group_intake *intake, const braid_batch *batch, braid_arena *scratch)
 {
     for (size_t i = 0; i < intake->viewed_count; i++)
         *intake->viewed[i].column = batch->columns[intake->viewed[i].expr->index];
@@ -67,7 +67,7 @@ static bool passes(const braid_column *filter, size_t at)
     return !filter || braid_is_true(braid_column_get(filter, at));
 }
 
-bool braid_intake_prepare(const braid_intake *intake, braid_eval *eval, size_t at)
+bool braid_intake_prepare(const braid_group_intake *intake, braid_eval *eval, size_t at)
 {
     eval->at = at;
     for (size_t i = 0; i < intake->computed_count; i++) {
@@ -82,7 +82,7 @@ bool braid_intake_prepare(const braid_intake *intake, braid_eval *eval, size_t a
 }
 
 /// The stamp that the aggregates are to see.
-static braid_stamp stamp_at(const braid_intake *intake, const braid_stamp *stamps, size_t at)
+static braid_stamp stamp_at(const braid_group_intake *intake, const braid_stamp *stamps, size_t at)
 {
     braid_stamp stamp = stamps[at];
     if (intake->time)
@@ -90,7 +90,7 @@ static braid_stamp stamp_at(const braid_intake *intake, const braid_stamp *stamp
     return stamp;
 }
 
-braid_status braid_intake_add_row(const braid_intake *intake, char *block, const braid_stamp *stamps, size_t at)
+braid_status braid_intake_add_row(const braid_group_intake *intake, char *block, const braid_stamp *stamps, size_t at)
 {
     const braid_states *states = intake->states;
     const braid_stamp stamp = stamp_at(intake, stamps, at);
@@ -122,7 +122,7 @@ static braid_status add_filtered(braid_state_slot slot, char *const *blocks, bra
     return count ? slot.function->add_batch(slot.function, kept_blocks, slot.offset, &rows, pool) : BRAID_OK;
 }
 
-static braid_status restamp(const braid_intake *intake, braid_batch *rows, braid_arena *scratch)
+static braid_status restamp(const braid_group_intake *intake, braid_batch *rows, braid_arena *scratch)
 {
     braid_stamp *stamps = braid_arena_take(scratch, braid_batch_extent(rows) * sizeof *stamps);
     if (!stamps)
@@ -133,7 +133,7 @@ static braid_status restamp(const braid_intake *intake, braid_batch *rows, braid
     return BRAID_OK;
 }
 
-braid_status braid_intake_add_rows(const braid_intake *intake, char *const *blocks, const braid_batch *batch,
+braid_status braid_intake_add_rows(const braid_group_intake *intake, char *const *blocks, const braid_batch *batch,
                                    braid_arena *scratch)
 {
     if (batch->count <= 1)

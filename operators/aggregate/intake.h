@@ -28,20 +28,20 @@ typedef struct {
     braid_intake_source *viewed, *computed;
     size_t viewed_count, computed_count;
     uint32_t traits; ///< Of all its expressions.
-} braid_intake;
+} braid_group_intake;
 
-braid_status braid_intake_init(braid_intake *intake, braid_arena *arena, const braid_expr *const *leading_keys,
+braid_status braid_intake_init(braid_group_intake *intake, braid_arena *arena, const braid_expr *const *leading_keys,
                                size_t leading_count, const braid_grouping *grouping, const braid_states *states);
 
 /// Start on a batch. What is computed for it is taken from `scratch`, which the caller rewinds.
-braid_status braid_intake_begin(braid_intake *intake, const braid_batch *batch, braid_arena *scratch);
+braid_status braid_intake_begin(braid_group_intake *intake, const braid_batch *batch, braid_arena *scratch);
 
 /// Make the columns ready at one position. False if an expression failed.
-bool braid_intake_prepare(const braid_intake *intake, braid_eval *eval, size_t at);
+bool braid_intake_prepare(const braid_group_intake *intake, braid_eval *eval, size_t at);
 
 /// Add one prepared row to a block of states.
-braid_status braid_intake_add_row(const braid_intake *intake, char *block, const braid_stamp *stamps, size_t at);
+braid_status braid_intake_add_row(const braid_group_intake *intake, char *block, const braid_stamp *stamps, size_t at);
 
 /// Add each prepared row `i` of a batch to `blocks[i]`. The batch's columns are not read.
-braid_status braid_intake_add_rows(const braid_intake *intake, char *const *blocks, const braid_batch *batch,
+braid_status braid_intake_add_rows(const braid_group_intake *intake, char *const *blocks, const braid_batch *batch,
                                    braid_arena *scratch);

@@ -3,18 +3,18 @@
 
 // ---- Finding a row's session ----------------------------------------------------------------------------------------
 
-braid_session *braid_session_start(braid_session_operator *self, braid_session_partition *owner, braid_stretch stretch,
-                                   int64_t serial)
+braid_session_window *braid_session_start(braid_session_operator *self, braid_session_partition *owner,
+                                          braid_stretch stretch, int64_t serial)
 {
-    braid_session *started = braid_pool_take(&self->grouper.pool, sizeof *started);
+    braid_session_window *started = braid_pool_take(&self->grouper.pool, sizeof *started);
     if (!started)
         return NULL;
-    *started = (braid_session){.stretch = stretch, .owner = owner, .serial = serial};
+    *started = (braid_session_window){.stretch = stretch, .owner = owner, .serial = serial};
     self->state.session_count++;
     return braid_agenda_add(&self->state.endings, braid_session_end_us(self, started), started) ? started : NULL;
 }
 
-static braid_status move_group(braid_session_operator *self, braid_group *group, braid_session *to)
+static braid_status move_group(braid_session_operator *self, braid_group *group, braid_session_window *to)
 {
     braid_groups *groups = &self->grouper.groups;
     braid_groups_unlist(groups, group);
@@ -29,10 +29,11 @@ static braid_status move_group(braid_session_operator *self, braid_group *group,
 }
 
 /// The session that two become, or NULL if memory ran out. The one with fewer groups gives them up.
-static braid_session *merge(braid_session_operator *self, braid_session *earlier, braid_session *later)
+static braid_session_window *merge(braid_session_operator *self, braid_session_window *earlier,
+                                   braid_session_window *later)
 {
     const bool keeps_earlier = self->holds_rows || earlier->groups.count >= later->groups.count;
-    braid_session *kept = keeps_earlier ? earlier : later, *gone = keeps_earlier ? later : earlier;
+    braid_session_window *kept = keeps_earlier ? earlier : later, *gone = keeps_earlier ? later : earlier;
     kept->stretch.first_us = earlier->stretch.first_us;
     kept->stretch.last_us = later->stretch.last_us;
     gone->owner = NULL;
@@ -48,13 +49,15 @@ static braid_session *merge(braid_session_operator *self, braid_session *earlier
 }
 
 /// The partition's session for a row at this time: an old one, a new one, or two merged. NULL if memory ran out.
-static braid_session *session_at(braid_session_operator *self, braid_session_partition *owner, int64_t time_us)
+static braid_session_window *session_at(braid_session_operator *self, braid_session_partition *owner, int64_t time_us)
 {
     const int64_t gap_us = self->sessions.gap_us;
     const braid_timeline_cut cut = braid_timeline_split(owner->timeline, time_us);
-    braid_session *before = cut.before && time_us - cut.before->last_us < gap_us ? (braid_session *)cut.before : NULL;
-    braid_session *after = cut.after && cut.after->first_us - time_us < gap_us ? (braid_session *)cut.after : NULL;
-    braid_session *found = before ? before : after;
+    braid_session_window *before =
+        cut.before && time_us - cut.before->last_us < gap_us ? (braid_session_window *)cut.before : NULL;
+    braid_session_window *after =
+        cut.after && cut.after->first_us - time_us < gap_us ? (braid_session_window *)cut.after : NULL;
+    braid_session_window *found = before ? before : after;
     if (before && after)
         found = merge(self, before, after);
     else if (!found)
@@ -72,7 +75,7 @@ static braid_session *session_at(braid_session_operator *self, braid_session_par
 
 // ---- Rows -----------------------------------------------------------------------------------------------------------
 
-braid_group *braid_session_find_group(braid_session_operator *self, braid_session *home, const braid_value *keys)
+braid_group *braid_session_find_group(braid_session_operator *self, braid_session_window *home, const braid_value *keys)
 {
     braid_groups *groups = &self->grouper.groups;
     bool added = true;
@@ -86,7 +89,7 @@ braid_group *braid_session_find_group(braid_session_operator *self, braid_sessio
 }
 
 /// The session at this time of the partition whose keys are in the grouper's. NULL if memory ran out.
-static braid_session *enter_session(braid_session_operator *self, int64_t time_us)
+static braid_session_window *enter_session(braid_session_operator *self, int64_t time_us)
 {
     bool added;
     braid_session_partition *owner =
@@ -100,7 +103,7 @@ static braid_status add_row(braid_session_operator *self, const braid_batch *bat
     braid_grouper *grouper = &self->grouper;
     const size_t leading_count = self->partitions.key_count;
     braid_columns_gather(grouper->intake.columns, leading_count + grouper->groups.key_count, at, grouper->keys);
-    braid_session *home = enter_session(self, time_us);
+    braid_session_window *home = enter_session(self, time_us);
     braid_group *group = home ? braid_session_find_group(self, home, grouper->keys + leading_count) : NULL;
     if (!group)
         return BRAID_ERR_NO_MEMORY;
@@ -155,7 +158,7 @@ static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const
 // ---- Closing --------------------------------------------------------------------------------------------------------
 
 /// Forget a session, which is the earliest of its partition.
-static void drop_session(braid_session_operator *self, braid_session *closed)
+static void drop_session(braid_session_operator *self, braid_session_window *closed)
 {
     braid_session_partition *owner = closed->owner;
     owner->timeline = braid_timeline_split(owner->timeline, closed->stretch.first_us).after;
@@ -167,7 +170,7 @@ static void drop_session(braid_session_operator *self, braid_session *closed)
     self->state.session_count--;
 }
 
-static braid_status close_session(braid_session_operator *self, braid_session *closed, braid_step *step)
+static braid_status close_session(braid_session_operator *self, braid_session_window *closed, braid_step *step)
 {
     const braid_window window = {closed->stretch.first_us, braid_session_end_us(self, closed)};
     self->state.group_count -= closed->groups.count;
@@ -187,7 +190,7 @@ static bool is_due(const braid_agenda *agenda, int64_t time_us)
 }
 
 /// False if memory ran out.
-static bool queue_or_put_off(braid_session_operator *self, braid_session *due, int64_t time_us)
+static bool queue_or_put_off(braid_session_operator *self, braid_session_window *due, int64_t time_us)
 {
     const int64_t end_us = braid_session_end_us(self, due);
     return end_us == time_us ? braid_agenda_add(&self->closing, due->serial, due)
@@ -199,7 +202,7 @@ static braid_status close_at(braid_session_operator *self, int64_t time_us, brai
 {
     braid_agenda *endings = &self->state.endings;
     while (is_due(endings, time_us)) {
-        braid_session *due = braid_agenda_pop(endings);
+        braid_session_window *due = braid_agenda_pop(endings);
         if (!due->owner)
             braid_pool_give(&self->grouper.pool, due, sizeof *due);
         else if (!queue_or_put_off(self, due, time_us))

@@ -20,7 +20,7 @@ typedef struct {
     braid_session_partition *owner; ///< NULL once it has merged into another, and only waits for its appointment.
     int64_t serial;                 ///< The tag of its groups, and its place among sessions that end together.
     braid_group_list groups;
-} braid_session;
+} braid_session_window;
 
 typedef struct {
     braid_agenda endings;
@@ -40,7 +40,7 @@ typedef struct {
     braid_session_state state;
 } braid_session_operator;
 
-static inline int64_t braid_session_end_us(const braid_session_operator *self, const braid_session *one)
+static inline int64_t braid_session_end_us(const braid_session_operator *self, const braid_session_window *one)
 {
     return one->stretch.last_us + self->sessions.gap_us;
 }
@@ -53,11 +53,12 @@ static inline bool braid_session_fits_calendar(const braid_session_operator *sel
 // session.c. These give NULL if memory ran out.
 
 /// A new session with its appointment. The caller makes it the root of its partition's timeline.
-braid_session *braid_session_start(braid_session_operator *self, braid_session_partition *owner, braid_stretch stretch,
-                                   int64_t serial);
+braid_session_window *braid_session_start(braid_session_operator *self, braid_session_partition *owner,
+                                          braid_stretch stretch, int64_t serial);
 
 /// The session's group with these keys, which is added if it is new or if rows are held.
-braid_group *braid_session_find_group(braid_session_operator *self, braid_session *home, const braid_value *keys);
+braid_group *braid_session_find_group(braid_session_operator *self, braid_session_window *home,
+                                      const braid_value *keys);
 
 // session_saving.c: these members of the class.
 

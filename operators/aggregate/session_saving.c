@@ -1,7 +1,7 @@
 // Saving open sessions, and handing them to another plan.
 #include "session.h"
 
-static void save_session(const braid_session_operator *self, const braid_session *saved, braid_buffer *out)
+static void save_session(const braid_session_operator *self, const braid_session_window *saved, braid_buffer *out)
 {
     const braid_value *keys = braid_group_keys(&self->partitions, &saved->owner->group);
     braid_save_row(out, self->partitions.key_types, keys, self->partitions.key_count);
@@ -19,7 +19,7 @@ braid_status braid_session_save(braid_operator *op, braid_buffer *out)
     braid_save_word(out, (uint64_t)state->next_serial);
     braid_save_word(out, state->session_count);
     for (size_t i = 0; i < braid_agenda_count(&state->endings); i++) {
-        const braid_session *one = braid_agenda_walk(&state->endings, i)->item;
+        const braid_session_window *one = braid_agenda_walk(&state->endings, i)->item;
         if (one->owner)
             save_session(self, one, out);
     }
@@ -55,7 +55,7 @@ static braid_status restore_session(braid_session_operator *self, braid_snapshot
     braid_stretch stretch;
     if (!restore_stretch(self, owner, in, &stretch))
         return BRAID_ERR_DATA;
-    braid_session *restored = braid_session_start(self, owner, stretch, (int64_t)braid_load_word(in));
+    braid_session_window *restored = braid_session_start(self, owner, stretch, (int64_t)braid_load_word(in));
     if (!restored)
         return BRAID_ERR_NO_MEMORY;
     owner->timeline = &restored->stretch;
@@ -87,7 +87,7 @@ bool braid_session_adopt(braid_operator *op, braid_operator *old_op)
     return true;
 }
 
-static braid_status inherit_rows(braid_session_operator *self, const braid_groups *before, braid_session *home,
+static braid_status inherit_rows(braid_session_operator *self, const braid_groups *before, braid_session_window *home,
                                  const braid_transfer *transfer)
 {
     braid_group_list rows = home->groups;
@@ -112,7 +112,7 @@ braid_status braid_session_inherit(braid_operator *op, braid_operator *old, cons
     braid_groups before = ((braid_session_operator *)old)->grouper.groups;
     before.states = &self->no_states; // The old rows lie in this one's pool now.
     for (size_t i = 0; i < braid_agenda_count(&self->state.endings); i++) {
-        braid_session *one = braid_agenda_at(&self->state.endings, i)->item;
+        braid_session_window *one = braid_agenda_at(&self->state.endings, i)->item;
         if (one->owner)
             BRAID_TRY(inherit_rows(self, &before, one, transfer));
     }

@@ -8,7 +8,7 @@ typedef struct {
     const braid_sql_source *source;
     const braid_pattern *pattern;
     const braid_survey *survey;
-    braid_node *scan;
+    braid_plan_node *scan;
     const char *qualifier;
     BRAID_ARRAY(braid_sql_name) named; // What the SELECT may mean as this source's columns.
     bool has_star;
@@ -273,7 +273,7 @@ static braid_status settle_watermark(inference *in)
 }
 
 braid_status braid_scan_infer(braid_binder *binder, const braid_sql_source *source, const braid_pattern *pattern,
-                              const braid_survey *survey, braid_node *scan)
+                              const braid_survey *survey, braid_plan_node *scan)
 {
     inference in = {.binder = binder, .source = source, .pattern = pattern, .survey = survey, .scan = scan};
     BRAID_TRY(note_select(&in, source->choice->select));

@@ -87,7 +87,7 @@ braid_status braid_requirements_fit(const braid_requirements *required, braid_of
 // ---- node.c and search.c --------------------------------------------------------------------------------------------
 
 /// What a Scan's column needs. `item` is one of its braid:column entries.
-braid_status braid_need_of(braid_binder *binder, const braid_node *scan, const braid_pattern *pattern,
+braid_status braid_need_of(braid_binder *binder, const braid_plan_node *scan, const braid_pattern *pattern,
                            const braid_item *item, braid_need *out);
 
 typedef struct {
@@ -106,4 +106,4 @@ braid_status braid_search_new(braid_compiler *compiler, const braid_search_spec 
 
 /// Fill in the columns, time and watermark of the Scan for `source`, from what it declares and what is on offer.
 braid_status braid_scan_infer(braid_binder *binder, const braid_sql_source *source, const braid_pattern *pattern,
-                              const braid_survey *survey, braid_node *scan);
+                              const braid_survey *survey, braid_plan_node *scan);

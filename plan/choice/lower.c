@@ -2,7 +2,7 @@
 #include "inside.h"
 
 /// The block's positions count from its own start, so a failure inside it is moved to its place in the script.
-static braid_status lower_block(braid_lowering *lowering, const braid_sparql_parameter *block, braid_node *scan)
+static braid_status lower_block(braid_lowering *lowering, const braid_sparql_parameter *block, braid_plan_node *scan)
 {
     braid_binder *binder = lowering->binder;
     braid_error *error = binder->builder.error;
@@ -40,7 +40,7 @@ static const char *without_sql(braid_sql_name metadata, const braid_sparql *requ
 }
 
 static braid_status fill_in(braid_lowering *lowering, const braid_sql_source *source, const braid_pattern *pattern,
-                            braid_node *scan)
+                            braid_plan_node *scan)
 {
     braid_binder *binder = lowering->binder;
     braid_survey survey;
@@ -56,7 +56,7 @@ static braid_status fill_in(braid_lowering *lowering, const braid_sql_source *so
     return status;
 }
 
-braid_status braid_lower_chosen(braid_lowering *lowering, const braid_sql_source *source, braid_node **out)
+braid_status braid_lower_chosen(braid_lowering *lowering, const braid_sql_source *source, braid_plan_node **out)
 {
     braid_binder *binder = lowering->binder;
     const braid_sql_name metadata = source->choice->metadata;

@@ -14,7 +14,7 @@ typedef struct {
 
 // ---- Binding --------------------------------------------------------------------------------------------------------
 
-braid_status braid_need_of(braid_binder *binder, const braid_node *scan, const braid_pattern *pattern,
+braid_status braid_need_of(braid_binder *binder, const braid_plan_node *scan, const braid_pattern *pattern,
                            const braid_item *item, braid_need *out)
 {
     const bool is_variable = item->name[0] == '?';
@@ -29,8 +29,8 @@ braid_status braid_need_of(braid_binder *binder, const braid_node *scan, const b
     return BRAID_OK;
 }
 
-static braid_status add_column(braid_binder *binder, braid_node *node, const braid_pattern *pattern, braid_item item,
-                               size_t at)
+static braid_status add_column(braid_binder *binder, braid_plan_node *node, const braid_pattern *pattern,
+                               braid_item item, size_t at)
 {
     braid_need *need = &((findings *)node->own)->needs[at];
     braid_attribute *column = &node->scope.items[at];
@@ -42,7 +42,7 @@ static braid_status add_column(braid_binder *binder, braid_node *node, const bra
     return BRAID_OK;
 }
 
-static braid_status check_time(braid_binder *binder, const braid_node *node)
+static braid_status check_time(braid_binder *binder, const braid_plan_node *node)
 {
     size_t count = 0;
     for (const braid_attribute *column = node->scope.items; column < node->scope.items + node->scope.count; column++)
@@ -53,7 +53,7 @@ static braid_status check_time(braid_binder *binder, const braid_node *node)
                         "its braid:time \"%s\" is not one TIMESTAMP column", node->time_column);
 }
 
-static braid_status make_scope(braid_binder *binder, braid_node *node, const braid_pattern *pattern)
+static braid_status make_scope(braid_binder *binder, braid_plan_node *node, const braid_pattern *pattern)
 {
     const size_t own = node->columns.count;
     findings *found = node->own;
@@ -85,7 +85,7 @@ static bool is_stand_in(const char *sql)
     return strncmp(sql, BRAID_VALUES_STAND_IN, length) == 0 && !sql[length + strspn(sql + length, blanks)];
 }
 
-static braid_status check_values(braid_binder *binder, const braid_node *node, const braid_sparql *request)
+static braid_status check_values(braid_binder *binder, const braid_plan_node *node, const braid_sparql *request)
 {
     for (size_t i = 0; i < request->parameter_count; i++)
         if (!is_stand_in(request->parameters[i].sql))
@@ -110,7 +110,7 @@ static braid_status check_values(braid_binder *binder, const braid_node *node, c
 }
 
 /// Add to the requirements the Scan's visible columns, other than those that `wish` has. That may be NULL.
-static bool require_visible(const braid_node *node, const braid_wish *wish, braid_arena *arena,
+static bool require_visible(const braid_plan_node *node, const braid_wish *wish, braid_arena *arena,
                             braid_requirements *required)
 {
     const findings *found = node->own;
@@ -121,7 +121,7 @@ static bool require_visible(const braid_node *node, const braid_wish *wish, brai
     return true;
 }
 
-static braid_status find_streams(braid_binder *binder, braid_node *node, const braid_survey *survey)
+static braid_status find_streams(braid_binder *binder, braid_plan_node *node, const braid_survey *survey)
 {
     const braid_catalog *catalog = binder->catalog;
     findings *found = node->own;
@@ -146,7 +146,7 @@ static braid_status find_streams(braid_binder *binder, braid_node *node, const b
     return BRAID_OK;
 }
 
-static braid_status bind_parsed(braid_binder *binder, braid_node *node, const braid_pattern *pattern)
+static braid_status bind_parsed(braid_binder *binder, braid_plan_node *node, const braid_pattern *pattern)
 {
     braid_survey survey;
     BRAID_TRY(check_values(binder, node, pattern->request));
@@ -158,7 +158,7 @@ static braid_status bind_parsed(braid_binder *binder, braid_node *node, const br
     return status;
 }
 
-static braid_status bind(braid_binder *binder, braid_node *node)
+static braid_status bind(braid_binder *binder, braid_plan_node *node)
 {
     braid_pattern pattern;
     node->own = BRAID_ARENA_NEW(binder->scratch, findings, 1);
@@ -176,7 +176,7 @@ static braid_status bind(braid_binder *binder, braid_node *node)
 
 typedef struct {
     braid_compiler *compiler;
-    const braid_node *node;
+    const braid_plan_node *node;
     braid_requirements required;
     stream_list candidates;
     BRAID_ARRAY(braid_wire) wires;
@@ -237,7 +237,7 @@ static braid_status wire_candidates(wiring *w)
 }
 
 /// A table is followed as it changes, as in a lookup, and constants are there from the start.
-static braid_status wire_control(wiring *w, const braid_node *input, braid_control *out)
+static braid_status wire_control(wiring *w, const braid_plan_node *input, braid_control *out)
 {
     braid_compiler *compiler = w->compiler;
     braid_binder *binder = compiler->binder;
@@ -272,7 +272,7 @@ static braid_status list_readiness(const wiring *w, braid_readiness ***out)
 
 static braid_status make_switch(wiring *w, size_t width, braid_operator **out)
 {
-    const braid_node *node = w->node;
+    const braid_plan_node *node = w->node;
     const braid_search_spec search = {.text = node->metadata,
                                       .variable = node->variable,
                                       .scan = node->iri ? node->iri : "",
@@ -300,7 +300,8 @@ static braid_status make_switch(wiring *w, size_t width, braid_operator **out)
     return status;
 }
 
-static braid_status emit(braid_compiler *compiler, const braid_node *node, const braid_wish *wish, braid_flow *flow)
+static braid_status emit(braid_compiler *compiler, const braid_plan_node *node, const braid_wish *wish,
+                         braid_plan_flow *flow)
 {
     braid_binder *binder = compiler->binder;
     wiring w = {.compiler = compiler,

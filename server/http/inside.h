@@ -27,23 +27,23 @@ bool braid_http_is_own_host(const char *address, bool is_loopback, const char *h
 /// Terminated.
 typedef struct {
     char text[256];
-} braid_secret;
+} braid_http_secret;
 
 /// 64 random hexadecimal digits.
-braid_status braid_secret_make(braid_secret *out, braid_error *error);
+braid_status braid_secret_make(braid_http_secret *out, braid_error *error);
 
 /// Read DIR/token, which is made if it is not there.
-braid_status braid_secret_load(const char *folder, braid_secret *out, braid_error *error);
+braid_status braid_secret_load(const char *folder, braid_http_secret *out, braid_error *error);
 
 /// Its time tells nothing of the token.
-bool braid_secret_matches(const braid_secret *token, const char *offered);
+bool braid_secret_matches(const braid_http_secret *token, const char *offered);
 
 // daemon.c
 
 /// What the supervisor tells the process, as the `body` of a message with the folder, the address as `name`, and the
 /// listening socket. The answer is a BRAID_SAY_DONE.
 typedef struct {
-    braid_secret token;
+    braid_http_secret token;
     bool is_loopback;
 } braid_http_terms;
 

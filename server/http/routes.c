@@ -13,7 +13,7 @@ extern const char braid_console_page[], braid_console_style[], braid_console_scr
 static void show_console(braid_exchange *self)
 {
     const char *end_of_head = strstr(braid_console_page, "</head>");
-    braid_secret nonce;
+    braid_http_secret nonce;
     braid_error error;
     if (braid_secret_make(&nonce, &error) != BRAID_OK) {
         braid_exchange_fail(self, &error);

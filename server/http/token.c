@@ -12,19 +12,19 @@
 
 enum { RANDOM_BYTES = 32, SHORTEST = 32 };
 
-braid_status braid_secret_make(braid_secret *out, braid_error *error)
+braid_status braid_secret_make(braid_http_secret *out, braid_error *error)
 {
     unsigned char bytes[RANDOM_BYTES];
     if (getentropy(bytes, sizeof bytes) != 0)
         return braid_fail_system(error, "get random bytes for", "a token");
-    *out = (braid_secret){0};
+    *out = (braid_http_secret){0};
     for (size_t i = 0; i < sizeof bytes; i++)
         (void)snprintf(out->text + 2 * i, 3, "%02x", bytes[i]);
     return BRAID_OK;
 }
 
 // Under another name first, so that a crash leaves no part of one.
-static braid_status create(const char *path, braid_secret *out, braid_error *error)
+static braid_status create(const char *path, braid_http_secret *out, braid_error *error)
 {
     char draft[PATH_MAX + sizeof ".XXXXXX"];
     BRAID_TRY(braid_secret_make(out, error));
@@ -47,7 +47,7 @@ static braid_status refuse(const char *path, const char *fault, braid_error *err
     return BRAID_ERR_INVALID;
 }
 
-static braid_status read_token(int file, const char *path, braid_secret *out, braid_error *error)
+static braid_status read_token(int file, const char *path, braid_http_secret *out, braid_error *error)
 {
     struct stat facts;
     char text[sizeof out->text + 1] = {0};
@@ -60,12 +60,12 @@ static braid_status read_token(int file, const char *path, braid_secret *out, br
         length++;
     if (length < SHORTEST || length >= sizeof out->text || text[length + strspn(text + length, " \r\n")])
         return refuse(path, "does not hold one word of 32 to 255 ASCII characters", error);
-    *out = (braid_secret){0};
+    *out = (braid_http_secret){0};
     memcpy(out->text, text, length);
     return BRAID_OK;
 }
 
-braid_status braid_secret_load(const char *folder, braid_secret *out, braid_error *error)
+braid_status braid_secret_load(const char *folder, braid_http_secret *out, braid_error *error)
 {
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s/token", folder) >= (int)sizeof path)
@@ -79,9 +79,9 @@ braid_status braid_secret_load(const char *folder, braid_secret *out, braid_erro
 }
 
 // Both are padded with zeros, and all of the padding is compared too. A token ends before the last byte.
-bool braid_secret_matches(const braid_secret *token, const char *offered)
+bool braid_secret_matches(const braid_http_secret *token, const char *offered)
 {
-    braid_secret padded = {0};
+    braid_http_secret padded = {0};
     volatile unsigned char difference = 0;
     memcpy(padded.text, offered, strnlen(offered, sizeof padded.text));
     for (size_t i = 0; i < sizeof padded.text; i++)
