@@ -261,3 +261,14 @@ void braid_conduits_abandon(braid_server *server, const braid_process *process)
         if (server->conduits.items[i]->from == process || server->conduits.items[i]->to == process)
             (void)braid_conduit_close(server, server->conduits.items[i], NULL);
 }
+
+void braid_conduits_lend(braid_server *server, const braid_process *select)
+{
+    for (size_t i = 0; i < server->conduits.count; i++) {
+        braid_conduit *conduit = server->conduits.items[i];
+        if (conduit->from != select)
+            continue;
+        conduit->is_lent = true;
+        conduit->writer = (braid_channel_end){0};
+    }
+}

@@ -74,18 +74,24 @@ static bool rejects_cross(const braid_server *server)
     return false;
 }
 
-// Rejects may go against the flow, and then take a second round.
-static braid_status drain_all(braid_server *server, braid_drain *drain)
+static braid_status drain_round(braid_server *server, braid_drain *drain)
 {
     braid_process *workers[BRAID_MAX_PROCESSES];
     const size_t count = braid_server_list_workers(server, workers);
-    for (int rounds = 1 + rejects_cross(server); rounds; rounds--)
-        for (size_t i = 0; i < count; i++)
-            if (!drain->host || feeds(server, workers[i], drain->host))
-                BRAID_TRY(drain_one(server, workers[i], drain));
+    for (size_t i = 0; i < count; i++)
+        if (!drain->host || feeds(server, workers[i], drain->host))
+            BRAID_TRY(drain_one(server, workers[i], drain));
     for (size_t i = 0; !drain->host && i < server->processes.count; i++)
         if (server->processes.items[i]->is_select)
             BRAID_TRY(drain_one(server, server->processes.items[i], drain));
+    return BRAID_OK;
+}
+
+// Rejects may go against the flow, and then take a second round.
+static braid_status drain_all(braid_server *server, braid_drain *drain)
+{
+    for (int rounds = 1 + rejects_cross(server); rounds; rounds--)
+        BRAID_TRY(drain_round(server, drain));
     return BRAID_OK;
 }
 

@@ -127,6 +127,7 @@ typedef struct {
     int64_t grain_us;
     const braid_overlay_box *box; ///< As in a braid_outline.
     bool is_needed;
+    bool is_lent;    ///< To a SELECT that runs alone, and is in no list. That has the writer, and ends the loan.
     bool is_resumed; ///< It takes the place of one that the last server in this folder had.
     bool is_stale;   ///< Its reader needs the whole table again.
 } braid_conduit;
@@ -159,7 +160,8 @@ struct braid_server {
     bool has_started; ///< What the folder held has been restored.
     bool is_open;     ///< The startup scripts have been run.
     _Atomic uint64_t next_id;
-    _Atomic uint64_t failures; ///< How many have stopped something in a worker.
+    _Atomic bool rejects_are_read; ///< Or once were.
+    _Atomic uint64_t failures;     ///< How many have stopped something in a worker.
     braid_error last_failure;
 
     /// The next three are changed under both locks, and read under either.
@@ -294,6 +296,9 @@ void braid_conduits_send_away(braid_server *server, const char *name, const char
 /// Note that a worker has lost its ends; or close the channels of one that is leaving.
 void braid_conduits_orphan(braid_server *server, const braid_process *process);
 void braid_conduits_abandon(braid_server *server, const braid_process *process);
+
+/// Leave a SELECT the rings that it writes when it leaves the list. It takes no more orders about them.
+void braid_conduits_lend(braid_server *server, const braid_process *select);
 
 /// A stream has had rows from elsewhere, so its writers can no longer tell from its count which of theirs it has had.
 void braid_conduits_lose_count(braid_server *server, const char *stream);

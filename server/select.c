@@ -10,7 +10,7 @@ typedef struct {
     braid_outlines mirrors;
     braid_heading heading;
     const char *name;
-    bool is_live, starts_files;
+    bool is_live, starts_files, has_rings;
     int64_t grain_us;
 } selecting;
 
@@ -158,6 +158,29 @@ static braid_status under_lock(selecting *self, braid_status (*step)(selecting *
     return status;
 }
 
+// The rings to the readers of braid_rejects stay while it runs.
+static braid_status lend_rings(selecting *self, braid_error *error)
+{
+    braid_server *server = self->session->server;
+    BRAID_TRY(braid_server_enter(server, braid_patient_deadline_ns(), error));
+    const braid_status status =
+        braid_server_add_process(server, self->process) ? braid_server_settle(server, error) : braid_fail_memory(error);
+    self->has_rings = true;
+    braid_conduits_lend(server, self->process);
+    braid_server_remove_process(server, self->process);
+    braid_server_leave(server);
+    return status;
+}
+
+// A reader takes what is in its ring before it closes it.
+static void take_back_rings(const selecting *self)
+{
+    braid_server *server = self->session->server;
+    pthread_mutex_lock(&server->lock);
+    braid_conduits_abandon(server, self->process);
+    braid_server_leave(server);
+}
+
 static braid_status finish(selecting *self, bool analyze, braid_error *error)
 {
     braid_session *session = self->session;
@@ -168,6 +191,8 @@ static braid_status finish(selecting *self, bool analyze, braid_error *error)
         BRAID_TRY(braid_session_flush(session, NULL, true, error));
         BRAID_TRY(under_lock(self, copy_tables, error));
     }
+    if (atomic_load(&session->server->rejects_are_read))
+        BRAID_TRY(lend_rings(self, error));
     BRAID_TRY(call(self, (braid_message){.kind = BRAID_ORDER_FINISH, .flags = analyze ? BRAID_FINISH_ANALYZES : 0},
                    &session->audience, &rejects, error));
     session->rejects += rejects;
@@ -187,6 +212,8 @@ braid_status braid_session_select(braid_session *session, braid_message order, b
     else if (status == BRAID_OK)
         status =
             session->flags & BRAID_ALLOWS_LIVE && !analyze ? under_lock(&self, subscribe, error) : refuse_live(error);
+    if (self.has_rings)
+        take_back_rings(&self);
     braid_process_free(self.process);
     braid_arena_fini(&self.arena);
     return status;

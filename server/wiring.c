@@ -37,18 +37,29 @@ static braid_status require(braid_server *server, braid_channel_kind kind, const
     return BRAID_OK;
 }
 
+static braid_status require_rejects(braid_server *server, const char *name, braid_process *to, braid_error *error)
+{
+    const braid_outline rejects = {.name = name};
+    atomic_store(&server->rejects_are_read, true);
+    for (size_t i = 0; i < server->placement->home_count; i++) {
+        braid_process *other = braid_server_find_process(server, server->placement->homes[i]);
+        if (other != to)
+            BRAID_TRY(require(server, BRAID_CHANNEL_REJECTS, &rejects, other, to, error));
+    }
+    for (size_t i = 0; i < server->processes.count; i++) {
+        braid_process *other = server->processes.items[i];
+        if (other->is_select && other != to)
+            BRAID_TRY(require(server, BRAID_CHANNEL_REJECTS, &rejects, other, to, error));
+    }
+    return BRAID_OK;
+}
+
 braid_status braid_conduits_require(braid_server *server, const braid_outline *entry, braid_process *from,
                                     braid_process *to, braid_error *error)
 {
     if (from)
         return from == to ? BRAID_OK : require(server, BRAID_CHANNEL_MIRROR, entry, from, to, error);
-    const braid_outline rejects = {.name = entry->name};
-    for (size_t i = 0; strcmp(entry->name, "braid_rejects") == 0 && i < server->placement->home_count; i++) {
-        braid_process *other = braid_server_find_process(server, server->placement->homes[i]);
-        if (other != to)
-            BRAID_TRY(require(server, BRAID_CHANNEL_REJECTS, &rejects, other, to, error));
-    }
-    return BRAID_OK;
+    return strcmp(entry->name, "braid_rejects") == 0 ? require_rejects(server, entry->name, to, error) : BRAID_OK;
 }
 
 // A live SELECT follows what it reads to another worker, but not to other columns.
@@ -103,7 +114,7 @@ braid_status braid_conduits_plan(braid_server *server, braid_error *error)
     BRAID_TRY(require_all(server, error));
     for (size_t i = server->conduits.count; i-- > 0;) {
         braid_conduit *conduit = server->conduits.items[i];
-        if (!conduit->is_needed)
+        if (!conduit->is_needed && !conduit->is_lent)
             (void)braid_conduit_close(server, conduit, NULL);
         else if (conduit->writer.at != wanted_writer(server, conduit))
             (void)braid_conduit_close_end(server, conduit, &conduit->writer, NULL);

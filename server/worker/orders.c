@@ -44,7 +44,8 @@ static void on_reject(void *user, const braid_reject *reject)
              braid_host_describe_reject(atomic_fetch_add(&host->unheard_rejects, 1), reject, &notice))
         braid_log_print(host->log, "a SELECT: %s", notice.message);
     braid_intake_note_reject(reject);
-    braid_outflows_share_reject(host, reject);
+    if (strcmp(reject->source, "braid_rejects") != 0) // The errors of its readers are only counted.
+        braid_outflows_share_reject(host, reject);
 }
 
 static void on_failure(void *user, const braid_error *error)

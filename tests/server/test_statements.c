@@ -183,6 +183,54 @@ static void test_the_rejects_of_every_process_are_one_stream(void **state)
     assert_contains(rows, "s,2,error,division by zero");
 }
 
+static void test_the_rejects_of_a_select_that_ends_are_in_that_stream(void **state)
+{
+    const char *file = put_file("flawed.csv", "n\n1\nx\n0\n");
+    server *s = server_start(state, "");
+    sql(s, text_of("CREATE STREAM f (n BIGINT) WITH (path = '%s'); CREATE TABLE t (n BIGINT); INSERT INTO t VALUES (0);"
+                   "CREATE QUERY seen WITH (process = 'other') AS SELECT source, line, reason FROM braid_rejects",
+                   file));
+    collector *direct = collect(s, "braid_rejects"), *seen = collect(s, "seen");
+    assert_contains(sql(s, "SELECT 6 / n FROM f"), "6\n");
+    flush(s);
+    assert_string_equal(collected(seen), "f,3,malformed\nf,4,error\n");
+    assert_contains(collected(direct), "f,4,error,division by zero");
+    sql(s, "SELECT 6 / n FROM t");
+    flush(s);
+    assert_contains(collected(seen), "error\n");
+    assert_null(server_fact(s, "processes", "select", "pid"));
+}
+
+static void test_the_rejects_of_a_live_select_are_in_that_stream(void **state)
+{
+    server *s = server_start(state, "");
+    sql(s, "CREATE STREAM s (n BIGINT); CREATE QUERY seen AS SELECT source, line, reason FROM braid_rejects");
+    collector *seen = collect(s, "seen");
+    shell_job *select =
+        shell_start(text_of("exec braid sql --dir %s -e 'SELECT 6 / n AS r FROM s LIMIT 1'", s->folder));
+    await_true(server_pid(s, "select"));
+    sql(s, "INSERT INTO s VALUES (0)");
+    flush(s);
+    assert_string_equal(collected(seen), "s,1,error\n");
+    sql(s, "INSERT INTO s VALUES (0), (2)");
+    assert_string_equal(shell_finish(select)->out.text, "{\"r\":3}\n");
+    await_true(!server_fact(s, "processes", "select", "pid"));
+    flush(s);
+    assert_string_equal(collected(seen), "s,2,error\n");
+}
+
+static void test_an_error_in_a_reader_of_rejects_goes_to_no_other_process(void **state)
+{
+    server *s = server_start(state, "");
+    sql(s, "CREATE STREAM s (n BIGINT); CREATE QUERY q AS SELECT 1 / n AS r FROM s;"
+           "CREATE QUERY fails WITH (process = 'other') AS SELECT 1 / (line - 1) AS r FROM braid_rejects;"
+           "CREATE QUERY seen AS SELECT source FROM braid_rejects");
+    collector *seen = collect(s, "seen");
+    sql(s, "INSERT INTO s VALUES (0)");
+    flush(s);
+    assert_string_equal(collected(seen), "s\n");
+}
+
 static void test_bare_selects_read_files_and_tables_wherever_they_are(void **state)
 {
     const char *file = put_file("three.csv", "n\n1\n2\n3\n");
@@ -272,6 +320,9 @@ int main(void)
         server_test(test_a_rewrite_changes_queries_in_two_processes_at_one_row),
         server_test(test_sources_are_chosen_in_another_process),
         server_test(test_the_rejects_of_every_process_are_one_stream),
+        server_test(test_the_rejects_of_a_select_that_ends_are_in_that_stream),
+        server_test(test_the_rejects_of_a_live_select_are_in_that_stream),
+        server_test(test_an_error_in_a_reader_of_rejects_goes_to_no_other_process),
         server_test(test_bare_selects_read_files_and_tables_wherever_they_are),
         server_test(test_a_live_select_and_a_condition_follow_a_query_in_another_process),
         server_test(test_late_rows_meet_the_same_windows_in_another_process),
