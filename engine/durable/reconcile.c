@@ -61,7 +61,16 @@ static search_for_edits find_edits_upstream(const reconciliation *work, braid_en
     return search;
 }
 
-// A stream with another file starts afresh, and so do the queries that read it. Tables and sinks keep what they have.
+// Each process of a server finds the same, so the one that had the state speaks.
+static void report_fresh_start(const braid_entry *entry)
+{
+    const char *quote = entry->title ? "" : "\"", *name = entry->title ? entry->title : entry->relation.name;
+    braid_runtime_tell(entry->runtime, "state of %s%s%s was reset, since %s", quote, name, quote,
+                       entry->relation.kind == BRAID_SQL_STREAM ? "its path, url or connector's options changed"
+                                                                : "a stream that it reads starts afresh");
+}
+
+// A stream with another source starts afresh, and so do the queries that read it. Tables and sinks keep what they have.
 static void carry_state(const reconciliation *work, braid_entry *entry, braid_saved_state state)
 {
     braid_recipe *recipe = braid_image_find(work->image, entry->relation.name);
@@ -70,6 +79,8 @@ static void carry_state(const reconciliation *work, braid_entry *entry, braid_sa
     state.is_edited = has_new_edition(entry, recipe);
     state.reads_edited = true;
     state.has_gap = false;
+    if (!keeps && state.was_hosted)
+        report_fresh_start(entry);
     recipe->state = keeps ? state : (braid_saved_state){0};
 }
 

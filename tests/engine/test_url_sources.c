@@ -332,11 +332,16 @@ static void test_an_edited_stream_goes_on_unless_its_source_is_another(BRAID_UNU
     start_edited(&home, "(n INT, more TEXT) WITH (replay = true, format = 'json', url = 'mock://a')");
     assert_string_equal(totals_at(&home, "3"), "1\n3\n");
     assert_string_equal(far_a.identity, identity);
+    assert_null(strstr(gateway_told(&home), "was reset"));
 
     gateway_restart(&home);
     far_publish(&far_b, "{\"n\":50}");
     start_edited(&home, "(n INT) WITH (url = 'mock://b', replay = true)");
     assert_contains(totals_at(&home, "5"), "50\n");
+    const char *told = gateway_told(&home);
+    assert_contains(told, "state of \"s\" was reset, since its path, url or connector's options changed\n");
+    assert_contains(told, "state of \"q\" was reset, since a stream that it reads starts afresh\n");
+    assert_contains(told, "state of \"t\" was reset");
     gateway_close(&home);
 }
 

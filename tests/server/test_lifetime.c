@@ -63,6 +63,26 @@ static void test_of_an_edited_script_only_what_is_new_is_run(void **state)
     assert_string_equal(server_end(s, SIGTERM)->out.text, "{\"c\":2}\n");
 }
 
+static const char *script_that_sums(const char *file)
+{
+    put_file(file, "n\n1\n");
+    return put_file("sums.sql",
+                    text_of("CREATE STREAM f (n BIGINT) WITH (path = '%s', follow = true);"
+                            "CREATE QUERY q WITH (process = 'other') AS SELECT sum(n) AS total FROM f EMIT CHANGES",
+                            file));
+}
+
+static void test_what_an_edit_starts_afresh_is_named_once(void **state)
+{
+    static const char *const notes[] = {"state of \"f\" was reset", "state of \"q\" was reset"};
+    server_end(server_start(state, script_that_sums("old.csv")), SIGTERM);
+    const char *said = server_end(server_start(state, script_that_sums("new.csv")), SIGTERM)->err.text;
+    for (size_t i = 0; i < BRAID_COUNT(notes); i++) {
+        assert_contains(said, notes[i]);
+        assert_null(strstr(strstr(said, notes[i]) + 1, notes[i]));
+    }
+}
+
 static void test_a_file_from_outside_the_script_still_waits_after_a_restart(void **state)
 {
     const char *path = scratch_path("numbers.csv");
@@ -186,6 +206,7 @@ int main(void)
         server_test(test_a_second_server_is_refused_and_one_starts_over_a_dead_one),
         server_test(test_a_lag_and_a_live_rewrite_span_a_restart),
         server_test(test_of_an_edited_script_only_what_is_new_is_run),
+        server_test(test_what_an_edit_starts_afresh_is_named_once),
         server_test(test_a_file_from_outside_the_script_still_waits_after_a_restart),
         server_test(test_a_refused_script_stops_the_server),
         server_test(test_systemd_hears_when_it_is_ready),
