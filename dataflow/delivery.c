@@ -23,6 +23,13 @@ void braid_source_refuse(braid_unit *source, const char *cause, braid_value raw)
     braid_admit_malformed(source, &(braid_piece){.cause = cause, .raw = raw.bytes, .raw_length = raw.length});
 }
 
+void braid_source_visit_readers(const braid_unit *source, void (*visit)(braid_operator *reader))
+{
+    for (size_t i = 0; i < source->nodes->readers.count; i++)
+        if (source->nodes->readers.items[i]->to->op)
+            visit(source->nodes->readers.items[i]->to->op);
+}
+
 bool braid_source_is_read(const braid_unit *source)
 {
     for (size_t i = 0; i < source->nodes->readers.count; i++)

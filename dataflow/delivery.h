@@ -16,6 +16,9 @@ void braid_source_refuse(braid_unit *source, const char *cause, braid_value raw)
 typedef bool braid_row_test(void *user, const braid_column *columns, size_t at);
 braid_status braid_source_prune(braid_unit *source, braid_row_test *spares, void *user, braid_error *error);
 
+/// Between those two: visit each operator that is wired to the source, also if it takes no rows now.
+void braid_source_visit_readers(const braid_unit *source, void (*visit)(braid_operator *reader));
+
 /// Whether some reader takes its rows now. Threads: the control thread, or one inside its strand.
 bool braid_source_is_read(const braid_unit *source);
 

@@ -223,6 +223,12 @@ braid_chooser *braid_switch_chooser(const braid_operator *op)
     return op && op->class == &switch_class ? ((const switcher *)op)->spec.chooser : NULL;
 }
 
+void braid_switch_catch_up(braid_operator *op)
+{
+    if (op->class == &switch_class && ((switcher *)op)->lineup.lingers)
+        braid_lineup_catch_up(&((switcher *)op)->lineup);
+}
+
 // The candidates are left out, so that the state outlasts a change among them.
 static uint64_t fingerprint(const braid_site *site, const braid_switch_spec *spec)
 {

@@ -71,6 +71,10 @@ braid_chooser *braid_switch_chooser(const braid_operator *op);
 /// Ask the chooser again, since what it goes by has changed.
 braid_status braid_switch_choose(braid_operator *op, braid_error *error);
 
+/// Between two rows, when a candidate has connected: let go of a choice that was read only until then. It does nothing
+/// to any other operator.
+void braid_switch_catch_up(braid_operator *op);
+
 /// Write the names of the streams that are chosen at one moment, and give their number. `names` has room for every
 /// candidate. It holds no row up. Threads: any, also after `fini`.
 size_t braid_switch_list_chosen(const braid_operator *op, const char **names);

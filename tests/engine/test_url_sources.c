@@ -227,10 +227,10 @@ static void test_the_old_choice_is_read_until_the_new_has_connected(void **state
     assert_string_equal(heard_after(self, "a", 1), "q: a,1\n");
     far_b.is_down = false;
     await_state(self, "b", BRAID_CONNECTION_UP);
-    far_publish(&far_b, "{\"n\":2}");
-    assert_string_equal(heard_after(self, "b", 1), "q: b,2\n");
     await_state(self, "a", BRAID_CONNECTION_IDLE);
     assert_int_equal(far_a.readers, 0);
+    far_publish(&far_b, "{\"n\":2}");
+    assert_string_equal(heard_after(self, "b", 1), "q: b,2\n");
 }
 
 static void test_a_table_is_loaded_at_once_and_follows_its_source(void **state)
