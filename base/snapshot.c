@@ -1,8 +1,11 @@
 #include "snapshot.h"
 
+#include "batch.h"
 #include "bounds.h"
 
 #include <endian.h>
+
+#define FARTHEST (INT64_C(1) << 61)
 
 void braid_save_word(braid_buffer *out, uint64_t word)
 {
@@ -35,6 +38,20 @@ uint64_t braid_load_word(braid_snapshot *in)
     if (bytes)
         memcpy(&word, bytes, sizeof word);
     return le64toh(word);
+}
+
+int64_t braid_load_count(braid_snapshot *in)
+{
+    const int64_t count = (int64_t)braid_load_word(in);
+    in->damaged |= count < 0 || count > FARTHEST;
+    return in->damaged ? 0 : count;
+}
+
+int64_t braid_load_time(braid_snapshot *in)
+{
+    const int64_t time_us = (int64_t)braid_load_word(in);
+    in->damaged |= time_us != BRAID_NO_TIME && (time_us < -FARTHEST || time_us > FARTHEST);
+    return in->damaged ? 0 : time_us;
 }
 
 braid_value braid_load_value(braid_snapshot *in, braid_type type)

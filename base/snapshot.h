@@ -15,5 +15,9 @@ typedef struct {
 
 uint64_t braid_load_word(braid_snapshot *in);
 
+/// A count, and a row's time or BRAID_NO_TIME. One so large that a sum with it could overflow is damage, and gives 0.
+int64_t braid_load_count(braid_snapshot *in);
+int64_t braid_load_time(braid_snapshot *in);
+
 /// The value's bytes point into the snapshot.
 braid_value braid_load_value(braid_snapshot *in, braid_type type);

@@ -63,7 +63,7 @@ void braid_save_stamp(braid_buffer *out, const braid_stamp *stamp)
 braid_stamp braid_load_stamp(braid_snapshot *in)
 {
     braid_stamp stamp = {.sequence = braid_load_word(in)};
-    stamp.time_us = (int64_t)braid_load_word(in);
+    stamp.time_us = braid_load_time(in);
     stamp.flags = (uint32_t)braid_load_word(in);
     return stamp;
 }

@@ -274,7 +274,7 @@ braid_status braid_journal_survey(braid_home *home, braid_image *image, braid_er
 static braid_status replay_rows(const braid_entry *entry, braid_snapshot *in)
 {
     const size_t width = logged_width(entry);
-    const int64_t arrival_us = (int64_t)braid_load_word(in);
+    const int64_t arrival_us = braid_load_time(in);
     const uint64_t count = braid_load_word(in);
     in->damaged |= !count || count > BRAID_BATCH_ROWS;
     if (in->damaged)

@@ -171,7 +171,7 @@ void braid_history_save(const braid_history *history, uint64_t after, braid_buff
 static void load_record(braid_snapshot *in, braid_change_record *record)
 {
     record->number = braid_load_word(in);
-    record->time_us = (int64_t)braid_load_word(in);
+    record->time_us = braid_load_time(in);
     record->added = braid_load_word(in);
     record->removed = braid_load_word(in);
     for (size_t i = 0; i < TEXT_COUNT; i++) {

@@ -70,7 +70,7 @@ braid_status braid_session_restore(braid_operator *op, braid_snapshot *in, BRAID
 {
     braid_session_operator *self = (braid_session_operator *)op;
     self->state.watermark = (int64_t)braid_load_word(in);
-    self->state.next_serial = (int64_t)braid_load_word(in);
+    self->state.next_serial = braid_load_count(in);
     for (uint64_t left = braid_load_word(in); left; left--)
         BRAID_TRY(restore_session(self, in));
     return braid_load_status(in);

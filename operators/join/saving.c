@@ -83,7 +83,7 @@ static braid_status load_row(void *user, braid_snapshot *in, bool keeps)
 {
     const restoration *work = user;
     const uint64_t marks = braid_load_word(in);
-    const int64_t time_us = (int64_t)braid_load_word(in);
+    const int64_t time_us = braid_load_time(in);
     if (marks >> 1 >= work->plan->count)
         return BRAID_ERR_DATA;
     const braid_join_side *side = &work->plan->sides[marks >> 1];

@@ -239,7 +239,7 @@ static braid_status restore_call(const braid_over_call *call, void *state, braid
     if (has_frame(call))
         return braid_frame_restore(state, &call->frame, pool, in);
     if (call->spec.kind == BRAID_OVER_HELD) {
-        const int64_t since_us = (int64_t)braid_load_word(in);
+        const int64_t since_us = braid_load_time(in);
         *(streak *)state = (streak){since_us, since_us != BRAID_NO_TIME};
     }
     return BRAID_OK;
@@ -288,9 +288,9 @@ static braid_status restore_partition(braid_partitions *partitions, braid_snapsh
 {
     braid_roster *roster = &partitions->roster;
     tally counts;
-    counts.entered = counts.answered = (int64_t)braid_load_word(in);
-    counts.rank = (int64_t)braid_load_word(in);
-    counts.dense_rank = (int64_t)braid_load_word(in);
+    counts.entered = counts.answered = braid_load_count(in);
+    counts.rank = braid_load_count(in);
+    counts.dense_rank = braid_load_count(in);
     counts.last_place = (int64_t)braid_load_word(in);
     braid_load_row(in, roster->layout.types, key, roster->layout.width);
     if (braid_roster_find(roster, key))
