@@ -120,14 +120,15 @@ static void report(braid_strand *strand, const braid_pending_reject *pending, br
     braid_flow *flow = strand->flow;
     const braid_admission *admission = &strand->admission;
     braid_reject reject = describe(strand, pending);
+    const size_t at = pending->sequence - admission->first_sequence;
+    const bool is_of_reader = admission->source == flow->rejects; // Then it is only counted.
+    if (!is_of_reader && admission->columns && !(admission->stamps[at].flags & BRAID_ROW_NOT_COMPUTED))
+        reject.raw = spell_row(admission, at, raw);
     braid_flow_count_reject(flow, &reject);
     if (flow->options.strict) {
         strand->halted_from = pending->sequence;
         atomic_store(&flow->halted, true);
-    } else if (braid_strand_has_rejects(strand) && admission->source != flow->rejects) {
-        const size_t at = pending->sequence - admission->first_sequence;
-        if (admission->columns && !(admission->stamps[at].flags & BRAID_ROW_NOT_COMPUTED))
-            reject.raw = spell_row(admission, at, raw);
+    } else if (braid_strand_has_rejects(strand) && !is_of_reader) {
         emit(strand, &reject, pending->sequence);
     }
     if (admission->source->source)

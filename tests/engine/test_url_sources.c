@@ -171,10 +171,10 @@ static void test_a_password_that_is_written_out_is_not_listed(void **state)
     setenv("FAR_SECRET", "hunter2", true);
     setenv("FAR_URL", "mock://a?m=1", true);
     for (size_t i = 0; i < BRAID_COUNT(urls); i++) {
-        run(self, braid_arena_print(&self->arena,
-                                    "CREATE STREAM s (n INT) WITH (secret = 'it''s sesame', url = '%s');"
-                                    "CREATE STREAM p (n INT); CREATE SINK k FROM p WITH (url = '%s', topic = 't')",
-                                    urls[i][0], urls[i][0]));
+        run(self,
+            "CREATE STREAM s (n INT) WITH (secret = 'it''s sesame', url = '%s');"
+            "CREATE STREAM p (n INT); CREATE SINK k FROM p WITH (url = '%s', topic = 't')",
+            urls[i][0], urls[i][0]);
         const char *ending = braid_arena_print(&self->arena, ",%s\n", urls[i][1]);
         assert_contains(run(self, "SHOW STREAMS"), ending);
         assert_contains(run(self, "SHOW SINKS"), ending);

@@ -195,6 +195,7 @@ static void test_the_rejects_of_a_select_that_ends_are_in_that_stream(void **sta
     flush(s);
     assert_string_equal(collected(seen), "f,3,malformed\nf,4,error\n");
     assert_contains(collected(direct), "f,4,error,division by zero");
+    assert_contains(collected(direct), "{\"n\":0}");
     sql(s, "SELECT 6 / n FROM t");
     flush(s);
     assert_contains(collected(seen), "error\n");
