@@ -2,9 +2,9 @@
 // another in a script are a *run*: they share the lock, one drain, and one wait for the disk.
 #include "inside.h"
 
-// Rows and other clients wait no longer than it takes to do this much. A run goes on for longer if the end of the last
+// Rows and other clients wait no longer than a run takes. A run goes on for longer if the end of the last
 // took long, as a large checkpoint does, so that most of the time goes to the statements.
-enum { MOST_UNSENT = 256, USUAL_RUN_NS = 250 * 1000 * 1000, LONGEST_RUN_NS = 2000 * 1000 * 1000, RUNS_AN_END = 8 };
+enum { USUAL_RUN_NS = 250 * 1000 * 1000, LONGEST_RUN_NS = 2000 * 1000 * 1000, RUNS_AN_END = 8 };
 
 static braid_status drain(braid_server *server, bool holds, int64_t deadline_ns, braid_error *error)
 {
@@ -114,21 +114,32 @@ static braid_status prepare(braid_session *session, const braid_catalog_change *
     return drain(server, holds, deadline_ns, error);
 }
 
+// A worker is given only the outcome of the unsent changes, which would hide a reset between two of one query.
+static bool is_unsent(const braid_change_run *run, uint64_t query)
+{
+    for (size_t i = 0; query && i < run->unsent; i++)
+        if (run->unsent_queries[i] == query)
+            return true;
+    return false;
+}
+
 static braid_status make(braid_session *session, const braid_catalog_change *change, braid_error *error)
 {
     braid_change_run *run = &session->run;
     BRAID_TRY(prepare(session, change, error));
     const bool may_wait = change->is_routine && (!change->replaces || session->server->placement->home_count == 1);
-    if (!may_wait)
+    const uint64_t query = change->query ? braid_name_hash(change->query) : 0;
+    if (!may_wait || is_unsent(run, query))
         BRAID_TRY(send(session, NULL, error));
     BRAID_TRY(change->run(change->user, error));
     if (change->pardoned)
         pardon(session->server, change->pardoned);
+    run->unsent_queries[run->unsent] = query;
     if (!run->unsent++)
         run->first_unsent = change->position;
     if (!may_wait)
         return send(session, change, error);
-    return run->unsent < MOST_UNSENT ? BRAID_OK : send(session, NULL, error);
+    return run->unsent < BRAID_MOST_UNSENT ? BRAID_OK : send(session, NULL, error);
 }
 
 braid_status braid_session_change(braid_session *session, const braid_catalog_change *change, braid_error *error)

@@ -181,11 +181,14 @@ struct braid_server {
     BRAID_ARRAY(braid_connection *) connections; ///< The accepting thread's.
 };
 
+enum { BRAID_MOST_UNSENT = 256 };
+
 /// Changes that follow one another in a script. The session has the lock from the first to the last.
 typedef struct {
-    int64_t began_ns; ///< 0 if there are none.
-    bool holds;       ///< The workers' input is held.
-    size_t unsent;    ///< How many of them the workers have yet to be given.
+    int64_t began_ns;                           ///< 0 if there are none.
+    bool holds;                                 ///< The workers' input is held.
+    size_t unsent;                              ///< How many of them the workers have yet to be given.
+    uint64_t unsent_queries[BRAID_MOST_UNSENT]; ///< For each of those, the hash of its `query`.
     braid_position first_unsent;
     int64_t last_end_ns; ///< How long it took to end the run before.
 } braid_change_run;
@@ -393,6 +396,7 @@ typedef struct {
     braid_position position;
     bool only_adds; ///< It moves no rows from one plan to another, so the workers need not change at one instant.
     bool is_routine, replaces; ///< As braid_referral_is_routine() says.
+    const char *query;         ///< That it makes, replaces or drops; or NULL.
     const char *pardoned;      ///< A query that is no longer to be set aside; or NULL.
 } braid_catalog_change;
 

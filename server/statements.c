@@ -134,6 +134,8 @@ static braid_status run_change(braid_session *session, const braid_referral *ref
         .user = referral,
         .position = syntax->position,
         .only_adds = syntax->kind == BRAID_SQL_SET || (creates && !makes_query),
+        .query =
+            syntax->object == BRAID_SQL_QUERY && (creates || syntax->kind == BRAID_SQL_DROP) ? syntax->name.text : NULL,
         .pardoned = syntax->kind == BRAID_SQL_RESUME || (makes_query && syntax->or_replace) ? syntax->name.text : NULL};
     change.is_routine = braid_referral_is_routine(referral, &change.replaces);
     const bool ends_sink = syntax->object == BRAID_SQL_SINK && (syntax->kind == BRAID_SQL_DROP || syntax->or_replace);

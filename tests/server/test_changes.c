@@ -57,6 +57,18 @@ static void test_a_change_to_queries_takes_no_checkpoint_and_is_durable(void **s
     assert_string_equal(server_fact(s, "queries", "total", "skipped"), "0");
 }
 
+static void test_a_query_that_one_script_changes_and_changes_back_is_reset(void **state)
+{
+    static const char query[] = "CREATE OR REPLACE QUERY total AS SELECT %s(n) AS total FROM s EMIT CHANGES;";
+    server *s = start_plant(state);
+    sql(s, text_of(query, "sum"));
+    collector *totals = collect(s, "total");
+    publish(s, 1, 2);
+    sql(s, text_of("%s%s", text_of(query, "max"), text_of(query, "sum")));
+    publish(s, 4, 4);
+    assert_string_equal(collected(totals), "1\n3\n4\n");
+}
+
 static void test_a_subscriber_gets_each_row_once_across_a_logged_change_and_a_crash(void **state)
 {
     server *s = start_plant(state);
@@ -125,6 +137,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         server_test(test_a_change_to_queries_takes_no_checkpoint_and_is_durable),
+        server_test(test_a_query_that_one_script_changes_and_changes_back_is_reset),
         server_test(test_a_subscriber_gets_each_row_once_across_a_logged_change_and_a_crash),
         server_test(test_each_row_meets_the_plan_of_its_time_whatever_is_killed),
         server_test(test_a_refusal_in_a_long_script_takes_back_only_its_own_statement),
