@@ -56,9 +56,10 @@ braid_status braid_run_insert(const braid_statement *statement)
     if (runtime->options.mode == BRAID_PLANNING)
         return BRAID_OK;
     const braid_hosting *hosting = &runtime->options.hosting;
-    const braid_status status = braid_entry_is_overlay(entry)
-                                    ? hosting->publish(hosting->user, entry->relation.name, rows, count, statement->error)
-                                    : braid_journal_insert(entry, rows, count, statement->error);
+    const braid_status status =
+        braid_entry_is_overlay(entry)
+            ? hosting->publish(hosting->user, entry->relation.name, rows, count, statement->error)
+            : braid_journal_insert(entry, rows, count, statement->error);
     if (status != BRAID_OK)
         braid_error_place(statement->error, insert->name.position);
     return status;

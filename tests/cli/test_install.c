@@ -93,10 +93,11 @@ static void test_cxx_calls_the_library_and_makes_a_plug_in(BRAID_UNUSED void **s
 // A sanitized library needs its runtime to be loaded first, and the leaks at exit are Python's own.
 static void test_python_runs_a_query_through_ctypes(BRAID_UNUSED void **state)
 {
-    expect_run("python=$(python3 -c 'import sys; print(sys.executable)')\n"
-               "runtime=$(ldd \"$LD_LIBRARY_PATH/libbraid.so\" | awk '/lib[at]san/ {print $3}')\n"
-               "LD_PRELOAD=$runtime ASAN_OPTIONS=detect_leaks=0 \"$python\" installed/share/doc/braid/examples/threshold.py",
-               0, hot);
+    expect_run(
+        "python=$(python3 -c 'import sys; print(sys.executable)')\n"
+        "runtime=$(ldd \"$LD_LIBRARY_PATH/libbraid.so\" | awk '/lib[at]san/ {print $3}')\n"
+        "LD_PRELOAD=$runtime ASAN_OPTIONS=detect_leaks=0 \"$python\" installed/share/doc/braid/examples/threshold.py",
+        0, hot);
 }
 
 // A module is found from the program's own place, under any prefix.
@@ -107,11 +108,12 @@ static void test_the_installed_modules_load(BRAID_UNUSED void **state)
 
 static void test_the_soname_has_the_calls_and_layouts_that_are_listed_for_it(BRAID_UNUSED void **state)
 {
-    expect_run("abi='" BRAID_SOURCE_DIR "/tests/abi'\n"
-               "soname=$(objdump -p \"$LD_LIBRARY_PATH/libbraid.so\" | awk '/SONAME/ {print $2}')\n"
-               "python3 \"$abi/describe.py\" \"$LD_LIBRARY_PATH/$soname\" installed/include | diff \"$abi/$soname.txt\" - ||"
-               "  echo 'Add the lines with > to the list. One with < is a broken promise, which takes a new soname.'",
-               0, "");
+    expect_run(
+        "abi='" BRAID_SOURCE_DIR "/tests/abi'\n"
+        "soname=$(objdump -p \"$LD_LIBRARY_PATH/libbraid.so\" | awk '/SONAME/ {print $2}')\n"
+        "python3 \"$abi/describe.py\" \"$LD_LIBRARY_PATH/$soname\" installed/include | diff \"$abi/$soname.txt\" - ||"
+        "  echo 'Add the lines with > to the list. One with < is a broken promise, which takes a new soname.'",
+        0, "");
 }
 
 int main(void)

@@ -8,7 +8,8 @@
 // Each list is sorted, with a word on each line.
 static const char *sorted(const char *command)
 {
-    const shell_job *job = shell_run(text_of("export LC_ALL=C ASAN_OPTIONS=detect_leaks=0\n{ %s; } | sort -u", command));
+    const shell_job *job =
+        shell_run(text_of("export LC_ALL=C ASAN_OPTIONS=detect_leaks=0\n{ %s; } | sort -u", command));
     assert_string_equal(job->err.text, "");
     assert_true(job->out.length > 0);
     return job->out.text;
@@ -23,9 +24,10 @@ static void assert_same(const char *what, const char *found, const char *wanted)
 // What bash offers for the last word of a line, which is not split further.
 static const char *completed(const char *line)
 {
-    return sorted(text_of(". " PACKAGING "/braid.bash; COMP_WORDS=(%s); COMP_CWORD=$((${#COMP_WORDS[@]} - 1));"
-                          "_braid braid \"${COMP_WORDS[-1]}\" \"${COMP_WORDS[-2]}\"; printf '%%s\\n' \"${COMPREPLY[@]}\"",
-                          line));
+    return sorted(
+        text_of(". " PACKAGING "/braid.bash; COMP_WORDS=(%s); COMP_CWORD=$((${#COMP_WORDS[@]} - 1));"
+                "_braid braid \"${COMP_WORDS[-1]}\" \"${COMP_WORDS[-2]}\"; printf '%%s\\n' \"${COMPREPLY[@]}\"",
+                line));
 }
 
 static const char *commands(void)
@@ -46,7 +48,8 @@ static const char *flags_taken_by(const char *command)
 // The words that match `pattern` in a command's section of the man page.
 static const char *in_section(const char *command, const char *pattern)
 {
-    return text_of("tr -d '\\\\' <" PACKAGING "/braid.1 | awk '/^\\.S[SH]/ {inside = $3 == \"%s\"} inside' | grep -oP -e '%s'",
+    return text_of("tr -d '\\\\' <" PACKAGING
+                   "/braid.1 | awk '/^\\.S[SH]/ {inside = $3 == \"%s\"} inside' | grep -oP -e '%s'",
                    command, pattern);
 }
 
@@ -73,21 +76,23 @@ static void test_the_flags_of_each_command_agree(BRAID_UNUSED void **state)
 
 static void test_the_man_page_explains_each_flag(BRAID_UNUSED void **state)
 {
-    assert_same("the man page",
-                sorted("tr -d '\\\\' <" PACKAGING "/braid.1 | sed -n '/^\\.SH FLAGS/,/^\\.SH/p' | grep -oP '^\\.BI? \\K-\\S+'"),
-                sorted(EVERY_FLAG));
+    assert_same(
+        "the man page",
+        sorted("tr -d '\\\\' <" PACKAGING "/braid.1 | sed -n '/^\\.SH FLAGS/,/^\\.SH/p' | grep -oP '^\\.BI? \\K-\\S+'"),
+        sorted(EVERY_FLAG));
 }
 
 // publish is left out, since it asks the server for the stream before it looks at its format.
 static void test_the_formats_agree(BRAID_UNUSED void **state)
 {
-    static const char *const lines[] = {"run -e ''", "explain -e ''", "sql",
-                                        "status",    "top",           "sparql -e ''", "subscribe s"};
+    static const char *const lines[] = {"run -e ''", "explain -e ''", "sql",        "status",
+                                        "top",       "sparql -e ''",  "subscribe s"};
     for (size_t i = 0; i < BRAID_COUNT(lines); i++) {
         const char *command = text_of("%.*s", (int)strcspn(lines[i], " "), lines[i]);
-        const char *taken = sorted(text_of("braid %s --format none 2>&1 | grep -oP '(takes|,| or) \\K(?!not)\\w+'",
-                                           lines[i]));
-        assert_same(text_of("the completion of %s", command), completed(text_of("braid %s --format ''", command)), taken);
+        const char *taken =
+            sorted(text_of("braid %s --format none 2>&1 | grep -oP '(takes|,| or) \\K(?!not)\\w+'", lines[i]));
+        assert_same(text_of("the completion of %s", command), completed(text_of("braid %s --format ''", command)),
+                    taken);
         assert_same(text_of("the man page of %s", command),
                     sorted(text_of("%s | tr -s ', ' '\\n'", in_section(command, "--format \\(\\K[^)]+"))), taken);
     }

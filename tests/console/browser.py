@@ -109,7 +109,7 @@ class Browser:
     def leave(self) -> None:
         """A page goes on until the next has taken its place, so only then are its events forgotten."""
         self.call("Page.navigate", url="about:blank")
-        wait_for(lambda: self.evaluate("location.href") == "about:blank", "an empty page")
+        wait_for(lambda: str(self.evaluate("location.href")) == "about:blank", "an empty page")
         self.events.clear()
 
     def screenshot(self) -> bytes:

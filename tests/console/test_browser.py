@@ -58,8 +58,8 @@ class Console(unittest.TestCase):
         self.browser.see("#rows td", "d")
         self.assertEqual(self.browser.texts("#rows td"), ["d", "25", "b", "35"])
         self.browser.see_exactly("#plan .source code", ["readings"])
-        wait_for(lambda: self.browser.each("#latency-chart polyline", "(e) => e.points.length > 0") == [True, True],
-                 "a plot")
+        wait_for(lambda: list(self.browser.each("#latency-chart polyline", "(e) => e.points.length > 0"))
+                 == [True, True], "a plot")
 
         self.apply("tmp > 20")
         self.browser.see(".condition .refusal", 'no column "tmp"')

@@ -99,7 +99,8 @@ static void expect_refusal_of_version_2(const char *sample, const char *file, co
         braid_runtime_free(runtime);
     }
     assert_int_equal(status, BRAID_ERR_STATE);
-    assert_contains(error.message, text_of("%s \"%s\" has format version 2, and this Braid reads version 1", noun, path));
+    assert_contains(error.message,
+                    text_of("%s \"%s\" has format version 2, and this Braid reads version 1", noun, path));
 }
 
 static void test_each_file_of_a_newer_version_is_named_and_refused(BRAID_UNUSED void **state)

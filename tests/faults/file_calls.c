@@ -12,15 +12,16 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, bugprone-macro-parentheses): the library's are reserved.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, bugprone-macro-parentheses): the library's are
+// reserved.
 
 #define EXPORTED __attribute__((visibility("default")))
-#define REAL(name)                                           \
-    ({                                                       \
-        static _Atomic(void *) found;                        \
-        if (!found)                                          \
-            found = dlsym(RTLD_NEXT, #name);                 \
-        (__typeof__(&name))found;                            \
+#define REAL(name)                           \
+    ({                                       \
+        static _Atomic(void *) found;        \
+        if (!found)                          \
+            found = dlsym(RTLD_NEXT, #name); \
+        (__typeof__(&name))found;            \
     })
 
 static bool fails(const char *name)
@@ -31,9 +32,9 @@ static bool fails(const char *name)
     return true;
 }
 
-#define MAY_FAIL(type, name, failure, parameters, ...)          \
-    EXPORTED type name parameters                               \
-    {                                                           \
+#define MAY_FAIL(type, name, failure, parameters, ...)           \
+    EXPORTED type name parameters                                \
+    {                                                            \
         return fails(#name) ? failure : REAL(name)(__VA_ARGS__); \
     }
 

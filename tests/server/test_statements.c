@@ -194,8 +194,8 @@ static void test_the_rejects_of_a_select_that_ends_are_in_that_stream(void **sta
     assert_contains(sql(s, "SELECT 6 / n FROM f"), "6\n");
     flush(s);
     assert_string_equal(collected(seen), "f,3,malformed\nf,4,error\n");
-    assert_contains(collected(direct), "f,4,error,division by zero");
-    assert_contains(collected(direct), "{\"n\":0}");
+    const char *rejects = collected(direct);
+    assert_contains(rejects, "f,4,error,division by zero in 6 / 0,{\"n\":0}");
     sql(s, "SELECT 6 / n FROM t");
     flush(s);
     assert_contains(collected(seen), "error\n");
