@@ -2,8 +2,8 @@
 // another in a script are a *run*: they share the lock, one drain, and one wait for the disk.
 #include "inside.h"
 
-// Rows and other clients wait no longer than a run takes. A run goes on for longer if the end of the last
-// took long, as a large checkpoint does, so that most of the time goes to the statements.
+// Rows and other clients wait no longer than a run takes. A run goes on for longer if the end of the last took long, as
+// a large checkpoint does, so that most of the time goes to the statements.
 enum { USUAL_RUN_NS = 250 * 1000 * 1000, LONGEST_RUN_NS = 2000 * 1000 * 1000, RUNS_AN_END = 8 };
 
 static braid_status drain(braid_server *server, bool holds, int64_t deadline_ns, braid_error *error)
