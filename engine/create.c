@@ -135,8 +135,6 @@ braid_status braid_catalog_make(const braid_statement *statement)
 
 braid_status braid_entry_check_unused(const braid_entry *entry, braid_position position, braid_error *error)
 {
-    if (entry->relation.kind == BRAID_SQL_MAP)
-        return braid_map_check_unused(entry, position, error);
     const braid_entry *reader = braid_entry_find_reader(entry);
     const char *kind = braid_sql_object_name(entry->relation.kind), *name = entry->relation.name;
     if (reader && reader->outlet && reader->relation.kind == BRAID_SQL_QUERY)

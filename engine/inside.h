@@ -36,7 +36,8 @@ struct braid_program {
     braid_unit *unit;
     braid_deputy *deputy;               ///< What the unit runs instead, if the entry is hosted elsewhere.
     BRAID_ARRAY(braid_entry *) sources; ///< What its wires read.
-    braid_entry_link *readings;         ///< Of a query: its place among the readers of each.
+    braid_entry_list maps;              ///< Those that it reads, in its circuit's arena.
+    braid_entry_link *readings;         ///< Of a query: its place among the readers of each source, and then each map.
     bool takes_snapshots;
 };
 
@@ -63,6 +64,7 @@ struct braid_entry {
     braid_settings settings;  ///< Of a table.
     braid_memory memory;      ///< What the programs of a query or table are charged to.
     braid_program *program;
+    uint64_t store_hash;   ///< Of a map: of the options that say where its rows are, as they were written.
     braid_outlet *outlet;  ///< Of a sink, or a bare SELECT.
     braid_outlet *outlets; ///< Those that read it.
     const char *sink_path, *shown_sink_path;
@@ -316,6 +318,9 @@ braid_status braid_runtime_install(braid_runtime *runtime, braid_entry *const *c
 braid_status braid_runtime_exchange(braid_runtime *runtime, braid_entry_list changed, braid_entry_list leaving,
                                     braid_error *error);
 void braid_program_free(braid_program *program);
+
+/// Each of a program's sources and then each of its maps, for `i` from 0 until it gives NULL.
+braid_entry *braid_program_read(const braid_program *program, size_t i);
 
 /// Describe the failure, if it is one, of a change to the flow.
 braid_status braid_runtime_explain_wait(braid_status status, braid_error *error);

@@ -41,8 +41,8 @@ braid_entry *braid_runtime_take_awaiting(braid_runtime *runtime)
 static bool will_read(const braid_entry *reader, const braid_entry *source)
 {
     const braid_program *next = reader->next_program;
-    for (size_t i = 0; next && i < next->sources.count; i++)
-        if (next->sources.items[i] == source)
+    for (size_t i = 0; next && braid_program_read(next, i); i++)
+        if (braid_program_read(next, i) == source)
             return true;
     return !next && !reader->marks.is_leaving;
 }

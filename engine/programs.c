@@ -34,11 +34,18 @@ braid_status braid_entry_lower(braid_entry *entry, const braid_sql_query *query,
 
 // ---- One program
 
+braid_entry *braid_program_read(const braid_program *program, size_t i)
+{
+    if (i < program->sources.count)
+        return program->sources.items[i];
+    return i - program->sources.count < program->maps.count ? program->maps.items[i - program->sources.count] : NULL;
+}
+
 void braid_program_free(braid_program *program)
 {
     if (!program)
         return;
-    for (size_t i = 0; program->readings && i < program->sources.count; i++)
+    for (size_t i = 0; program->readings && braid_program_read(program, i); i++)
         braid_entry_link_remove(&program->readings[i]);
     braid_unit_free(program->unit);
     braid_program_free_mirror(program);
@@ -78,12 +85,15 @@ static braid_status join_readers(braid_entry *entry, braid_program *program)
 {
     if (entry->relation.kind != BRAID_SQL_QUERY)
         return BRAID_OK;
-    program->readings = BRAID_ARENA_NEW(&program->compiled.circuit.arena, braid_entry_link, program->sources.count);
+    braid_arena *arena = &program->compiled.circuit.arena;
+    BRAID_TRY(braid_catalog_find_all(entry->runtime, program->compiled.maps, arena, &program->maps));
+    program->readings = BRAID_ARENA_NEW(arena, braid_entry_link, program->sources.count + program->maps.count);
     if (!program->readings)
         return BRAID_ERR_NO_MEMORY;
-    for (size_t i = 0; i < program->sources.count; i++) {
-        braid_entry_link_add(&program->sources.items[i]->links.readers, &program->readings[i], entry);
-        program->sources.items[i]->keeping.was_read = true;
+    for (size_t i = 0; braid_program_read(program, i); i++) {
+        braid_entry *read = braid_program_read(program, i);
+        braid_entry_link_add(&read->links.readers, &program->readings[i], entry);
+        read->keeping.was_read = true;
     }
     return BRAID_OK;
 }

@@ -138,6 +138,13 @@ static braid_status await_sinks(braid_runtime *runtime, braid_error *error)
     return braid_connections_are_busy(runtime) ? pump_unlocked(runtime, NULL, NULL, error) : BRAID_OK;
 }
 
+// Nothing waits for the end of a table that a user has made, and an edited script may yet insert into it.
+static bool ends_with_script(const braid_entry *entry)
+{
+    const bool stays_open = entry->relation.kind == BRAID_SQL_TABLE && !braid_name_is_reserved(entry->relation.name);
+    return entry->input && !entry->input->request.path && !entry->endpoint && !stays_open;
+}
+
 static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void *user, braid_read_progress progress),
                                void *user, braid_error *error)
 {
@@ -151,11 +158,9 @@ static braid_status run_script(braid_runtime *runtime, void (*on_progress)(void 
         if (!reads_table_from_file(entry))
             braid_entry_take_snapshots(entry);
     }
-    for (size_t i = 0; i < runtime->entries.count; i++) {
-        const braid_input *input = runtime->entries.items[i]->input;
-        if (input && !input->request.path && !runtime->entries.items[i]->endpoint)
-            braid_source_end(input->source);
-    }
+    for (size_t i = 0; i < runtime->entries.count; i++)
+        if (ends_with_script(runtime->entries.items[i]))
+            braid_source_end(runtime->entries.items[i]->input->source);
     BRAID_TRY(pump_unlocked(runtime, on_progress, user, error));
     if (atomic_load(&runtime->interrupted))
         return BRAID_OK;

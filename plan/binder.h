@@ -38,6 +38,7 @@ typedef struct {
     braid_arena *scratch;         ///< For all that is done with when the planner returns.
     const braid_catalog *catalog; ///< NULL outside a query.
     const char *query;            ///< The name of the one that is being bound.
+    braid_name_list maps;         ///< Those that its nodes have named so far, in the builder's arena.
     size_t spent;
 } braid_binder;
 

@@ -97,6 +97,7 @@ static braid_status build_query(braid_compiler *compiler, const void *graph, bra
     BRAID_TRY(describe_result(compiler, plan.root, &out->relation));
     BRAID_TRY(braid_wish_to_hold(compiler->binder, plan.root, &all));
     BRAID_TRY(braid_flow_emit(compiler, &all, BRAID_FLOW_EXACT, &flow));
+    out->maps = compiler->binder->maps;
     return braid_searches_start(compiler, &out->searches);
 }
 

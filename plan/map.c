@@ -10,6 +10,13 @@ static const char *const argument_names[ARGUMENTS] = {"positions", "lon", "lat",
 static const char usage[] = "Write MAP_AROUND(map, stream, lon, lat, mesh => 50, span => 5).";
 static const braid_table_function signature = {"MAP_AROUND", argument_names, ARGUMENTS, usage};
 
+braid_status braid_map_note_read(braid_binder *binder, const braid_relation *map)
+{
+    const char *name = braid_binder_keep(binder, map->name);
+    BRAID_NEED(binder, name && braid_arena_push(binder->builder.arena, &binder->maps, name));
+    return BRAID_OK;
+}
+
 // The table of one row sets it off, at the moment when a table would give its rows.
 braid_status braid_map_scan_emit(braid_compiler *compiler, const braid_plan_node *scan, braid_plan_flow *flow)
 {
@@ -102,6 +109,7 @@ static braid_status bind_around(braid_binder *binder, braid_plan_node *node)
     spec->latitude = braid_bind_as(binder, node->input->scope, node->latitude, BRAID_TYPE_DOUBLE, "the latitude");
     BRAID_NEED(binder, spec->latitude);
     BRAID_TRY(bind_range(binder, node, spec));
+    BRAID_TRY(braid_map_note_read(binder, map));
     node->traits.deletes = true;
     node->traits.lineage =
         braid_hash_word(braid_hash_word(node->traits.lineage, braid_name_hash(map->name)), map->lineage);

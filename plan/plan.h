@@ -85,6 +85,7 @@ braid_status braid_settings_apply(braid_settings *settings, const braid_sql_opti
 braid_status braid_plan_lower(const braid_planner *planner, const braid_sql_query *query, const char *name,
                               const braid_settings *settings, braid_graph *edit, braid_error *error);
 
+typedef BRAID_ARRAY(const char *) braid_name_list;
 typedef struct braid_stream_search braid_stream_search;
 typedef BRAID_ARRAY(braid_stream_search *) braid_searches;
 
@@ -94,6 +95,7 @@ typedef struct {
     braid_relation relation; ///< What its readers see.
     braid_settings settings; ///< As the triples have them. Each join has its own strategy, so that one is zero here.
     braid_searches searches; ///< One for each source that is chosen by data.
+    braid_name_list maps;    ///< Those that it reads, from which no wire leads. One may come several times.
 } braid_compiled;
 
 /// Compile the query `name`, spelled as declared, from its triples and the catalog alone. The queries that it reads
@@ -106,8 +108,6 @@ braid_status braid_plan_compile(const braid_planner *planner, const braid_graph 
 #define BRAID_NS_TABLE "urn:braid:table:"
 #define BRAID_NS_MAP "urn:braid:map:"
 #define BRAID_NS_SINK "urn:braid:sink:"
-
-typedef BRAID_ARRAY(const char *) braid_name_list;
 
 /// The IRI of a stream, table, query or sink. NULL if memory ran out.
 const char *braid_plan_iri(braid_arena *arena, braid_sql_object kind, const char *name);

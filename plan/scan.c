@@ -43,6 +43,8 @@ static braid_status bind_scan(braid_binder *binder, braid_plan_node *node)
     if (!node->relation)
         BRAID_TRY(find_source(binder, node));
     const braid_relation *relation = node->relation;
+    if (relation->atlas)
+        BRAID_TRY(braid_map_note_read(binder, relation));
     if (relation->kind != BRAID_SQL_TABLE)
         node->traits = (braid_traits){.live = relation->live,
                                       .watermarked = relation->watermarked,

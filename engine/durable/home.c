@@ -28,6 +28,7 @@ braid_status braid_home_open(braid_runtime *runtime, braid_error *error)
         return braid_fail_memory(error);
     *home = (braid_home){.runtime = runtime, .memory.allocator = runtime->memory.allocator, .lock = -1};
     home->arena.memory = home->found.memory = home->record.memory = home->statements.memory = &home->memory;
+    home->dropped.memory = &home->memory;
     init_locks(home);
     home->checkpoint_path = path_in(home, folder, "checkpoint");
     home->log_path = path_in(home, folder, "log");
@@ -213,6 +214,7 @@ void braid_home_free(braid_runtime *runtime)
         close(home->lock);
     braid_graph_release(home->graph);
     braid_map_fini(&home->statements);
+    braid_map_fini(&home->dropped);
     braid_buffer_fini(&home->found);
     braid_buffer_fini(&home->record);
     braid_arena_fini(&home->arena);

@@ -43,14 +43,24 @@ typedef struct {
     bool is_found, has_new_rows;
 } search_for_edits;
 
+// A map gives no row its time or its place, so the fingerprints of its readers' operators say what a new store resets.
+static bool reads_edited_map(const braid_image *image, const braid_program *program)
+{
+    for (size_t i = 0; program && i < program->maps.count; i++)
+        if (has_new_edition(program->maps.items[i], braid_image_find(image, program->maps.items[i]->relation.name)))
+            return true;
+    return false;
+}
+
 static braid_status look_for_edit(braid_entry *entry, void *user)
 {
     search_for_edits *search = user;
     const braid_recipe *recipe = braid_image_find(search->image, entry->relation.name);
     if (has_new_edition(entry, recipe)) {
         search->is_found = true;
-        search->has_new_rows |= recipe->order != entry->order;
+        search->has_new_rows |= recipe->order != entry->order && recipe->kind != BRAID_SQL_MAP;
     }
+    search->is_found |= reads_edited_map(search->image, entry->program);
     return BRAID_OK;
 }
 
@@ -82,6 +92,8 @@ static void carry_state(const reconciliation *work, braid_entry *entry, braid_sa
     if (!keeps && state.was_hosted)
         report_fresh_start(entry);
     recipe->state = keeps ? state : (braid_saved_state){0};
+    // The edition tells those who hold on to an entry from outside, as a server's rings do, that it has been remade.
+    recipe->origin.edition += !state.is_edited && recipe->kind != BRAID_SQL_SINK;
 }
 
 static braid_status save_what_edits_reach(reconciliation *work)
@@ -106,18 +118,13 @@ static braid_status save_what_edits_reach(reconciliation *work)
     return BRAID_OK;
 }
 
-// A reader that stays is compiled again, though its plan is the same: it chooses among streams, or names a map, which
-// keeps no list of its readers.
+// A reader that stays is compiled again, though its plan is the same: it chooses among streams.
 static void doubt_readers(reconciliation *work, const braid_entry *leaving)
 {
-    const braid_runtime *runtime = leaving->runtime;
-    work->has_doubted_readers |= leaving->relation.kind == BRAID_SQL_MAP || braid_entry_find_reader(leaving);
+    work->has_doubted_readers |= braid_entry_find_reader(leaving) != NULL;
     BRAID_RING_EACH(link, &leaving->links.readers) {
         link->entry->keeping.is_plan_in_doubt |= link->entry->relation.kind == BRAID_SQL_QUERY;
     }
-    for (size_t i = 0; leaving->relation.kind == BRAID_SQL_MAP && i < runtime->entries.count; i++)
-        runtime->entries.items[i]->keeping.is_plan_in_doubt |=
-            runtime->entries.items[i]->relation.kind == BRAID_SQL_QUERY;
 }
 
 static braid_status set_aside(reconciliation *work)

@@ -47,12 +47,15 @@ braid_status braid_startup_load(braid_home *home, braid_snapshot *in)
 
 // ---- Edits
 
-static bool keeps_source(const braid_entry *stream, const braid_sql_statement *create)
+// What reads another source takes a new place in the order, and so has another lineage.
+static bool keeps_source(const braid_entry *entry, const braid_sql_statement *create)
 {
-    if (stream->endpoint)
-        return braid_inflow_keeps_source(stream->endpoint, create);
+    if (create->object != BRAID_SQL_STREAM)
+        return create->object != BRAID_SQL_MAP || braid_map_keeps_store(entry, create);
+    if (entry->endpoint)
+        return braid_inflow_keeps_source(entry->endpoint, create);
     const braid_sql_option *path = braid_option_find(create, "path");
-    return strcmp(path ? path->value.text : "", stream->input->shown_path ? stream->input->shown_path : "") == 0;
+    return strcmp(path ? path->value.text : "", entry->input->shown_path ? entry->input->shown_path : "") == 0;
 }
 
 static braid_status revise(const braid_runtime *runtime, braid_image *image, const braid_sql_statement *create)
@@ -105,7 +108,7 @@ static braid_status prepare_edit(const braid_statement *statement, braid_buffer 
     BRAID_TRY(braid_image_load(runtime, &in, image, statement->error));
     braid_graph_release(image->graph);
     image->graph = NULL;
-    if (create->object == BRAID_SQL_STREAM && !keeps_source(entry, create))
+    if (!keeps_source(entry, create))
         braid_image_find(image, create->name.text)->order = image->next_order++;
     return revise(runtime, image, create);
 }
@@ -209,12 +212,27 @@ static bool only_asks(const braid_sql_statement *syntax)
            syntax->kind == BRAID_SQL_SELECT || syntax->kind == BRAID_SQL_CHECKPOINT;
 }
 
+static bool was_dropped(const braid_home *home, const char *name)
+{
+    const uint64_t hash = braid_name_hash(name);
+    BRAID_MAP_EACH_MATCH(slot, &home->dropped, hash)
+        return true;
+    return false;
+}
+
+static braid_status note_if_dropped(braid_home *home, const braid_sql_statement *syntax, braid_error *error)
+{
+    if (syntax->kind != BRAID_SQL_DROP || braid_map_add(&home->dropped, braid_name_hash(syntax->name.text), home))
+        return BRAID_OK;
+    return braid_fail_memory(error);
+}
+
 // What the script goes on to do to something that it has just changed, it has to do again.
 static bool follows_change(const braid_home *home, const braid_sql_statement *syntax)
 {
     const braid_entry *entry = syntax->name.text ? braid_catalog_find(home->runtime, syntax->name.text) : NULL;
     if (!entry)
-        return false;
+        return syntax->kind == BRAID_SQL_CREATE && was_dropped(home, syntax->name.text);
     if (syntax->kind == BRAID_SQL_CREATE || syntax->kind == BRAID_SQL_DROP)
         return entry->keeping.is_edited || entry->order >= home->first_new_order;
     return entry->keeping.is_emptied || entry->order >= home->first_new_order;
@@ -235,6 +253,7 @@ static braid_status run_if_new(braid_home *home, const braid_statement *statemen
     if (!remembered)
         return braid_fail_memory(statement->error);
     if (remembered->now >= remembered->earlier || follows_change(home, syntax)) {
+        BRAID_TRY(note_if_dropped(home, syntax, statement->error));
         BRAID_TRY(braid_statement_dispatch(statement, is_edit(home, syntax) ? run_edit : run));
         home->is_changed = true;
     }
@@ -277,6 +296,7 @@ braid_status braid_startup_finish(braid_runtime *runtime, braid_error *error)
         home->is_changed |= statement->earlier != statement->now;
         *statement = (braid_remembered){statement->now, 0};
     }
+    braid_map_clear(&home->dropped);
     if (runtime->options.mode == BRAID_SCRIPTED)
         BRAID_TRY(braid_startup_drop_unclaimed(runtime, error));
     return braid_home_commit(runtime, error);

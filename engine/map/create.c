@@ -31,6 +31,22 @@ static braid_status sort_options(braid_entry *entry, const braid_sql_statement *
     return BRAID_OK;
 }
 
+static uint64_t hash_store(const braid_sql_statement *create)
+{
+    uint64_t hash = 0;
+    for (size_t key = PATH; key <= GEOMETRY_COLUMN; key++) {
+        const braid_sql_option *option = braid_option_find(create, keys[key]);
+        const char *value = option ? option->value.text : "";
+        hash = braid_hash_bytes(hash, value, strlen(value) + 1);
+    }
+    return hash;
+}
+
+bool braid_map_keeps_store(const braid_entry *entry, const braid_sql_statement *create)
+{
+    return entry->store_hash == hash_store(create);
+}
+
 static bool parse_extent(const char *text, braid_box *out)
 {
     double *sides[] = {&out->west, &out->south, &out->east, &out->north};
@@ -173,6 +189,7 @@ braid_status braid_map_make(braid_entry *entry, const braid_sql_statement *creat
     }
     const braid_sql_name place = all.given[spec.is_remote ? URL : PATH]->value;
     spec.shown_location = place.text;
+    entry->store_hash = hash_store(create);
     entry->relation.schema = (braid_schema){braid_map_fields, BRAID_MAP_WIDTH};
     entry->relation.key = key_columns;
     entry->relation.key_count = BRAID_COUNT(key_columns);

@@ -6,8 +6,8 @@
 /// Give an entry its atlas, as its CREATE MAP describes it.
 braid_status braid_map_make(braid_entry *entry, const braid_sql_statement *create, braid_error *error);
 
-/// Refuse to do without a map that some plan names.
-braid_status braid_map_check_unused(const braid_entry *entry, braid_position position, braid_error *error);
+/// Whether another CREATE MAP reads the same store as the one that made the entry.
+bool braid_map_keeps_store(const braid_entry *entry, const braid_sql_statement *create);
 
 braid_status braid_run_show_maps(const braid_statement *statement);
 

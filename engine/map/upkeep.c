@@ -1,40 +1,6 @@
-// Looking after maps: who reads them, how their stores are, and filling one.
+// Looking after maps: how their stores are, and filling one.
 #include "../inside.h"
 #include "../plugin/secrets.h"
-
-// The name of a query that has a node with this property and map; or NULL.
-static const char *find_reader(const braid_graph *graph, const char *property, braid_term_id map)
-{
-    BRAID_GRAPH_EACH(node, graph, braid_graph_subjects(graph, property, map))
-        BRAID_GRAPH_EACH(query, graph, braid_graph_objects(graph, node.quad.subject, BRAID_NS "query"))
-            BRAID_GRAPH_EACH(name, graph, braid_graph_objects(graph, query.quad.object, BRAID_NS "name"))
-                return braid_graph_term(graph, name.quad.object)->text;
-    return NULL;
-}
-
-// No wire leads from a map, so its readers are known only to the graph.
-braid_status braid_map_check_unused(const braid_entry *entry, braid_position position, braid_error *error)
-{
-    braid_runtime *runtime = entry->runtime;
-    const braid_graph *graph = runtime->edit ? runtime->edit : braid_runtime_newest_graph(runtime);
-    braid_arena arena = {.memory = &runtime->memory};
-    const char *iri = braid_plan_iri(&arena, BRAID_SQL_MAP, entry->relation.name);
-    const braid_term_id map = iri ? braid_graph_find_iri(graph, iri) : BRAID_NO_TERM;
-    braid_arena_fini(&arena);
-    if (!iri)
-        return braid_fail_memory(error);
-    const char *scanner = find_reader(graph, BRAID_NS "source", map);
-    const char *reader = scanner ? scanner : find_reader(graph, BRAID_NS "map", map);
-    if (!reader)
-        return BRAID_OK;
-    if (braid_name_is_reserved(reader))
-        return braid_fail_at(error, BRAID_ERR_INVALID, position, "the map \"%s\" is read by a SELECT",
-                             entry->relation.name);
-    braid_error_set(error, BRAID_ERR_INVALID, position, "the map \"%s\" is read by the query \"%s\"",
-                    entry->relation.name, reader);
-    braid_error_hint(error, "Drop that first.");
-    return BRAID_ERR_INVALID;
-}
 
 // ---- Reports --------------------------------------------------------------------------------------------------------
 

@@ -170,6 +170,18 @@ static void test_paths_keep_their_meaning_in_another_working_directory(BRAID_UNU
                         "{\"n\":2.0}\n");
 }
 
+static void test_an_edited_script_inserts_into_its_tables(BRAID_UNUSED void **state)
+{
+    expect_run("braid run --dir tables -e 'CREATE TABLE t (a BIGINT); INSERT INTO t VALUES (1)'", 0, "");
+    expect_run("braid run --dir tables -e 'CREATE TABLE t (a BIGINT); INSERT INTO t VALUES (1), (2);"
+               "SELECT sum(a) AS total FROM t'",
+               0, "{\"total\":4}\n");
+    assert_contains(expect_run("braid run --dir tables -e 'CREATE TABLE t (a BIGINT, b BIGINT);"
+                               "INSERT INTO t VALUES (5, 6); SELECT * FROM t'",
+                               0, "{\"a\":5,\"b\":6}\n"),
+                    "state of \"t\" was reset");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +191,7 @@ int main(void)
         cmocka_unit_test(test_a_folder_is_held_only_by_a_living_run),
         cmocka_unit_test(test_a_file_that_has_changed_is_reported),
         cmocka_unit_test(test_paths_keep_their_meaning_in_another_working_directory),
+        cmocka_unit_test(test_an_edited_script_inserts_into_its_tables),
     };
     return cmocka_run_group_tests(tests, write_inputs, NULL);
 }

@@ -214,6 +214,64 @@ static void test_a_column_is_renamed_together_with_its_readers(void **state)
     assert_string_equal(run(g->engine, "SELECT v / 2 FROM t"), "3.5\n");
 }
 
+static void start_up_with_map(gateway *g, const char *file, const char *layers)
+{
+    start_up(g, braid_arena_print(&g->engine->arena,
+                                  STREAM LAG
+                                  ";CREATE MAP m WITH (path = '%s/tests/samples/%s', layers = '%s');"
+                                  "CREATE QUERY around AS SELECT layer, id FROM MAP_AROUND(m, s, 0.0 * v, 51.5, "
+                                  "mesh => 10, span => 1);"
+                                  "CREATE TABLE near (layer TEXT, id BIGINT, PRIMARY KEY (layer, id)) FROM around;"
+                                  "CREATE QUERY nearest AS SELECT r.layer FROM q NEAREST JOIN m r "
+                                  "ON r.id = 2 AND ST_DWithin(r.geom, ST_Point(0.0001 * earlier, 51.5), 90)",
+                                  BRAID_SOURCE_DIR, file, layers));
+}
+
+static void test_an_edited_map_reaches_its_readers(void **state)
+{
+    gateway *g = *state;
+    start_up_with_map(g, "map.osm", "road");
+    push(g, 1);
+    gateway_crash(g);
+    start_up_with_map(g, "map.osm", "furniture");
+    assert_string_equal(gateway_told(g), "");
+    listen_to(g->engine, "around");
+    listen_to(g->engine, "nearest");
+    push(g, 2);
+    assert_string_equal(heard(g->engine), "around: -road,1\naround: -road,2\naround: -road,3\naround: furniture,2\n"
+                                          "nearest: furniture\n");
+
+    gateway_restart(g);
+    start_up_with_map(g, "map-1.map", "road");
+    const char *told = gateway_told(g);
+    assert_contains(told, "state of \"around\" was reset");
+    assert_contains(told, "state of \"near\" was reset");
+    assert_null(strstr(told, "\"q\""));
+    gateway_crash(g);
+    start_up_with_map(g, "map-1.map", "road");
+    listen_to(g->engine, "nearest");
+    push(g, 3);
+    assert_string_equal(heard(g->engine), "nearest: road\n");
+    assert_string_equal(run(g->engine, "SELECT layer, id FROM near ORDER BY id"), "road,1\nroad,2\nroad,3\n");
+    assert_string_equal(gateway_told(g), "");
+}
+
+static void test_what_an_edited_script_drops_is_made_again(void **state)
+{
+    static const char edited[] = STREAM "DROP QUERY IF EXISTS q; DROP STREAM IF EXISTS u;"
+                                        "CREATE QUERY u AS SELECT -v AS v FROM s;"
+                                        "CREATE QUERY q AS SELECT v FROM u";
+    gateway *g = *state;
+    start_up(g, STREAM "CREATE STREAM u (v BIGINT); CREATE QUERY q AS SELECT v FROM u");
+    for (int i = 0; i < 2; i++) {
+        gateway_restart(g);
+        start_up(g, edited);
+        listen_to(g->engine, "q");
+        push(g, 4);
+        assert_string_equal(heard(g->engine), "q: -4\n");
+    }
+}
+
 static void test_the_environment_is_neither_stored_nor_shown(void **state)
 {
     gateway *g = *state;
@@ -435,6 +493,8 @@ int main(void)
         gateway_test(test_every_edit_of_a_statement_counts_and_none_of_a_comment),
         gateway_test(test_an_edited_script_keeps_what_state_it_can),
         gateway_test(test_a_column_is_renamed_together_with_its_readers),
+        gateway_test(test_an_edited_map_reaches_its_readers),
+        gateway_test(test_what_an_edited_script_drops_is_made_again),
         gateway_test(test_the_environment_is_neither_stored_nor_shown),
         gateway_test(test_a_full_disk_is_an_error_and_the_last_checkpoint_stays),
         gateway_test(test_a_statement_that_cannot_be_saved_says_that_it_has_taken_effect),

@@ -123,12 +123,12 @@ static void test_a_map_that_is_read_stays(void **state)
     rig *r = town(state);
     run(r, "CREATE QUERY a AS SELECT id FROM MAP_AROUND(m, v, lon, lat); CREATE QUERY b AS SELECT r.id FROM v NEAREST "
            "JOIN m r ON " NEAR(5));
-    assert_contains(refusal(r, BRAID_ERR_INVALID, "DROP MAP m"), "is read by the query \"b\"");
-    run(r, "DROP QUERY b");
+    assert_contains(refusal(r, BRAID_ERR_INVALID, "DROP MAP m"), "is read by the query \"a\"");
+    run(r, "DROP QUERY a");
     assert_contains(refusal(r, BRAID_ERR_INVALID, "CREATE OR REPLACE MAP m WITH (path = '" SAMPLE "')"),
-                    "is read by the query \"a\"");
+                    "is read by the query \"b\"");
     assert_string_equal(run(r,
-                            "DROP QUERY a; SELECT count(*) FROM m; CREATE OR REPLACE MAP m WITH (path = '" SAMPLE "');"
+                            "DROP QUERY b; SELECT count(*) FROM m; CREATE OR REPLACE MAP m WITH (path = '" SAMPLE "');"
                             "SELECT count(*) FROM m; DROP MAP m; SHOW MAPS"),
                         "5\n3\n");
 }

@@ -63,12 +63,39 @@ static void test_a_map_is_read_whole_and_dropped(void **state)
     assert_string_equal(sql(self, "DROP QUERY matched; DROP QUERY ids; DROP QUERY around; DROP MAP m; SHOW MAPS"), "");
 }
 
+static const char *script_with_map(const char *file)
+{
+    return put_file("edited.sql", text_of("CREATE MAP m WITH (path = '" BRAID_SOURCE_DIR "/tests/samples/%s');"
+                                          "CREATE STREAM ego (lon DOUBLE, lat DOUBLE);"
+                                          "CREATE QUERY around WITH (process = 'mapper') AS"
+                                          " SELECT id FROM MAP_AROUND(m, ego, lon, lat, mesh => 20, span => 1);"
+                                          "CREATE TABLE near (id BIGINT PRIMARY KEY) FROM around;"
+                                          "CREATE QUERY apart WITH (process = 'other') AS SELECT lon FROM ego",
+                                          file));
+}
+
+static void test_a_script_gives_a_map_another_store(void **state)
+{
+    static const char *const notes[] = {"state of \"around\" was reset", "state of \"near\" was reset"};
+    server *self = server_start(state, script_with_map("map.osm"));
+    sql(self, "INSERT INTO ego " AT_ROADS_1_AND_2);
+    server_end(self, SIGTERM);
+    collector *ids = collect(server_start(state, script_with_map("map-1.map")), "around");
+    assert_string_equal(after(self, ids, "INSERT INTO ego " AT_ROADS_1_AND_2), "1\n2\n");
+    const char *said = server_end(self, SIGTERM)->err.text;
+    for (size_t i = 0; i < BRAID_COUNT(notes); i++) {
+        assert_contains(said, notes[i]);
+        assert_null(strstr(strstr(said, notes[i]) + 1, notes[i]));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         server_test(test_deletes_reach_a_query_and_a_subscriber_in_other_processes),
         server_test(test_the_range_and_its_copy_outlast_a_restart),
         server_test(test_a_map_is_read_whole_and_dropped),
+        server_test(test_a_script_gives_a_map_another_store),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
