@@ -6,6 +6,13 @@
 
 #include "plan.h"
 
+/// The SPARQL runs of one query's reviews. A compilation on the same version of the graph takes their answers, and its
+/// searches the runners, in place of running each twice more. Zero is valid.
+typedef BRAID_ARRAY(struct braid_inquiry) braid_inquiries;
+
+/// Free what has not been taken. The list itself is in the reviews' arena.
+void braid_inquiries_fini(braid_inquiries *inquiries);
+
 /// What the engine adds to its catalog for them. Each call gets the catalog's `user`.
 struct braid_search_host {
     /// The version of the graph to search. NULL if it is empty.
@@ -16,6 +23,8 @@ struct braid_search_host {
     bool (*is_open_ended)(void *user);
     /// Told of each query that gets a search, perhaps more than once. Fails only for memory.
     braid_status (*enlist)(void *user, const char *query);
+    /// Those of `query` while it is reviewed and compiled again; otherwise NULL.
+    braid_inquiries *(*inquiries)(void *user, const char *query);
 };
 
 // A search lives as long as its circuit, also if the query is stopped. Unless one says otherwise, these calls are for
@@ -33,7 +42,7 @@ const braid_relation *braid_search_find(const braid_stream_search *search, const
 
 /// Find what the host's graph and the catalog now offer, and append a sentence for each offer that is passed over.
 /// `*is_outdated` is set if the candidates are no longer those that are wired, so that the query has to be compiled
-/// again. A search that has been stopped finds nothing.
+/// again. A search that has been stopped finds nothing. `arena` is charged to the query, as its searches are.
 braid_status braid_search_review(const braid_stream_search *search, const braid_planner *planner, braid_arena *arena,
                                  braid_name_list *complaints, bool *is_outdated, braid_error *error);
 

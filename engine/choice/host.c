@@ -35,6 +35,20 @@ static bool is_open_ended(void *runtime)
     return ((braid_runtime *)runtime)->options.mode == BRAID_EMBEDDED;
 }
 
+static braid_follower *find_follower(const braid_choosing *choosing, const char *query)
+{
+    for (size_t i = 0; i < choosing->followers.count; i++)
+        if (braid_name_equal(choosing->followers.items[i]->name, query))
+            return choosing->followers.items[i];
+    return NULL;
+}
+
+static braid_inquiries *inquiries(void *runtime, const char *query)
+{
+    const braid_follower *follower = find_follower(&((braid_runtime *)runtime)->choosing, query);
+    return follower ? follower->inquiries : NULL;
+}
+
 // The plan may be for a transaction that is then refused, or may leave a candidate out for now, so it is looked at
 // again.
 static braid_status enlist(void *user, const char *query)
@@ -45,9 +59,8 @@ static braid_status enlist(void *user, const char *query)
         braid_graph_release(choosing->graph);
         choosing->graph = NULL;
     }
-    for (size_t i = 0; i < choosing->followers.count; i++)
-        if (braid_name_equal(choosing->followers.items[i]->name, query))
-            return BRAID_OK;
+    if (find_follower(choosing, query))
+        return BRAID_OK;
     braid_follower *follower = braid_allocate(&runtime->memory, sizeof *follower + strlen(query) + 1);
     if (!follower || !braid_array_push(&runtime->memory, &choosing->followers, follower)) {
         braid_free(follower);
@@ -58,7 +71,7 @@ static braid_status enlist(void *user, const char *query)
     return BRAID_OK;
 }
 
-const braid_search_host braid_choosing_host = {version, may_read, is_open_ended, enlist};
+const braid_search_host braid_choosing_host = {version, may_read, is_open_ended, enlist, inquiries};
 
 braid_program *braid_follower_program(const braid_runtime *runtime, const braid_follower *follower)
 {

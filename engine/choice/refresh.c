@@ -9,6 +9,7 @@ typedef struct {
     braid_follower *follower;
     braid_entry *entry;
     braid_arena arena;
+    braid_inquiries inquiries;
     braid_error error;
 } refresher;
 
@@ -43,7 +44,7 @@ static void report(refresher *r, const char *complaint)
 
 static braid_status review(refresher *r, bool *is_outdated)
 {
-    const braid_planner planner = braid_runtime_planner(r->runtime, &r->runtime->memory);
+    const braid_planner planner = braid_runtime_planner(r->runtime, &r->entry->memory);
     braid_name_list complaints = {0};
     const braid_searches searches = r->entry->program->compiled.searches;
     for (size_t i = 0; i < searches.count; i++)
@@ -91,11 +92,12 @@ static braid_status follow(refresher *r)
 // Gives whether it follows the graph now.
 static bool refresh(braid_runtime *runtime, braid_follower *follower, bool has_changed)
 {
-    refresher r = {.runtime = runtime,
-                   .follower = follower,
-                   .entry = braid_catalog_find(runtime, follower->name),
-                   .arena.memory = &runtime->memory};
+    braid_entry *entry = braid_catalog_find(runtime, follower->name);
+    refresher r = {.runtime = runtime, .follower = follower, .entry = entry, .arena.memory = &entry->memory};
+    follower->inquiries = &r.inquiries;
     const bool is_behind = has_changed && follow(&r) != BRAID_OK;
+    follower->inquiries = NULL;
+    braid_inquiries_fini(&r.inquiries);
     if (is_behind) {
         braid_error_prefix(&r.error, "the choice of sources in \"%s\" has not followed the graph", follower->name);
         braid_runtime_note_failure(runtime, &r.error);

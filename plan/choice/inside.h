@@ -20,6 +20,7 @@ typedef struct {
 } braid_offer;
 
 typedef struct {
+    const char *text;
     const braid_sparql *request;
     const char *variable; ///< Without its `?`.
     size_t cell;          ///< Of the variable, in a solution.
@@ -27,7 +28,8 @@ typedef struct {
 
 /// Zero is one that can be finished.
 typedef struct {
-    braid_sparql_runner *runner;     ///< It owns the cells.
+    braid_sparql_runner *runner; ///< It owns the answer, unless an inquiry does.
+    braid_sparql_answer answer;
     BRAID_ARRAY(braid_offer) offers; ///< Streams in the order in which they were made, and then queries.
     braid_name_list complaints;      ///< Of what is offered and cannot be read.
     bool is_open;                    ///< VALUES may name any stream, so all are on offer.
@@ -55,6 +57,25 @@ braid_status braid_term_name_stream(const braid_term *term, braid_arena *arena, 
 
 /// Fail with BRAID_ERR_INVALID, saying that a term is passed over and why.
 braid_status braid_term_pass_over(const braid_term *term, const char *reason, braid_arena *arena, braid_error *why);
+
+// ---- inquiry.c: a review's run of the SPARQL, kept for the compilation that follows it ------------------------------
+
+typedef struct braid_inquiry {
+    const char *text;
+    const braid_sparql *request;
+    braid_sparql_runner *runner; ///< NULL once a search has taken it and the request.
+    braid_sparql_answer answer;
+} braid_inquiry;
+
+/// Move a survey's runner and its pattern's request to the host's inquiries, if it keeps any and memory allows.
+void braid_inquiry_keep(braid_binder *binder, braid_pattern *pattern, braid_survey *survey);
+
+/// The inquiry of the binder's query with this SPARQL, if it has not been taken; or NULL.
+braid_inquiry *braid_inquiry_find(const braid_binder *binder, const char *text);
+
+/// A runner for the pattern: an inquiry's, whose request then replaces the pattern's, or a new one. NULL if memory ran
+/// out.
+braid_sparql_runner *braid_inquiry_take_runner(braid_binder *binder, braid_pattern *pattern);
 
 // ---- fit.c: whether a stream has what a Scan needs ------------------------------------------------------------------
 

@@ -179,6 +179,7 @@ braid_status braid_search_review(const braid_stream_search *search, const braid_
     if (status == BRAID_OK) {
         *is_outdated |= !has_same_candidates(search, &survey);
         status = list_complaints(search, &survey, arena, complaints);
+        braid_inquiry_keep(&binder, &pattern, &survey);
     }
     braid_survey_fini(&survey);
     braid_sparql_free(pattern.request);
@@ -251,7 +252,7 @@ static braid_status prepare(braid_binder *binder, const braid_search_spec *spec,
                            keep_candidates(spec, arena, search));
     BRAID_TRY(braid_pattern_parse(binder, search->text, (braid_position){0}, search->variable, &search->pattern));
     const size_t controls = search->pattern.request->parameter_count;
-    search->runner = braid_sparql_runner_new(search->picks.memory, search->pattern.request);
+    search->runner = braid_inquiry_take_runner(binder, &search->pattern);
     search->arguments = BRAID_ARENA_NEW(arena, braid_sparql_argument, controls);
     BRAID_NEED(binder, search->runner && search->arguments);
     for (size_t i = 0; i < controls; i++)

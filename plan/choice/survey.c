@@ -24,7 +24,7 @@ braid_status braid_pattern_parse(braid_binder *binder, const char *text, braid_p
 {
     const braid_sparql_options options = {.start = start, .has_parameters = true};
     braid_error *error = binder->builder.error;
-    *out = (braid_pattern){.variable = variable};
+    *out = (braid_pattern){.text = text, .variable = variable};
     if (!binder->catalog->search_host)
         return braid_refuse(binder, start, "Name a stream in FROM.", "no source can be chosen here");
     BRAID_TRY(braid_binder_spend(binder, strlen(text) / 4));
@@ -141,21 +141,31 @@ static braid_status gather(const surveyor *s, const braid_pattern *pattern, cons
     return BRAID_OK;
 }
 
+static braid_status ask(braid_binder *binder, const braid_pattern *pattern, const braid_graph *graph, braid_survey *out)
+{
+    const braid_inquiry *known = braid_inquiry_find(binder, pattern->text);
+    if (known) {
+        out->answer = known->answer;
+        return BRAID_OK;
+    }
+    out->runner = braid_sparql_runner_new(binder->scratch->memory, pattern->request);
+    if (!out->runner)
+        return braid_fail_memory(binder->builder.error);
+    return braid_sparql_query(out->runner, graph, &(braid_sparql_input){.any_arguments = true}, &out->answer,
+                              binder->builder.error);
+}
+
 braid_status braid_survey_take(braid_binder *binder, const braid_pattern *pattern, braid_survey *out)
 {
     const braid_catalog *catalog = binder->catalog;
-    braid_error *error = binder->builder.error;
     const braid_graph *graph = catalog->search_host->version(catalog->user);
-    braid_sparql_answer answer;
     *out = (braid_survey){0};
     if (!graph)
         return BRAID_OK;
-    out->runner = braid_sparql_runner_new(binder->scratch->memory, pattern->request);
-    if (!out->runner)
-        return braid_fail_memory(error);
-    BRAID_TRY(braid_sparql_query(out->runner, graph, &(braid_sparql_input){.any_arguments = true}, &answer, error));
-    return braid_explained(gather(&(surveyor){catalog, binder->query, binder->scratch, out}, pattern, graph, &answer),
-                           error);
+    BRAID_TRY(ask(binder, pattern, graph, out));
+    return braid_explained(
+        gather(&(surveyor){catalog, binder->query, binder->scratch, out}, pattern, graph, &out->answer),
+        binder->builder.error);
 }
 
 void braid_survey_fini(braid_survey *survey)

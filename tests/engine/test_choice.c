@@ -130,6 +130,20 @@ static void test_declared_columns_let_a_query_come_before_its_streams(void **sta
     assert_string_equal(heard(self), "q: a,1.0\nq: a,1.5\nq: a,3.5\n");
 }
 
+static void test_two_scans_with_one_metadata_both_take_up_a_new_stream(void **state)
+{
+    rig *self = *state;
+    run(self, "CREATE QUERY q AS SELECT l.n, r.n FROM ?l (n BIGINT) [ROWS 1] JOIN ?r (n BIGINT) [ROWS 1] ON true "
+              "METADATA { " NS "SELECT ?l ?r { ?l :feeds ?r } }");
+    listen_to(self, "q");
+    run(self, "CREATE STREAM a (n BIGINT); CREATE STREAM b (n BIGINT); CREATE STREAM c (n BIGINT)");
+    tell(self, "INSERT DATA { stream:a :feeds stream:b }");
+    run(self, "INSERT INTO a VALUES (1); INSERT INTO b VALUES (2); INSERT INTO c VALUES (3)");
+    tell(self, "INSERT DATA { stream:a :feeds stream:c }");
+    run(self, "INSERT INTO c VALUES (4)");
+    assert_string_equal(heard(self), "q: 1,2\nq: 1,4\n");
+}
+
 // ---- VALUES
 
 static void test_several_blocks_each_hold_their_latest_row(void **state)
@@ -428,6 +442,7 @@ int main(void)
         rig_test(test_a_stream_that_does_not_fit_is_passed_over_and_reported_once),
         rig_test(test_a_window_passes_over_a_live_stream_with_no_watermark),
         rig_test(test_declared_columns_let_a_query_come_before_its_streams),
+        rig_test(test_two_scans_with_one_metadata_both_take_up_a_new_stream),
         rig_test(test_several_blocks_each_hold_their_latest_row),
         rig_test(test_values_can_name_any_stream),
         rig_test(test_a_row_that_changes_the_choice_is_judged_by_the_old_one),
