@@ -30,11 +30,13 @@ void braid_source_visit_readers(const braid_unit *source, void (*visit)(braid_op
             visit(source->nodes->readers.items[i]->to->op);
 }
 
-bool braid_source_is_read(const braid_unit *source)
+bool braid_source_is_read(const braid_unit *source, const braid_operator_class *ignored)
 {
-    for (size_t i = 0; i < source->nodes->readers.count; i++)
-        if (!braid_edge_is_muted(source->nodes->readers.items[i]))
+    for (size_t i = 0; i < source->nodes->readers.count; i++) {
+        const braid_edge *edge = source->nodes->readers.items[i];
+        if (!braid_edge_is_muted(edge) && edge->to->plan->class != ignored)
             return true;
+    }
     return false;
 }
 

@@ -19,8 +19,9 @@ braid_status braid_source_prune(braid_unit *source, braid_row_test *spares, void
 /// Between those two: visit each operator that is wired to the source, also if it takes no rows now.
 void braid_source_visit_readers(const braid_unit *source, void (*visit)(braid_operator *reader));
 
-/// Whether some reader takes its rows now. Threads: the control thread, or one inside its strand.
-bool braid_source_is_read(const braid_unit *source);
+/// Whether some reader that is not of the class `ignored` takes its rows now. Threads: the control thread, or one
+/// inside its strand.
+bool braid_source_is_read(const braid_unit *source, const braid_operator_class *ignored);
 
 /// Say whether its silence means that there is nothing to read, so that `idle_timeout` may act. Threads: any.
 void braid_source_set_connected(braid_unit *source, bool is_connected);

@@ -28,6 +28,8 @@ typedef struct {
     /// May be NULL. Before a checkpoint is written: wait until the other engines have the rows that were sent before
     /// it.
     void (*await_delivery)(void *user);
+    /// May be NULL. Say whether the mirror of a `url` stream is read now. It is called from any thread, with locks.
+    void (*want)(void *user, const char *stream, bool is_wanted);
     /// Takes the rows of an INSERT into an overlay stream, in place of its source. With NULL there can be no such
     /// stream.
     braid_status (*publish)(void *user, const char *stream, const braid_value *rows, size_t count, braid_error *error);

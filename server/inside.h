@@ -124,8 +124,9 @@ typedef struct {
     // Between workers.
     braid_process *from, *to;
     uint64_t shape; ///< Also of a shared ring's entry.
+    uint64_t edits; ///< This and the next two are as in a braid_outline.
     int64_t grain_us;
-    const braid_overlay_box *box; ///< As in a braid_outline.
+    const braid_overlay_box *box;
     bool is_needed;
     bool is_lent;    ///< To a SELECT that runs alone, and is in no list. That has the writer, and ends the loan.
     bool is_resumed; ///< It takes the place of one that the last server in this folder had.

@@ -123,9 +123,13 @@ typedef struct {
     braid_overlay_box box; ///< Of a bare SELECT that reads an overlay stream.
 } braid_channel_terms;
 
-/// On a ring between workers, a table's present rows stand between these marks. Every other mark is a ticket: it comes
-/// before rows that follow those of another ring of the same peer, and is greater than that one's.
-enum { BRAID_MARK_REFILL = 1, BRAID_MARK_REFILLED };
+/// On a ring between workers, a table's present rows stand between the first two of these marks, and the others say how
+/// a `url` stream fares. Every other mark is a ticket: it comes before rows that follow those of another ring of the
+/// same peer, and is greater than that one's.
+///
+/// On the ring of a `url` stream, the reader's flag is up while the mirror is read, and the writer's while the stream
+/// is connected. So the successor of either end finds what the other has said.
+enum { BRAID_MARK_REFILL = 1, BRAID_MARK_REFILLED, BRAID_MARK_CONNECTED, BRAID_MARK_DISCONNECTED };
 
 #define BRAID_SPAN_OF(object) ((braid_span){(const char *)&(object), sizeof(object)})
 

@@ -16,9 +16,10 @@ static braid_status require(braid_server *server, braid_channel_kind kind, const
         braid_conduit *conduit = server->conduits.items[i];
         if (conduit->from == from && conduit->to == to && conduit->shape == entry->shape &&
             strcmp(conduit->name, entry->name) == 0) {
-            if (conduit->grain_us != entry->grain_us)
+            if (conduit->grain_us != entry->grain_us || conduit->edits != entry->edits)
                 (void)braid_conduit_close_end(server, conduit, &conduit->writer, NULL);
             conduit->grain_us = entry->grain_us;
+            conduit->edits = entry->edits;
             conduit->is_needed = true;
             return BRAID_OK;
         }
@@ -29,6 +30,7 @@ static braid_status require(braid_server *server, braid_channel_kind kind, const
     conduit->from = from;
     conduit->to = to;
     conduit->shape = entry->shape;
+    conduit->edits = entry->edits;
     conduit->grain_us = entry->grain_us;
     conduit->is_needed = true;
     conduit->is_resumed = !server->has_started;
@@ -66,7 +68,11 @@ braid_status braid_conduits_require(braid_server *server, const braid_outline *e
 static braid_status require_for_select(braid_server *server, const braid_conduit *conduit, braid_error *error)
 {
     const size_t at = braid_placement_find(server->placement, conduit->name);
-    const braid_outline wanted = {.name = conduit->name, .shape = conduit->shape, .grain_us = conduit->grain_us};
+    const braid_outline wanted = {
+        .name = conduit->name,
+        .shape = conduit->shape,
+        .grain_us = conduit->grain_us,
+        .edits = at < server->placement->outlines.count ? server->placement->outlines.items[at].edits : 0};
     if (conduit->kind == BRAID_CHANNEL_REJECTS)
         return braid_conduits_require(server, &wanted, NULL, conduit->to, error);
     if (braid_server_find_host(server, at) && server->placement->outlines.items[at].shape == conduit->shape)

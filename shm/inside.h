@@ -28,10 +28,11 @@ typedef struct {
 
     // Stored by the writer.
     alignas(2 * BRAID_CACHE_LINE) _Atomic uint32_t writer_waits;
+    _Atomic uint32_t writer_flag;
 
     // Stored by the reader, seldom. `naps` is odd while it sleeps.
     alignas(2 * BRAID_CACHE_LINE) _Atomic uint32_t naps;
-    _Atomic uint32_t reader_losses;
+    _Atomic uint32_t reader_losses, reader_flag;
 
     // Stored by the reader. `quarters` is raised each time that it has freed a quarter of the ring, and is a futex.
     alignas(2 * BRAID_CACHE_LINE) _Atomic uint64_t consumed;

@@ -339,3 +339,13 @@ void braid_ring_set_asleep(braid_ring_reader *reader, bool asleep)
     reader->naps += reader->naps % 2 != asleep;
     atomic_store_explicit(&reader->ring.header->naps, reader->naps, memory_order_seq_cst);
 }
+
+void braid_ring_set_reader_flag(const braid_ring_reader *reader, bool is_up)
+{
+    atomic_store_explicit(&reader->ring.header->reader_flag, is_up, memory_order_relaxed);
+}
+
+bool braid_ring_writer_flag(const braid_ring_reader *reader)
+{
+    return atomic_load_explicit(&reader->ring.header->writer_flag, memory_order_relaxed);
+}

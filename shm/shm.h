@@ -137,6 +137,15 @@ bool braid_ring_has_passed(const braid_ring_reader *reader, uint64_t horizon);
 uint64_t braid_ring_rows_read(const braid_ring_reader *reader);
 void braid_ring_expect(braid_ring_reader *reader, uint64_t next_row);
 
+// ---- Flags
+
+/// Each end has a flag that the other can look at. It is down in a new ring, and a successor finds it as it was left.
+/// Setting it wakes nobody, and orders nothing. Threads: any.
+void braid_ring_set_writer_flag(const braid_ring_writer *writer, bool is_up);
+bool braid_ring_writer_flag(const braid_ring_reader *reader);
+void braid_ring_set_reader_flag(const braid_ring_reader *reader, bool is_up);
+bool braid_ring_reader_flag(const braid_ring_writer *writer);
+
 // ---- Waiting
 
 /// Lets one thread wait for many rings and descriptors. It spins briefly, yields if cores are short, and then sleeps.

@@ -348,3 +348,13 @@ braid_ring_writer_state braid_ring_writer_look(const braid_ring_writer *writer)
                                      atomic_load_explicit(&header->rows_read, memory_order_relaxed),
                                      atomic_load_explicit(&header->reader_losses, memory_order_relaxed)};
 }
+
+void braid_ring_set_writer_flag(const braid_ring_writer *writer, bool is_up)
+{
+    atomic_store_explicit(&writer->ring.header->writer_flag, is_up, memory_order_relaxed);
+}
+
+bool braid_ring_reader_flag(const braid_ring_writer *writer)
+{
+    return atomic_load_explicit(&writer->ring.header->reader_flag, memory_order_relaxed);
+}

@@ -5,8 +5,10 @@ struct braid_relay {
     braid_operator base;
     braid_relay_target target;
     braid_runtime *runtime;
+    braid_entry *entry;
     braid_unit *unit;
-    braid_unit *origin; // Until it has started.
+    bool has_started, is_wanted;
+    bool had_ended; // As a `url` stream may have before a restart. It is then as ready as it will ever be.
     size_t width;
     braid_column *columns;
     braid_value *times, *flags;
@@ -32,7 +34,11 @@ static braid_status find_crossing(braid_runtime *runtime, const char *name, brai
     braid_entry *entry;
     BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
     braid_unit *unit = braid_entry_unit(entry);
-    *out = (braid_crossing){braid_rejects_schema, unit, unit, entry->relation.kind == BRAID_SQL_TABLE};
+    *out = (braid_crossing){.schema = braid_rejects_schema,
+                            .unit = unit,
+                            .mirror = unit,
+                            .url_stream = entry->relation.readiness ? entry : NULL,
+                            .is_table = entry->relation.kind == BRAID_SQL_TABLE};
     if (unit == braid_flow_rejects(runtime->flow))
         return BRAID_OK;
     out->mirror = entry->program ? braid_program_find_mirror(entry->program) : entry->is_remote ? unit : NULL;
@@ -48,6 +54,11 @@ braid_status braid_crossing_find(braid_runtime *runtime, const char *name, braid
         status = braid_fail_memory(error);
     braid_runtime_leave(runtime);
     return status;
+}
+
+void braid_crossing_set_connected(const braid_crossing *crossing, bool is_connected)
+{
+    braid_inflow_mirror_connection(crossing->url_stream->endpoint, is_connected);
 }
 
 void braid_reject_as_row(const braid_reject *reject, braid_value row[BRAID_REJECT_WIDTH])
@@ -83,17 +94,29 @@ static braid_status advance(braid_operator *self, const int64_t *watermarks, BRA
     return BRAID_OK;
 }
 
+void braid_relay_catch_up(braid_operator *op)
+{
+    if (op->class != &braid_relay_class)
+        return;
+    const braid_relay *relay = (braid_relay *)op;
+    const braid_readiness *readiness = relay->entry->relation.readiness;
+    if (readiness)
+        relay->target.connection(relay->target.user, relay->had_ended || atomic_load(&readiness->is_connected));
+}
+
 // The first rest comes as it is attached.
 static braid_status rest(braid_operator *self, BRAID_UNUSED braid_error *error)
 {
     braid_relay *relay = (braid_relay *)self;
-    if (relay->origin)
-        relay->target.start(relay->target.user, braid_unit_rows_out(relay->origin));
-    relay->origin = NULL;
+    if (relay->has_started)
+        return BRAID_OK;
+    relay->has_started = true;
+    relay->target.start(relay->target.user, braid_unit_rows_out(braid_entry_unit(relay->entry)));
+    braid_relay_catch_up(self);
     return BRAID_OK;
 }
 
-static const braid_operator_class relay_class = {.name = "Relay", .process = process, .advance = advance};
+const braid_operator_class braid_relay_class = {.name = "Relay", .process = process, .advance = advance};
 
 static braid_unit *find_unit(void *entry, BRAID_UNUSED const char *name)
 {
@@ -126,7 +149,8 @@ static braid_status start(braid_relay *relay, const char *name, int64_t grain_us
         return braid_fail_memory(error);
     relay->wire = (braid_wire){.kind = entry->relation.kind == BRAID_SQL_TABLE ? BRAID_WIRE_CHANGES : BRAID_WIRE_STREAM,
                                .source = entry->relation.name};
-    relay->origin = braid_entry_unit(entry);
+    relay->entry = entry;
+    relay->had_ended = entry->relation.readiness && braid_unit_look(entry->input->source).ended;
     braid_mirror_prepare_sink(&relay->base, &relay->wire, grain_us);
     relay->part = (braid_part){&relay->base, &relay->wire, 1, "Rows for another process"};
     relay->circuit.parts.items = &relay->part;
@@ -157,8 +181,10 @@ braid_status braid_relay_open(braid_runtime *runtime, const char *name, int64_t 
     BRAID_TRY(braid_runtime_enter(runtime, error));
     braid_relay *relay = BRAID_NEW(&runtime->memory, braid_relay, 1);
     if (relay)
-        *relay = (braid_relay){
-            .base.class = &relay_class, .target = target, .runtime = runtime, .circuit.arena.memory = &runtime->memory};
+        *relay = (braid_relay){.base.class = &braid_relay_class,
+                               .target = target,
+                               .runtime = runtime,
+                               .circuit.arena.memory = &runtime->memory};
     const braid_status status = relay ? start(relay, name, grain_us, error) : braid_fail_memory(error);
     if (status == BRAID_OK)
         *out = relay;
@@ -168,12 +194,20 @@ braid_status braid_relay_open(braid_runtime *runtime, const char *name, int64_t 
     return status;
 }
 
+void braid_relay_set_wanted(braid_relay *relay, bool is_wanted)
+{
+    if (relay->is_wanted != is_wanted)
+        braid_inflow_count_mirror(relay->entry->endpoint, is_wanted);
+    relay->is_wanted = is_wanted;
+}
+
 void braid_relay_close(braid_relay *relay)
 {
     if (!relay)
         return;
     braid_runtime *runtime = relay->runtime;
     (void)braid_runtime_lock(runtime, NULL);
+    braid_relay_set_wanted(relay, false);
     braid_flow_stop(runtime->flow, relay->unit);
     free_relay(relay);
     braid_runtime_leave(runtime);

@@ -28,10 +28,11 @@ bool braid_referral_is_routine(const braid_referral *referral, bool *replaces);
 typedef struct {
     const char *name;
     braid_sql_object kind;
-    const char *process;  ///< That a query asks for; or NULL.
-    uint64_t shape;       ///< A hash of its columns, and of when it was made.
-    int64_t grain_us;     ///< That it and all that read it need of their input; or 0.
-    bool is_wanted;       ///< Its rows reach a listener, or a script has started it.
+    const char *process; ///< That a query asks for; or NULL.
+    uint64_t shape;      ///< A hash of its columns, and of when it was made.
+    uint64_t edits;      ///< By startup scripts, of it and of all that it reads. Each takes it down and makes it again.
+    int64_t grain_us;    ///< That it and all that read it need of their input; or 0.
+    bool is_wanted;      ///< Its rows reach a listener, or a script has started it.
     bool awaits_listener; ///< It is a stream whose file nothing wants yet.
     bool is_replayable;   ///< After a crash it gives the same rows again.
     bool is_overlay;
@@ -84,25 +85,35 @@ typedef struct {
     void (*start)(void *user, uint64_t rows_so_far); ///< Before any row, with the count of those that it comes after.
     void (*rows)(void *user, const braid_batch *batch);
     void (*watermark)(void *user, int64_t watermark_us);
+    void (*connection)(void *user, bool is_connected); ///< Of a `url` stream: at the start, and at each change.
     void *user;
 } braid_relay_target;
 
 /// What an entry's rows are like between engines, and where they go in this one.
 typedef struct {
-    braid_schema schema; ///< Of a mirror's rows.
-    braid_unit *unit;    ///< What its readers read.
-    braid_unit *mirror;  ///< NULL if it runs here, but for braid_rejects. Both units last until the next change.
+    braid_schema schema;     ///< Of a mirror's rows.
+    braid_unit *unit;        ///< What its readers read.
+    braid_unit *mirror;      ///< NULL if it runs here, but for braid_rejects. Both units last until the next change.
+    braid_entry *url_stream; ///< The entry, if it is connected only while it is read; or NULL. It lasts as long.
     bool is_table;
 } braid_crossing;
 
 braid_status braid_crossing_find(braid_runtime *runtime, const char *name, braid_arena *arena, braid_crossing *out,
                                  braid_error *error);
 
+/// Between two rows, tell the mirror of a `url` stream what its relay has said of the connection. The hosting's `want`
+/// is then called, whether or not that is news.
+void braid_crossing_set_connected(const braid_crossing *crossing, bool is_connected);
+
 /// Send an entry's later rows, or a table's present ones and then its changes. A relay is no listener, and starts no
-/// file. Close it before the entry is dropped or changes its columns.
+/// file. Close it before the entry is dropped or edited, or changes its columns.
 braid_status braid_relay_open(braid_runtime *runtime, const char *name, int64_t grain_us, braid_relay_target target,
                               braid_relay **out, braid_error *error);
 void braid_relay_close(braid_relay *relay);
+
+/// The relay of a `url` stream keeps it connected only while its mirror is said to be read, which at first it is not.
+/// It sends what rows there are all the same. This waits for no row. Threads: any, one at a time.
+void braid_relay_set_wanted(braid_relay *relay, bool is_wanted);
 
 enum { BRAID_REJECT_WIDTH = 5 };
 

@@ -20,6 +20,11 @@ braid_status braid_program_mirror(braid_entry *entry, braid_program *program, br
 void braid_program_free_mirror(braid_program *program);
 braid_unit *braid_program_find_mirror(const braid_program *program); ///< NULL if it runs here.
 
+extern const braid_operator_class braid_relay_class;
+
+/// Between two rows of a `url` stream: have its relay say whether it is connected. It does nothing to other operators.
+void braid_relay_catch_up(braid_operator *op);
+
 /// Give a statement to the running script's delegate, or if that has none to `run`.
 braid_status braid_statement_dispatch(const braid_statement *statement,
                                       braid_status (*run)(const braid_statement *statement));

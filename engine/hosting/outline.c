@@ -41,6 +41,7 @@ static braid_status add(const outlining *work, braid_entry *entry)
         .name = braid_arena_string(work->arena, entry->relation.name, strlen(entry->relation.name)),
         .kind = entry->relation.kind,
         .shape = braid_entry_hash_shape(entry),
+        .edits = entry->keeping.origin.edition,
         .grain_us = braid_entry_refine_grain(entry, 0),
         .is_wanted =
             entry->relation.kind == BRAID_SQL_SINK || entry->outlets || (entry->input && entry->input->is_wanted),
@@ -57,6 +58,7 @@ static braid_status add(const outlining *work, braid_entry *entry)
         BRAID_TRY(add(work, source));
         const size_t place = source->search - work->first;
         outline.is_replayable &= work->outlines->items[place].is_replayable || (source->input && source->program);
+        outline.edits += work->outlines->items[place].edits;
         outline.follows_overlay |= work->outlines->items[place].follows_overlay;
         if (!braid_arena_push(work->arena, &sources, place))
             return BRAID_ERR_NO_MEMORY;

@@ -81,7 +81,7 @@ void braid_endpoint_clean_error(const braid_endpoint *self, braid_status status,
 /// Give an entry an endpoint at the start of a struct of `size` bytes. NULL if memory ran out.
 void *braid_endpoint_new(braid_entry *entry, const braid_endpoint_class *class, size_t size);
 
-/// Enter it in the runtime's list, as one that runs here.
+/// Enter it in the runtime's list.
 braid_status braid_endpoint_enlist(braid_endpoint *self, braid_error *error);
 
 /// Start its thread, unless it has one.

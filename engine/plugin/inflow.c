@@ -1,4 +1,4 @@
-// Making the endpoint of a stream or table, and deciding when it is connected.
+// Making the endpoint of a stream or table, and letting it start.
 #include "inflow.h"
 
 #include <inttypes.h>
@@ -7,36 +7,11 @@
 
 enum { INTERRUPT_CHECK_US = 50 * 1000 };
 
-// ---- When it is connected
-
-// The caller holds the lock. A stream is wanted while it is read, and a table until it is loaded for good.
-static void decide(braid_inflow *self)
-{
-    braid_endpoint *base = &self->base;
-    if (!self->may_start || atomic_load(&base->is_closing))
-        return;
-    const bool is_wanted = braid_inflow_is_table(self)
-                               ? self->refresh_us || !atomic_load(&self->is_settled)
-                               : !atomic_load(&self->is_settled) && braid_source_is_read(base->entry->input->source);
-    if (is_wanted == atomic_load(&self->is_wanted))
-        return;
-    if (is_wanted && braid_endpoint_start(base, &base->failure) != BRAID_OK) {
-        if (!atomic_exchange(&self->has_no_thread, true))
-            braid_runtime_note_failure(base->runtime, &base->failure);
-        base->state = BRAID_CONNECTION_RETRYING;
-        return;
-    }
-    atomic_store(&self->is_wanted, is_wanted);
-    braid_endpoint_interrupt(base, !is_wanted);
-    pthread_cond_broadcast(&base->changed);
-}
+// ---- Its life
 
 static void follow_choice(braid_readiness *readiness)
 {
-    braid_inflow *self = BRAID_OWNER(readiness, braid_inflow, readiness);
-    pthread_mutex_lock(&self->base.lock);
-    decide(self);
-    pthread_mutex_unlock(&self->base.lock);
+    braid_inflow_follow_readers(BRAID_OWNER(readiness, braid_inflow, readiness));
 }
 
 bool braid_inflow_keeps_source(const braid_endpoint *endpoint, const braid_sql_statement *create)
@@ -67,8 +42,8 @@ static void allow(braid_inflow *self)
         recall_place(self);
     pthread_mutex_lock(&self->base.lock);
     self->may_start = true;
-    decide(self);
     pthread_mutex_unlock(&self->base.lock);
+    braid_inflow_follow_readers(self);
 }
 
 // A server holds its input until its script has run. An edit there may take the stream down, with whatever it had
@@ -80,8 +55,10 @@ static void review(braid_endpoint *base)
                                     ? !runtime->script && !atomic_load(&runtime->keeping.is_starting)
                                     : runtime->script_is_whole;
     braid_inflow *self = (braid_inflow *)base;
-    if (has_script_run && !atomic_load(&runtime->interrupted) &&
-        (self->may_start || !atomic_load(&runtime->keeping.holds_input)))
+    if (base->entry->is_remote)
+        braid_inflow_follow_readers(self);
+    else if (has_script_run && !atomic_load(&runtime->interrupted) &&
+             (self->may_start || !atomic_load(&runtime->keeping.holds_input)))
         allow(self);
 }
 
@@ -258,10 +235,26 @@ static braid_status load_table(braid_inflow *self, braid_error *error)
     return status;
 }
 
+static void offer_readiness(braid_inflow *self)
+{
+    self->readiness.on_choice = follow_choice;
+    self->base.entry->relation.readiness = &self->readiness;
+}
+
+static braid_status install_mirror(braid_inflow *self, braid_error *error)
+{
+    if (braid_inflow_is_table(self) || !self->base.runtime->options.hosting.want)
+        return BRAID_OK;
+    offer_readiness(self);
+    return braid_endpoint_enlist(&self->base, error);
+}
+
 braid_status braid_inflow_install(braid_entry *entry, braid_error *error)
 {
     braid_inflow *self = (braid_inflow *)entry->endpoint;
-    if (entry->is_remote || entry->runtime->options.mode == BRAID_PLANNING)
+    if (entry->is_remote)
+        return install_mirror(self, error);
+    if (entry->runtime->options.mode == BRAID_PLANNING)
         return BRAID_OK;
     if (getrandom(&self->identity, sizeof self->identity, GRND_NONBLOCK) != sizeof self->identity)
         self->identity = braid_hash_word((uint64_t)braid_wall_clock_us(), (uint64_t)braid_steady_clock_ns());
@@ -271,8 +264,7 @@ braid_status braid_inflow_install(braid_entry *entry, braid_error *error)
     BRAID_TRY(braid_endpoint_enlist(&self->base, error));
     if (braid_inflow_is_table(self))
         return braid_table_awaits_saved_rows(entry) ? BRAID_OK : load_table(self, error);
-    self->readiness.on_choice = follow_choice;
-    entry->relation.readiness = &self->readiness;
+    offer_readiness(self);
     entry->keeping.has_unlogged_rows = !self->replays && !entry->keeping.is_durable;
     braid_source_set_connected(entry->input->source, false);
     return BRAID_OK;

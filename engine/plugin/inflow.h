@@ -14,6 +14,8 @@ typedef struct {
     bool replays;
 
     bool may_start;          ///< Under the lock: its place has been restored, and its script has run.
+    bool is_read_here;       ///< Under the lock, as is the next.
+    size_t read_mirrors;     ///< How many other engines read it now.
     _Atomic bool is_wanted;  ///< Stored under the lock.
     _Atomic bool is_settled; ///< A stream has ended, or a table has been loaded.
     _Atomic bool is_dropped;
@@ -33,6 +35,15 @@ static inline bool braid_inflow_is_table(const braid_inflow *self)
 {
     return self->base.entry->relation.kind == BRAID_SQL_TABLE;
 }
+
+// ---- demand.c
+
+/// Look at who reads it, and have it connected or not. Threads: the control thread, or one inside its strand.
+void braid_inflow_follow_readers(braid_inflow *self);
+
+/// Let the readers of a stream act on its `readiness`, though no row may come for a long time. Threads: any outside a
+/// strand.
+void braid_inflow_tell_readers(const braid_inflow *self);
 
 // ---- receiving.c
 

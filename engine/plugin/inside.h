@@ -10,7 +10,7 @@ typedef struct braid_statement braid_statement;
 
 typedef struct {
     pthread_mutex_t lock; ///< For changing the endpoints, and for reading them without the runtime's.
-    BRAID_ARRAY(braid_endpoint *) endpoints; ///< Those that run here.
+    BRAID_ARRAY(braid_endpoint *) endpoints; ///< Those that run here, and the mirrors of streams.
     pthread_mutex_t sync_lock;               ///< The same for the backlogs, and held while their files are synced.
     braid_backlog *backlogs;                 ///< Also those whose sinks have gone during this call.
 } braid_connections;
@@ -29,6 +29,14 @@ braid_status braid_inflow_bind(braid_entry *entry, const braid_sql_statement *cr
 
 /// Once it has its source. A new table is loaded before this returns, unless an embedded engine cannot reach it.
 braid_status braid_inflow_install(braid_entry *entry, braid_error *error);
+
+// ---- demand.c
+
+/// One more of a stream's mirrors in other engines is read, or one fewer. Threads: any.
+void braid_inflow_count_mirror(braid_endpoint *endpoint, bool is_read);
+
+/// As braid_crossing_set_connected().
+void braid_inflow_mirror_connection(braid_endpoint *endpoint, bool is_connected);
 
 // ---- sender.c
 

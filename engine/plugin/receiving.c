@@ -128,15 +128,10 @@ static void set_connected(braid_inflow *self, bool is_connected)
 {
     atomic_store(&self->readiness.is_connected, is_connected || atomic_load(&self->is_settled));
     braid_source_set_connected(self->base.entry->input->source, is_connected);
-}
-
-// A query that has chosen this stream can let go of the one before, though neither may have a row for a long time.
-static void relieve_former_choices(const braid_inflow *self)
-{
-    braid_unit *source = self->base.entry->input->source;
-    braid_source_enter(source);
-    braid_source_visit_readers(source, braid_switch_catch_up);
-    braid_source_leave(source);
+    if (is_connected)
+        braid_endpoint_set_state(&self->base, BRAID_CONNECTION_UP);
+    if (!braid_inflow_is_table(self) && !atomic_load(&self->base.is_closing))
+        braid_inflow_tell_readers(self);
 }
 
 static braid_status connect_and_read(braid_inflow *self, braid_error *error)
@@ -146,9 +141,6 @@ static braid_status connect_and_read(braid_inflow *self, braid_error *error)
     const braid_value position = braid_inflow_is_table(self) ? braid_null() : braid_inflow_position(self);
     BRAID_TRY(self->source.open(&self->base.request, position, &source, error));
     set_connected(self, true);
-    braid_endpoint_set_state(&self->base, BRAID_CONNECTION_UP);
-    if (!braid_inflow_is_table(self))
-        relieve_former_choices(self);
     const braid_status status = (braid_inflow_is_table(self) ? read_table : read_stream)(self, source, error);
     if (status == BRAID_OK && self->intake.has_ended)
         atomic_store(&self->is_settled, true);

@@ -60,6 +60,7 @@ typedef struct {
     BRAID_ARRAY(braid_intake *) intakes;
     BRAID_ARRAY(braid_outflow *) outflows;
     braid_map outflows_by_channel;
+    size_t url_outflows; ///< How many of them go to the mirror of a `url` stream.
 
     braid_link *reports; ///< The reporting thread's.
     pthread_t reporter;
@@ -138,6 +139,9 @@ braid_status braid_intakes_hold(braid_host *host, bool is_held, braid_error *err
 /// Take from the writers that have waited for room in the cluster.
 void braid_intakes_give_room(braid_host *host);
 
+/// As braid_hosting's.
+void braid_intakes_want(void *user, const char *stream, bool is_wanted);
+
 /// Find the units again after a change to the catalog.
 void braid_intakes_refresh(braid_host *host);
 bool braid_intakes_feed_mirrors(const braid_host *host);
@@ -161,6 +165,9 @@ bool braid_outflow_is_held_up(const braid_host *host, uint64_t channel);
 
 /// Send a reject to the other workers that read braid_rejects. Threads: any.
 void braid_outflows_share_reject(braid_host *host, const braid_reject *reject);
+
+/// Tell the relays of `url` streams whether their mirrors are read. Threads: any.
+void braid_outflows_follow_demand(braid_host *host);
 
 /// As a braid_member_host's `on_gap`: tell those that read an overlay stream, or what comes from any.
 void braid_outflows_note_gap(void *user, const char *stream);

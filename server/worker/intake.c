@@ -129,6 +129,14 @@ void braid_intake_recount(const braid_intake *intake)
         (void)braid_runtime_checkpoint(intake->host->runtime, &ignored);
 }
 
+static void run_connection(braid_intake *intake, bool is_connected)
+{
+    const uint64_t call = begin_call(intake);
+    braid_crossing_set_connected(&intake->crossing, is_connected);
+    end_call(intake, call);
+}
+
+// A reader that has been passed over may have missed marks too.
 static void take_gap(braid_intake *intake, uint64_t missed)
 {
     if (!intake->is_new)
@@ -138,6 +146,8 @@ static void take_gap(braid_intake *intake, uint64_t missed)
         braid_outflows_note_gap(intake->host, intake->name);
     if (is_counted_mirror(intake))
         braid_intake_recount(intake);
+    if (mirrors_url(intake))
+        run_connection(intake, braid_ring_writer_flag(intake->reader));
 }
 
 void braid_intake_advance(const braid_intake *intake, int64_t watermark_us)
@@ -250,6 +260,8 @@ static BRAID_NOINLINE void run_other(braid_intake *intake, const braid_record *r
         take_gap(intake, record->missed);
     else if (is_mark && intake->crossing.is_table && record->mark == BRAID_MARK_REFILL)
         refill_table(intake);
+    else if (is_mark && mirrors_url(intake) && record->mark <= BRAID_MARK_DISCONNECTED)
+        run_connection(intake, record->mark == BRAID_MARK_CONNECTED);
     else if (is_mark && (is_writer(intake) || record->mark != BRAID_MARK_REFILLED))
         braid_intake_set_ticket(intake, record->mark);
 }

@@ -44,6 +44,11 @@ static inline bool is_counted_mirror(const braid_intake *intake)
     return intake->terms.kind == BRAID_CHANNEL_MIRROR && !intake->crossing.is_table;
 }
 
+static inline bool mirrors_url(const braid_intake *intake)
+{
+    return intake->terms.kind == BRAID_CHANNEL_MIRROR && intake->crossing.url_stream;
+}
+
 void braid_intake_set_ticket(braid_intake *intake, uint64_t ticket);
 braid_status braid_intake_watch(braid_intake *intake, braid_error *error);
 void braid_intake_unwatch(braid_intake *intake);

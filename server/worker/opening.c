@@ -24,6 +24,16 @@ bool braid_intakes_may_be_logged(const braid_host *host)
     return false;
 }
 
+void braid_intakes_want(void *user, const char *stream, bool is_wanted)
+{
+    braid_host *host = user;
+    pthread_mutex_lock(&host->lock);
+    for (size_t i = 0; i < host->intakes.count; i++)
+        if (braid_name_equal(host->intakes.items[i]->name, stream))
+            braid_ring_set_reader_flag(host->intakes.items[i]->reader, is_wanted);
+    pthread_mutex_unlock(&host->lock);
+}
+
 // A mirror that has taken another's place has not heard its watermark.
 void braid_intakes_refresh(braid_host *host)
 {
@@ -126,6 +136,8 @@ static braid_status start(braid_intake *intake, uint64_t *base, braid_error *err
     pthread_mutex_lock(&host->lock);
     const bool is_listed = braid_array_push(host->memory, &host->intakes, intake);
     pthread_mutex_unlock(&host->lock);
+    if (is_listed && mirrors_url(intake))
+        braid_crossing_set_connected(&intake->crossing, braid_ring_writer_flag(intake->reader));
     return is_listed ? BRAID_OK : braid_fail_memory(error);
 }
 
@@ -188,7 +200,11 @@ bool braid_intakes_hold_up(const braid_host *host, const char *name)
 
 void braid_intakes_free(braid_host *host)
 {
-    for (size_t i = 0; i < host->intakes.count; i++)
+    pthread_mutex_lock(&host->lock);
+    const size_t count = host->intakes.count;
+    host->intakes.count = 0;
+    pthread_mutex_unlock(&host->lock);
+    for (size_t i = 0; i < count; i++)
         free_intake(host->intakes.items[i]);
     braid_free(host->intakes.items);
 }

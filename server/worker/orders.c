@@ -118,16 +118,19 @@ static braid_status begin(braid_host *host, const braid_message *order, BRAID_UN
     const char *folder = braid_arena_print(&host->arena, "%s", order->folder.bytes);
     if (!host->name || !folder)
         return braid_fail_memory(error);
-    const braid_runtime_options options = {
-        .mode = BRAID_EMBEDDED,
-        .hosting = {.hosts = hosts, .await_delivery = braid_outflows_await_delivery, .publish = publish, .user = host},
-        .scheduler = {.cores = posting.cores, .spin = posting.spin},
-        .memory_limit_bytes = posting.memory_bytes,
-        .directory = *folder ? folder : NULL,
-        .on_reject = on_reject,
-        .on_failure = on_failure,
-        .on_notice = on_notice,
-        .user = host};
+    const braid_runtime_options options = {.mode = BRAID_EMBEDDED,
+                                           .hosting = {.hosts = hosts,
+                                                       .await_delivery = braid_outflows_await_delivery,
+                                                       .want = braid_intakes_want,
+                                                       .publish = publish,
+                                                       .user = host},
+                                           .scheduler = {.cores = posting.cores, .spin = posting.spin},
+                                           .memory_limit_bytes = posting.memory_bytes,
+                                           .directory = *folder ? folder : NULL,
+                                           .on_reject = on_reject,
+                                           .on_failure = on_failure,
+                                           .on_notice = on_notice,
+                                           .user = host};
     braid_runtime *runtime;
     BRAID_TRY(braid_runtime_take_over(&options, FOLDER_PATIENCE_MS, &runtime, error));
     pthread_mutex_lock(&host->lock);

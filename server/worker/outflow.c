@@ -190,6 +190,33 @@ static void relay_mark(braid_outflow *outflow, uint64_t mark)
     pthread_mutex_unlock(&outflow->to->lock);
 }
 
+// The mark comes after the rows that other streams have had so far, which a query may read only until then.
+static void relay_connection(void *user, bool is_connected)
+{
+    braid_outflow *outflow = user;
+    braid_ring_set_writer_flag(outflow->writer, is_connected);
+    relay_mark(outflow, is_connected ? BRAID_MARK_CONNECTED : BRAID_MARK_DISCONNECTED);
+}
+
+static bool relays_url(const braid_outflow *outflow)
+{
+    return outflow->relay && outflow->crossing.url_stream;
+}
+
+static void follow_demand(const braid_outflow *outflow)
+{
+    if (relays_url(outflow))
+        braid_relay_set_wanted(outflow->relay, braid_ring_reader_flag(outflow->writer));
+}
+
+void braid_outflows_follow_demand(braid_host *host)
+{
+    pthread_mutex_lock(&host->lock);
+    for (size_t i = 0; host->url_outflows && i < host->outflows.count; i++)
+        follow_demand(host->outflows.items[i]);
+    pthread_mutex_unlock(&host->lock);
+}
+
 // Tickets start from the clock, so that they are greater than those of a worker that this one succeeds.
 static destination *find_destination(const braid_host *host, uint64_t peer)
 {
@@ -221,11 +248,13 @@ static braid_status relay(braid_outflow *outflow, braid_error *error)
     BRAID_TRY(open_writer(outflow, outflow->crossing.schema, error));
     if (outflow->crossing.is_table)
         relay_mark(outflow, BRAID_MARK_REFILL);
-    BRAID_TRY(braid_relay_open(outflow->host->runtime, outflow->name, outflow->terms.grain_us,
-                               (braid_relay_target){relay_start, relay_rows, relay_watermark, outflow}, &outflow->relay,
-                               error));
+    BRAID_TRY(
+        braid_relay_open(outflow->host->runtime, outflow->name, outflow->terms.grain_us,
+                         (braid_relay_target){relay_start, relay_rows, relay_watermark, relay_connection, outflow},
+                         &outflow->relay, error));
     if (outflow->crossing.is_table)
         relay_mark(outflow, BRAID_MARK_REFILLED);
+    follow_demand(outflow);
     return BRAID_OK;
 }
 
@@ -329,8 +358,10 @@ static bool enlist(braid_outflow *outflow)
     pthread_mutex_lock(&host->lock);
     const bool is_listed = braid_array_reserve(host->memory, &host->outflows, outflow->place + 1) &&
                            braid_map_add(&host->outflows_by_channel, hash_channel(outflow->channel), outflow);
-    if (is_listed)
+    if (is_listed) {
         host->outflows.items[host->outflows.count++] = outflow;
+        host->url_outflows += relays_url(outflow);
+    }
     pthread_mutex_unlock(&host->lock);
     return is_listed;
 }
@@ -340,6 +371,7 @@ static void unlist(const braid_outflow *outflow)
     braid_host *host = outflow->host;
     pthread_mutex_lock(&host->lock);
     braid_outflow *last = host->outflows.items[--host->outflows.count];
+    host->url_outflows -= relays_url(outflow);
     last->place = outflow->place;
     host->outflows.items[last->place] = last;
     braid_map_remove(&host->outflows_by_channel, hash_channel(outflow->channel), outflow);

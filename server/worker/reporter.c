@@ -114,6 +114,7 @@ static void watch_over(braid_host *host, const braid_message *request)
     if (!runtime)
         return;
     braid_baton_watch(host, braid_runtime_flow(runtime));
+    braid_outflows_follow_demand(host);
     if (request->kind == BRAID_NOTE_LEAVING)
         braid_runtime_expect_to_lose(runtime, request->name.length ? request->name.bytes : NULL);
     if (request->kind == BRAID_NOTE_MEMORY)

@@ -72,6 +72,24 @@ static const char *script_that_sums(const char *file)
                             file));
 }
 
+static const char *script_that_computes(const char *column)
+{
+    return put_file("chain.sql", text_of("CREATE STREAM s (n BIGINT, m AS %s); CREATE QUERY near AS SELECT m FROM s;"
+                                         "CREATE QUERY far WITH (process = 'other') AS "
+                                         "SELECT m FROM s UNION ALL SELECT -m FROM near",
+                                         column));
+}
+
+static void test_an_edited_stream_with_the_same_columns_still_reaches_another_process(void **state)
+{
+    server_end(server_start(state, script_that_computes("n + 1")), SIGTERM);
+    const server *s = server_start(state, script_that_computes("n + 2"));
+    collector *rows = collect(s, "far");
+    sql(s, "INSERT INTO s VALUES (5)");
+    flush(s);
+    assert_string_equal(collected(rows), "7\n-7\n");
+}
+
 static void test_what_an_edit_starts_afresh_is_named_once(void **state)
 {
     static const char *const notes[] = {"state of \"f\" was reset", "state of \"q\" was reset"};
@@ -206,6 +224,7 @@ int main(void)
         server_test(test_a_second_server_is_refused_and_one_starts_over_a_dead_one),
         server_test(test_a_lag_and_a_live_rewrite_span_a_restart),
         server_test(test_of_an_edited_script_only_what_is_new_is_run),
+        server_test(test_an_edited_stream_with_the_same_columns_still_reaches_another_process),
         server_test(test_what_an_edit_starts_afresh_is_named_once),
         server_test(test_a_file_from_outside_the_script_still_waits_after_a_restart),
         server_test(test_a_refused_script_stops_the_server),
