@@ -171,7 +171,8 @@ static braid_status bind_aggregate(braid_binder *binder, braid_plan_node *node)
     BRAID_TRY(check_ends(binder, node, found->method));
     if (found->method == SLICED)
         window_of(node)->folded = true;
-    node->traits.watermarked &= found->method != AT_END || node->emit_changes;
+    node->drops_time = found->method == AT_END && !node->emit_changes;
+    node->traits.watermarked &= !node->drops_time;
     node->traits.lineage = braid_hash_word(node->traits.lineage, node->emit_changes);
     BRAID_TRY(make_columns(binder, node, found));
     return braid_aggregate_bind_having(binder, node);

@@ -26,6 +26,7 @@ typedef struct {
     braid_column_facts facts;
     const braid_expr *literal;        ///< If it is NULL or quoted text, to which a UNION may yet give a type.
     const braid_sql_expr *stands_for; ///< If USING made it.
+    const char *unselected_time;      ///< For hints, on the first column of a source of FROM that leaves its time out.
 } braid_attribute;
 
 typedef struct {

@@ -62,7 +62,9 @@ static braid_status describe_result(braid_compiler *compiler, const braid_plan_n
                             .facts = facts,
                             .streamed = root->traits.streamed,
                             .snapshot = root->traits.snapshot != NULL};
-    BRAID_NEED(binder, facts && out->name);
+    const braid_carried_time time = braid_node_time(root);
+    out->time = (braid_carried_time){time.name ? braid_binder_keep(binder, time.name) : NULL, time.origin};
+    BRAID_NEED(binder, facts && out->name && !out->time.name == !time.name);
     for (size_t i = 0; i < all.count; i++)
         facts[i] = result.scope.items[i].facts;
     return braid_wish_schema(binder, &all, &out->schema);
@@ -75,11 +77,16 @@ static bool same_facts(const braid_column_facts *a, const braid_column_facts *b)
            a->windowed_on == b->windowed_on && a->origin == b->origin;
 }
 
+static bool same_time(braid_carried_time a, braid_carried_time b)
+{
+    return a.name && b.name ? a.origin == b.origin && strcmp(a.name, b.name) == 0 : a.name == b.name;
+}
+
 bool braid_relation_same(const braid_relation *a, const braid_relation *b)
 {
     bool same = a->schema.count == b->schema.count && a->live == b->live && a->watermarked == b->watermarked &&
                 a->deletes == b->deletes && a->lineage == b->lineage && a->streamed == b->streamed &&
-                a->snapshot == b->snapshot;
+                a->snapshot == b->snapshot && same_time(a->time, b->time);
     for (size_t i = 0; same && i < a->schema.count; i++)
         same = a->schema.fields[i].type == b->schema.fields[i].type &&
                strcmp(a->schema.fields[i].name, b->schema.fields[i].name) == 0 &&

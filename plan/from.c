@@ -284,6 +284,7 @@ static braid_status lower_single(braid_lowering *lowering, const braid_sql_sourc
 {
     braid_plan_node *node;
     BRAID_TRY(braid_lower_source(lowering, source, &node));
+    BRAID_TRY(braid_lower_source_time(lowering->binder, lowering->query, &node));
     BRAID_TRY(start(lowering->binder, node, out));
     out->operands.items[0].position = source->position;
     return take_bracket(lowering->binder, &source->bracket, out);

@@ -289,9 +289,11 @@ static braid_status lower_parts(braid_lowering *lowering, selection *s)
 braid_status braid_lower_query(braid_lowering *lowering, const braid_sql_query *query, braid_plan_node **out)
 {
     const braid_withs withs = {query->with.items, query->with.count, lowering->withs};
+    const braid_sql_query *outer = lowering->query;
     const bool changes = lowering->emit_changes;
     selection s = {.binder = lowering->binder, .query = query};
     lowering->withs = &withs;
+    lowering->query = query;
     lowering->emit_changes |= query->emit_changes;
     const braid_status status = ++lowering->depth > BRAID_MAX_PLAN_DEPTH ? braid_refuse_depth(s.binder)
                                 : query->parts.count                     ? lower_parts(lowering, &s)
@@ -299,6 +301,7 @@ braid_status braid_lower_query(braid_lowering *lowering, const braid_sql_query *
     lowering->depth--;
     lowering->emit_changes = changes;
     lowering->withs = withs.outer;
+    lowering->query = outer;
     if (status != BRAID_OK)
         braid_error_place(s.binder->builder.error, query->position);
     *out = s.top;

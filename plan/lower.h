@@ -17,7 +17,8 @@ typedef struct {
     braid_binder *binder;
     const braid_settings *settings;
     const braid_withs *withs;
-    bool emit_changes; ///< Asked for by a query around this one that has no groups of its own.
+    const braid_sql_query *query; ///< The innermost that is being lowered.
+    bool emit_changes;            ///< Asked for by a query around this one that has no groups of its own.
     size_t depth, subqueries;
 } braid_lowering;
 
@@ -38,6 +39,11 @@ braid_status braid_lower_from(braid_lowering *lowering, const braid_sql_source *
 
 /// An item of FROM that is neither a join nor an UNNEST, under its alias. Its bracket is left to the caller.
 braid_status braid_lower_source(braid_lowering *lowering, const braid_sql_source *source, braid_plan_node **out);
+
+/// If `*top` does not select its time, put a RowTime above it: when a window's time is `named` so; or when the SELECT
+/// that it is a source of names it in the ORDER BY of an OVER, or in a join's ON or WHERE.
+braid_status braid_lower_window_time(braid_binder *binder, const braid_sql_expr *named, braid_plan_node **top);
+braid_status braid_lower_source_time(braid_binder *binder, const braid_sql_query *select, braid_plan_node **top);
 
 /// The Scan of BRAID_ONE_ROW_TABLE.
 braid_status braid_lower_one_row(braid_binder *binder, braid_position position, braid_plan_node **out);
@@ -79,6 +85,10 @@ const char *braid_syntax_default_name(const braid_sql_expr *expr);
 /// Set `*found` if the expression holds an aggregate, or a column of the scope. Otherwise leave it as it is.
 braid_status braid_syntax_find_aggregate(braid_binder *binder, const braid_sql_expr *expr, bool *found);
 braid_status braid_syntax_find_column(braid_binder *binder, braid_scope scope, const braid_sql_expr *expr, bool *found);
+
+/// The same for a column of the scope in the ORDER BY of an OVER.
+braid_status braid_syntax_find_over_key(braid_binder *binder, braid_scope scope, const braid_sql_expr *expr,
+                                        bool *found);
 
 /// Whether some key of an Aggregate that is not yet bound is a column of a window.
 bool braid_groups_by_window(const braid_plan_node *aggregate);

@@ -4,10 +4,11 @@
 enum { NODE_WORK = 512 };
 
 const braid_node_class *const braid_node_classes[BRAID_NODE_CLASSES] = {
-    &braid_scan_node,       &braid_filter_node,       &braid_project_node,   &braid_unnest_node,    &braid_union_node,
-    &braid_join_node,       &braid_lookup_node,       &braid_tumble_node,    &braid_hop_node,       &braid_session_node,
-    &braid_aggregate_node,  &braid_over_node,         &braid_distinct_node,  &braid_sort_node,      &braid_limit_node,
-    &braid_map_around_node, &braid_nearest_join_node, &braid_correlate_node, &braid_summarize_node,
+    &braid_scan_node,         &braid_filter_node,    &braid_project_node,   &braid_unnest_node,
+    &braid_union_node,        &braid_join_node,      &braid_lookup_node,    &braid_tumble_node,
+    &braid_hop_node,          &braid_session_node,   &braid_aggregate_node, &braid_over_node,
+    &braid_distinct_node,     &braid_sort_node,      &braid_limit_node,     &braid_map_around_node,
+    &braid_nearest_join_node, &braid_correlate_node, &braid_summarize_node, &braid_row_time_node,
 };
 
 const braid_property braid_common_properties[] = {BRAID_OPTIONAL("alias", TEXT, alias, ), {0}};
@@ -184,7 +185,8 @@ braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_plan_n
                                         const char *what)
 {
     braid_error *error = binder->builder.error;
-    const char *tied = braid_scope_time_name(input->scope);
+    const char *selected = braid_scope_time_name(input->scope);
+    const char *tied = selected || !input->traits.watermarked ? selected : braid_node_unselected_time(input);
     const char *column = time && time->kind == BRAID_SQL_COLUMN ? time->name : tied ? tied : "ts";
     braid_error_set(error, BRAID_ERR_INVALID, time ? time->position : (braid_position){0},
                     "%s on live input would hold its rows for ever, since \"%s\" has no watermark", what, column);

@@ -118,12 +118,12 @@ typedef struct {
 extern const braid_node_class braid_scan_node, braid_filter_node, braid_project_node, braid_unnest_node,
     braid_union_node, braid_join_node, braid_lookup_node, braid_tumble_node, braid_hop_node, braid_session_node,
     braid_aggregate_node, braid_over_node, braid_distinct_node, braid_sort_node, braid_limit_node,
-    braid_map_around_node, braid_nearest_join_node, braid_correlate_node, braid_summarize_node;
+    braid_map_around_node, braid_nearest_join_node, braid_correlate_node, braid_summarize_node, braid_row_time_node;
 
 /// The Scan that has a braid:metadata.
 extern const braid_node_class braid_chosen_scan_node;
 
-enum { BRAID_NODE_CLASSES = 19 };
+enum { BRAID_NODE_CLASSES = 20 };
 extern const braid_node_class *const braid_node_classes[BRAID_NODE_CLASSES];
 
 struct braid_plan_node {
@@ -158,6 +158,7 @@ struct braid_plan_node {
     const braid_relation *relation;
     braid_plan_node *window; ///< The window below, if nothing on the way up has looked at its columns.
     bool open;               ///< A join that can still take in the filter above it.
+    bool drops_time;         ///< Its rows have none, though its input's may.
     bool folded;             ///< Its parent or its input does its work.
     void *own;               ///< Whatever else its class finds.
 };
@@ -213,6 +214,12 @@ braid_traits braid_traits_merge(braid_traits a, braid_traits b);
 /// Fail because `what` would wait for ever for a watermark on `time`, or if that is NULL on the input's own time.
 braid_status braid_refuse_unwatermarked(braid_binder *binder, const braid_plan_node *input, const braid_sql_expr *time,
                                         const char *what);
+
+/// The time that a bound node's rows carry. That of several inputs goes by the name that the first gives its own.
+braid_carried_time braid_node_time(const braid_plan_node *node);
+
+/// The name of that time if the node has no column of that name; otherwise NULL.
+const char *braid_node_unselected_time(const braid_plan_node *node);
 
 /// A join's part in braid_node_bind() and braid_node_close().
 braid_status braid_join_take_filter(braid_binder *binder, braid_plan_node *join, braid_plan_node *filter);

@@ -20,6 +20,12 @@ enum { BRAID_HIDDEN_ROW, BRAID_HIDDEN_TIME, BRAID_HIDDEN_COLUMNS };
 /// What is known of a query's column: its tie to the row's time, whether it names a window, and where it comes from.
 typedef struct braid_column_facts braid_column_facts;
 
+/// The time that rows carry, whether or not a column holds it.
+typedef struct {
+    const char *name; ///< Of the last column that held it; NULL if the rows have no time.
+    uint64_t origin;  ///< As in that column's facts.
+} braid_carried_time;
+
 /// A stream, query or table. The engine fills one for a stream or a table, and braid_plan_compile() for a query.
 typedef struct {
     braid_sql_object kind;
@@ -32,6 +38,7 @@ typedef struct {
 
     size_t time_column;              ///< Of a stream: the one that holds the row's time, counting the hidden ones.
     const braid_column_facts *facts; ///< Of a query: one for each column.
+    braid_carried_time time;         ///< Of a query.
     bool streamed, snapshot;         ///< Of a query: it has rows from a stream; from a table, read once.
     const size_t *key;               ///< Of a table: the columns of its primary key.
     size_t key_count;

@@ -214,6 +214,19 @@ braid_status braid_syntax_find_column(braid_binder *binder, braid_scope scope, c
     return search((searcher){{binder, note_column}, .scope = scope}, expr, found);
 }
 
+static const braid_sql_expr *note_over_key(rewriter *base, const braid_sql_expr *expr)
+{
+    for (size_t i = 0; expr->over && i < expr->over->order_by.count; i++)
+        note_column(base, expr->over->order_by.items[i].expr);
+    return expr;
+}
+
+braid_status braid_syntax_find_over_key(braid_binder *binder, braid_scope scope, const braid_sql_expr *expr,
+                                        bool *found)
+{
+    return search((searcher){{binder, note_over_key}, .scope = scope}, expr, found);
+}
+
 // ---- Aggregates -----------------------------------------------------------------------------------------------------
 
 static bool is_window_column(const braid_plan_node *input, const braid_sql_expr *expr)

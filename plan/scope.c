@@ -166,6 +166,16 @@ static void hint_all_columns(braid_scope scope, const char *qualifier, braid_err
     braid_error_hint(error, "%s.", listed ? so_far.hint : "No column can be named here; text goes in single quotes");
 }
 
+// The first column of the source whose time has this name, but is not selected; or NULL.
+static const braid_attribute *find_timed(braid_scope scope, const braid_sql_expr *named)
+{
+    for (const braid_attribute *column = scope.items; column < scope.items + scope.count; column++)
+        if (column->unselected_time && column->qualifier && braid_name_equal(column->unselected_time, named->name) &&
+            braid_attribute_is_under(column, named->qualifier))
+            return column;
+    return NULL;
+}
+
 static braid_status refuse_unknown(braid_scope scope, const braid_sql_expr *named, braid_error *error)
 {
     BRAID_TRY(braid_scope_check_qualifier(scope, named, error));
@@ -178,7 +188,14 @@ static braid_status refuse_unknown(braid_scope scope, const braid_sql_expr *name
                         named->name);
     else
         braid_error_set(error, BRAID_ERR_NOT_FOUND, named->position, "there is no column \"%s\"", named->name);
-    if (braid_name_equal(named->name, "_row") || braid_name_equal(named->name, "_time"))
+    const braid_attribute *timed = find_timed(scope, named);
+    if (timed)
+        braid_error_hint(error,
+                         "Select it in %s. Unselected, it can only be a window's time, or be written %s.%s in ON or "
+                         "in the ORDER BY of an OVER.",
+                         braid_name_as_typed(timed->qualifier).text, braid_name_as_typed(timed->qualifier).text,
+                         braid_name_as_typed(named->name).text);
+    else if (braid_name_equal(named->name, "_row") || braid_name_equal(named->name, "_time"))
         braid_error_hint(error, "Only a stream has %s. To use it after a query or subquery, select it there by name.",
                          named->name);
     else if (named->name[0] == '?')

@@ -97,13 +97,15 @@ static braid_status lower_window(braid_lowering *lowering, const braid_sql_sourc
     const braid_node_class *class = source->kind == BRAID_SQL_TUMBLE ? &braid_tumble_node
                                     : source->kind == BRAID_SQL_HOP  ? &braid_hop_node
                                                                      : &braid_session_node;
+    const braid_sql_expr *time = braid_syntax_column(binder, NULL, source->time.text, source->time.position);
+    BRAID_NEED(binder, time);
     BRAID_TRY(lower_plain(lowering, source->input, out));
+    BRAID_TRY(braid_lower_window_time(binder, time, out));
     BRAID_TRY(braid_lower_push(binder, class, source->position, out));
     braid_plan_node *window = *out;
     window->size_us = source->size_us;
     window->slide_us = source->slide_us;
-    window->argument = braid_syntax_column(binder, NULL, source->time.text, source->time.position);
-    BRAID_NEED(binder, window->argument);
+    window->argument = time;
     BRAID_TRY(braid_items_of(binder, source->partition_by, &window->keys));
     return braid_node_bind(binder, window);
 }

@@ -41,6 +41,15 @@ typedef struct {
 /// watermark on. A group that stops meeting `having` gives its last emitted row again, as a delete.
 braid_status braid_group_new(const braid_site *site, const braid_group_spec *spec, braid_operator **out);
 
+// ---- The time that a row carries ------------------------------------------------------------------------------------
+
+/// Emits the first `input_width` columns of each row, deletes too, and then the time in its stamp, or NULL.
+braid_status braid_row_time_new(const braid_site *site, size_t input_width, braid_operator **out);
+
+/// The same rows in `width` columns, of which the one at `place` is that time. What is new is in `scratch`.
+braid_status braid_batch_show_time(const braid_batch *batch, size_t width, size_t place, braid_arena *scratch,
+                                   braid_batch *out);
+
 // ---- TUMBLE and HOP -------------------------------------------------------------------------------------------------
 
 /// A size, slide or gap is positive and at most this.

@@ -35,6 +35,7 @@ static const char *const selects[] = {
     "SELECT window_end, a, r AS v FROM CORRELATE(s, series => k, value => v, step => INTERVAL '1s', points => 4,"
     "  every => 1, threshold => 0.5, max_gap => 3)",
     "SELECT series, mean AS v FROM SUMMARIZE(u, points => 4, every => 2)",
+    "SELECT k, lag(v) OVER (ORDER BY ts) AS v FROM (SELECT k, v FROM s)",
     "SELECT k, v FROM c WHERE v > 1 UNION ALL SELECT k, k FROM u",
     "SELECT DISTINCT k, v FROM s ORDER BY v DESC NULLS LAST LIMIT 5 OFFSET 1",
     "SELECT t.name, count(*) AS v FROM t JOIN u ON t.k < u.k GROUP BY t.name",
