@@ -1,6 +1,6 @@
 // Aggregate: its columns are the keys and then the aggregates, and HAVING is over those.
 #include "canonical.h"
-#include "flow.h"
+#include "session_filter.h"
 
 typedef enum {
     AT_END,    ///< Or with each change.
@@ -10,6 +10,9 @@ typedef enum {
 
 typedef struct {
     method method;
+    /// If it is sliced: the window below. That leaves its work to the aggregate, unless something between them has to
+    /// tell a row's windows apart. It then copies the rows for them, and the aggregate's state is the same.
+    braid_plan_node *window;
     braid_bound_call *calls;
     const braid_canonical *key_order, *call_order;
 } findings;
@@ -52,37 +55,37 @@ static bool has_key(const braid_plan_node *node, const braid_expr *expr)
 /// formed before their rows are filtered, and other windows must be known to a filter that cannot compute them.
 static const braid_plan_node *direct_input(const braid_plan_node *node)
 {
-    const braid_plan_node *below = node->input, *window = below->window;
-    if (window && window->class == &braid_session_node) {
-        while (below->class == &braid_filter_node)
-            below = below->input;
-        return below == window ? below : node->input;
-    }
-    while (below->class == &braid_filter_node && !below->folded && !below->window)
+    const braid_plan_node *below = node->input;
+    while (below->class == &braid_filter_node)
+        below = below->input;
+    if (below->class == &braid_session_node)
+        return below;
+    for (below = node->input; below->class == &braid_filter_node && !below->folded && !below->window;)
         below = below->input;
     return below->window && below->window->class != &braid_session_node ? below : node->input;
 }
 
-static braid_plan_node *window_of(const braid_plan_node *node)
-{
-    return direct_input(node)->window;
-}
-
 /// Two sessions must never share a group.
-static bool can_form_sessions(const braid_plan_node *node, const braid_plan_node *session)
+static bool can_form_sessions(const braid_plan_node *node, const findings *found, const braid_plan_node *session)
 {
     if (direct_input(node) != session)
         return false;
     for (size_t i = 0; i < session->keys.count; i++)
         if (!has_key(node, session->keys.items[i].bound))
             return false;
-    return true;
+    return braid_session_can_filter(node, found->calls);
+}
+
+static braid_plan_node *find_window(const braid_plan_node *node)
+{
+    braid_plan_node *direct = direct_input(node)->window;
+    return direct ? direct : braid_window_below(node);
 }
 
 static bool can_slice(const braid_plan_node *node, const findings *found)
 {
-    const braid_plan_node *input = node->input, *window = window_of(node);
-    if (!window || (window->class == &braid_session_node && !can_form_sessions(node, window)))
+    const braid_plan_node *input = node->input, *window = find_window(node);
+    if (!window || (window->class == &braid_session_node && !can_form_sessions(node, found, window)))
         return false;
     bool by_window = false;
     for (size_t i = 0; i < node->keys.count; i++) {
@@ -169,8 +172,11 @@ static braid_status bind_aggregate(braid_binder *binder, braid_plan_node *node)
     BRAID_TRY(braid_canonical_order(binder, node, node->columns.count, call_origin, &found->call_order));
     found->method = choose_method(node, found);
     BRAID_TRY(check_ends(binder, node, found->method));
-    if (found->method == SLICED)
-        window_of(node)->folded = true;
+    if (found->method == SLICED) {
+        found->window = find_window(node);
+        found->window->folded = direct_input(node)->window != NULL;
+        found->window->keeps_time = !found->window->folded;
+    }
     node->drops_time = found->method == AT_END && !node->emit_changes;
     node->traits.watermarked &= !node->drops_time;
     node->traits.lineage = braid_hash_word(node->traits.lineage, node->emit_changes);
@@ -249,16 +255,24 @@ static braid_status specify_conditions(braid_binder *binder, const braid_plan_no
     const braid_expr **conditions = BRAID_ARENA_NEW(binder->builder.arena, const braid_expr *, count);
     BRAID_NEED(binder, conditions);
     braid_plan_flow judged = *flow;
-    BRAID_TRY(braid_flow_widen(binder, &judged, filter, filter->scope.count));
-    for (size_t i = 0; i < filter->scope.count; i++) {
-        const braid_window_role role = filter->scope.items[i].facts.role;
-        if (role)
-            BRAID_TRY(braid_flow_place(binder, &judged, filter, i, 1, flow->width + role - BRAID_ROLE_START));
-    }
+    BRAID_TRY(braid_window_place_columns(binder, filter, flow->width, &judged));
     for (size_t i = count; i-- > 0; filter = filter->input)
         BRAID_TRY(braid_substitute(binder, filter->condition, judged.columns, &conditions[i]));
     *out = (braid_window_conditions){conditions, count, flow->width};
     return BRAID_OK;
+}
+
+static braid_status new_window_group(braid_binder *binder, const braid_plan_node *node, const braid_site *site,
+                                     const braid_plan_flow *flow, braid_grouping grouping, braid_operator **out)
+{
+    const findings *found = node->own;
+    braid_window_group_spec spec = {.windows = braid_window_spec(binder, found->window, 0), .grouping = grouping};
+    const braid_window_role role = node->input->scope.items[find_time(node, found)].facts.role;
+    if (found->window->keeps_time)
+        spec.picks = (braid_window_picks){flow->width, role - BRAID_ROLE_START};
+    else
+        BRAID_TRY(specify_conditions(binder, node, flow, &spec.conditions));
+    return braid_window_group_new(site, &spec, out);
 }
 
 // The time is the first of the columns that a sliced aggregate wishes for.
@@ -267,32 +281,30 @@ static braid_status new_operator(braid_compiler *compiler, const braid_plan_node
                                  braid_operator **out)
 {
     const method how = ((const findings *)node->own)->method;
-    const braid_plan_node *window = window_of(node);
+    const braid_plan_node *window = ((const findings *)node->own)->window;
     if (how == REGROUPED)
         return braid_regroup_new(site, &(braid_regroup_spec){grouping, flow->grain_us}, out);
     if (how == AT_END)
         return braid_group_new(
             site, &(braid_group_spec){grouping, node->emit_changes, node->emit_changes ? having : NULL}, out);
-    braid_window_conditions conditions;
-    BRAID_TRY(specify_conditions(compiler->binder, node, flow, &conditions));
     if (window->class != &braid_session_node)
-        return braid_window_group_new(
-            site, &(braid_window_group_spec){braid_window_spec(compiler->binder, window, 0), grouping, conditions},
-            out);
-    braid_session_group_spec spec = {
-        .grouping = grouping, .conditions = conditions.items, .condition_count = conditions.count};
+        return new_window_group(compiler->binder, node, site, flow, grouping, out);
+    braid_session_group_spec spec = {.grouping = grouping};
+    BRAID_TRY(braid_session_specify_filters(compiler->binder, node, flow, &spec));
     BRAID_TRY(braid_session_spec(compiler, window, flow, 0, &spec.sessions));
     return braid_session_group_new(site, &spec, out);
 }
 
 static void label_aggregate(braid_compiler *compiler, const braid_plan_node *node, method how)
 {
-    if (how == SLICED)
-        braid_window_label(compiler, window_of(node));
+    const braid_plan_node *window = ((const findings *)node->own)->window;
+    const bool folds = window && window->folded;
+    if (folds)
+        braid_window_label(compiler, window);
     const braid_plan_node *filter = node->input;
     for (size_t left = count_filters(node); left; left--, filter = filter->input)
         braid_label_expr(compiler, "; Filter ", filter->predicate);
-    braid_label_text(compiler, how == SLICED ? "; Aggregate" : "Aggregate");
+    braid_label_text(compiler, folds ? "; Aggregate" : "Aggregate");
     braid_label_items(compiler, " ", node->columns);
     braid_label_items(compiler, " by ", node->keys);
     braid_label_expr(compiler, " having ", node->emit_changes ? node->predicate : NULL);

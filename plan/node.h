@@ -158,6 +158,7 @@ struct braid_plan_node {
     const braid_relation *relation;
     braid_plan_node *window; ///< The window below, if nothing on the way up has looked at its columns.
     bool open;               ///< A join that can still take in the filter above it.
+    bool keeps_time;         ///< A window that copies rows for an aggregate which has windows of its own.
     bool drops_time;         ///< Its rows have none, though its input's may.
     bool folded;             ///< Its parent or its input does its work.
     void *own;               ///< Whatever else its class finds.
@@ -241,12 +242,19 @@ bool braid_over_same_order(const braid_sql_over *a, const braid_sql_over *b);
 /// What a Tumble, Hop or Session tells the aggregate that does its work, for rows whose time is in `column`.
 braid_windows braid_window_spec(const braid_binder *binder, const braid_plan_node *window, size_t column);
 
+/// The Tumble or Hop below a node, if only nodes that treat each row alone lie between; or NULL.
+braid_plan_node *braid_window_below(const braid_plan_node *node);
+
 /// Give a node its input's `window`, unless its condition reads columns of it that it cannot compute.
 void braid_window_follow(const braid_binder *binder, braid_plan_node *node);
 
 /// Below an aggregate that does its window's work, the window's `columns` hold the row's time. Make them what the
 /// node's condition expects.
 braid_status braid_window_compute(braid_binder *binder, const braid_plan_node *node, const braid_expr **columns);
+
+/// Make a node's window columns those of a wire that has all three from `place` on.
+braid_status braid_window_place_columns(braid_binder *binder, const braid_plan_node *node, size_t place,
+                                        braid_plan_flow *flow);
 braid_status braid_session_spec(braid_compiler *compiler, const braid_plan_node *window, const braid_plan_flow *flow,
                                 size_t column, braid_sessions *out);
 void braid_window_label(braid_compiler *compiler, const braid_plan_node *window);

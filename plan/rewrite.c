@@ -247,8 +247,7 @@ bool braid_groups_by_window(const braid_plan_node *aggregate)
 /// Any one column of a TUMBLE or HOP settles the other two, so they need not be in GROUP BY.
 static bool is_implied_key(const braid_plan_node *aggregate, const braid_sql_expr *column)
 {
-    const braid_plan_node *window = aggregate->input->window;
-    return window && window->class != &braid_session_node && is_window_column(aggregate->input, column) &&
+    return braid_window_below(aggregate) && is_window_column(aggregate->input, column) &&
            braid_groups_by_window(aggregate);
 }
 

@@ -90,6 +90,15 @@ static bool is_regular(const braid_binder *binder, const braid_plan_node *window
     return window->class == &braid_tumble_node && (!binder->builder.zone || window->size_us % BRAID_DAY_US);
 }
 
+braid_plan_node *braid_window_below(const braid_plan_node *node)
+{
+    braid_plan_node *below = node->input;
+    while (below->class == &braid_filter_node || below->class == &braid_project_node ||
+           below->class == &braid_lookup_node || below->class == &braid_unnest_node)
+        below = below->input;
+    return below->class == &braid_tumble_node || below->class == &braid_hop_node ? below : NULL;
+}
+
 void braid_window_follow(const braid_binder *binder, braid_plan_node *node)
 {
     braid_plan_node *window = node->input->window;
@@ -117,6 +126,18 @@ braid_status braid_window_compute(braid_binder *binder, const braid_plan_node *n
             columns[i] = compute(&binder->builder, node->window, role, columns[i]);
             BRAID_NEED(binder, columns[i]);
         }
+    }
+    return BRAID_OK;
+}
+
+braid_status braid_window_place_columns(braid_binder *binder, const braid_plan_node *node, size_t place,
+                                        braid_plan_flow *flow)
+{
+    BRAID_TRY(braid_flow_widen(binder, flow, node, node->scope.count));
+    for (size_t i = 0; i < node->scope.count; i++) {
+        const braid_window_role role = node->scope.items[i].facts.role;
+        if (role)
+            BRAID_TRY(braid_flow_place(binder, flow, node, i, 1, place + role - BRAID_ROLE_START));
     }
     return BRAID_OK;
 }
@@ -165,7 +186,8 @@ static braid_status new_assigner(braid_compiler *compiler, const braid_plan_node
     const size_t time = flow->columns[node->bound_argument->index]->index;
     braid_site site = braid_wish_site(compiler, below);
     if (!is_session(node)) {
-        const braid_window_assign_spec spec = {braid_window_spec(compiler->binder, node, time), below->count};
+        const braid_window_assign_spec spec = {braid_window_spec(compiler->binder, node, time), below->count,
+                                               node->keeps_time};
         site.lineage = node->traits.lineage;
         return braid_window_assign_new(&site, &spec, out);
     }

@@ -84,10 +84,18 @@ typedef struct {
     size_t input_width;
 } braid_window_conditions;
 
+/// For rows that an assignment with `keeps_time` has copied for each of their windows, so that what lies between could
+/// tell those apart. A copy counts in its own window only. This is no part of the operator's fingerprint.
+typedef struct {
+    size_t input_width; ///< 0 if the rows are not such copies.
+    size_t role;        ///< The column of its window that a copy has in place of the time, such as BRAID_WINDOW_END.
+} braid_window_picks;
+
 typedef struct {
     braid_windows windows;
     braid_grouping grouping; ///< Without the window's columns: any one of them in GROUP BY stands for all three.
     braid_window_conditions conditions;
+    braid_window_picks picks; ///< Not with conditions.
 } braid_window_group_spec;
 
 /// Emits the keys, `window_start`, `window_end`, `window_time`, then the aggregates, when the watermark reaches the
@@ -99,6 +107,8 @@ braid_status braid_window_group_new(const braid_site *site, const braid_window_g
 typedef struct {
     braid_windows windows;
     size_t input_width;
+    /// The stamps get the time that was windowed on, for an aggregate with `picks`. It then has no state of its own.
+    bool keeps_time;
 } braid_window_assign_spec;
 
 /// Emits each row at once, followed by `window_start`, `window_end` and `window_time`: a copy for each of its open
@@ -137,6 +147,9 @@ typedef struct {
     braid_grouping grouping;             ///< Its keys divide each session further. They may repeat the partition's.
     const braid_expr *const *conditions; ///< A row that fails one of these, in order, counts only towards the session.
     size_t condition_count;
+    /// Over the window's columns alone. A session that fails one gives no rows. Neither list is in the fingerprint.
+    const braid_expr *const *closing_conditions;
+    size_t closing_count;
 } braid_session_group_spec;
 
 /// Emits the grouping's keys, `window_start`, `window_end`, `window_time`, then the aggregates, for each group of each

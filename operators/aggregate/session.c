@@ -170,6 +170,24 @@ static void drop_session(braid_session_operator *self, braid_session_window *clo
     self->state.session_count--;
 }
 
+/// Answer a group, unless its session fails the closing conditions.
+static braid_status close_group(braid_session_operator *self, braid_group *group, braid_window window, braid_step *step)
+{
+    braid_value bounds[BRAID_WINDOW_COLUMNS];
+    braid_column columns[BRAID_WINDOW_COLUMNS];
+    braid_window_write(window, bounds);
+    braid_columns_view(columns, BRAID_WINDOW_COLUMNS, bounds, 0);
+    braid_eval eval = braid_step_eval(step, columns);
+    const braid_arena_mark mark = braid_arena_here(eval.scratch);
+    const braid_value verdict = braid_window_judge(self->closing_conditions, self->closing_count, &eval);
+    braid_arena_rewind(eval.scratch, mark);
+    if (braid_is_true(verdict))
+        return braid_grouper_close(&self->grouper, group, &window, step);
+    braid_groups_release(&self->grouper.groups, group);
+    const braid_stamp stamp = {step->turn->sequence, window.end_us - 1, 0};
+    return braid_failed(verdict) ? braid_step_reject_failed(step, &stamp) : BRAID_OK;
+}
+
 static braid_status close_session(braid_session_operator *self, braid_session_window *closed, braid_step *step)
 {
     const braid_window window = {closed->stretch.first_us, braid_session_end_us(self, closed)};
@@ -178,7 +196,8 @@ static braid_status close_session(braid_session_operator *self, braid_session_wi
         braid_group *group = braid_group_list_pop(&closed->groups);
         if (!self->holds_rows)
             braid_groups_unlist(&self->grouper.groups, group);
-        BRAID_TRY(braid_grouper_close(&self->grouper, group, &window, step));
+        BRAID_TRY(self->closing_count ? close_group(self, group, window, step)
+                                      : braid_grouper_close(&self->grouper, group, &window, step));
     }
     drop_session(self, closed);
     return BRAID_OK;
@@ -292,6 +311,8 @@ braid_status braid_session_group_new(const braid_site *site, const braid_session
     braid_session_operator *self = (braid_session_operator *)*out;
     self->conditions = spec->conditions;
     self->condition_count = spec->condition_count;
+    self->closing_conditions = spec->closing_conditions;
+    self->closing_count = spec->closing_count;
     for (size_t i = 0; i < spec->condition_count; i++)
         self->grouper.op.reads_clock |= braid_expr_reads_clock(spec->conditions[i]);
     return BRAID_OK;

@@ -33,6 +33,8 @@ typedef struct {
     braid_sessions sessions;
     const braid_expr *const *conditions;
     size_t condition_count;
+    const braid_expr *const *closing_conditions;
+    size_t closing_count;
     bool holds_rows;
     braid_states no_states;
     braid_groups partitions;

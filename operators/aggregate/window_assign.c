@@ -5,17 +5,19 @@ typedef struct {
     braid_operator op;
     braid_placer placer;
     size_t input_width;
+    bool keeps_time;
     braid_outbox outbox;
 } assigner;
 
 static braid_status emit_copies(assigner *self, const braid_batch *batch, size_t at, braid_step *step)
 {
+    const int64_t time_us = braid_column_get(&batch->columns[self->placer.windows.time.column], at).integer;
     for (int64_t number = self->placer.slice.first; number <= self->placer.slice.last; number++) {
         const braid_window window = braid_placer_window(&self->placer, number);
         braid_value *row = braid_outbox_row(&self->outbox);
         braid_columns_gather(batch->columns, self->input_width, at, row);
         braid_window_write(window, row + self->input_width);
-        const braid_stamp stamp = {batch->stamps[at].sequence, window.end_us - 1, 0};
+        const braid_stamp stamp = {batch->stamps[at].sequence, self->keeps_time ? time_us : window.end_us - 1, 0};
         BRAID_TRY(braid_outbox_commit(&self->outbox, stamp, step));
     }
     return BRAID_OK;
@@ -78,9 +80,10 @@ braid_status braid_window_assign_new(const braid_site *site, const braid_window_
         return BRAID_ERR_NO_MEMORY;
     braid_placer_init(&self->placer, &spec->windows);
     self->input_width = spec->input_width;
+    self->keeps_time = spec->keeps_time;
     self->op = (braid_operator){.class = &assigner_class,
                                 .width = spec->input_width + BRAID_WINDOW_COLUMNS,
-                                .fingerprint = braid_placer_hash(site->lineage, &self->placer),
+                                .fingerprint = spec->keeps_time ? 0 : braid_placer_hash(site->lineage, &self->placer),
                                 .grain_us = spec->windows.time.watermarked ? self->placer.grain_us : 0,
                                 .reads_time = true};
     BRAID_TRY(braid_outbox_init(&self->outbox, site->arena, self->op.width));

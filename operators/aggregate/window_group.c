@@ -5,6 +5,7 @@
 // answered; or, if windows overlap, it joins its key's run. Rows that come later still start another pane.
 //
 // Under conditions, which can tell a row's windows apart, it is added to a pane for each window in which it meets them.
+// A row that comes as a copy for each window is added to such panes too.
 #include "../agenda.h"
 #include "overlap.h"
 #include "tally.h"
@@ -15,6 +16,7 @@ typedef struct {
     braid_agenda waiting;
     braid_overlap overlap;
     braid_window_conditions conditions;
+    braid_window_picks picks;
     braid_column *judged; ///< What the conditions read: the input's columns, and then `bounds`.
     braid_value bounds[BRAID_WINDOW_COLUMNS];
 } window_grouper;
@@ -77,16 +79,66 @@ static braid_status judge_row(window_grouper *self, const braid_batch *batch, si
     return BRAID_OK;
 }
 
+/// The first window of the placer's slice whose column in the picks' role is `time_us` or more; else the last.
+static int64_t find_picked(window_grouper *self, int64_t time_us)
+{
+    int64_t first = self->placer.slice.first;
+    for (int64_t last = self->placer.slice.last; first < last;) {
+        const int64_t middle = first + (last - first) / 2;
+        braid_window_write(braid_placer_window(&self->placer, middle), self->bounds);
+        if (self->bounds[self->picks.role].integer < time_us)
+            first = middle + 1;
+        else
+            last = middle;
+    }
+    return first;
+}
+
+/// For a row of the placer's slice. It is passed by if the window that it is a copy for has closed.
+static braid_status add_copy(window_grouper *self, const braid_batch *batch, size_t at, int64_t picked_us,
+                             braid_step *step)
+{
+    const int64_t number = find_picked(self, picked_us);
+    braid_window_write(braid_placer_window(&self->placer, number), self->bounds);
+    if (self->bounds[self->picks.role].integer != picked_us)
+        return BRAID_OK;
+    braid_eval eval = braid_step_eval(step, batch->columns);
+    return braid_intake_prepare(&self->grouper.intake, &eval, at) ? add_to_window(self, batch, at, number)
+                                                                  : braid_step_reject_failed(step, &batch->stamps[at]);
+}
+
+/// `picked` has a column of each row's one window; or is NULL, and the conditions decide.
+static braid_status add_by_window(window_grouper *self, const braid_batch *batch, const braid_column *picked,
+                                  braid_step *step)
+{
+    BRAID_TRY(braid_intake_begin(&self->grouper.intake, batch, &step->turn->scratch));
+    for (size_t first = 0, end; first < batch->count; first = BRAID_MAX(end, first + 1)) {
+        BRAID_TRY(braid_placer_take(&self->placer, batch, first, step, &end));
+        for (size_t i = first; i < end; i++) {
+            const size_t at = braid_batch_at(batch, i);
+            BRAID_TRY(picked ? add_copy(self, batch, at, braid_column_get(picked, at).integer, step)
+                             : judge_row(self, batch, at, step));
+        }
+    }
+    return BRAID_OK;
+}
+
 static braid_status judge_rows(window_grouper *self, const braid_batch *batch, braid_step *step)
 {
     const braid_arena_mark mark = braid_arena_here(&step->turn->scratch);
     memcpy(self->judged, batch->columns, self->conditions.input_width * sizeof *self->judged);
-    BRAID_TRY(braid_intake_begin(&self->grouper.intake, batch, &step->turn->scratch));
-    for (size_t first = 0, end; first < batch->count; first = BRAID_MAX(end, first + 1)) {
-        BRAID_TRY(braid_placer_take(&self->placer, batch, first, step, &end));
-        for (size_t i = first; i < end; i++)
-            BRAID_TRY(judge_row(self, batch, braid_batch_at(batch, i), step));
-    }
+    BRAID_TRY(add_by_window(self, batch, NULL, step));
+    braid_arena_rewind(&step->turn->scratch, mark);
+    return BRAID_OK;
+}
+
+static braid_status add_copies(window_grouper *self, const braid_batch *batch, braid_step *step)
+{
+    const braid_arena_mark mark = braid_arena_here(&step->turn->scratch);
+    const size_t time = self->placer.windows.time.column;
+    braid_batch timed;
+    BRAID_TRY(braid_batch_show_time(batch, self->picks.input_width, time, &step->turn->scratch, &timed));
+    BRAID_TRY(add_by_window(self, &timed, &batch->columns[time], step));
     braid_arena_rewind(&step->turn->scratch, mark);
     return BRAID_OK;
 }
@@ -96,6 +148,8 @@ static braid_status process(braid_operator *op, BRAID_UNUSED size_t input, const
     window_grouper *self = (window_grouper *)op;
     if (self->conditions.count)
         return judge_rows(self, batch, step);
+    if (self->picks.input_width)
+        return add_copies(self, batch, step);
     braid_tally tally;
     BRAID_TRY(braid_tally_begin(&tally, &self->grouper, batch, step));
     for (size_t first = 0, end; first < batch->count; first = BRAID_MAX(end, first + 1)) {
@@ -213,7 +267,7 @@ static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
 {
     const window_grouper *self = (const window_grouper *)op;
     braid_placer_describe(&self->placer, out);
-    const bool slices = overlaps(self) && !self->conditions.count;
+    const bool slices = overlaps(self) && !self->conditions.count && !self->picks.input_width;
     braid_buffer_add_string(out, slices ? "adds each row to one shared slice, and merges slices on two stacks\n"
                                         : "hashes rows into groups by window and key\n");
     if (analyze)
@@ -276,6 +330,7 @@ braid_status braid_window_group_new(const braid_site *site, const braid_window_g
     braid_placer placer;
     braid_placer_init(&placer, &spec->windows);
     BRAID_TRY(make(site, &placer, &spec->grouping, spec->windows.time.watermarked ? placer.grain_us : 0, out));
+    ((window_grouper *)*out)->picks = spec->picks;
     return take_conditions((window_grouper *)*out, site->arena, spec->conditions);
 }
 

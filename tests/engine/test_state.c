@@ -123,6 +123,8 @@ static void test_any_aligned_window_is_kept_when_a_condition_reads_it(void **sta
         WINDOW " x LEFT JOIN t ON t.k = x.k WHERE",
         WINDOW " x LEFT JOIN t ON t.k = x.k AND",
         WINDOW " x, t WHERE t.k = x.k AND",
+        "HOP(s, ts, INTERVAL '2' SECOND, INTERVAL '7' SECOND) x LEFT JOIN t ON t.k = x.k AND",
+        "HOP(s, ts, INTERVAL '2' SECOND, INTERVAL '6' SECOND) x, t WHERE t.k = x.k AND",
     };
     static const char *const conditions[] = {"v >= 0", "ts >= window_start AND window_end > window_time"};
     char texts[2][300];
@@ -135,33 +137,75 @@ static void test_any_aligned_window_is_kept_when_a_condition_reads_it(void **sta
     }
 }
 
+static void test_an_aligned_window_is_kept_when_a_subquery_reads_it(void **state BRAID_UNUSED)
+{
+    static const char *const windows[] = {WINDOW, "HOP(s, ts, INTERVAL '2' SECOND, INTERVAL '7' SECOND)"};
+    static const char *const readers[][2] = {{"", "WHERE ts >= window_start"}, {", window_end - ts AS left_over", ""}};
+    char texts[2][300];
+    for (size_t pair = 0; pair < 2 * BRAID_COUNT(windows) * BRAID_COUNT(readers); pair++) {
+        const char *const *reader = readers[pair / 2 % BRAID_COUNT(readers)];
+        for (size_t i = 0; i < 2; i++)
+            (void)snprintf(texts[i], sizeof texts[i],
+                           "SELECT window_start, sum(v), first(v), median(v) FROM "
+                           "(SELECT window_start, window_time, v %s FROM %s %s) GROUP BY window_time",
+                           (pair + i) % 2 ? reader[0] : "", windows[pair / 2 / BRAID_COUNT(readers)],
+                           (pair + i) % 2 ? reader[1] : "");
+        assert_keeps_state(texts[0], texts[1]);
+    }
+}
+
 // A row counts in the windows in which it met the filter that it came under, in hours and in a zone's days alike.
-static void test_a_filter_picks_among_the_windows_of_a_row(void **state BRAID_UNUSED)
+static void assert_picks_windows(const char *unit, const char *time, bool is_in_subquery)
 {
     static const char query[] = "CREATE OR REPLACE QUERY q AS SELECT extract(%s FROM window_start), sum(v) FROM "
-                                "HOP(s, ts, INTERVAL '1' %s, INTERVAL '3' %s) %s GROUP BY window_start";
-    static const char *const units[][2] = {{"hour", "2024-03-30 04:30"}, {"day", "2024-04-04 00:30"}};
-    for (size_t i = 0; i < BRAID_COUNT(units); i++) {
-        const char *unit = units[i][0], *time = units[i][1];
-        rig *r = rig_open((braid_runtime_options){.mode = BRAID_SCRIPTED});
-        r->wall_offset_us += 365 * BRAID_DAY_US;
-        run(r, "SET timezone = 'Europe/Berlin'; CREATE STREAM s (ts TIMESTAMP, v BIGINT, WATERMARK FOR ts AS ts)");
-        run(r, query, unit, unit, unit, "");
-        listen_to(r, "q");
-        run(r, "INSERT INTO s VALUES ('%s', 1)", time);
-        const char *middle = "WHERE extract(hour FROM window_start) = 3 OR extract(day FROM window_start) = 3";
-        assert_string_equal(run(r, query, unit, unit, unit, middle), "");
-        run(r, "INSERT INTO s VALUES ('%s', 10)", time);
-        assert_string_equal(run(r, query, unit, unit, unit, "WHERE v > 0"), "");
-        run(r, "INSERT INTO s VALUES ('%s', 100), ('2024-05-01', 0)", time);
-        assert_string_equal(heard_so_far(r), "q: 2.0,101\nq: 3.0,111\nq: 4.0,101\n");
-        rig_close(r);
+                                "%s HOP(s, ts, INTERVAL '1' %s, INTERVAL '3' %s) %s %s GROUP BY window_start";
+    const char *open = is_in_subquery ? "(SELECT window_start, v FROM" : "", *close = is_in_subquery ? ")" : "";
+    rig *r = rig_open((braid_runtime_options){.mode = BRAID_SCRIPTED});
+    r->wall_offset_us += 365 * BRAID_DAY_US;
+    run(r, "SET timezone = 'Europe/Berlin'; CREATE STREAM s (ts TIMESTAMP, v BIGINT, WATERMARK FOR ts AS ts)");
+    run(r, query, unit, open, unit, unit, "", close);
+    listen_to(r, "q");
+    run(r, "INSERT INTO s VALUES ('%s', 1)", time);
+    const char *middle = "WHERE extract(hour FROM window_start) = 3 OR extract(day FROM window_start) = 3";
+    assert_string_equal(run(r, query, unit, open, unit, unit, middle, close), "");
+    run(r, "INSERT INTO s VALUES ('%s', 10)", time);
+    assert_string_equal(run(r, query, unit, open, unit, unit, "WHERE v > 0", close), "");
+    run(r, "INSERT INTO s VALUES ('%s', 100), ('2024-05-01', 0)", time);
+    assert_string_equal(heard_so_far(r), "q: 2.0,101\nq: 3.0,111\nq: 4.0,101\n");
+    rig_close(r);
+}
+
+static void test_a_filter_picks_among_the_windows_of_a_row(void **state BRAID_UNUSED)
+{
+    for (int is_in_subquery = 0; is_in_subquery < 2; is_in_subquery++) {
+        assert_picks_windows("hour", "2024-03-30 04:30", is_in_subquery);
+        assert_picks_windows("day", "2024-04-04 00:30", is_in_subquery);
     }
+}
+
+// The window is on another column than the stream's time, and 31 March has 23 hours.
+static void test_a_day_in_a_zone_is_kept_when_a_lookup_reads_it(void **state BRAID_UNUSED)
+{
+    static const char query[] =
+        "CREATE OR REPLACE QUERY q AS SELECT sum(v), first(v) FROM TUMBLE(s, at, INTERVAL '1' DAY)"
+        " JOIN t ON %s GROUP BY window_end";
+    rig *r = rig_open((braid_runtime_options){.mode = BRAID_SCRIPTED});
+    run(r, "SET timezone = 'Europe/Berlin'; CREATE STREAM s (ts TIMESTAMP, at TIMESTAMP, v BIGINT);"
+           "CREATE TABLE t (length INTERVAL); INSERT INTO t VALUES ('23 hours')");
+    run(r, query, "true");
+    listen_to(r, "q");
+    run(r, "INSERT INTO s VALUES ('2020-01-01', '2024-03-30 12:00', 1), ('2020-01-02', '2024-03-31 12:00', 2)");
+    assert_string_equal(run(r, query, "window_end - window_start = length"), "");
+    run(r, "INSERT INTO s VALUES ('2020-01-03', '2024-03-30 00:10', 4), ('2020-01-04', '2024-03-31 00:10', 8)");
+    assert_ok(braid_runtime_run(r->runtime, NULL, NULL, &r->error), r->error);
+    assert_string_equal(heard_so_far(r), "q: 1,1\nq: 10,8\n");
+    rig_close(r);
 }
 
 static void test_sessions_are_kept_when_a_filter_comes_or_goes(void **state BRAID_UNUSED)
 {
-    static const char *const filters[] = {"", "WHERE v >= 0", "WHERE _row > 0 AND j < 9"};
+    static const char *const filters[] = {"", "WHERE v >= 0", "WHERE _row > 0 AND j < 9",
+                                          "WHERE v + 1 > 0 AND window_end - window_start > INTERVAL '3s' AND j < 9"};
     char texts[2][200];
     for (size_t pair = 0; pair < BRAID_COUNT(filters) * BRAID_COUNT(filters); pair++) {
         for (size_t i = 0; i < 2; i++)
@@ -185,6 +229,32 @@ static void test_a_filtered_row_lengthens_its_session_and_is_judged_once(void **
     insert(r, "s", 106, 0, 3);
     insert(r, "s", 150, 0, 0);
     assert_string_equal(heard(r), "q: -91,40\n");
+    rig_close(r);
+}
+
+static void test_a_condition_on_a_session_is_judged_as_it_closes(void **state BRAID_UNUSED)
+{
+    static const char query[] = "CREATE OR REPLACE QUERY q AS SELECT k, %s FROM " SESSIONS " %s GROUP BY k, window_end";
+    static const char lasts[] = "WHERE window_end - window_start > INTERVAL '3s' AND v <> 9";
+    rig *r = open_streams();
+    run(r, query, "sum(v)", "");
+    listen_to(r, "q");
+    listen_to(r, "braid_rejects");
+    insert(r, "s", 100, 0, 1);
+    insert(r, "s", 100, 1, 2);
+    assert_string_equal(run(r, query, "sum(v)", lasts), "");
+    insert(r, "s", 101, 0, 4);
+    insert(r, "s", 102, 0, 9);
+    insert(r, "s", 150, 2, 9);
+    assert_string_equal(heard(r), "q: 0,5\n");
+
+    // The short session's zero is never divided by, so these rows have to be held.
+    run(r, query, "sum(60 / v)", lasts);
+    insert(r, "s", 160, 0, 0);
+    insert(r, "s", 160, 1, 2);
+    insert(r, "s", 161, 1, 3);
+    insert(r, "s", 190, 2, 9);
+    assert_string_equal(heard(r), "q: 1,50\n");
     rig_close(r);
 }
 
@@ -507,6 +577,9 @@ int main(void)
         cmocka_unit_test(test_any_aligned_window_is_kept_when_a_condition_reads_it),
         cmocka_unit_test(test_a_filter_picks_among_the_windows_of_a_row),
         cmocka_unit_test(test_operators_that_differ_only_by_a_filter_each_keep_their_own_state),
+        cmocka_unit_test(test_an_aligned_window_is_kept_when_a_subquery_reads_it),
+        cmocka_unit_test(test_a_day_in_a_zone_is_kept_when_a_lookup_reads_it),
+        cmocka_unit_test(test_a_condition_on_a_session_is_judged_as_it_closes),
         cmocka_unit_test(test_sessions_are_kept_when_a_filter_comes_or_goes),
         cmocka_unit_test(test_a_filtered_row_lengthens_its_session_and_is_judged_once),
         cmocka_unit_test(test_held_rows_are_kept_when_columns_come_go_or_move),

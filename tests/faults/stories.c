@@ -45,6 +45,10 @@ const story stories[] = {
      QUERY("tumbled", "SELECT window_end, k, avg(v), median(v), count(DISTINCT v), max(k), first(k) FROM " TUMBLE " GROUP BY window_end, k")
      QUERY("hopped", "SELECT window_end, sum(v), stddev_pop(v) FROM HOP(a, ts, " SECONDS(10) ", " SECONDS(30) ") GROUP BY window_end")
      QUERY("sessions", "SELECT k, window_start, count(*) FROM SESSION(a PARTITION BY k, ts, " SECONDS(12) ") GROUP BY k, window_start, window_end")
+     QUERY("carried", "SELECT window_end, sum(v) FROM (SELECT * FROM HOP((SELECT v FROM a), ts, " SECONDS(10) ", " SECONDS(30) ") "
+           "WHERE ts > window_start) GROUP BY window_end")
+     QUERY("lasting", "SELECT k, sum(v) FROM SESSION(a PARTITION BY k, ts, " SECONDS(12) ") "
+           "WHERE window_end - window_start >= " SECONDS(12) " GROUP BY k, window_end")
      QUERY("assigned", "SELECT window_start, v FROM " TUMBLE)
      QUERY("totals", "SELECT k, sum(v) FROM a GROUP BY k HAVING sum(v) < 20 EMIT CHANGES")},
     {"over", true, .script = A

@@ -13,7 +13,7 @@ static braid_status make_group(const trial *t, const braid_site *site, braid_ope
 
 static braid_status make_assign(const trial *t, const braid_site *site, braid_operator **out)
 {
-    return braid_window_assign_new(site, &(braid_window_assign_spec){*windows_of(t), READING_WIDTH}, out);
+    return braid_window_assign_new(site, &(braid_window_assign_spec){*windows_of(t), READING_WIDTH, false}, out);
 }
 
 /// The first quarter of an hour at which the zone's clocks show this time or a later one.
