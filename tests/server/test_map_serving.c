@@ -70,7 +70,7 @@ static const char *script_with_map(const char *file)
                                           "CREATE QUERY around WITH (process = 'mapper') AS"
                                           " SELECT id FROM MAP_AROUND(m, ego, lon, lat, mesh => 20, span => 1);"
                                           "CREATE TABLE near (id BIGINT PRIMARY KEY) FROM around;"
-                                          "CREATE QUERY apart WITH (process = 'other') AS SELECT lon FROM ego",
+                                          "CREATE QUERY ids WITH (process = 'other') AS SELECT id FROM around",
                                           file));
 }
 
@@ -80,7 +80,7 @@ static void test_a_script_gives_a_map_another_store(void **state)
     server *self = server_start(state, script_with_map("map.osm"));
     sql(self, "INSERT INTO ego " AT_ROADS_1_AND_2);
     server_end(self, SIGTERM);
-    collector *ids = collect(server_start(state, script_with_map("map-1.map")), "around");
+    collector *ids = collect(server_start(state, script_with_map("map-1.map")), "ids");
     assert_string_equal(after(self, ids, "INSERT INTO ego " AT_ROADS_1_AND_2), "1\n2\n");
     const char *said = server_end(self, SIGTERM)->err.text;
     for (size_t i = 0; i < BRAID_COUNT(notes); i++) {
