@@ -33,9 +33,11 @@ typedef struct {
 typedef struct {
     braid_arena arena;
     braid_outlines outlines;
-    braid_map names;                        ///< The same.
-    bool has_moves;                         ///< Some entry has another host than in the placement before this one.
-    braid_berth *places;                    ///< One for each outline.
+    braid_berth *places; ///< One for each outline, with room for `capacity`.
+    size_t capacity;
+    size_t first_new; ///< The outlines before it were there before the last revision. 0 if it has had none.
+    bool has_moves;   ///< Some entry has another host than in the placement before this one.
+    bool is_stale;    ///< The catalog has changed, and could not be placed.
     const char *homes[BRAID_MAX_PROCESSES]; ///< The names of workers, the general ones first.
     size_t home_count, general_count;
     uint64_t reaches[BRAID_MAX_PROCESSES]; ///< For each home, those that its rows get to. There is no cycle.
@@ -46,6 +48,10 @@ typedef struct {
 braid_status braid_placement_new(braid_runtime *runtime, const braid_placement *before, size_t general_count,
                                  const char *used, braid_placement **out, braid_error *error);
 void braid_placement_free(braid_placement *placement);
+
+/// Take in what the runtime's ledger holds, at the cost of that alone, holding `lock` while anything changes. False if
+/// that is more than new queries and new plans which leave the workers, and the rows' ways between them, as they are.
+bool braid_placement_revise(braid_placement *placement, braid_runtime *runtime, pthread_mutex_t *lock);
 
 /// Whether every worker has one of its own, as of braid_rejects.
 bool braid_outline_is_everywhere(const braid_outline *outline);
@@ -327,6 +333,9 @@ void braid_server_leave(braid_server *server);
 
 /// Place the runtime's catalog anew. `used` is as for braid_placement_new().
 braid_status braid_server_place(braid_server *server, const char *used, braid_error *error);
+
+/// Have a place for the entry of a client's new channel, and start its files if that `listens`.
+braid_status braid_server_use(braid_server *server, const char *name, bool listens, braid_error *error);
 
 /// Draft an amendment of what has changed in it, and place it. Once the workers have taken that, ratify it.
 braid_status braid_server_draft_amendment(braid_server *server, braid_error *error);

@@ -8,11 +8,7 @@ static const braid_store_format format = {"BRAIDPLC", 1, "placement"};
 
 size_t braid_placement_find(const braid_placement *placement, const char *name)
 {
-    const uint64_t hash = braid_name_hash(name);
-    BRAID_MAP_EACH_MATCH(slot, &placement->names, hash)
-        if (braid_name_equal(((const braid_outline *)slot->item)->name, name))
-            return (size_t)((const braid_outline *)slot->item - placement->outlines.items);
-    return placement->outlines.count;
+    return braid_outlines_find(&placement->outlines, name);
 }
 
 const char *braid_placement_host(const braid_placement *placement, size_t entry)
@@ -23,11 +19,19 @@ const char *braid_placement_host(const braid_placement *placement, size_t entry)
     return placement->homes[placement->places[entry].home];
 }
 
-int braid_placement_home(braid_placement *placement, const char *name)
+static int find_home(const braid_placement *placement, const char *name)
 {
     for (size_t i = 0; i < placement->home_count; i++)
         if (strcmp(placement->homes[i], name) == 0)
             return (int)i;
+    return BRAID_NOWHERE;
+}
+
+int braid_placement_home(braid_placement *placement, const char *name)
+{
+    const int found = find_home(placement, name);
+    if (found != BRAID_NOWHERE)
+        return found;
     const char *copy =
         placement->home_count < BRAID_MAX_PROCESSES ? braid_arena_print(&placement->arena, "%s", name) : NULL;
     if (!copy)
@@ -208,21 +212,13 @@ static braid_status note_moves(const placing *work)
     return BRAID_OK;
 }
 
-static bool index_names(braid_placement *placement)
-{
-    for (size_t i = 0; i < placement->outlines.count; i++)
-        if (!braid_map_add(&placement->names, braid_name_hash(placement->outlines.items[i].name),
-                           &placement->outlines.items[i]))
-            return false;
-    return true;
-}
-
 static braid_status fill(placing *work, braid_runtime *runtime, const char *used)
 {
     braid_placement *placement = work->now;
     BRAID_TRY(braid_runtime_outline(runtime, &placement->arena, &placement->outlines, work->error));
-    placement->places = BRAID_ARENA_NEW(&placement->arena, braid_berth, placement->outlines.count);
-    if (!placement->places || !index_names(placement) || name_general_homes(placement) != BRAID_OK)
+    placement->places = BRAID_NEW(placement->arena.memory, braid_berth, placement->outlines.count);
+    placement->capacity = placement->outlines.count;
+    if (!placement->places || name_general_homes(placement) != BRAID_OK)
         return braid_fail_memory(work->error);
     work->moves_queries = place_all(work, used) != BRAID_OK;
     if (work->moves_queries)
@@ -237,7 +233,7 @@ braid_status braid_placement_new(braid_runtime *runtime, const braid_placement *
     braid_placement *placement = BRAID_NEW(memory, braid_placement, 1);
     if (!placement)
         return braid_fail_memory(error);
-    placement->arena.memory = placement->names.memory = memory;
+    placement->arena.memory = memory;
     placement->general_count = general_count;
     const braid_status status = fill(&(placing){placement, before, false, error}, runtime, used);
     if (status == BRAID_OK)
@@ -251,9 +247,77 @@ void braid_placement_free(braid_placement *placement)
 {
     if (!placement)
         return;
-    braid_map_fini(&placement->names);
+    braid_outlines_fini(&placement->outlines);
+    braid_free(placement->places);
     braid_arena_fini(&placement->arena);
     braid_free(placement);
+}
+
+// ---- Revising it, where placing all of it again would only add some queries
+
+// Of a new query; BRAID_NOWHERE unless its sources' rows can get there already.
+static int find_ready_home(const braid_placement *placement, const braid_outline *query)
+{
+    const int home = query->process ? find_home(placement, query->process) : last_home_of_sources(placement, query);
+    for (size_t i = 0; home != BRAID_NOWHERE && i < query->source_count; i++) {
+        const int from = placement->places[query->sources[i]].home;
+        if (from == BRAID_NOWHERE || (from != home && !reaches(placement, from, home)))
+            return BRAID_NOWHERE;
+    }
+    return home;
+}
+
+static bool are_placed_alike(const braid_outline *a, const braid_outline *b)
+{
+    return a->kind == b->kind && strcmp(a->name, b->name) == 0 && a->grain_us == b->grain_us && a->edits == b->edits &&
+           (a->process && b->process ? strcmp(a->process, b->process) == 0 : a->process == b->process) &&
+           a->source_count == b->source_count &&
+           memcmp(a->sources, b->sources, a->source_count * sizeof *a->sources) == 0;
+}
+
+static bool all_fit(const braid_placement *placement, braid_outline_list queries)
+{
+    for (size_t i = 0; i < queries.count; i++) {
+        const size_t at = braid_placement_find(placement, queries.items[i].name);
+        if (at < placement->outlines.count ? !are_placed_alike(&placement->outlines.items[at], &queries.items[i])
+                                           : find_ready_home(placement, &queries.items[i]) == BRAID_NOWHERE)
+            return false;
+    }
+    return true;
+}
+
+// False if memory ran out.
+static bool take_in(braid_placement *placement, const braid_outline *query)
+{
+    const size_t at = braid_placement_find(placement, query->name);
+    if (at < placement->outlines.count) {
+        placement->outlines.items[at].shape = query->shape;
+        return true;
+    }
+    if (at == placement->capacity && !braid_array_grow(placement->arena.memory, (void *)&placement->places,
+                                                       &placement->capacity, at + 1, sizeof *placement->places))
+        return false;
+    placement->places[at] = (braid_berth){.home = find_ready_home(placement, query), .is_asked = query->process};
+    return braid_outlines_add(&placement->outlines, query);
+}
+
+bool braid_placement_revise(braid_placement *placement, braid_runtime *runtime, pthread_mutex_t *lock)
+{
+    const braid_arena_mark mark = braid_arena_here(&placement->arena);
+    braid_outline_list queries = {0};
+    bool fits = !placement->is_stale &&
+                braid_runtime_outline_changes(runtime, &placement->outlines, &placement->arena, &queries) &&
+                all_fit(placement, queries);
+    pthread_mutex_lock(lock);
+    placement->first_new = placement->outlines.count;
+    placement->has_moves = false;
+    for (size_t i = 0; fits && i < queries.count; i++)
+        fits = take_in(placement, &queries.items[i]);
+    pthread_mutex_unlock(lock);
+    if (placement->outlines.count == placement->first_new)
+        braid_arena_rewind(&placement->arena, mark);
+    braid_free(queries.items);
+    return fits;
 }
 
 // ---- The file, which lists a name and a home for each entry that is not in the first worker

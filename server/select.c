@@ -7,7 +7,7 @@ typedef struct {
     braid_session *session;
     braid_process *process;
     braid_arena arena;
-    braid_outlines mirrors;
+    braid_outline_list mirrors;
     braid_heading heading;
     const char *name;
     bool is_live, starts_files, has_rings;

@@ -53,7 +53,7 @@ braid_status braid_session_hand_over(braid_session *session, braid_conduit *cond
     braid_server *server = session->server;
     conduit->session = session;
     session->channels++;
-    braid_status status = braid_server_place(server, conduit->name, error);
+    braid_status status = braid_server_use(server, conduit->name, conduit->outlet, error);
     if (status == BRAID_OK)
         status = say_opened(session, conduit, heading, error);
     if (status == BRAID_OK)

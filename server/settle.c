@@ -7,6 +7,7 @@
 braid_status braid_server_place(braid_server *server, const char *used, braid_error *error)
 {
     braid_placement *placement, *before = server->placement;
+    before->is_stale = true;
     BRAID_TRY(braid_placement_new(server->runtime, before, server->general_count, used, &placement, error));
     const braid_status status =
         braid_placement_save(placement, server->options.folder, &server->saved_placement, error);
@@ -17,6 +18,19 @@ braid_status braid_server_place(braid_server *server, const char *used, braid_er
         braid_server_outdate_workers(server);
     braid_placement_free(status == BRAID_OK ? before : placement);
     return status;
+}
+
+braid_status braid_server_use(braid_server *server, const char *name, bool listens, braid_error *error)
+{
+    const braid_placement *placement = server->placement;
+    const size_t at = braid_placement_find(placement, name);
+    if (placement->is_stale || !braid_placement_host(placement, at))
+        return braid_server_place(server, name, error);
+    pthread_mutex_lock(&server->report_lock);
+    if (listens)
+        braid_outlines_want(&placement->outlines, at);
+    pthread_mutex_unlock(&server->report_lock);
+    return BRAID_OK;
 }
 
 void braid_server_outdate_workers(braid_server *server)
@@ -30,7 +44,9 @@ braid_status braid_server_draft_amendment(braid_server *server, braid_error *err
     server->amendment = (braid_buffer){.memory = server->memory};
     BRAID_TRY(braid_runtime_draft_amendment(server->runtime, &server->amendment, error));
     server->amended_edition = ++server->edition;
-    return braid_server_place(server, NULL, error);
+    if (!braid_placement_revise(server->placement, server->runtime, &server->report_lock))
+        return braid_server_place(server, NULL, error);
+    return braid_placement_save(server->placement, server->options.folder, &server->saved_placement, error);
 }
 
 braid_status braid_server_ratify(braid_server *server, braid_error *error)
@@ -56,14 +72,24 @@ static braid_status hire(braid_server *server, braid_error *error)
     return BRAID_OK;
 }
 
-static void list_hosted(const braid_server *server, const braid_process *process, bool only_wanted, braid_buffer *out)
+static bool runs_in(const braid_placement *placement, size_t entry, const braid_process *process)
 {
-    const braid_placement *placement = server->placement;
-    for (size_t i = 0; i < placement->outlines.count; i++) {
-        const char *host = braid_placement_host(placement, i);
-        if (host && strcmp(host, process->name) == 0 && (!only_wanted || placement->outlines.items[i].is_wanted))
+    const char *host = braid_placement_host(placement, entry);
+    return host && strcmp(host, process->name) == 0;
+}
+
+static void list_hosted(const braid_placement *placement, const braid_process *process, size_t first, braid_buffer *out)
+{
+    for (size_t i = first; i < placement->outlines.count; i++)
+        if (runs_in(placement, i, process))
             braid_list_add(out, placement->outlines.items[i].name);
-    }
+}
+
+static void list_wanted(const braid_placement *placement, const braid_process *process, braid_buffer *out)
+{
+    for (size_t i = 0; i < placement->outlines.count; i++)
+        if (placement->outlines.items[i].is_wanted && runs_in(placement, i, process))
+            braid_list_add(out, placement->outlines.items[i].name);
 }
 
 // A worker that dies meanwhile has refused nothing. It will be told when it has been started again.
@@ -85,7 +111,9 @@ static braid_status hand_over(braid_server *server, braid_process *process, brai
 {
     braid_buffer hosted = {.memory = server->memory};
     braid_wait wait = wait_for(process, audience);
-    list_hosted(server, process, false, &hosted);
+    const size_t first = order.kind == BRAID_ORDER_AMEND ? server->placement->first_new : 0;
+    list_hosted(server->placement, process, first, &hosted);
+    order.flags |= first ? BRAID_AMENDS_HOSTED : 0;
     order.text = braid_span_in(&hosted);
     const braid_status status = hosted.failed ? braid_fail_memory(error) : tell(server, process, order, &wait, error);
     process->edition = status == BRAID_OK ? server->edition : 0;
@@ -171,7 +199,7 @@ static braid_status release(braid_server *server, braid_process *process, braid_
 {
     braid_buffer wanted = {.memory = server->memory};
     if (!process->is_select)
-        list_hosted(server, process, true, &wanted);
+        list_wanted(server->placement, process, &wanted);
     const uint64_t hash = braid_hash_bytes(0, braid_buffer_string(&wanted), wanted.length) | 1;
     braid_status status = wanted.failed ? braid_fail_memory(error) : BRAID_OK;
     if (status == BRAID_OK && process->pid && (process->is_held || process->release_hash != hash)) {

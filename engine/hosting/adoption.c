@@ -97,13 +97,14 @@ static void start(braid_entry *entry)
     braid_entry_await_start(entry);
 }
 
-braid_status braid_runtime_start_wanted(braid_runtime *runtime, bool (*is_wanted)(void *user, const char *name),
-                                        void *user, braid_error *error)
+braid_status braid_runtime_start_wanted(braid_runtime *runtime, const char *names, size_t length, braid_error *error)
 {
     BRAID_TRY(braid_runtime_enter(runtime, error));
-    for (size_t i = 0; i < runtime->entries.count; i++)
-        if (is_wanted(user, runtime->entries.items[i]->relation.name))
-            start(runtime->entries.items[i]);
+    for (size_t at = 0; at < length; at += strlen(names + at) + 1) {
+        braid_entry *entry = braid_catalog_find(runtime, names + at);
+        if (entry)
+            start(entry);
+    }
     const braid_status status = braid_runtime_start_listened(runtime, error);
     braid_runtime_leave(runtime);
     return status;

@@ -42,10 +42,33 @@ typedef struct {
     size_t source_count;
 } braid_outline;
 
-typedef BRAID_ARRAY(braid_outline) braid_outlines;
+typedef BRAID_ARRAY(braid_outline) braid_outline_list;
 
-/// Outline every entry that has a name, each after its sources. All is in `arena`.
+/// Each comes after its sources, which it names by their places here. Zero but for the map's `memory` is an empty one.
+typedef struct {
+    braid_outline *items;
+    size_t count, capacity;
+    braid_map places; ///< By name.
+} braid_outlines;
+
+void braid_outlines_fini(braid_outlines *outlines);
+
+/// The place of that name, or their count.
+size_t braid_outlines_find(const braid_outlines *outlines, const char *name);
+
+/// Append one, and pass what it needs upstream. False if memory ran out.
+bool braid_outlines_add(braid_outlines *outlines, const braid_outline *outline);
+
+/// Note that the rows of one reach a listener.
+void braid_outlines_want(const braid_outlines *outlines, size_t at);
+
+/// Outline every entry. What the outlines point to is in `arena`.
 braid_status braid_runtime_outline(braid_runtime *runtime, braid_arena *arena, braid_outlines *out, braid_error *error);
+
+/// Outline the entries that the ledger names, each as if nothing read it. The caller frees `out->items`. False unless
+/// they are all queries that read only what is `known`, or if memory ran out.
+bool braid_runtime_outline_changes(braid_runtime *runtime, const braid_outlines *known, braid_arena *arena,
+                                   braid_outline_list *out);
 
 /// Have the files that lead to what a script creates start without waiting for a listener.
 braid_status braid_runtime_want_scripted(braid_runtime *runtime, const braid_script *script, braid_error *error);
@@ -63,9 +86,9 @@ braid_status braid_runtime_pack_state(braid_runtime *runtime, const char *query,
 braid_status braid_runtime_unpack_state(braid_runtime *runtime, const char *query, const char *bytes, size_t length,
                                         braid_error *error);
 
-/// Start the files and take the snapshots of the entries that `is_wanted` picks, and of those with listeners here.
-braid_status braid_runtime_start_wanted(braid_runtime *runtime, bool (*is_wanted)(void *user, const char *name),
-                                        void *user, braid_error *error);
+/// Start the files and take the snapshots of some entries, and of those with listeners here. Each of the `names` is
+/// followed by its terminator.
+braid_status braid_runtime_start_wanted(braid_runtime *runtime, const char *names, size_t length, braid_error *error);
 
 /// Say that a sink is about to be dropped or replaced, or with NULL that none is. The statement must get past it even
 /// if it is blocked: so until then sinks overfill their queues, and that one gives up on a pipe. Threads: any.
@@ -127,7 +150,7 @@ typedef struct {
     braid_schema schema;
     bool deletes, is_live;
     int64_t grain_us;
-    braid_outlines mirrors; ///< Those that it reads, with only their names, shapes and boxes.
+    braid_outline_list mirrors; ///< Those that it reads, with only their names, shapes and boxes.
 } braid_selection;
 
 /// Make a query of the one SELECT or EXPLAIN ANALYZE in a script. It reads its files itself, from their starts, once it

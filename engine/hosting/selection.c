@@ -26,7 +26,7 @@ static braid_status list_mirrors(braid_entry *entry, uint64_t search, braid_aren
 }
 
 // For the readers that the last search has met.
-static braid_status bound_mirrors(braid_runtime *runtime, braid_arena *arena, const braid_outlines *mirrors)
+static braid_status bound_mirrors(braid_runtime *runtime, braid_arena *arena, const braid_outline_list *mirrors)
 {
     for (size_t i = 0; i < mirrors->count; i++) {
         const braid_entry *entry = braid_catalog_find(runtime, mirrors->items[i].name);

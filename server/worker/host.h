@@ -20,9 +20,9 @@ typedef struct {
     uint64_t turn, last_turn;
 } braid_baton;
 
-/// A copy of a list of names, in which one is found at once.
+/// Copies of names, among which one is found at once.
 typedef struct {
-    braid_buffer list;
+    braid_arena arena;
     braid_map names;
 } braid_name_set;
 
@@ -96,9 +96,9 @@ braid_status braid_host_open_watch(braid_host *host, bool spin, braid_error *err
 
 // names.c
 
-/// Replace what it holds. Zero is an empty set.
-braid_status braid_name_set_fill(braid_name_set *set, braid_memory *memory, braid_span list, braid_error *error);
-bool braid_name_set_has(void *set, const char *name);
+/// Zero is an empty set, and so is one that has been finished.
+braid_status braid_name_set_add(braid_name_set *set, braid_memory *memory, braid_span list, braid_error *error);
+bool braid_name_set_has(const braid_name_set *set, const char *name);
 void braid_name_set_fini(braid_name_set *set);
 
 // baton.c

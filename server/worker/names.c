@@ -1,24 +1,24 @@
 // Sets of names, as orders list them.
 #include "host.h"
 
-braid_status braid_name_set_fill(braid_name_set *set, braid_memory *memory, braid_span list, braid_error *error)
+braid_status braid_name_set_add(braid_name_set *set, braid_memory *memory, braid_span list, braid_error *error)
 {
-    set->list.memory = set->names.memory = memory;
-    set->list.length = 0;
-    braid_map_clear(&set->names);
-    braid_buffer_add(&set->list, list.bytes, list.length);
-    if (set->list.failed)
+    set->arena.memory = set->names.memory = memory;
+    if (!list.length)
+        return BRAID_OK;
+    const braid_span copy = {braid_arena_string(&set->arena, list.bytes, list.length), list.length};
+    if (!copy.bytes)
         return braid_fail_memory(error);
-    BRAID_EACH_LISTED(name, braid_span_in(&set->list))
+    BRAID_EACH_LISTED(name, copy)
         if (!braid_map_add(&set->names, braid_name_hash(name), (void *)name))
             return braid_fail_memory(error);
     return BRAID_OK;
 }
 
-bool braid_name_set_has(void *set, const char *name)
+bool braid_name_set_has(const braid_name_set *set, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);
-    BRAID_MAP_EACH_MATCH(slot, &((const braid_name_set *)set)->names, hash)
+    BRAID_MAP_EACH_MATCH(slot, &set->names, hash)
         if (braid_name_equal(slot->item, name))
             return true;
     return false;
@@ -26,6 +26,7 @@ bool braid_name_set_has(void *set, const char *name)
 
 void braid_name_set_fini(braid_name_set *set)
 {
-    braid_buffer_fini(&set->list);
+    braid_arena_fini(&set->arena);
     braid_map_fini(&set->names);
+    *set = (braid_name_set){0};
 }

@@ -156,7 +156,9 @@ static braid_status take_catalog(braid_host *host, const braid_message *order, u
 {
     const braid_span body = order->body;
     bool owes_checkpoint = false;
-    BRAID_TRY(braid_name_set_fill(&host->hosted, host->memory, order->text, error));
+    if (!(order->flags & BRAID_AMENDS_HOSTED))
+        braid_name_set_fini(&host->hosted);
+    BRAID_TRY(braid_name_set_add(&host->hosted, host->memory, order->text, error));
     braid_member_pause(host->member);
     is_obeying = true;
     const braid_status status =
@@ -195,12 +197,8 @@ static braid_status drain(braid_host *host, const braid_message *order, uint64_t
 static braid_status release(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
                             braid_error *error)
 {
-    braid_name_set wanted = {0};
     braid_error later;
-    braid_status started = braid_name_set_fill(&wanted, host->memory, order->text, error);
-    if (started == BRAID_OK)
-        started = braid_runtime_start_wanted(host->runtime, braid_name_set_has, &wanted, error);
-    braid_name_set_fini(&wanted);
+    const braid_status started = braid_runtime_start_wanted(host->runtime, order->text.bytes, order->text.length, error);
     const braid_status released = hold(host, false, started == BRAID_OK ? error : &later);
     return started == BRAID_OK ? released : started;
 }
