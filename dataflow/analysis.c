@@ -4,16 +4,17 @@
 // that of its edges together. So a change is passed upstream only as far as it makes a difference.
 #include "inside.h"
 
-static int64_t common_grain(int64_t a, int64_t b)
+int64_t braid_common_grain(int64_t a, int64_t b)
 {
-    return b ? common_grain(b, a % b) : a;
+    return b ? braid_common_grain(b, a % b) : a;
 }
 
 static braid_demand combine(braid_demand a, braid_demand b)
 {
     const unsigned needs = a.needs | b.needs | (a.sink && b.sink && a.sink != b.sink ? BRAID_NEEDS_SINK_ORDER : 0);
     const braid_unit *sink = a.sink ? a.sink : b.sink;
-    return (braid_demand){needs, common_grain(a.grain_us, b.grain_us), needs & BRAID_NEEDS_SINK_ORDER ? NULL : sink};
+    return (braid_demand){needs, braid_common_grain(a.grain_us, b.grain_us),
+                          needs & BRAID_NEEDS_SINK_ORDER ? NULL : sink};
 }
 
 static bool same(braid_demand a, braid_demand b)

@@ -47,9 +47,8 @@ void braid_source_set_connected(braid_unit *source, bool is_connected)
 
 void braid_flow_report(braid_flow *flow, const braid_reject *reject, bool is_row)
 {
-    const braid_value row[] = {braid_string(reject->source), braid_integer((int64_t)reject->line),
-                               braid_string(braid_reject_reason_name(reject->reason)), braid_string(reject->detail),
-                               reject->raw};
+    braid_value row[BRAID_REJECT_WIDTH];
+    braid_reject_as_row(reject, row);
     braid_flow_count_reject(flow, reject);
     if (flow->options.strict)
         atomic_store(&flow->halted, true);

@@ -26,6 +26,11 @@ typedef struct {
 
 const char *braid_reject_reason_name(braid_reject_reason reason);
 
+enum { BRAID_REJECT_WIDTH = 5 };
+
+/// A reject as a row of braid_rejects.
+void braid_reject_as_row(const braid_reject *reject, braid_value row[BRAID_REJECT_WIDTH]);
+
 typedef struct {
     braid_memory *memory;
     braid_scheduler *scheduler;

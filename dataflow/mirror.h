@@ -31,6 +31,9 @@ size_t braid_unit_width(const braid_unit *unit);
 /// Set the count of rows in that figures and checkpoints give, for a source or a query.
 void braid_unit_set_rows_in(braid_unit *unit, uint64_t rows);
 
+/// The coarsest grain that suits both. 0 stands for no need.
+int64_t braid_common_grain(int64_t a, int64_t b);
+
 /// The grain that a source's readers need now; 0 if none needs any.
 int64_t braid_source_grain_us(braid_unit *source);
 

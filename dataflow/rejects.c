@@ -19,6 +19,15 @@ const char *braid_reject_reason_name(braid_reject_reason reason)
     return names[reason];
 }
 
+void braid_reject_as_row(const braid_reject *reject, braid_value row[BRAID_REJECT_WIDTH])
+{
+    row[SOURCE] = braid_string(reject->source);
+    row[LINE] = braid_integer((int64_t)reject->line);
+    row[REASON] = braid_string(braid_reject_reason_name(reject->reason));
+    row[DETAIL] = braid_string(reject->detail);
+    row[RAW] = reject->raw;
+}
+
 braid_status braid_rejects_add(braid_strand *strand, uint64_t sequence, braid_reject_reason reason, const char *detail,
                                braid_value raw)
 {
@@ -92,13 +101,9 @@ static void emit(braid_strand *strand, const braid_reject *reject, uint64_t sequ
     braid_unit *stream = strand->flow->rejects;
     const int64_t now_us = braid_flow_arrival_us(strand->flow);
     braid_counter_add(&stream->source->row_count, 1);
-    const braid_value row[WIDTH] = {[SOURCE] = braid_string(reject->source),
-                                    [LINE] = braid_integer((int64_t)reject->line),
-                                    [REASON] = braid_string(braid_reject_reason_name(reject->reason)),
-                                    [DETAIL] = braid_string(reject->detail),
-                                    [RAW] = reject->raw,
-                                    [ROW] = braid_integer((int64_t)braid_counter_get(&stream->source->row_count)),
-                                    [TIME] = braid_integer(now_us)};
+    braid_value row[WIDTH] = {
+        [ROW] = braid_integer((int64_t)braid_counter_get(&stream->source->row_count)), [TIME] = braid_integer(now_us)};
+    braid_reject_as_row(reject, row);
     braid_column columns[WIDTH];
     braid_columns_view(columns, WIDTH, row, 0);
     strand->turn.now_us = braid_flow_wall_us(strand->flow);

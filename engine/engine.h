@@ -59,6 +59,7 @@ braid_status braid_runtime_stop(braid_runtime *runtime);
 void braid_runtime_free(braid_runtime *runtime);
 
 braid_memory *braid_runtime_memory(braid_runtime *runtime);
+size_t braid_runtime_memory_limit(const braid_runtime *runtime);
 braid_flow *braid_runtime_flow(braid_runtime *runtime);
 
 /// Where rows go. A failure stops it. `rest` says that no more rows are waiting; it and `close` may be NULL.
@@ -133,6 +134,9 @@ typedef struct {
 
 braid_status braid_inlet_open(braid_runtime *runtime, const char *name, braid_inlet *out, braid_error *error);
 braid_status braid_inlet_close(braid_runtime *runtime, braid_inlet *inlet);
+
+/// How a client should read files for an inlet: each column's PATH or NULL, and the zone of times, which may be NULL.
+void braid_inlet_describe_reading(const braid_inlet *inlet, const char **paths, const char **zone);
 
 /// Send the later rows of a stream or query to the receiver that `make` gives.
 braid_status braid_outlet_open(braid_runtime *runtime, const char *name, braid_receiver_maker *make, void *user,

@@ -296,6 +296,14 @@ braid_status braid_inlet_open(braid_runtime *runtime, const char *name, braid_in
     return status;
 }
 
+void braid_inlet_describe_reading(const braid_inlet *inlet, const char **paths, const char **zone)
+{
+    const braid_read_request *request = &inlet->entry->input->request;
+    for (size_t i = 0; i < request->column_count; i++)
+        paths[i] = request->columns[i].path;
+    *zone = inlet->entry->keeping.origin.settings.timezone;
+}
+
 braid_status braid_inlet_close(braid_runtime *runtime, braid_inlet *inlet)
 {
     BRAID_TRY(braid_runtime_lock(runtime, NULL));

@@ -34,7 +34,7 @@ typedef struct {
 struct braid_program {
     braid_compiled compiled;
     braid_unit *unit;
-    braid_deputy *deputy;               ///< What the unit runs instead, if the entry is hosted elsewhere.
+    braid_mirror_plan *mirror_plan;     ///< What the unit runs instead, if the entry is hosted elsewhere.
     BRAID_ARRAY(braid_entry *) sources; ///< What its wires read.
     braid_entry_list maps;              ///< Those that it reads, in its circuit's arena.
     braid_entry_link *readings;         ///< Of a query: its place among the readers of each source, and then each map.

@@ -173,6 +173,11 @@ braid_memory *braid_runtime_memory(braid_runtime *runtime)
     return &runtime->memory;
 }
 
+size_t braid_runtime_memory_limit(const braid_runtime *runtime)
+{
+    return runtime->options.memory_limit_bytes;
+}
+
 braid_flow *braid_runtime_flow(braid_runtime *runtime)
 {
     return runtime->flow;

@@ -82,7 +82,7 @@ typedef enum {
 enum {
     BRAID_DRAIN_HOLDS = 1,         ///< Take no more rows from files and clients until it is released.
     BRAID_AMENDS_ONLY_QUERIES = 1, ///< It opens no file or connection.
-    BRAID_AMENDS_HOSTED = 2, ///< Its list has only the entries that are new there.
+    BRAID_AMENDS_HOSTED = 2,       ///< Its list has only the entries that are new there.
     BRAID_FINISH_ANALYZES = 1,     ///< Give the plan and not the rows.
 };
 

@@ -26,7 +26,7 @@ static void list_own(const braid_runtime *runtime, braid_buffer *pairs)
 {
     for (size_t i = 0; i < runtime->choosing.followers.count; i++) {
         const braid_program *program = braid_follower_program(runtime, runtime->choosing.followers.items[i]);
-        for (size_t k = 0; program && !program->deputy && k < program->compiled.searches.count; k++)
+        for (size_t k = 0; program && !program->mirror_plan && k < program->compiled.searches.count; k++)
             list_search(program, program->compiled.searches.items[k], pairs);
     }
 }

@@ -50,7 +50,7 @@ static braid_status review(refresher *r, bool *is_outdated)
     for (size_t i = 0; i < searches.count; i++)
         BRAID_TRY(braid_search_review(searches.items[i], &planner, &r->arena, &complaints, is_outdated, &r->error));
     // Each process of a server finds the same, so the one that runs the query speaks.
-    for (size_t i = 0; !r->entry->program->deputy && i < complaints.count; i++)
+    for (size_t i = 0; !r->entry->program->mirror_plan && i < complaints.count; i++)
         report(r, complaints.items[i]);
     return BRAID_OK;
 }
@@ -64,7 +64,7 @@ static braid_status move_to(braid_operator *op, void *runtime, braid_error *erro
 static braid_status hand_over_graph(refresher *r)
 {
     const braid_program *program = r->entry->program;
-    for (size_t i = 0; !program->deputy && i < program->compiled.searches.count; i++) {
+    for (size_t i = 0; !program->mirror_plan && i < program->compiled.searches.count; i++) {
         const braid_stream_search *search = program->compiled.searches.items[i];
         if (braid_search_is_behind(search, r->runtime->graph) &&
             braid_unit_call(program->unit, braid_search_part(search), move_to, r->runtime) == BRAID_ERR_LIMIT &&

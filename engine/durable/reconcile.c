@@ -442,10 +442,10 @@ static int by_order(const void *a, const void *b)
 }
 
 // What is new mostly belongs at the end, where it is.
-static void sort_entries(const braid_runtime *runtime)
+static void sort_entries(const braid_runtime *runtime, size_t known_sorted)
 {
     braid_entry **entries = runtime->entries.items;
-    size_t sorted = 1;
+    size_t sorted = BRAID_MAX(known_sorted, 1);
     while (sorted < runtime->entries.count && entries[sorted - 1]->order <= entries[sorted]->order)
         sorted++;
     if (sorted < runtime->entries.count)
@@ -457,6 +457,7 @@ braid_status braid_image_apply(braid_runtime *runtime, braid_image *image, bool 
     reconciliation work = {runtime, image, &image->arena, .error = error};
     const braid_settings settings = runtime->settings;
     const braid_zone *zone = runtime->zone;
+    const size_t former_count = runtime->entries.count;
     image->next_order = BRAID_MAX(runtime->next_order, image->next_order);
     runtime->keeping.image = image;
     runtime->choosing.may_wait = true; // Nothing follows a catalog that is half made.
@@ -465,7 +466,7 @@ braid_status braid_image_apply(braid_runtime *runtime, braid_image *image, bool 
         tidy_up(&work);
     runtime->choosing.may_wait = false;
     runtime->keeping.image = NULL;
-    sort_entries(runtime);
+    sort_entries(runtime, former_count - work.scope.count); // Only those in its scope can have gone.
     runtime->next_order = image->next_order;
     runtime->settings = settings;
     runtime->zone = zone;

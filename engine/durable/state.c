@@ -6,7 +6,7 @@
 
 static bool runs_here(const braid_entry *entry)
 {
-    return !entry->is_remote && !(entry->program && entry->program->deputy);
+    return !entry->is_remote && !(entry->program && entry->program->mirror_plan);
 }
 
 // ---- Saving

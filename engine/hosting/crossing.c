@@ -17,10 +17,17 @@ struct braid_relay {
     braid_circuit circuit;
 };
 
+// Without their stamps.
+static size_t width_of_rows(const braid_entry *entry)
+{
+    return braid_entry_relation(entry)->schema.count +
+           (entry->relation.kind == BRAID_SQL_STREAM ? BRAID_HIDDEN_COLUMNS : 0);
+}
+
 static braid_status describe_rows(const braid_entry *entry, braid_arena *arena, braid_schema *out)
 {
     const braid_schema own = braid_entry_relation(entry)->schema;
-    const size_t width = own.count + (entry->relation.kind == BRAID_SQL_STREAM ? BRAID_HIDDEN_COLUMNS : 0);
+    const size_t width = width_of_rows(entry);
     braid_field *fields = BRAID_ARENA_NEW(arena, braid_field, width + BRAID_MIRROR_STAMP_WIDTH);
     *out = (braid_schema){fields, width + BRAID_MIRROR_STAMP_WIDTH};
     for (size_t i = 0; fields && i < out->count; i++)
@@ -59,15 +66,6 @@ braid_status braid_crossing_find(braid_runtime *runtime, const char *name, braid
 void braid_crossing_set_connected(const braid_crossing *crossing, bool is_connected)
 {
     braid_inflow_mirror_connection(crossing->url_stream->endpoint, is_connected);
-}
-
-void braid_reject_as_row(const braid_reject *reject, braid_value row[BRAID_REJECT_WIDTH])
-{
-    row[0] = braid_string(reject->source);
-    row[1] = braid_integer((int64_t)reject->line);
-    row[2] = braid_string(braid_reject_reason_name(reject->reason));
-    row[3] = braid_string(reject->detail);
-    row[4] = reject->raw;
 }
 
 // ---- Relays
@@ -140,11 +138,8 @@ static braid_status start(braid_relay *relay, const char *name, int64_t grain_us
 {
     braid_runtime *runtime = relay->runtime;
     braid_entry *entry;
-    braid_schema rows;
     BRAID_TRY(braid_catalog_require(runtime, (braid_sql_name){.text = name}, &entry, error));
-    if (describe_rows(entry, &relay->circuit.arena, &rows) != BRAID_OK)
-        return braid_fail_memory(error);
-    relay->width = rows.count - BRAID_MIRROR_STAMP_WIDTH;
+    relay->width = width_of_rows(entry);
     if (make_columns(relay) != BRAID_OK)
         return braid_fail_memory(error);
     relay->wire = (braid_wire){.kind = entry->relation.kind == BRAID_SQL_TABLE ? BRAID_WIRE_CHANGES : BRAID_WIRE_STREAM,

@@ -94,11 +94,6 @@ braid_status braid_runtime_start_wanted(braid_runtime *runtime, const char *name
 /// if it is blocked: so until then sinks overfill their queues, and that one gives up on a pipe. Threads: any.
 void braid_runtime_expect_to_lose(braid_runtime *runtime, const char *sink);
 
-size_t braid_runtime_memory_limit(const braid_runtime *runtime);
-
-/// How a client should read files for an inlet: each column's PATH or NULL, and the zone of times, which may be NULL.
-void braid_inlet_describe_reading(const braid_inlet *inlet, const char **paths, const char **zone);
-
 // ---- Rows from one engine to another
 
 typedef struct braid_relay braid_relay;
@@ -137,11 +132,6 @@ void braid_relay_close(braid_relay *relay);
 /// The relay of a `url` stream keeps it connected only while its mirror is said to be read, which at first it is not.
 /// It sends what rows there are all the same. This waits for no row. Threads: any, one at a time.
 void braid_relay_set_wanted(braid_relay *relay, bool is_wanted);
-
-enum { BRAID_REJECT_WIDTH = 5 };
-
-/// A reject as the row that braid_rejects takes from elsewhere.
-void braid_reject_as_row(const braid_reject *reject, braid_value row[BRAID_REJECT_WIDTH]);
 
 // ---- A bare SELECT, in an engine that is there for nothing else
 

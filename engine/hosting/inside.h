@@ -7,7 +7,7 @@ typedef struct braid_program braid_program;
 typedef struct braid_statement braid_statement;
 
 /// What runs here in place of a query or table that runs elsewhere.
-typedef struct braid_deputy braid_deputy;
+typedef struct braid_mirror_plan braid_mirror_plan;
 
 /// Whether an entry should run here. Its `is_remote` says what was so when it was last built.
 bool braid_entry_is_hosted(const braid_entry *entry);

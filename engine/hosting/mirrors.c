@@ -1,7 +1,7 @@
 // An entry that runs elsewhere is compiled like any other, so that its readers can be, but its rows come from a mirror.
 #include "../inside.h"
 
-struct braid_deputy {
+struct braid_mirror_plan {
     braid_flow *flow;
     braid_unit *mirror;
     braid_wire wire;
@@ -36,60 +36,60 @@ braid_status braid_input_make_source(braid_entry *entry, braid_error *error)
     return braid_mirror_new(entry->runtime->flow, &mirror, &input->source);
 }
 
-static braid_unit *find_mirror(void *deputy, BRAID_UNUSED const char *name)
+static braid_unit *find_mirror(void *mirror_plan, BRAID_UNUSED const char *name)
 {
-    return ((braid_deputy *)deputy)->mirror;
+    return ((braid_mirror_plan *)mirror_plan)->mirror;
 }
 
 // A table keeps a copy of the rows, for lookups. A query only passes them on.
-static braid_status make_operator(braid_entry *entry, const braid_relation *relation, braid_deputy *deputy)
+static braid_status make_operator(braid_entry *entry, const braid_relation *relation, braid_mirror_plan *mirror_plan)
 {
-    const braid_site site = {.arena = &deputy->circuit.arena, .memory = &entry->memory};
+    const braid_site site = {.arena = &mirror_plan->circuit.arena, .memory = &entry->memory};
     if (entry->relation.kind != BRAID_SQL_TABLE)
-        return braid_union_new(&site, &(braid_union_spec){relation->schema.count}, &deputy->part.op);
+        return braid_union_new(&site, &(braid_union_spec){relation->schema.count}, &mirror_plan->part.op);
     return braid_table_new(&site, &(braid_table_spec){relation->schema, relation->key, relation->key_count},
-                           &deputy->part.op);
+                           &mirror_plan->part.op);
 }
 
 braid_status braid_program_mirror(braid_entry *entry, braid_program *program, braid_error *error)
 {
     const braid_relation *relation = &program->compiled.relation;
     const char *name = entry->relation.name;
-    braid_deputy *deputy = program->deputy = BRAID_NEW(&entry->memory, braid_deputy, 1);
-    if (!deputy)
+    braid_mirror_plan *mirror_plan = program->mirror_plan = BRAID_NEW(&entry->memory, braid_mirror_plan, 1);
+    if (!mirror_plan)
         return BRAID_ERR_NO_MEMORY;
-    deputy->flow = entry->runtime->flow;
-    deputy->wire = (braid_wire){.kind = BRAID_WIRE_STREAM, .source = name, .wants_all = true};
-    deputy->part = (braid_part){NULL, &deputy->wire, 1, "Rows from another process"};
-    deputy->circuit = (braid_circuit){{.memory = &entry->memory}, {&deputy->part, 1, 1}, relation->schema};
-    BRAID_TRY(make_operator(entry, relation, deputy));
+    mirror_plan->flow = entry->runtime->flow;
+    mirror_plan->wire = (braid_wire){.kind = BRAID_WIRE_STREAM, .source = name, .wants_all = true};
+    mirror_plan->part = (braid_part){NULL, &mirror_plan->wire, 1, "Rows from another process"};
+    mirror_plan->circuit = (braid_circuit){{.memory = &entry->memory}, {&mirror_plan->part, 1, 1}, relation->schema};
+    BRAID_TRY(make_operator(entry, relation, mirror_plan));
     const braid_mirror_spec mirror = {name, entry->order, relation->schema, relation->schema.count, true};
-    BRAID_TRY(braid_mirror_new(deputy->flow, &mirror, &deputy->mirror));
+    BRAID_TRY(braid_mirror_new(mirror_plan->flow, &mirror, &mirror_plan->mirror));
     const braid_unit_spec spec = {.kind = braid_sql_object_name(entry->relation.kind),
                                   .name = name,
-                                  .circuit = &deputy->circuit,
+                                  .circuit = &mirror_plan->circuit,
                                   .memory = &entry->memory,
                                   .order = entry->order,
                                   .find = find_mirror,
-                                  .user = deputy};
-    return braid_unit_new(deputy->flow, &spec, &program->unit, error);
+                                  .user = mirror_plan};
+    return braid_unit_new(mirror_plan->flow, &spec, &program->unit, error);
 }
 
 void braid_program_free_mirror(braid_program *program)
 {
-    braid_deputy *deputy = program->deputy;
-    if (!deputy)
+    braid_mirror_plan *mirror_plan = program->mirror_plan;
+    if (!mirror_plan)
         return;
-    if (deputy->mirror && !braid_flow_halted(deputy->flow))
-        braid_flow_stop(deputy->flow, deputy->mirror);
-    braid_unit_free(deputy->mirror);
-    braid_circuit_fini(&deputy->circuit);
-    braid_free(deputy);
+    if (mirror_plan->mirror && !braid_flow_halted(mirror_plan->flow))
+        braid_flow_stop(mirror_plan->flow, mirror_plan->mirror);
+    braid_unit_free(mirror_plan->mirror);
+    braid_circuit_fini(&mirror_plan->circuit);
+    braid_free(mirror_plan);
 }
 
 braid_unit *braid_program_find_mirror(const braid_program *program)
 {
-    return program->deputy ? program->deputy->mirror : NULL;
+    return program->mirror_plan ? program->mirror_plan->mirror : NULL;
 }
 
 braid_status braid_entry_read_figures(const braid_entry *entry, braid_arena *arena, braid_figures *out)

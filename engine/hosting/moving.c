@@ -1,31 +1,30 @@
 // The state of a query that moves from one engine to another.
 #include "../durable/image.h"
 
-static braid_status find_query(braid_runtime *runtime, const char *name, braid_unit **out, braid_error *error)
+static braid_status find_query(braid_runtime *runtime, const char *name, braid_entry **out, braid_error *error)
 {
-    const braid_entry *entry = braid_catalog_find(runtime, name);
-    if (!entry || !entry->program || entry->program->deputy)
+    const braid_entry *entry = *out = braid_catalog_find(runtime, name);
+    if (!entry || !entry->program || entry->program->mirror_plan)
         return braid_fail(error, BRAID_ERR_NOT_FOUND, "the query \"%s\" does not run here", name);
-    *out = entry->program->unit;
     return BRAID_OK;
 }
 
 typedef struct {
-    braid_unit *unit;
+    braid_entry *query;
     braid_buffer *out;
 } packing;
 
 static braid_status pack(void *user)
 {
     const packing *work = user;
-    return braid_unit_save(work->unit, work->out);
+    return braid_unit_save(work->query->program->unit, work->out);
 }
 
 braid_status braid_runtime_pack_state(braid_runtime *runtime, const char *query, braid_buffer *out, braid_error *error)
 {
     packing work = {.out = out};
     BRAID_TRY(braid_runtime_enter(runtime, error));
-    braid_status status = find_query(runtime, query, &work.unit, error);
+    braid_status status = find_query(runtime, query, &work.query, error);
     if (status == BRAID_OK)
         status = braid_runtime_explain_wait(braid_flow_hold(runtime->flow, pack, &work), error);
     braid_runtime_leave(runtime);
@@ -42,11 +41,13 @@ static void report_loss(void *query, BRAID_UNUSED const braid_unit *unit, const 
 braid_status braid_runtime_unpack_state(braid_runtime *runtime, const char *query, const char *bytes, size_t length,
                                         braid_error *error)
 {
-    braid_saved_unit saved = {.bytes = bytes, .length = length, .has_moved = true};
+    braid_entry *entry;
     BRAID_TRY(braid_runtime_enter(runtime, error));
-    braid_status status = find_query(runtime, query, &saved.unit, error);
-    if (status == BRAID_OK)
-        status = braid_flow_restore(runtime->flow, &saved, 1, report_loss, braid_catalog_find(runtime, query), error);
+    braid_status status = find_query(runtime, query, &entry, error);
+    if (status == BRAID_OK) {
+        braid_saved_unit saved = {.unit = entry->program->unit, .bytes = bytes, .length = length, .has_moved = true};
+        status = braid_flow_restore(runtime->flow, &saved, 1, report_loss, entry, error);
+    }
     braid_runtime_leave(runtime);
     return status == BRAID_OK ? braid_runtime_checkpoint(runtime, error) : status;
 }

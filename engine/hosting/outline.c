@@ -11,20 +11,10 @@ uint64_t braid_entry_hash_shape(const braid_entry *entry)
     return hash;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b) {
-        const int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 int64_t braid_entry_refine_grain(const braid_entry *entry, int64_t grain_us)
 {
     for (size_t i = 0; entry->program && i < entry->program->compiled.circuit.parts.count; i++)
-        grain_us = common_divisor(grain_us, entry->program->compiled.circuit.parts.items[i].op->grain_us);
+        grain_us = braid_common_grain(grain_us, entry->program->compiled.circuit.parts.items[i].op->grain_us);
     return grain_us;
 }
 
@@ -59,7 +49,7 @@ static void pass_needs_upstream(const braid_outlines *outlines, braid_outline *r
 static void add_needs(const braid_outlines *outlines, size_t at, bool is_wanted, int64_t grain_us)
 {
     braid_outline *outline = &outlines->items[at];
-    grain_us = common_divisor(outline->grain_us, grain_us);
+    grain_us = braid_common_grain(outline->grain_us, grain_us);
     if (is_wanted <= outline->is_wanted && grain_us == outline->grain_us)
         return;
     outline->is_wanted |= is_wanted;
@@ -151,7 +141,8 @@ braid_status braid_runtime_outline(braid_runtime *runtime, braid_arena *arena, b
     const uint64_t search = ++runtime->searches;
     bool is_whole = braid_array_reserve(&runtime->memory, out, runtime->entries.count);
     for (size_t i = 0; is_whole && i < runtime->entries.count; i++)
-        is_whole = braid_entry_search_upstream(runtime->entries.items[i], search, add_entry, &(outlining){arena, out}) == BRAID_OK;
+        is_whole = braid_entry_search_upstream(runtime->entries.items[i], search, add_entry,
+                                               &(outlining){arena, out}) == BRAID_OK;
     braid_runtime_leave(runtime);
     return is_whole ? BRAID_OK : braid_fail_memory(error);
 }
@@ -166,21 +157,9 @@ bool braid_runtime_outline_changes(braid_runtime *runtime, const braid_outlines 
     bool is_whole = braid_array_reserve(&runtime->memory, out, names.count);
     for (size_t i = 0; is_whole && i < names.count; i++) {
         const braid_entry *entry = braid_catalog_find(runtime, names.items[i]);
-        is_whole = entry && entry->relation.kind == BRAID_SQL_QUERY && describe(entry, known, arena, &out->items[out->count++]);
+        is_whole = entry && entry->relation.kind == BRAID_SQL_QUERY &&
+                   describe(entry, known, arena, &out->items[out->count++]);
     }
     braid_runtime_leave(runtime);
     return is_whole;
-}
-
-size_t braid_runtime_memory_limit(const braid_runtime *runtime)
-{
-    return runtime->options.memory_limit_bytes;
-}
-
-void braid_inlet_describe_reading(const braid_inlet *inlet, const char **paths, const char **zone)
-{
-    const braid_read_request *request = &inlet->entry->input->request;
-    for (size_t i = 0; i < request->column_count; i++)
-        paths[i] = request->columns[i].path;
-    *zone = inlet->entry->keeping.origin.settings.timezone;
 }

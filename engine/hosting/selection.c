@@ -4,7 +4,7 @@
 static bool is_mirror(const braid_entry *entry)
 {
     if (entry->program)
-        return entry->program->deputy;
+        return entry->program->mirror_plan;
     return entry->is_remote || !entry->input; // Only braid_rejects has no input, and other engines add to it.
 }
 

@@ -167,7 +167,7 @@ braid_status braid_host_run(braid_memory *memory, braid_logger *log, braid_error
         status = error->status;
     }
     braid_reporter_stop(&host);
-    braid_member_free(atomic_exchange(&host.member, NULL));
+    braid_membership_free(atomic_exchange(&host.membership, NULL));
     braid_intakes_free(&host);
     braid_outflows_free(&host);
     braid_runtime_free(host.runtime);

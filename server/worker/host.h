@@ -4,7 +4,7 @@
 #pragma once
 
 #include "../orders.h"
-#include "member/member.h"
+#include "membership/membership.h"
 
 typedef struct braid_intake braid_intake;
 typedef struct braid_outflow braid_outflow;
@@ -43,10 +43,10 @@ typedef struct {
     braid_baton baton;
     braid_watch *watch;
     braid_runtime *runtime;
-    _Atomic(braid_member *) member; ///< NULL unless it holds the server's node.
-    _Atomic bool has_room;          ///< The member has, for the writers that were waiting.
-    braid_name_set hosted;          ///< The entries that run here.
-    braid_selection selection;      ///< If it is there for a bare SELECT.
+    _Atomic(braid_membership *) membership; ///< NULL unless it holds the server's node.
+    _Atomic bool has_room;                  ///< The membership has, for the writers that were waiting.
+    braid_name_set hosted;                  ///< The entries that run here.
+    braid_selection selection;              ///< If it is there for a bare SELECT.
     bool is_selecting;
     _Atomic uint64_t unheard_rejects; ///< Those of a live SELECT, which has no answer to put them in.
     bool is_held, has_stopped;
@@ -169,7 +169,7 @@ void braid_outflows_share_reject(braid_host *host, const braid_reject *reject);
 /// Tell the relays of `url` streams whether their mirrors are read. Threads: any.
 void braid_outflows_follow_demand(braid_host *host);
 
-/// As a braid_member_host's `on_gap`: tell those that read an overlay stream, or what comes from any.
+/// As a braid_membership_host's `on_gap`: tell those that read an overlay stream, or what comes from any.
 void braid_outflows_note_gap(void *user, const char *stream);
 
 /// As braid_hosting's. A checkpoint ends the replay of the rows before it, so it waits for other workers to have them.

@@ -170,9 +170,10 @@ static BRAID_NOINLINE void publish_rows(braid_intake *intake, const braid_record
 {
     braid_host *host = intake->host;
     braid_error error;
-    if (braid_member_publish(host->member, intake->name, record->rows, record->batch.count, &error) != BRAID_OK) {
+    if (braid_membership_publish(host->membership, intake->name, record->rows, record->batch.count, &error) !=
+        BRAID_OK) {
         braid_intake_break_off(intake, error.status, &error);
-    } else if (!(host->is_pending && intake->horizon) && !braid_member_has_room(host->member)) {
+    } else if (!(host->is_pending && intake->horizon) && !braid_membership_has_room(host->membership)) {
         intake->awaits_room = true;
         braid_intake_unwatch(intake);
     }

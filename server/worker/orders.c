@@ -73,8 +73,8 @@ static bool hosts(void *user, const char *name)
 static braid_status publish(void *user, const char *stream, const braid_value *rows, size_t count, braid_error *error)
 {
     const braid_host *host = user;
-    return host->member ? braid_member_publish(host->member, stream, rows, count, error)
-                        : braid_fail(error, BRAID_ERR_STATE, "\"%s\" runs in another worker", stream);
+    return host->membership ? braid_membership_publish(host->membership, stream, rows, count, error)
+                            : braid_fail(error, BRAID_ERR_STATE, "\"%s\" runs in another worker", stream);
 }
 
 static void on_room(void *user)
@@ -92,7 +92,7 @@ static braid_status hold(braid_host *host, bool is_held, braid_error *error)
 {
     braid_error later;
     if (host->is_held != is_held)
-        (is_held ? braid_member_pause : braid_member_resume)(host->member);
+        (is_held ? braid_membership_pause : braid_membership_resume)(host->membership);
     const braid_status status =
         host->is_held == is_held ? BRAID_OK : braid_runtime_hold_input(host->runtime, is_held, error);
     const braid_status watched = braid_intakes_hold(host, is_held, status == BRAID_OK ? error : &later);
@@ -145,10 +145,11 @@ static braid_status begin(braid_host *host, const braid_message *order, BRAID_UN
 static braid_status join(braid_host *host, const braid_message *order, BRAID_UNUSED uint64_t *number,
                          braid_error *error)
 {
-    braid_member *member;
-    BRAID_TRY(braid_member_new(host->memory, order,
-                               (braid_member_host){braid_outflows_note_gap, on_room, host->log, host}, &member, error));
-    atomic_store(&host->member, member);
+    braid_membership *membership;
+    BRAID_TRY(braid_membership_new(host->memory, order,
+                                   (braid_membership_host){braid_outflows_note_gap, on_room, host->log, host},
+                                   &membership, error));
+    atomic_store(&host->membership, membership);
     return BRAID_OK;
 }
 
@@ -159,7 +160,7 @@ static braid_status take_catalog(braid_host *host, const braid_message *order, u
     if (!(order->flags & BRAID_AMENDS_HOSTED))
         braid_name_set_fini(&host->hosted);
     BRAID_TRY(braid_name_set_add(&host->hosted, host->memory, order->text, error));
-    braid_member_pause(host->member);
+    braid_membership_pause(host->membership);
     is_obeying = true;
     const braid_status status =
         order->kind == BRAID_ORDER_ADOPT
@@ -171,8 +172,8 @@ static braid_status take_catalog(braid_host *host, const braid_message *order, u
         braid_intakes_refresh(host);
     braid_error later;
     const braid_status seen =
-        braid_member_see_catalog(host->member, host->runtime, status == BRAID_OK ? error : &later);
-    braid_member_resume(host->member);
+        braid_membership_see_catalog(host->membership, host->runtime, status == BRAID_OK ? error : &later);
+    braid_membership_resume(host->membership);
     return status == BRAID_OK ? seen : status;
 }
 
@@ -198,7 +199,8 @@ static braid_status release(braid_host *host, const braid_message *order, BRAID_
                             braid_error *error)
 {
     braid_error later;
-    const braid_status started = braid_runtime_start_wanted(host->runtime, order->text.bytes, order->text.length, error);
+    const braid_status started =
+        braid_runtime_start_wanted(host->runtime, order->text.bytes, order->text.length, error);
     const braid_status released = hold(host, false, started == BRAID_OK ? error : &later);
     return started == BRAID_OK ? released : started;
 }
@@ -371,7 +373,7 @@ static braid_status unpack(braid_host *host, const braid_message *order, BRAID_U
 static braid_status stop(braid_host *host, BRAID_UNUSED const braid_message *order, BRAID_UNUSED uint64_t *number,
                          braid_error *error)
 {
-    braid_member_leave(host->member);
+    braid_membership_leave(host->membership);
     braid_reporter_stop(host);
     if (!host->runtime)
         return BRAID_OK;

@@ -335,7 +335,8 @@ static braid_status ask_for_rows(const braid_outflow *outflow, const char *condi
     braid_overlay_box box = outflow->terms.box;
     if (!outflow->terms.has_box)
         BRAID_TRY(braid_overlay_bound(host->runtime, outflow->name, condition, &box, error));
-    return braid_member_want(host->member, outflow->name, outflow->channel, &box, outflow->terms.after_loss, error);
+    return braid_membership_want(host->membership, outflow->name, outflow->channel, &box, outflow->terms.after_loss,
+                                 error);
 }
 
 static uint64_t hash_channel(uint64_t channel)
@@ -396,7 +397,7 @@ static braid_status start(braid_outflow *outflow, const char *condition, braid_e
 static void free_outflow(braid_outflow *outflow)
 {
     if (asks_cluster(outflow) && outflow->name)
-        braid_member_unwant(outflow->host->member, outflow->name, outflow->channel);
+        braid_membership_unwant(outflow->host->membership, outflow->name, outflow->channel);
     if (outflow->outlet)
         (void)braid_outlet_close(outflow->host->runtime, outflow->outlet);
     braid_relay_close(outflow->relay);

@@ -87,7 +87,7 @@ static void reply(const braid_host *host, uint64_t id, uint64_t number, braid_bu
 static void answer_for_node(const braid_host *host, const braid_message *note)
 {
     braid_buffer body = {.memory = host->memory};
-    const uint64_t number = braid_member_answer(host->member, note, &body);
+    const uint64_t number = braid_membership_answer(host->membership, note, &body);
     body.length = body.failed ? 0 : body.length;
     reply(host, note->id, number, &body);
 }
@@ -138,7 +138,7 @@ static void *report(void *user)
         if (request.kind == BRAID_ASK_STATUS)
             answer(host, request.id, &older);
         else if (request.kind == BRAID_NOTE_ERRAND)
-            braid_member_take_errand(host->member, &request);
+            braid_membership_take_errand(host->membership, &request);
         else if (request.kind > BRAID_NOTE_ERRAND)
             answer_for_node(host, &request);
     }

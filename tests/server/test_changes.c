@@ -57,6 +57,24 @@ static void test_a_change_to_queries_takes_no_checkpoint_and_is_durable(void **s
     assert_string_equal(server_fact(s, "queries", "total", "skipped"), "0");
 }
 
+static void test_queries_that_come_one_by_one_run_where_they_belong(void **state)
+{
+    const server *s = start_plant(state);
+    sql(s, "CREATE QUERY far WITH (process = 'other') AS SELECT n FROM s");
+    sql(s, "CREATE QUERY twice AS SELECT 2 * n AS n FROM s");
+    sql(s, "DROP QUERY twice");
+    sql(s, "CREATE QUERY twice AS SELECT 2 * n AS n FROM far");
+    sql(s, "CREATE QUERY near AS SELECT -n AS n FROM s");
+    sql(s, "CREATE QUERY both_ways AS SELECT n FROM twice UNION ALL SELECT n FROM near WHERE n < -1");
+    sql(s, "CREATE OR REPLACE QUERY near AS SELECT -n AS n, 0 AS more FROM s");
+    assert_string_equal(server_fact(s, "queries", "near", "process"), "\"main\"");
+    assert_string_equal(server_fact(s, "queries", "both_ways", "process"), "\"other\"");
+    collector *near = collect(s, "near"), *both_ways = collect(s, "both_ways");
+    publish(s, 1, 1);
+    assert_string_equal(collected(near), "-1,0\n");
+    assert_string_equal(collected(both_ways), "2\n");
+}
+
 static void test_a_query_that_one_script_changes_and_changes_back_is_reset(void **state)
 {
     static const char query[] = "CREATE OR REPLACE QUERY total AS SELECT %s(n) AS total FROM s EMIT CHANGES;";
@@ -137,6 +155,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         server_test(test_a_change_to_queries_takes_no_checkpoint_and_is_durable),
+        server_test(test_queries_that_come_one_by_one_run_where_they_belong),
         server_test(test_a_query_that_one_script_changes_and_changes_back_is_reset),
         server_test(test_a_subscriber_gets_each_row_once_across_a_logged_change_and_a_crash),
         server_test(test_each_row_meets_the_plan_of_its_time_whatever_is_killed),

@@ -1,12 +1,12 @@
-// What a member tells the supervisor: the cluster's declarations, and its part of the server's status.
+// What a membership tells the supervisor: the cluster's declarations, and its part of the server's status.
 #include "inside.h"
 
 #include <inttypes.h>
 
-static void list_declarations(braid_member *member, braid_buffer *out)
+static void list_declarations(braid_membership *membership, braid_buffer *out)
 {
-    for (size_t i = 0; i < member->streams.count; i++) {
-        braid_member_stream *stream = member->streams.items[i];
+    for (size_t i = 0; i < membership->streams.count; i++) {
+        braid_membership_stream *stream = membership->streams.items[i];
         if (!stream->shared && !(stream->is_proposed && stream->local.source))
             continue;
         out->failed |= stream->declared.failed;
@@ -17,35 +17,38 @@ static void list_declarations(braid_member *member, braid_buffer *out)
 
 // ---- Status
 
-static const char *name_state(const braid_member *member)
+static const char *name_state(const braid_membership *membership)
 {
     static const char *const names[] = {[BRAID_CLUSTER_JOINING] = "joining",
                                         [BRAID_CLUSTER_MEMBER] = "member",
                                         [BRAID_CLUSTER_LEAVING] = "leaving",
                                         [BRAID_CLUSTER_LEFT] = "left",
                                         [BRAID_CLUSTER_REFUSED] = "refused"};
-    const braid_cluster_state state = member->figures.state;
-    return state == BRAID_CLUSTER_MEMBER && member->fault.status != BRAID_OK ? "disconnected" : names[state];
+    const braid_cluster_state state = membership->figures.state;
+    return state == BRAID_CLUSTER_MEMBER && membership->fault.status != BRAID_OK ? "disconnected" : names[state];
 }
 
-static void describe_node(const braid_member *member, braid_buffer *out)
+static void describe_node(const braid_membership *membership, braid_buffer *out)
 {
-    const braid_cluster_figures *figures = &member->figures;
-    braid_error cause = member->fault;
+    const braid_cluster_figures *figures = &membership->figures;
+    braid_error cause = membership->fault;
     if (*cause.message)
         braid_error_prefix(&cause, "its cluster");
     else
         (void)braid_fail(&cause, BRAID_ERR_STATE, "a place in its cluster");
     braid_buffer_add_string(out, ",\"cluster\":[");
-    braid_status_open_object(out, member->name);
-    braid_status_add_text(out, "state", name_state(member));
-    braid_status_add_count(out, "nodes", figures->member_count, member->has_joined);
-    braid_status_add_count(out, "epoch", figures->epoch, member->has_joined);
-    braid_status_add_text(out, "boundaries", !member->has_joined ? NULL : figures->is_settled ? "settled" : "moving");
+    braid_status_open_object(out, membership->name);
+    braid_status_add_text(out, "state", name_state(membership));
+    braid_status_add_count(out, "nodes", figures->member_count, membership->has_joined);
+    braid_status_add_count(out, "epoch", figures->epoch, membership->has_joined);
+    braid_status_add_text(out, "boundaries",
+                          !membership->has_joined ? NULL
+                          : figures->is_settled   ? "settled"
+                                                  : "moving");
     braid_status_add_count(out, "published", figures->published, true);
     braid_status_add_count(out, "delivered", figures->delivered, true);
     braid_status_add_count(out, "gaps", figures->gaps, true);
-    braid_status_add_text(out, "waiting", member->fault.status == BRAID_OK ? NULL : cause.message);
+    braid_status_add_text(out, "waiting", membership->fault.status == BRAID_OK ? NULL : cause.message);
     braid_buffer_add_string(out, "}],\"nodes\":[");
     for (size_t i = 0; i < figures->member_count; i++) {
         braid_status_open_object(out, figures->members[i]);
@@ -55,7 +58,8 @@ static void describe_node(const braid_member *member, braid_buffer *out)
 }
 
 // Only the catalog knows what the attributes are called.
-static void add_bounds(const braid_member_stream *stream, const braid_regions *regions, size_t node, braid_buffer *out)
+static void add_bounds(const braid_membership_stream *stream, const braid_regions *regions, size_t node,
+                       braid_buffer *out)
 {
     const char *attributes[BRAID_REGIONS_MAX_ATTRIBUTES];
     braid_buffer words = {.memory = out->memory};
@@ -68,41 +72,41 @@ static void add_bounds(const braid_member_stream *stream, const braid_regions *r
     braid_buffer_fini(&words);
 }
 
-static void describe_regions(const braid_member *member, size_t index, braid_buffer *out)
+static void describe_regions(const braid_membership *membership, size_t index, braid_buffer *out)
 {
     braid_cluster_stream_figures figures;
-    braid_cluster_measure_stream(member->node, index, &figures);
+    braid_cluster_measure_stream(membership->node, index, &figures);
     const char *name = figures.declaration.name;
     for (size_t node = 0; node < braid_regions_count(figures.regions); node++) {
         braid_status_open_object(out, name);
         braid_status_add_text(out, "node", braid_regions_name(figures.regions, node));
         braid_status_add_count(out, "subscriptions", figures.loads[node].subscriptions, true);
         braid_status_add_count(out, "readings", figures.loads[node].readings, true);
-        add_bounds(braid_member_find_stream(member, name), figures.regions, node, out);
+        add_bounds(braid_membership_find_stream(membership, name), figures.regions, node, out);
         braid_buffer_add_char(out, '}');
     }
 }
 
-static void describe(const braid_member *member, braid_buffer *out)
+static void describe(const braid_membership *membership, braid_buffer *out)
 {
-    describe_node(member, out);
+    describe_node(membership, out);
     braid_buffer_add_string(out, ",\"regions\":[");
-    for (size_t i = 0; i < member->figures.stream_count; i++)
-        describe_regions(member, i, out);
+    for (size_t i = 0; i < membership->figures.stream_count; i++)
+        describe_regions(membership, i, out);
     braid_buffer_add_char(out, ']');
 }
 
-uint64_t braid_member_answer(braid_member *member, const braid_message *note, braid_buffer *body)
+uint64_t braid_membership_answer(braid_membership *membership, const braid_message *note, braid_buffer *body)
 {
-    if (!member)
+    if (!membership)
         return 0;
-    pthread_mutex_lock(&member->lock);
-    const uint64_t edition = member->edition;
-    braid_cluster_measure(member->node, &member->figures);
+    pthread_mutex_lock(&membership->lock);
+    const uint64_t edition = membership->edition;
+    braid_cluster_measure(membership->node, &membership->figures);
     if (note->kind == BRAID_NOTE_CLUSTER)
-        describe(member, body);
+        describe(membership, body);
     else if (note->number != edition)
-        list_declarations(member, body);
-    pthread_mutex_unlock(&member->lock);
+        list_declarations(membership, body);
+    pthread_mutex_unlock(&membership->lock);
     return body->failed ? 0 : edition;
 }
