@@ -20,6 +20,7 @@
 #include "snapshot.h"
 #include "spelling.h"
 #include "text.h"
+#include "text_table.h"
 #include "timestamp.h"
 #include "value.h"
 #include "zone.h"

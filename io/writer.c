@@ -1,7 +1,5 @@
 #include "writer.h"
 
-#include "writer_table.h"
-
 enum { HELD_ROWS = 200, HELD_BYTES = 1 << 20 };
 
 typedef struct {
@@ -21,7 +19,7 @@ struct braid_formatter {
     size_t count;
     bool scalars_are_plain; // No number or time can hold the delimiter.
     braid_buffer scratch;
-    braid_table_writer table;
+    braid_text_table table;
 };
 
 static bool label_column(braid_formatter *formatter, size_t i, braid_field field)
@@ -43,9 +41,9 @@ static bool label_column(braid_formatter *formatter, size_t i, braid_field field
 
 static bool prepare_table(braid_formatter *formatter)
 {
-    braid_table_writer *table = &formatter->table;
+    braid_text_table *table = &formatter->table;
     table->column_count = formatter->count + formatter->options.deletes;
-    table->columns = BRAID_ARENA_NEW(&formatter->arena, braid_table_column, table->column_count);
+    table->columns = BRAID_ARENA_NEW(&formatter->arena, braid_text_column, table->column_count);
     for (size_t i = 0; table->columns && i < formatter->count; i++) {
         const braid_type type = formatter->columns[i].type;
         table->columns[i].right_aligned =
@@ -90,7 +88,7 @@ void braid_formatter_free(braid_formatter *formatter)
 {
     if (!formatter)
         return;
-    braid_table_writer_fini(&formatter->table);
+    braid_text_table_fini(&formatter->table);
     braid_buffer_fini(&formatter->scratch);
     braid_arena_fini(&formatter->arena);
 }
@@ -155,7 +153,7 @@ static void add_table_cell(braid_formatter *formatter, braid_type type, braid_va
     else
         braid_value_print(cell, type, value);
     const char *text = braid_buffer_string(cell);
-    braid_table_writer_add(&formatter->table, text, cell->failed ? 0 : cell->length);
+    braid_text_table_add(&formatter->table, text, cell->failed ? 0 : cell->length);
 }
 
 static inline void add_cell(braid_formatter *formatter, size_t i, braid_type type, braid_value value, braid_buffer *out)
@@ -209,7 +207,7 @@ braid_status braid_formatter_row(braid_formatter *formatter, const braid_column 
     for (size_t i = 0; i < formatter->count; i++)
         add_cell(formatter, i, formatter->columns[i].type, braid_column_get(&columns[i], at), out);
     end_line(formatter, deleted ? "delete" : NULL, out);
-    const braid_table_writer *table = &formatter->table;
+    const braid_text_table *table = &formatter->table;
     if (table->cells.count > HELD_ROWS * table->column_count || table->text.length > HELD_BYTES)
         return braid_formatter_flush(formatter, out);
     return settle(formatter, out, start);
@@ -219,6 +217,6 @@ braid_status braid_formatter_flush(braid_formatter *formatter, braid_buffer *out
 {
     const size_t start = out->length;
     BRAID_TRY(settle(formatter, out, start));
-    braid_table_writer_draw(&formatter->table, out);
+    braid_text_table_draw(&formatter->table, out);
     return settle(formatter, out, start);
 }

@@ -106,54 +106,34 @@ static void write_result_set(braid_buffer *out, const braid_sparql_answer *answe
 
 // ---- Tables ---------------------------------------------------------------------------------------------------------
 
-// Line 0 is the heading. Returns the number of characters.
-static size_t add_table_cell(braid_buffer *out, const braid_sparql_answer *rows, size_t line, size_t column)
+static void fill_table(braid_text_table *table, const braid_sparql_answer *rows, braid_buffer *spelling)
 {
-    const size_t start = out->length;
-    if (!line)
-        braid_buffer_add_string(out, rows->columns[column]);
-    else if (cell_at(rows, line - 1, column))
-        braid_term_print(out, cell_at(rows, line - 1, column));
-    return out->length > start && !out->failed ? braid_utf8_count(out->bytes + start, out->length - start) : 0;
-}
-
-static void add_repeated(braid_buffer *out, char c, size_t count)
-{
-    while (count--)
-        braid_buffer_add_char(out, c);
-}
-
-static void add_table_line(braid_buffer *out, const braid_sparql_answer *rows, size_t line, const size_t *widths)
-{
-    const size_t start = out->length;
-    for (size_t column = 0; column < rows->column_count; column++) {
-        const size_t width = add_table_cell(out, rows, line, column);
-        add_repeated(out, ' ', widths[column] - BRAID_MIN(width, widths[column]) + 2);
-    }
-    while (out->length > start && out->bytes[out->length - 1] == ' ')
-        out->length--;
-    braid_buffer_add_char(out, '\n');
-    for (size_t column = 0; !line && column < rows->column_count; column++) {
-        add_repeated(out, '-', widths[column]);
-        braid_buffer_add_string(out, column + 1 < rows->column_count ? "  " : "\n");
+    for (size_t column = 0; column < rows->column_count; column++)
+        braid_text_table_add(table, rows->columns[column], strlen(rows->columns[column]));
+    for (size_t cell = 0; cell < rows->row_count * rows->column_count; cell++) {
+        spelling->length = 0;
+        if (rows->cells[cell])
+            braid_term_print(spelling, rows->cells[cell]);
+        const char *text = braid_buffer_string(spelling);
+        braid_text_table_add(table, text, spelling->failed ? 0 : spelling->length);
     }
 }
 
 static void write_table(braid_buffer *out, const braid_sparql_answer *rows)
 {
-    enum { WIDEST_PADDING = 80 };
-    size_t *widths = BRAID_NEW(out->memory, size_t, rows->column_count);
-    const size_t start = out->length;
-    out->failed |= !widths;
-    for (size_t line = 0; !out->failed && line <= rows->row_count; line++) {
-        for (size_t column = 0; column < rows->column_count; column++, out->length = start) {
-            const size_t width = add_table_cell(out, rows, line, column);
-            widths[column] = BRAID_MAX(widths[column], BRAID_MIN(width, WIDEST_PADDING));
-        }
-    }
-    for (size_t line = 0; !out->failed && line <= rows->row_count; line++)
-        add_table_line(out, rows, line, widths);
-    braid_free(widths);
+    braid_buffer spelling = {.memory = out->memory};
+    braid_text_table table = {.columns = BRAID_NEW(out->memory, braid_text_column, rows->column_count),
+                              .column_count = rows->column_count,
+                              .text.memory = out->memory,
+                              .holds_header = true};
+    if (table.columns)
+        fill_table(&table, rows, &spelling);
+    out->failed |= !table.columns || table.text.failed || spelling.failed;
+    if (!out->failed)
+        braid_text_table_draw(&table, out);
+    braid_text_table_fini(&table);
+    braid_free(table.columns);
+    braid_buffer_fini(&spelling);
 }
 
 // ---- Each kind of answer --------------------------------------------------------------------------------------------

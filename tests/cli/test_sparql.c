@@ -20,6 +20,12 @@ static void test_requests_run_in_order_and_leave_the_file(BRAID_UNUSED void **st
                "o         p\n--------  ----------\n7         braid:size\n\"año\"@es  braid:name\n");
 }
 
+static void test_a_table_lines_up_wide_letters_and_escapes_commands(BRAID_UNUSED void **state)
+{
+    expect_run(ON_DATA "--format table -e 'SELECT ?o ?n { VALUES (?o ?n) { (\"東京\" 1) (\"\\u202e\" 2) (UNDEF 3) } }'",
+               0, "o         n\n--------  -\n\"東京\"    1\n\"\\u202e\"  2\n          3\n");
+}
+
 static void test_turtle_reads_back(BRAID_UNUSED void **state)
 {
     expect_run(ON_DATA "-e 'CONSTRUCT WHERE { ?s ?p 7 }' >made.ttl && " ON_DATA
@@ -50,6 +56,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_requests_run_in_order_and_leave_the_file),
+        cmocka_unit_test(test_a_table_lines_up_wide_letters_and_escapes_commands),
         cmocka_unit_test(test_turtle_reads_back),
         cmocka_unit_test(test_load_is_relative_to_the_request),
         cmocka_unit_test(test_refusals_name_the_place),

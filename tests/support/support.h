@@ -15,10 +15,11 @@
             stop_test("%s: %s", #call, (error).message); \
     } while (0)
 
-#define assert_contains(text, part)                               \
-    do {                                                          \
-        if (!strstr(text, part))                                  \
-            stop_test("\"%s\" does not hold \"%s\"", text, part); \
+#define assert_contains(text, part)                                            \
+    do {                                                                       \
+        const char *const whole_text = (text), *const wanted_part = (part);    \
+        if (!strstr(whole_text, wanted_part))                                  \
+            stop_test("\"%s\" does not hold \"%s\"", whole_text, wanted_part); \
     } while (0)
 
 /// Like fail_msg(), but analysers know that it does not return.

@@ -1,4 +1,6 @@
-#include "writer_table.h"
+#include "text_table.h"
+
+#include "text.h"
 
 // A longer cell is shown whole and pushes its own row out of line, so that it does not pad every other row.
 enum { WIDEST_COLUMN = 60, GAP = 2 };
@@ -23,7 +25,7 @@ static bool is_in(const range *ranges, size_t count, uint32_t character)
     return false;
 }
 
-void braid_table_writer_fini(braid_table_writer *table)
+void braid_text_table_fini(braid_text_table *table)
 {
     braid_buffer_fini(&table->text);
     braid_free(table->cells.items);
@@ -51,14 +53,14 @@ static size_t add_character(braid_buffer *text, uint32_t character)
     return is_in(wide, BRAID_COUNT(wide), character) ? 2 : 1;
 }
 
-void braid_table_writer_add(braid_table_writer *table, const char *text, size_t length)
+void braid_text_table_add(braid_text_table *table, const char *text, size_t length)
 {
     size_t width = 0;
     for (const char *end = text + length; text < end;)
         width += add_character(&table->text, braid_utf8_next(&text, end));
-    braid_table_column *column = &table->columns[table->cells.count % table->column_count];
+    braid_text_column *column = &table->columns[table->cells.count % table->column_count];
     column->width = BRAID_MAX(column->width, BRAID_MIN(width, WIDEST_COLUMN));
-    if (!braid_array_push(table->text.memory, &table->cells, (braid_table_cell){table->text.length, width}))
+    if (!braid_array_push(table->text.memory, &table->cells, (braid_text_cell){table->text.length, width}))
         table->text.failed = true;
 }
 
@@ -69,12 +71,12 @@ static void add_repeated(braid_buffer *out, char c, size_t count)
 }
 
 // Spaces are owed until some text follows them, so that no line ends in padding.
-static void draw_row(const braid_table_writer *table, size_t first_cell, braid_buffer *out)
+static void draw_row(const braid_text_table *table, size_t first_cell, braid_buffer *out)
 {
     size_t start = first_cell ? table->cells.items[first_cell - 1].end : 0, owed = 0;
     for (size_t i = 0; i < table->column_count; i++) {
-        const braid_table_column column = table->columns[i];
-        const braid_table_cell cell = table->cells.items[first_cell + i];
+        const braid_text_column column = table->columns[i];
+        const braid_text_cell cell = table->cells.items[first_cell + i];
         const size_t padding = column.width - BRAID_MIN(cell.width, column.width);
         owed += column.right_aligned ? padding : 0;
         if (cell.end > start) {
@@ -88,7 +90,7 @@ static void draw_row(const braid_table_writer *table, size_t first_cell, braid_b
     braid_buffer_add_char(out, '\n');
 }
 
-static void draw_rule(const braid_table_writer *table, braid_buffer *out)
+static void draw_rule(const braid_text_table *table, braid_buffer *out)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         add_repeated(out, ' ', i ? GAP : 0);
@@ -97,7 +99,7 @@ static void draw_rule(const braid_table_writer *table, braid_buffer *out)
     braid_buffer_add_char(out, '\n');
 }
 
-void braid_table_writer_draw(braid_table_writer *table, braid_buffer *out)
+void braid_text_table_draw(braid_text_table *table, braid_buffer *out)
 {
     for (size_t first_cell = 0; first_cell < table->cells.count; first_cell += table->column_count) {
         draw_row(table, first_cell, out);
