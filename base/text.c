@@ -1,6 +1,6 @@
 #include "text.h"
 
-#include "map.h"
+#include "dict.h"
 
 size_t braid_utf8_cut(const char *text, size_t length, size_t most)
 {

@@ -1,7 +1,7 @@
 /// Making, comparing and hashing values. A value that is NULL or not of a bytes type has length 0.
 #pragma once
 
-#include "map.h"
+#include "dict.h"
 
 #include <math.h>
 

@@ -55,7 +55,7 @@ static void free_stream(braid_cluster_stream *stream)
         braid_free(stream->subscriptions.items[i]);
     braid_free(stream->subscriptions.items);
     braid_free(stream->kept.items);
-    braid_map_fini(&stream->kept_by_id);
+    braid_dict_fini(&stream->kept_by_id);
     braid_box_index_free(stream->index);
     braid_regions_free(stream->latest.regions);
     braid_regions_free(stream->in_use.regions);

@@ -77,7 +77,7 @@ struct braid_cluster_stream {
 
     // As owner.
     BRAID_ARRAY(braid_kept_box *) kept;
-    braid_map kept_by_id;
+    braid_dict kept_by_id;
     braid_box_index *index; ///< Its items are the homes' peers.
     uint64_t readings, changes;
 

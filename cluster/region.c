@@ -43,7 +43,7 @@ static bool keep(braid_cluster *node, braid_cluster_stream *stream, braid_peer *
         return false;
     *kept = (braid_kept_box){.entry = add_to_index(stream, box, home), .home = home, .id = id, .at = count};
     memcpy(kept->box, box, size);
-    if (!kept->entry || !braid_map_add(&stream->kept_by_id, hash_of(home, id), kept)) {
+    if (!kept->entry || !braid_dict_add(&stream->kept_by_id, hash_of(home, id), kept)) {
         if (kept->entry)
             braid_box_index_remove(stream->index, kept->entry);
         braid_free(kept);
@@ -59,7 +59,7 @@ static void forget(braid_cluster_stream *stream, braid_kept_box *kept)
     braid_kept_box *last = stream->kept.items[--stream->kept.count];
     last->at = kept->at;
     stream->kept.items[last->at] = last;
-    braid_map_remove(&stream->kept_by_id, hash_of(kept->home, kept->id), kept);
+    braid_dict_remove(&stream->kept_by_id, hash_of(kept->home, kept->id), kept);
     braid_box_index_remove(stream->index, kept->entry);
     braid_free(kept);
     stream->changes++;
@@ -80,7 +80,7 @@ bool braid_region_on_forget(braid_cluster *node, braid_peer *sender, braid_snaps
     const uint64_t id = braid_load_word(body), hash = hash_of(sender, id);
     if (!stream)
         return true;
-    BRAID_MAP_EACH_MATCH(slot, &stream->kept_by_id, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &stream->kept_by_id, hash) {
         braid_kept_box *kept = slot->item;
         if (kept->home == sender && kept->id == id) {
             forget(stream, kept);

@@ -4,7 +4,7 @@
 braid_entry *braid_catalog_find(const braid_runtime *runtime, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);
-    BRAID_MAP_EACH_MATCH(slot, &runtime->names, hash)
+    BRAID_DICT_EACH_MATCH(slot, &runtime->names, hash)
         if (braid_name_equal(((braid_entry *)slot->item)->relation.name, name))
             return slot->item;
     return NULL;
@@ -84,7 +84,7 @@ braid_entry *braid_entry_new(braid_runtime *runtime, braid_sql_object kind, cons
     braid_ledger_note_entry(runtime, name);
     braid_entry *entry = braid_allocate(&runtime->memory, sizeof *entry + size);
     if (!entry || !braid_array_reserve(&runtime->memory, &runtime->entries, runtime->entries.count + 1) ||
-        (is_named && !braid_map_add(&runtime->names, braid_name_hash(name), entry))) {
+        (is_named && !braid_dict_add(&runtime->names, braid_name_hash(name), entry))) {
         braid_free(entry);
         return NULL;
     }
@@ -103,9 +103,9 @@ void braid_entry_set_named(braid_entry *entry, bool is_named)
     const uint64_t hash = braid_name_hash(entry->relation.name);
     braid_ledger_note_entry(entry->runtime, entry->relation.name);
     if (is_named && !entry->is_named)
-        (void)braid_map_add(&entry->runtime->names, hash, entry); // It has been there, so there is room.
+        (void)braid_dict_add(&entry->runtime->names, hash, entry); // It has been there, so there is room.
     else if (!is_named && entry->is_named)
-        braid_map_remove(&entry->runtime->names, hash, entry);
+        braid_dict_remove(&entry->runtime->names, hash, entry);
     entry->is_named = is_named;
 }
 

@@ -24,7 +24,7 @@ braid_status braid_entry_list_file(braid_entry *entry, const char *path, braid_e
 {
     const uint64_t keys[] = {hash_identity(path), hash_last_step(path)};
     for (size_t i = 0; i < BRAID_COUNT(keys); i++) {
-        if (keys[i] && !braid_map_add(&entry->runtime->files, keys[i], entry))
+        if (keys[i] && !braid_dict_add(&entry->runtime->files, keys[i], entry))
             return braid_fail_memory(error);
         entry->file_keys[i] = keys[i];
     }
@@ -35,7 +35,7 @@ void braid_entry_unlist_file(braid_entry *entry)
 {
     for (size_t i = 0; i < BRAID_COUNT(entry->file_keys); i++)
         if (entry->file_keys[i])
-            braid_map_remove(&entry->runtime->files, entry->file_keys[i], entry);
+            braid_dict_remove(&entry->runtime->files, entry->file_keys[i], entry);
 }
 
 static bool is_same_file(const char *a, const char *b)
@@ -60,7 +60,7 @@ static const braid_entry *find(const braid_runtime *runtime, const char *path,
 {
     const uint64_t keys[] = {hash_identity(path), hash_last_step(path)};
     for (size_t i = 0; keys[0] && i < BRAID_COUNT(keys); i++)
-        BRAID_MAP_EACH_MATCH(slot, &runtime->files, keys[i])
+        BRAID_DICT_EACH_MATCH(slot, &runtime->files, keys[i])
             if (is_same_file(path_of(slot->item), path))
                 return slot->item;
     return NULL;

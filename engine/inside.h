@@ -101,7 +101,7 @@ struct braid_runtime {
     pthread_mutex_t lock;
 
     braid_entry_list entries; ///< In the order in which they were made.
-    braid_map names, files;
+    braid_dict names, files;
     braid_entry_link awaiting; ///< The head of those that await a start.
     uint64_t next_order, selects, searches;
     braid_registry registry;

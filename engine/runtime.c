@@ -159,8 +159,8 @@ void braid_runtime_free(braid_runtime *runtime)
     braid_history_fini(&runtime->history);
     braid_registry_fini(&runtime->registry);
     braid_arena_fini(&runtime->arena);
-    braid_map_fini(&runtime->names);
-    braid_map_fini(&runtime->files);
+    braid_dict_fini(&runtime->names);
+    braid_dict_fini(&runtime->files);
     braid_free(runtime->entries.items);
     pthread_mutex_destroy(&runtime->lock);
     pthread_mutex_destroy(&runtime->pump_lock);

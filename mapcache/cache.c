@@ -35,11 +35,11 @@ void braid_mesh_cache_free(braid_mesh_cache *cache)
 {
     if (!cache)
         return;
-    BRAID_MAP_EACH(slot, &cache->meshes)
+    BRAID_DICT_EACH(slot, &cache->meshes)
         order_drop(cache, slot->item);
     braid_refill_stop(cache);
     braid_stock_fini(&cache->stock);
-    braid_map_fini(&cache->meshes);
+    braid_dict_fini(&cache->meshes);
     braid_free(cache->surroundings.items);
     braid_atlas_release(cache->atlas);
     braid_free(cache);
@@ -56,10 +56,10 @@ braid_status braid_mesh_cache_prepare(braid_mesh_cache *cache, braid_error *erro
 }
 
 // One that is off the map is filled from the start, with nothing.
-static BRAID_NOINLINE braid_mesh *add_mesh(braid_mesh_cache *cache, braid_cell cell)
+static BRAID_NOINLINE braid_mesh *add_mesh(braid_mesh_cache *cache, braid_mesh_cell cell)
 {
     braid_mesh *mesh = BRAID_NEW(&cache->memory, braid_mesh, 1);
-    if (!mesh || !braid_map_add(&cache->meshes, braid_cell_hash(cell), mesh)) {
+    if (!mesh || !braid_dict_add(&cache->meshes, braid_mesh_cell_hash(cell), mesh)) {
         braid_free(mesh);
         return NULL;
     }
@@ -76,9 +76,9 @@ static BRAID_NOINLINE braid_mesh *add_mesh(braid_mesh_cache *cache, braid_cell c
     return mesh;
 }
 
-braid_mesh *braid_mesh_cache_want(braid_mesh_cache *cache, braid_cell cell)
+braid_mesh *braid_mesh_cache_want(braid_mesh_cache *cache, braid_mesh_cell cell)
 {
-    braid_mesh *mesh = braid_cell_find(&cache->meshes, cell);
+    braid_mesh *mesh = braid_mesh_cell_find(&cache->meshes, cell);
     if (BRAID_UNLIKELY(!mesh))
         mesh = add_mesh(cache, cell);
     if (mesh)
@@ -94,7 +94,7 @@ braid_status braid_mesh_cache_want_box(braid_mesh_cache *cache, braid_box box, b
     return BRAID_OK;
 }
 
-braid_status braid_mesh_cache_need(braid_mesh_cache *cache, braid_cell cell, braid_mesh **out, braid_error *error)
+braid_status braid_mesh_cache_need(braid_mesh_cache *cache, braid_mesh_cell cell, braid_mesh **out, braid_error *error)
 {
     *out = braid_mesh_cache_want(cache, cell);
     if (BRAID_UNLIKELY(!*out))
@@ -114,7 +114,7 @@ void braid_mesh_cache_sweep(braid_mesh_cache *cache, size_t slot_count)
             mesh->was_used = false;
     }
     for (const braid_mesh *mesh = cache->unsent.dropped; mesh != earlier; mesh = mesh->next_dropped)
-        braid_map_remove(&cache->meshes, braid_cell_hash(mesh->cell), mesh);
+        braid_dict_remove(&cache->meshes, braid_mesh_cell_hash(mesh->cell), mesh);
     cache->epoch += cache->unsent.dropped != earlier;
 }
 
@@ -180,7 +180,7 @@ static braid_status scan_mesh(braid_mesh_cache *cache, const braid_mesh *mesh, b
 // The mesh of the search itself comes first, since what it holds usually rules its neighbours out.
 static braid_status scan_level(braid_mesh_cache *cache, braid_grid *grid, braid_near_search *search, braid_error *error)
 {
-    const braid_cell own = braid_grid_cell(grid, search->centre);
+    const braid_mesh_cell own = braid_grid_cell(grid, search->centre);
     braid_mesh *mesh = braid_mesh_cache_want(cache, own);
     if (BRAID_UNLIKELY(!mesh))
         return braid_fail_memory(error);
@@ -191,7 +191,7 @@ static braid_status scan_level(braid_mesh_cache *cache, braid_grid *grid, braid_
     if (braid_cell_box_holds(mesh->box, box))
         return BRAID_OK;
     BRAID_EACH_CELL(cover, grid, box)
-        if (!braid_cell_same(cover.cell, own))
+        if (!braid_mesh_cell_same(cover.cell, own))
             BRAID_TRY(scan_mesh(cache, braid_mesh_cache_want(cache, cover.cell), search, error));
     return BRAID_OK;
 }

@@ -19,7 +19,7 @@ struct braid_mesh {
     // The owner's.
     bool was_used;       ///< Since the last trim went by.
     uint64_t surrounded; ///< The epoch in which its neighbours were last asked for.
-    braid_cell cell;
+    braid_mesh_cell cell;
     braid_box box;
 
     // Of whoever has the list.
@@ -40,7 +40,7 @@ typedef struct {
 typedef struct {
     braid_atlas *atlas;
     bool makes_pieces;
-    braid_map features; ///< Each is held once, for as long as some mesh has it.
+    braid_dict features; ///< Each is held once, for as long as some mesh has it.
     BRAID_ARRAY(braid_box) boxes;
     BRAID_ARRAY(braid_finding) findings;
     braid_feature_keys missing;
@@ -57,12 +57,12 @@ struct braid_mesh_cache {
     // The owner's.
     bool has_grids, has_thread;
     braid_grid grids[BRAID_GRID_LEVELS];
-    braid_map meshes;
+    braid_dict meshes;
     braid_orders unsent;
     uint64_t epoch;                      ///< Moves on whenever meshes are dropped.
     size_t hand;                         ///< The slot of `meshes` that the next trim starts at.
     BRAID_ARRAY(braid_box) surroundings; ///< Of the meshes that searches have come into, and not yet asked for.
-    braid_cell centre, heading;
+    braid_mesh_cell centre, heading;
     braid_box output, cached; ///< Of a range: the meshes that it has given, and those that it has asked for.
     size_t shift_count, sweep_at;
     uint64_t wanted_count, wait_count;
@@ -88,7 +88,7 @@ struct braid_mesh_cache {
 braid_status braid_mesh_cache_prepare(braid_mesh_cache *cache, braid_error *error);
 
 /// The mesh of a cell, which is put on order if it is new. NULL if memory ran out.
-braid_mesh *braid_mesh_cache_want(braid_mesh_cache *cache, braid_cell cell);
+braid_mesh *braid_mesh_cache_want(braid_mesh_cache *cache, braid_mesh_cell cell);
 
 /// The same for the finest meshes that `box` meets, leaving out those that `known` does.
 braid_status braid_mesh_cache_want_box(braid_mesh_cache *cache, braid_box box, braid_box known, braid_error *error);
@@ -97,7 +97,7 @@ braid_status braid_mesh_cache_want_box(braid_mesh_cache *cache, braid_box box, b
 void braid_mesh_cache_sweep(braid_mesh_cache *cache, size_t slot_count);
 
 /// A filled mesh, waiting for it if need be.
-braid_status braid_mesh_cache_need(braid_mesh_cache *cache, braid_cell cell, braid_mesh **out, braid_error *error);
+braid_status braid_mesh_cache_need(braid_mesh_cache *cache, braid_mesh_cell cell, braid_mesh **out, braid_error *error);
 
 // refill.c
 

@@ -52,14 +52,14 @@ static void enter_row(braid_grid *grid, int32_t row)
         change_band(grid, row);
 }
 
-braid_cell braid_grid_cell(braid_grid *grid, braid_point point)
+braid_mesh_cell braid_grid_cell(braid_grid *grid, braid_point point)
 {
     const int32_t row = row_at(grid, point.y);
     enter_row(grid, row);
-    return (braid_cell){row, column_at(grid, braid_longitude_wrap(point.x)), grid->level};
+    return (braid_mesh_cell){row, column_at(grid, braid_longitude_wrap(point.x)), grid->level};
 }
 
-braid_box braid_grid_box(braid_grid *grid, braid_cell cell)
+braid_box braid_grid_box(braid_grid *grid, braid_mesh_cell cell)
 {
     enter_row(grid, cell.row);
     const braid_point origin = grid->origin;
@@ -119,14 +119,14 @@ static void start_row(braid_cover *cover)
 
 static bool is_in_hole(const braid_cover *cover)
 {
-    const braid_cell cell = cover->cell;
+    const braid_mesh_cell cell = cover->cell;
     return cell.row >= cover->low_hole_row && cell.row <= cover->high_hole_row &&
            cell.column >= cover->first_hole_column && cell.column <= cover->last_hole_column;
 }
 
 static bool step(braid_cover *cover)
 {
-    braid_cell *cell = &cover->cell;
+    braid_mesh_cell *cell = &cover->cell;
     if (!cover->columns_left && cell->row++ == cover->last_row)
         return false;
     enter_row(cover->grid, cell->row);

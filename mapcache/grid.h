@@ -11,7 +11,7 @@ enum { BRAID_GRID_LEVELS = 14 };
 
 typedef struct {
     int32_t row, column, level;
-} braid_cell;
+} braid_mesh_cell;
 
 typedef struct {
     braid_point origin;
@@ -25,14 +25,14 @@ typedef struct {
 
 void braid_grids_init(braid_grid grids[BRAID_GRID_LEVELS], braid_point origin, double mesh_m);
 
-braid_cell braid_grid_cell(braid_grid *grid, braid_point point);
-braid_box braid_grid_box(braid_grid *grid, braid_cell cell);
+braid_mesh_cell braid_grid_cell(braid_grid *grid, braid_point point);
+braid_box braid_grid_box(braid_grid *grid, braid_mesh_cell cell);
 
 /// Walks the cells that a box meets. The box may reach past the antimeridian and the poles.
 typedef struct {
     braid_grid *grid;
     braid_box box, hole;
-    braid_cell cell;
+    braid_mesh_cell cell;
     int32_t last_row, columns_left;
     int32_t low_hole_row, high_hole_row;
     double width; ///< Of the meshes that the rest were counted in.
@@ -50,13 +50,13 @@ bool braid_cover_next(braid_cover *cover);
 #define BRAID_EACH_CELL_BUT(cover, grid, box, hole) \
     for (braid_cover cover = braid_cover_with_hole(grid, box, hole); braid_cover_next(&(cover));)
 
-static inline bool braid_cell_same(braid_cell a, braid_cell b)
+static inline bool braid_mesh_cell_same(braid_mesh_cell a, braid_mesh_cell b)
 {
     return a.row == b.row && a.column == b.column && a.level == b.level;
 }
 
 /// Different for any two cells: rows and columns take 28 bits each, and every step here can be undone.
-static inline uint64_t braid_cell_hash(braid_cell cell)
+static inline uint64_t braid_mesh_cell_hash(braid_mesh_cell cell)
 {
     const uint64_t packed =
         (uint64_t)cell.level << 56 | ((uint64_t)cell.row & 0xFFFFFFF) << 28 | ((uint64_t)cell.column & 0xFFFFFFF);
@@ -64,11 +64,11 @@ static inline uint64_t braid_cell_hash(braid_cell cell)
     return mixed ^ mixed >> 32;
 }
 
-/// What a map holds for a cell, or NULL.
-static inline void *braid_cell_find(const braid_map *map, braid_cell cell)
+/// What a dict holds for a cell, or NULL.
+static inline void *braid_mesh_cell_find(const braid_dict *dict, braid_mesh_cell cell)
 {
-    const uint64_t hash = braid_cell_hash(cell);
-    BRAID_MAP_EACH_MATCH(slot, map, hash)
+    const uint64_t hash = braid_mesh_cell_hash(cell);
+    BRAID_DICT_EACH_MATCH(slot, dict, hash)
         return slot->item;
     return NULL;
 }

@@ -16,7 +16,7 @@ typedef struct {
 } newcomer;
 
 typedef struct {
-    braid_cell cell;
+    braid_mesh_cell cell;
     braid_place_piece *pieces;
     size_t count, capacity;
 } bucket;
@@ -26,14 +26,14 @@ struct braid_places {
     braid_grid grids[BRAID_GRID_LEVELS];
     size_t bucket_counts[BRAID_GRID_LEVELS];
     uint64_t levels; // A bit for each that has buckets.
-    braid_map buckets;
+    braid_dict buckets;
     braid_pool pool;
     BRAID_ARRAY(newcomer) waiting;
     braid_box settled; // No place that waits meets it.
     uint64_t pass_count;
 };
 
-typedef bool piece_action(braid_places *places, braid_cell cell, const braid_place_piece *piece);
+typedef bool piece_action(braid_places *places, braid_mesh_cell cell, const braid_place_piece *piece);
 
 braid_places *braid_places_new(braid_memory *memory, double radius_m)
 {
@@ -49,16 +49,16 @@ void braid_places_free(braid_places *places)
 {
     if (!places)
         return;
-    braid_map_fini(&places->buckets);
+    braid_dict_fini(&places->buckets);
     braid_pool_fini(&places->pool);
     braid_free(places->waiting.items);
     braid_free(places);
 }
 
-static bucket *add_bucket(braid_places *places, braid_cell cell)
+static bucket *add_bucket(braid_places *places, braid_mesh_cell cell)
 {
     bucket *made = braid_pool_take(&places->pool, sizeof *made);
-    if (!made || !braid_map_add(&places->buckets, braid_cell_hash(cell), made))
+    if (!made || !braid_dict_add(&places->buckets, braid_mesh_cell_hash(cell), made))
         return NULL;
     *made = (bucket){.cell = cell};
     places->bucket_counts[cell.level]++;
@@ -70,7 +70,7 @@ static void remove_bucket(braid_places *places, bucket *empty)
 {
     if (--places->bucket_counts[empty->cell.level] == 0)
         places->levels &= ~(UINT64_C(1) << empty->cell.level);
-    braid_map_remove(&places->buckets, braid_cell_hash(empty->cell), empty);
+    braid_dict_remove(&places->buckets, braid_mesh_cell_hash(empty->cell), empty);
     braid_pool_give(&places->pool, empty->pieces, empty->capacity * sizeof *empty->pieces);
     braid_pool_give(&places->pool, empty, sizeof *empty);
 }
@@ -90,9 +90,9 @@ static bool grow(braid_places *places, bucket *full)
     return true;
 }
 
-static bool put_piece(braid_places *places, braid_cell cell, const braid_place_piece *piece)
+static bool put_piece(braid_places *places, braid_mesh_cell cell, const braid_place_piece *piece)
 {
-    bucket *home = braid_cell_find(&places->buckets, cell);
+    bucket *home = braid_mesh_cell_find(&places->buckets, cell);
     if (!home)
         home = add_bucket(places, cell);
     if (!home || (home->count == home->capacity && !grow(places, home)))
@@ -101,9 +101,9 @@ static bool put_piece(braid_places *places, braid_cell cell, const braid_place_p
     return true;
 }
 
-static bool take_pieces(braid_places *places, braid_cell cell, const braid_place_piece *piece)
+static bool take_pieces(braid_places *places, braid_mesh_cell cell, const braid_place_piece *piece)
 {
-    bucket *home = braid_cell_find(&places->buckets, cell);
+    bucket *home = braid_mesh_cell_find(&places->buckets, cell);
     if (!home)
         return true;
     size_t kept = 0;
@@ -186,9 +186,9 @@ static BRAID_NOINLINE bool settle_around(braid_places *places, const braid_near_
     return true;
 }
 
-static void scan_cell(const braid_places *places, braid_cell cell, braid_near_search *search)
+static void scan_cell(const braid_places *places, braid_mesh_cell cell, braid_near_search *search)
 {
-    const bucket *found = braid_cell_find(&places->buckets, cell);
+    const bucket *found = braid_mesh_cell_find(&places->buckets, cell);
     if (found)
         braid_near_search_scan(search, found->pieces, found->count);
 }
@@ -196,19 +196,19 @@ static void scan_cell(const braid_places *places, braid_cell cell, braid_near_se
 // The cell of the search itself comes first, since what it holds usually rules its neighbours out.
 static void scan_level(const braid_places *places, braid_grid *grid, braid_near_search *search)
 {
-    const braid_cell own = braid_grid_cell(grid, search->centre);
+    const braid_mesh_cell own = braid_grid_cell(grid, search->centre);
     scan_cell(places, own, search);
     const braid_box box = braid_near_search_box(search);
     if (braid_cell_box_holds(braid_grid_box(grid, own), box))
         return;
     BRAID_EACH_CELL(cover, grid, box)
-        if (!braid_cell_same(cover.cell, own))
+        if (!braid_mesh_cell_same(cover.cell, own))
             scan_cell(places, cover.cell, search);
 }
 
 static void scan_everything(const braid_places *places, braid_near_search *search)
 {
-    BRAID_MAP_EACH(slot, &places->buckets) {
+    BRAID_DICT_EACH(slot, &places->buckets) {
         const bucket *each = slot->item;
         braid_near_search_scan(search, each->pieces, each->count);
     }

@@ -7,12 +7,12 @@
 enum { LEAST_AHEAD_M = 100 };
 
 // The box between the centres of the meshes that are `reach` from the centre's, and `ahead` more along the heading.
-static braid_box box_of_range(braid_mesh_cache *cache, braid_cell centre, size_t reach, double ahead)
+static braid_box box_of_range(braid_mesh_cache *cache, braid_mesh_cell centre, size_t reach, double ahead)
 {
     const braid_box own = braid_grid_box(cache->grids, centre);
     const braid_point middle = {fmax(fmin(braid_box_centre(own).x, 180), -180), braid_box_centre(own).y};
     const braid_point size = {own.east - own.west, own.north - own.south};
-    const braid_cell heading = cache->heading;
+    const braid_mesh_cell heading = cache->heading;
     const double rings = (double)reach;
     return (braid_box){middle.x - size.x * (rings + (heading.column < 0 ? ahead : 0)),
                        middle.y - size.y * (rings + (heading.row < 0 ? ahead : 0)),
@@ -20,7 +20,7 @@ static braid_box box_of_range(braid_mesh_cache *cache, braid_cell centre, size_t
                        middle.y + size.y * (rings + (heading.row > 0 ? ahead : 0))};
 }
 
-static braid_status want_cache_range(braid_mesh_cache *cache, braid_cell centre, braid_error *error)
+static braid_status want_cache_range(braid_mesh_cache *cache, braid_mesh_cell centre, braid_error *error)
 {
     const size_t ahead =
         braid_atlas_spec_of(cache->atlas)->refills_inline ? 0 : (size_t)(LEAST_AHEAD_M / cache->mesh_m);
@@ -31,10 +31,10 @@ static braid_status want_cache_range(braid_mesh_cache *cache, braid_cell centre,
 }
 
 // After a jump the whole cache range is asked for at once, so that it comes in one batch.
-static braid_status await_entering(braid_mesh_cache *cache, braid_cell centre, braid_box box, braid_error *error)
+static braid_status await_entering(braid_mesh_cache *cache, braid_mesh_cell centre, braid_box box, braid_error *error)
 {
     BRAID_EACH_CELL_BUT(cover, cache->grids, box, cache->output) {
-        braid_mesh *mesh = braid_cell_find(&cache->meshes, cover.cell);
+        braid_mesh *mesh = braid_mesh_cell_find(&cache->meshes, cover.cell);
         if (!mesh)
             BRAID_TRY(want_cache_range(cache, centre, error));
         BRAID_TRY(braid_mesh_cache_need(cache, cover.cell, &mesh, error));
@@ -46,7 +46,7 @@ static braid_status give_rows(braid_mesh_cache *cache, braid_box box, braid_box 
                               braid_range_taker *take, void *user)
 {
     BRAID_EACH_CELL_BUT(cover, cache->grids, box, other) {
-        const braid_mesh *mesh = braid_cell_find(&cache->meshes, cover.cell);
+        const braid_mesh *mesh = braid_mesh_cell_find(&cache->meshes, cover.cell);
         for (size_t i = 0; mesh && i < mesh->place_count; i++) {
             braid_place *place = mesh->places[i];
             if (change > 0 ? !place->mark++ : !--place->mark)
@@ -59,7 +59,7 @@ static braid_status give_rows(braid_mesh_cache *cache, braid_box box, braid_box 
 // While the store is away, the orders of positions that were given up would otherwise pile up.
 static void cancel_orders(braid_mesh_cache *cache)
 {
-    BRAID_MAP_EACH(slot, &cache->meshes) {
+    BRAID_DICT_EACH(slot, &cache->meshes) {
         braid_mesh *mesh = slot->item;
         mesh->was_used = braid_mesh_is_filled(mesh) && mesh->place_count;
     }
@@ -72,13 +72,13 @@ braid_status braid_mesh_cache_move(braid_mesh_cache *cache, braid_point position
 {
     *moved = false;
     BRAID_TRY(braid_mesh_cache_prepare(cache, error));
-    const braid_cell cell = braid_grid_cell(cache->grids, position);
+    const braid_mesh_cell cell = braid_grid_cell(cache->grids, position);
     const braid_box before = cache->output;
     const bool is_first = braid_box_is_empty(before);
-    if (!is_first && braid_cell_same(cell, cache->centre))
+    if (!is_first && braid_mesh_cell_same(cell, cache->centre))
         return BRAID_OK;
     if (!is_first)
-        cache->heading = (braid_cell){cell.row - cache->centre.row, cell.column - cache->centre.column, 0};
+        cache->heading = (braid_mesh_cell){cell.row - cache->centre.row, cell.column - cache->centre.column, 0};
     const braid_box after = box_of_range(cache, cell, cache->span / 2, 0);
     const braid_status status = await_entering(cache, cell, after, error);
     if (status == BRAID_ERR_STATE)

@@ -21,7 +21,7 @@ static uint64_t hash_of(braid_feature_key key)
 static feature *find_feature(const braid_stock *stock, braid_feature_key key)
 {
     const uint64_t hash = hash_of(key);
-    BRAID_MAP_EACH_MATCH(slot, &stock->features, hash)
+    BRAID_DICT_EACH_MATCH(slot, &stock->features, hash)
         if (braid_feature_key_compare(&((feature *)slot->item)->key, &key) == 0)
             return slot->item;
     return NULL;
@@ -31,7 +31,7 @@ static void free_if_unused(braid_stock *stock, feature *held)
 {
     if (!held || held->mesh_count)
         return;
-    braid_map_remove(&stock->features, hash_of(held->key), held);
+    braid_dict_remove(&stock->features, hash_of(held->key), held);
     braid_free(held);
 }
 
@@ -51,7 +51,7 @@ static braid_status hold_feature(void *user, const braid_value *row)
     if (find_feature(stock, key))
         return BRAID_OK;
     feature *held = braid_allocate_raw(stock->features.memory, sizeof *held + braid_row_size(row, BRAID_MAP_WIDTH));
-    if (!held || !braid_map_add(&stock->features, hash_of(key), held)) {
+    if (!held || !braid_dict_add(&stock->features, hash_of(key), held)) {
         braid_free(held);
         return BRAID_ERR_NO_MEMORY;
     }
@@ -154,9 +154,9 @@ void braid_stock_free_mesh(braid_stock *stock, braid_mesh *mesh)
 // What is left was given by a store that had not been asked for it.
 void braid_stock_fini(braid_stock *stock)
 {
-    BRAID_MAP_EACH(slot, &stock->features)
+    BRAID_DICT_EACH(slot, &stock->features)
         braid_free(slot->item);
-    braid_map_fini(&stock->features);
+    braid_dict_fini(&stock->features);
     braid_free(stock->boxes.items);
     braid_free(stock->findings.items);
     braid_free(stock->missing.items);

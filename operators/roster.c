@@ -7,7 +7,7 @@ void braid_roster_init(braid_roster *roster, braid_memory *memory, braid_roster_
 
 void braid_roster_fini(braid_roster *roster)
 {
-    braid_map_fini(&roster->oldest_twins);
+    braid_dict_fini(&roster->oldest_twins);
     braid_pool_fini(&roster->pool);
 }
 
@@ -50,7 +50,7 @@ static bool join_twins(braid_roster *roster, braid_member *member)
     braid_member *oldest = braid_roster_find_hashed(roster, member->values, member->hash);
     if (!oldest) {
         member->previous_twin = member;
-        return braid_map_add(&roster->oldest_twins, member->hash, member);
+        return braid_dict_add(&roster->oldest_twins, member->hash, member);
     }
     member->previous_twin = oldest->previous_twin;
     oldest->previous_twin->next_twin = member;
@@ -62,7 +62,7 @@ static void leave_twins(braid_roster *roster, const braid_member *member)
 {
     braid_member *next = member->next_twin, *previous = member->previous_twin;
     if (previous == member) {
-        braid_map_remove(&roster->oldest_twins, member->hash, member);
+        braid_dict_remove(&roster->oldest_twins, member->hash, member);
         return;
     }
     (next ? next : braid_roster_find_hashed(roster, member->values, member->hash))->previous_twin = previous;
@@ -70,7 +70,7 @@ static void leave_twins(braid_roster *roster, const braid_member *member)
         previous->next_twin = next;
         return;
     }
-    BRAID_MAP_EACH_MATCH(slot, &roster->oldest_twins, member->hash)
+    BRAID_DICT_EACH_MATCH(slot, &roster->oldest_twins, member->hash)
         if (slot->item == member)
             slot->item = next;
 }

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     braid_roster_layout layout;
     braid_pool pool; ///< Holds the members. The owner may keep more of its state in it.
-    braid_map oldest_twins;
+    braid_dict oldest_twins;
     braid_member *first, *last;
     size_t count;
     uint64_t turns;
@@ -37,7 +37,7 @@ bool braid_roster_adopt(braid_roster *roster, braid_roster *old);
 
 static inline braid_member *braid_roster_find_hashed(const braid_roster *roster, const braid_value *key, uint64_t hash)
 {
-    BRAID_MAP_EACH_MATCH(slot, &roster->oldest_twins, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &roster->oldest_twins, hash) {
         braid_member *member = slot->item;
         if (braid_row_same(roster->layout.types, member->values, key, roster->layout.key_count))
             return member;

@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
-static void find_coming(braid_map_walk *walk)
+static void find_coming(braid_dict_walk *walk)
 {
-    const braid_map *map = walk->of;
+    const braid_dict *dict = walk->of;
     size_t count = 0, slot = walk->next_slot;
-    for (; count < BRAID_LOOK_AHEAD && map->count && slot <= map->mask; slot++) {
-        walk->coming[count] = map->slots[slot].item;
-        count += map->slots[slot].item != NULL;
+    for (; count < BRAID_LOOK_AHEAD && dict->count && slot <= dict->mask; slot++) {
+        walk->coming[count] = dict->slots[slot].item;
+        count += dict->slots[slot].item != NULL;
     }
     for (size_t i = 0; i < count; i++)
         braid_prefetch_item(walk->coming[i]);
@@ -16,7 +16,7 @@ static void find_coming(braid_map_walk *walk)
     walk->coming_count = count;
 }
 
-bool braid_map_walk_on(braid_map_walk *walk)
+bool braid_dict_walk_on(braid_dict_walk *walk)
 {
     if (!walk->next_slot)
         find_coming(walk);

@@ -19,15 +19,15 @@ BRAID_INLINE void braid_prefetch_item(const void *item)
     __builtin_prefetch((const char *)item + (size_t)2 * BRAID_CACHE_LINE);
 }
 
-/// A walk over a map's items, a few at a time and in no useful order. It starts as `{.of = map}`.
+/// A walk over a dict's items, a few at a time and in no useful order. It starts as `{.of = dict}`.
 typedef struct {
-    const braid_map *of;
+    const braid_dict *of;
     size_t next_slot, count, coming_count;
     void *items[BRAID_LOOK_AHEAD], *coming[BRAID_LOOK_AHEAD];
-} braid_map_walk;
+} braid_dict_walk;
 
 /// Go on to the next few `items`, and ask for the memory of those after them. False at the end.
-bool braid_map_walk_on(braid_map_walk *walk);
+bool braid_dict_walk_on(braid_dict_walk *walk);
 
 /// Bring linked lists into the cache. They are followed side by side, so that their misses overlap. `links` are their
 /// heads, which may be NULL, and are used up.

@@ -67,15 +67,15 @@ typedef struct {
     size_t repeats;
 } claim;
 
-static claim *find_claim(const braid_map *claims, const braid_attribute *column)
+static claim *find_claim(const braid_dict *claims, const braid_attribute *column)
 {
-    BRAID_MAP_EACH_MATCH(slot, claims, column->name_hash)
+    BRAID_DICT_EACH_MATCH(slot, claims, column->name_hash)
         if (braid_name_equal(((claim *)slot->item)->name, column->name))
             return slot->item;
     return NULL;
 }
 
-static bool rename_repeat(braid_arena *arena, const braid_map *claims, braid_attribute *column)
+static bool rename_repeat(braid_arena *arena, const braid_dict *claims, braid_attribute *column)
 {
     const char *stem = column->name;
     for (claim *first = find_claim(claims, column); find_claim(claims, column);) {
@@ -87,14 +87,14 @@ static bool rename_repeat(braid_arena *arena, const braid_map *claims, braid_att
     return true;
 }
 
-static bool stake(braid_map *claims, claim *made, const braid_attribute *column)
+static bool stake(braid_dict *claims, claim *made, const braid_attribute *column)
 {
     made->name = column->name;
-    return braid_map_add(claims, column->name_hash, made);
+    return braid_dict_add(claims, column->name_hash, made);
 }
 
 // Every first use is claimed before any repeat is renamed, so a column that is written as k_1 keeps that name.
-static bool name_apart(braid_arena *arena, braid_map *claims, braid_scope scope, size_t first)
+static bool name_apart(braid_arena *arena, braid_dict *claims, braid_scope scope, size_t first)
 {
     claim *made = BRAID_ARENA_NEW(arena, claim, scope.count);
     if (!made)
@@ -111,9 +111,9 @@ static bool name_apart(braid_arena *arena, braid_map *claims, braid_scope scope,
 
 braid_status braid_scope_name_apart(braid_binder *binder, braid_scope scope, size_t first)
 {
-    braid_map claims = {.memory = binder->scratch->memory};
+    braid_dict claims = {.memory = binder->scratch->memory};
     const bool named = name_apart(binder->scratch, &claims, scope, first);
-    braid_map_fini(&claims);
+    braid_dict_fini(&claims);
     BRAID_NEED(binder, named);
     return BRAID_OK;
 }

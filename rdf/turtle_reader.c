@@ -24,7 +24,7 @@ typedef struct {
     bool ended;
     int64_t deadline_ns;
     braid_arena arena;
-    braid_map prefixes, labels;
+    braid_dict prefixes, labels;
     braid_buffer iri;
     braid_status status;
     braid_error *error;
@@ -81,10 +81,10 @@ static SerdStatus on_error(void *handle, const SerdError *complaint)
 // ---- Names ----------------------------------------------------------------------------------------------------------
 
 // The binding of a name, which starts empty. NULL if memory ran out.
-static binding *bind(reader *self, braid_map *map, const char *name, size_t length)
+static binding *bind(reader *self, braid_dict *dict, const char *name, size_t length)
 {
     const uint64_t hash = braid_hash_bytes(0, name, length);
-    BRAID_MAP_EACH_MATCH(slot, map, hash) {
+    BRAID_DICT_EACH_MATCH(slot, dict, hash) {
         binding *known = slot->item;
         if (strncmp(known->name, name, length) == 0 && !known->name[length])
             return known;
@@ -92,7 +92,7 @@ static binding *bind(reader *self, braid_map *map, const char *name, size_t leng
     binding *added = BRAID_ARENA_NEW(&self->arena, binding, 1);
     if (added)
         added->name = braid_arena_string(&self->arena, name, length);
-    return added && added->name && braid_map_add(map, hash, added) ? added : NULL;
+    return added && added->name && braid_dict_add(dict, hash, added) ? added : NULL;
 }
 
 static const char *text_of(const SerdNode *node)
@@ -321,8 +321,8 @@ static braid_status read_text(braid_graph *edit, braid_term_id into, const char 
     };
     const braid_status status = read_document(&self);
     braid_buffer_fini(&self.iri);
-    braid_map_fini(&self.labels);
-    braid_map_fini(&self.prefixes);
+    braid_dict_fini(&self.labels);
+    braid_dict_fini(&self.prefixes);
     braid_arena_fini(&self.arena);
     return status;
 }

@@ -28,7 +28,7 @@ typedef struct incoming_ring {
     braid_ring_reader *reader; ///< NULL once it has been shut.
     uint32_t number;           ///< If it is shared; or 0.
     ring_subscription *only;   ///< If it is not.
-    braid_map subscriptions;   ///< By their channels.
+    braid_dict subscriptions;  ///< By their channels.
     braid_schema schema;
     const char *name;
     braid_arena arena;

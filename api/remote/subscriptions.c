@@ -10,7 +10,7 @@ static uint64_t hash_channel(uint64_t channel)
 static ring_subscription *find_subscription(const incoming_ring *ring, uint64_t channel)
 {
     const uint64_t hash = hash_channel(channel);
-    BRAID_MAP_EACH_MATCH(slot, &ring->subscriptions, hash)
+    BRAID_DICT_EACH_MATCH(slot, &ring->subscriptions, hash)
         if (((ring_subscription *)slot->item)->channel == channel)
             return slot->item;
     return NULL;
@@ -54,7 +54,7 @@ static void share_out(const incoming_ring *ring, const braid_batch *batch)
 static void take_gap(const incoming_ring *ring, uint64_t missed)
 {
     if (ring->only || !missed)
-        BRAID_MAP_EACH(slot, &ring->subscriptions)
+        BRAID_DICT_EACH(slot, &ring->subscriptions)
             note_gap(slot->item, missed);
 }
 
@@ -108,9 +108,9 @@ static void free_ring(connection *self, incoming_ring *ring)
         place = &(*place)->next;
     *place = ring->next;
     close_reader(self, ring);
-    BRAID_MAP_EACH(slot, &ring->subscriptions)
+    BRAID_DICT_EACH(slot, &ring->subscriptions)
         braid_free(slot->item);
-    braid_map_fini(&ring->subscriptions);
+    braid_dict_fini(&ring->subscriptions);
     braid_arena_fini(&ring->arena);
     braid_free(ring);
 }
@@ -158,7 +158,7 @@ static braid_status join_ring(connection *self, ring_subscription *subscription,
     incoming_ring *ring;
     braid_status status = find_ring(self, channel, &ring, error);
     subscription->channel = channel->number;
-    if (status == BRAID_OK && !braid_map_add(&ring->subscriptions, hash_channel(channel->number), subscription))
+    if (status == BRAID_OK && !braid_dict_add(&ring->subscriptions, hash_channel(channel->number), subscription))
         status = braid_fail_memory(error);
     if (status != BRAID_OK) {
         if (ring && !ring->subscriptions.count)
@@ -187,7 +187,7 @@ static void free_subscription(connection *self, ring_subscription *subscription)
     incoming_ring *ring = subscription->ring;
     braid_delivery_visit(self);
     if (ring)
-        braid_map_remove(&ring->subscriptions, hash_channel(subscription->channel), subscription);
+        braid_dict_remove(&ring->subscriptions, hash_channel(subscription->channel), subscription);
     if (ring && !ring->subscriptions.count)
         free_ring(self, ring);
     braid_delivery_leave(self);

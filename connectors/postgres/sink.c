@@ -12,7 +12,7 @@ typedef struct {
     // The statement that is being written.
     braid_buffer sql, text;
     BRAID_ARRAY(const char *) parameters;
-    braid_map keys;
+    braid_dict keys;
 } writer;
 
 static const braid_connector_option options[] = {{.key = "table", .flags = BRAID_OPTION_REQUIRED}, {.key = "key"}, {0}};
@@ -77,10 +77,10 @@ static bool have_one_key(const writer *self, const braid_value *a, const braid_v
 static bool is_superseded(writer *self, const braid_value *row)
 {
     const uint64_t hash = hash_key(self, row);
-    BRAID_MAP_EACH_MATCH(slot, &self->keys, hash)
+    BRAID_DICT_EACH_MATCH(slot, &self->keys, hash)
         if (have_one_key(self, slot->item, row))
             return true;
-    self->sql.failed |= !braid_map_add(&self->keys, hash, (void *)row);
+    self->sql.failed |= !braid_dict_add(&self->keys, hash, (void *)row);
     return false;
 }
 
@@ -178,7 +178,7 @@ static braid_status run_batch(writer *self, const braid_outgoing *rows, size_t c
 {
     const braid_arena_mark mark = braid_arena_here(&self->link.arena);
     self->sql.length = self->parameters.count = 0;
-    braid_map_clear(&self->keys);
+    braid_dict_clear(&self->keys);
     (rows->is_delete ? write_delete : write_insert)(self, rows, count);
     const char *sql = braid_buffer_string(&self->sql);
     const braid_status status = self->sql.failed ? braid_fail_memory(error)
@@ -245,7 +245,7 @@ static void close_sink(void *sink)
     braid_buffer_fini(&self->sql);
     braid_buffer_fini(&self->text);
     braid_free(self->parameters.items);
-    braid_map_fini(&self->keys);
+    braid_dict_fini(&self->keys);
     braid_postgres_link_close(&self->link, sizeof *self);
 }
 

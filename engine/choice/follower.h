@@ -4,7 +4,7 @@
 #include "../inside.h"
 
 struct braid_follower {
-    braid_map said;             ///< The hashes of the complaints that have been reported.
+    braid_dict said;            ///< The hashes of the complaints that have been reported.
     braid_inquiries *inquiries; ///< While it is being refreshed.
     char name[];
 };

@@ -81,7 +81,7 @@ braid_program *braid_follower_program(const braid_runtime *runtime, const braid_
 
 void braid_follower_free(braid_follower *follower)
 {
-    braid_map_fini(&follower->said);
+    braid_dict_fini(&follower->said);
     braid_free(follower);
 }
 

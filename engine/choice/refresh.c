@@ -17,11 +17,11 @@ typedef struct {
 static bool is_news(braid_follower *follower, const char *text)
 {
     const uint64_t hash = braid_hash_bytes(0, text, strlen(text));
-    BRAID_MAP_EACH_MATCH(slot, &follower->said, hash)
+    BRAID_DICT_EACH_MATCH(slot, &follower->said, hash)
         return false;
     if (follower->said.count == MOST_REMEMBERED)
-        braid_map_clear(&follower->said);
-    (void)braid_map_add(&follower->said, hash, follower);
+        braid_dict_clear(&follower->said);
+    (void)braid_dict_add(&follower->said, hash, follower);
     return true;
 }
 

@@ -278,7 +278,7 @@ braid_status braid_image_load_recipes(braid_image *image, braid_snapshot *in, ui
     for (size_t i = 0; i < image->recipes.count; i++) {
         braid_recipe *recipe = &image->recipes.items[i];
         in->damaged |= braid_image_find(image, recipe->name) != NULL;
-        if (!braid_map_add(&image->names, braid_name_hash(recipe->name), recipe))
+        if (!braid_dict_add(&image->names, braid_name_hash(recipe->name), recipe))
             return BRAID_ERR_NO_MEMORY;
     }
     return in->damaged ? BRAID_ERR_DATA : BRAID_OK;
@@ -341,7 +341,7 @@ braid_status braid_amendment_load(braid_runtime *runtime, braid_snapshot *in, br
 void braid_image_fini(braid_image *image)
 {
     braid_graph_release(image->graph);
-    braid_map_fini(&image->names);
+    braid_dict_fini(&image->names);
     braid_buffer_fini(&image->carried);
     braid_arena_fini(&image->arena);
 }
@@ -349,7 +349,7 @@ void braid_image_fini(braid_image *image)
 braid_recipe *braid_image_find(const braid_image *image, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);
-    BRAID_MAP_EACH_MATCH(slot, &image->names, hash)
+    BRAID_DICT_EACH_MATCH(slot, &image->names, hash)
         if (braid_name_equal(((braid_recipe *)slot->item)->name, name))
             return slot->item;
     return NULL;

@@ -5,7 +5,7 @@ enum { DEFAULT_GRAPH, NEW_TERM, FIRST_NUMBER };
 
 typedef struct {
     const braid_graph *graph;
-    braid_map numbers; // Of the terms that have been spelled. No two ids have the same hash.
+    braid_dict numbers; // Of the terms that have been spelled. No two ids have the same hash.
     braid_buffer *out;
 } writer;
 
@@ -16,12 +16,12 @@ static void save_term(writer *self, braid_term_id id)
         braid_save_word(self->out, DEFAULT_GRAPH);
         return;
     }
-    BRAID_MAP_EACH_MATCH(slot, &self->numbers, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &self->numbers, hash) {
         braid_save_word(self->out, (uintptr_t)slot->item);
         return;
     }
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the item is a number.
-    self->out->failed |= !braid_map_add(&self->numbers, hash, (void *)(FIRST_NUMBER + self->numbers.count));
+    self->out->failed |= !braid_dict_add(&self->numbers, hash, (void *)(FIRST_NUMBER + self->numbers.count));
     const braid_term *term = braid_graph_term(self->graph, id);
     braid_save_word(self->out, NEW_TERM);
     braid_save_word(self->out, term->kind);
@@ -52,7 +52,7 @@ braid_status braid_graph_save(const braid_graph *graph, braid_memory *memory, br
     save_quads(&self, BRAID_DEFAULT_GRAPH);
     save_quads(&self, BRAID_ANY_TERM);
     braid_section_end(out, section);
-    braid_map_fini(&self.numbers);
+    braid_dict_fini(&self.numbers);
     return braid_buffer_status(out);
 }
 
@@ -63,7 +63,7 @@ static void save_changes(writer self, braid_difference difference, bool added)
         if (difference.items[i].added == added)
             save_quad(&self, difference.items[i].quad);
     braid_section_end(self.out, section);
-    braid_map_fini(&self.numbers);
+    braid_dict_fini(&self.numbers);
 }
 
 braid_status braid_graph_save_difference(braid_difference difference, const braid_graph *before,

@@ -213,8 +213,8 @@ void braid_home_free(braid_runtime *runtime)
     if (home->lock >= 0)
         close(home->lock);
     braid_graph_release(home->graph);
-    braid_map_fini(&home->statements);
-    braid_map_fini(&home->dropped);
+    braid_dict_fini(&home->statements);
+    braid_dict_fini(&home->dropped);
     braid_buffer_fini(&home->found);
     braid_buffer_fini(&home->record);
     braid_arena_fini(&home->arena);

@@ -28,8 +28,8 @@ struct braid_home {
     uint64_t activity;                  ///< A hash of the units' counts then.
     size_t last_bytes, last_used_bytes; ///< Its size, and the runtime's then.
 
-    braid_map statements;     ///< The braid_remembered.
-    braid_map dropped;        ///< The hashes of the names that the scripts of this start have dropped.
+    braid_dict statements;    ///< The braid_remembered.
+    braid_dict dropped;       ///< The hashes of the names that the scripts of this start have dropped.
     uint64_t first_new_order; ///< Of the entries that this run has made.
 
     braid_log *log;

@@ -38,7 +38,7 @@ struct braid_image {
     braid_snapshot history;
     braid_buffer carried;              ///< The state of what has been taken down for an edit.
     BRAID_ARRAY(braid_recipe) recipes; ///< Each after those that it reads.
-    braid_map names;
+    braid_dict names;
     bool is_partial;          ///< It speaks only of `subjects`, and its history follows the runtime's.
     braid_name_list subjects; ///< Those that have no recipe are gone.
 };

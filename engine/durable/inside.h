@@ -44,7 +44,7 @@ typedef struct {
 
     braid_arena arena;
     braid_name_list names; ///< Of the entries that may have been made, changed or dropped.
-    braid_map noted;       ///< The same.
+    braid_dict noted;      ///< The same.
     braid_buffer recipes;  ///< Of those that there were, as they were.
     braid_difference quads;
     bool has_gaps; ///< Memory ran out.

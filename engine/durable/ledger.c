@@ -6,7 +6,7 @@ static void clear(braid_ledger *ledger)
     braid_memory *memory = ledger->arena.memory;
     braid_graph_release(ledger->graph);
     braid_arena_fini(&ledger->arena);
-    braid_map_fini(&ledger->noted);
+    braid_dict_fini(&ledger->noted);
     braid_buffer_fini(&ledger->recipes);
     *ledger = (braid_ledger){.arena.memory = memory, .noted.memory = memory, .recipes.memory = memory};
 }
@@ -40,7 +40,7 @@ void braid_ledger_close(braid_runtime *runtime)
 bool braid_ledger_has(const braid_ledger *ledger, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);
-    BRAID_MAP_EACH_MATCH(slot, &ledger->noted, hash)
+    BRAID_DICT_EACH_MATCH(slot, &ledger->noted, hash)
         if (braid_name_equal(slot->item, name))
             return true;
     return false;
@@ -54,7 +54,7 @@ void braid_ledger_note_entry(braid_runtime *runtime, const char *name)
     const braid_entry *entry = braid_catalog_find(runtime, name);
     const char *copy = braid_arena_string(&ledger->arena, name, strlen(name));
     if (!copy || !braid_arena_push(&ledger->arena, &ledger->names, copy) ||
-        !braid_map_add(&ledger->noted, braid_name_hash(name), (void *)copy))
+        !braid_dict_add(&ledger->noted, braid_name_hash(name), (void *)copy))
         ledger->has_gaps = true;
     else if (entry && braid_entry_is_kept(entry))
         braid_recipe_save(entry, &ledger->recipes);

@@ -13,16 +13,16 @@ static uint64_t hash_words(const braid_sql_statement *syntax)
 
 static braid_remembered *remember(braid_home *home, uint64_t hash)
 {
-    BRAID_MAP_EACH_MATCH(slot, &home->statements, hash)
+    BRAID_DICT_EACH_MATCH(slot, &home->statements, hash)
         return slot->item;
     braid_remembered *statement = BRAID_ARENA_NEW(&home->arena, braid_remembered, 1);
-    return statement && braid_map_add(&home->statements, hash, statement) ? statement : NULL;
+    return statement && braid_dict_add(&home->statements, hash, statement) ? statement : NULL;
 }
 
 void braid_startup_save(const braid_home *home, braid_buffer *out)
 {
     const size_t section = braid_section_begin(out);
-    BRAID_MAP_EACH(slot, &home->statements) {
+    BRAID_DICT_EACH(slot, &home->statements) {
         const braid_remembered *statement = slot->item;
         if (statement->earlier || statement->now) {
             braid_save_word(out, slot->hash);
@@ -215,14 +215,14 @@ static bool only_asks(const braid_sql_statement *syntax)
 static bool was_dropped(const braid_home *home, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);
-    BRAID_MAP_EACH_MATCH(slot, &home->dropped, hash)
+    BRAID_DICT_EACH_MATCH(slot, &home->dropped, hash)
         return true;
     return false;
 }
 
 static braid_status note_if_dropped(braid_home *home, const braid_sql_statement *syntax, braid_error *error)
 {
-    if (syntax->kind != BRAID_SQL_DROP || braid_map_add(&home->dropped, braid_name_hash(syntax->name.text), home))
+    if (syntax->kind != BRAID_SQL_DROP || braid_dict_add(&home->dropped, braid_name_hash(syntax->name.text), home))
         return BRAID_OK;
     return braid_fail_memory(error);
 }
@@ -291,12 +291,12 @@ braid_status braid_startup_finish(braid_runtime *runtime, braid_error *error)
     braid_home *home = runtime->keeping.home;
     if (!home || !atomic_exchange(&runtime->keeping.is_starting, false))
         return BRAID_OK;
-    BRAID_MAP_EACH(slot, &home->statements) {
+    BRAID_DICT_EACH(slot, &home->statements) {
         braid_remembered *statement = slot->item;
         home->is_changed |= statement->earlier != statement->now;
         *statement = (braid_remembered){statement->now, 0};
     }
-    braid_map_clear(&home->dropped);
+    braid_dict_clear(&home->dropped);
     if (runtime->options.mode == BRAID_SCRIPTED)
         BRAID_TRY(braid_startup_drop_unclaimed(runtime, error));
     return braid_home_commit(runtime, error);

@@ -48,7 +48,7 @@ typedef BRAID_ARRAY(braid_outline) braid_outline_list;
 typedef struct {
     braid_outline *items;
     size_t count, capacity;
-    braid_map places; ///< By name.
+    braid_dict places; ///< By name.
 } braid_outlines;
 
 void braid_outlines_fini(braid_outlines *outlines);

@@ -23,14 +23,14 @@ int64_t braid_entry_refine_grain(const braid_entry *entry, int64_t grain_us)
 void braid_outlines_fini(braid_outlines *outlines)
 {
     braid_free(outlines->items);
-    braid_map_fini(&outlines->places);
+    braid_dict_fini(&outlines->places);
 }
 
 // The map holds places counted from 1, since the items move.
 size_t braid_outlines_find(const braid_outlines *outlines, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);
-    BRAID_MAP_EACH_MATCH(slot, &outlines->places, hash)
+    BRAID_DICT_EACH_MATCH(slot, &outlines->places, hash)
         if (braid_name_equal(outlines->items[(uintptr_t)slot->item - 1].name, name))
             return (uintptr_t)slot->item - 1;
     return outlines->count;
@@ -67,7 +67,7 @@ bool braid_outlines_add(braid_outlines *outlines, const braid_outline *outline)
     const size_t at = outlines->count;
     void *place = (void *)(at + 1); // NOLINT(performance-no-int-to-ptr): it is never followed.
     if (!braid_array_reserve(outlines->places.memory, outlines, at + 1) ||
-        !braid_map_add(&outlines->places, braid_name_hash(outline->name), place))
+        !braid_dict_add(&outlines->places, braid_name_hash(outline->name), place))
         return false;
     outlines->items[outlines->count++] = *outline;
     pass_needs_upstream(outlines, &outlines->items[at]);

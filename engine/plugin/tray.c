@@ -117,7 +117,7 @@ void braid_tray_admit(const braid_tray *tray, braid_unit *source)
 typedef struct {
     const braid_relation *table;
     size_t *places; // Of the key's columns in the tray's rows.
-    braid_map rows;
+    braid_dict rows;
 } key_index;
 
 static bool has_key(void *user, const braid_column *columns, size_t at)
@@ -128,7 +128,7 @@ static bool has_key(void *user, const braid_column *columns, size_t at)
     for (size_t k = 0; k < table->key_count; k++)
         hash = braid_value_hash(hash, table->schema.fields[table->key[k]].type,
                                 braid_column_get(&columns[table->key[k]], at));
-    BRAID_MAP_EACH_MATCH(slot, &index->rows, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &index->rows, hash) {
         const braid_value *row = slot->item;
         size_t k = 0;
         while (k < table->key_count && braid_value_same(table->schema.fields[table->key[k]].type, row[index->places[k]],
@@ -160,7 +160,7 @@ static bool index_rows(const braid_tray *tray, key_index *index)
         uint64_t hash = 0;
         for (size_t k = 0; k < index->table->key_count; k++)
             hash = braid_value_hash(hash, tray->schema.fields[index->places[k]].type, row[index->places[k]]);
-        if (!braid_map_add(&index->rows, hash, row))
+        if (!braid_dict_add(&index->rows, hash, row))
             return false;
     }
     return true;
@@ -176,7 +176,7 @@ braid_status braid_tray_replace_table(const braid_tray *tray, const braid_entry 
                                     : braid_fail_memory(error);
     if (status == BRAID_OK)
         braid_tray_admit(tray, table->input->source);
-    braid_map_fini(&index.rows);
+    braid_dict_fini(&index.rows);
     braid_free(index.places);
     return status;
 }

@@ -70,7 +70,7 @@ BRAID_INLINE braid_json_node *find_nearest(const braid_layout *layout, const bra
 {
     const uint64_t hash = hash_of(parent, key, index);
     braid_json_node *similar = NULL;
-    BRAID_MAP_EACH_MATCH(slot, &layout->keys, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &layout->keys, hash) {
         braid_json_node *child = slot->item;
         if (child->parent != parent || child->index != index || child->key.is_null != key.is_null)
             continue;
@@ -117,7 +117,7 @@ static braid_json_node *add_child(braid_layout *layout, braid_json_node *parent,
     *child = (braid_json_node){parent, key, index, .slot = (uint32_t)layout->keys.count + 1};
     parent->has_elements |= key.is_null;
     parent->has_members |= !key.is_null;
-    return braid_map_add(&layout->keys, hash_of(parent, key, index), child) ? child : NULL;
+    return braid_dict_add(&layout->keys, hash_of(parent, key, index), child) ? child : NULL;
 }
 
 /// `name` may have quotes. NULL if memory ran out.

@@ -9,14 +9,14 @@ static braid_status index_name(braid_layout *layout, size_t column, braid_error 
 {
     const named_column entry = {layout->columns.items[column].name, (uint32_t)column};
     named_column *kept = braid_arena_copy(&layout->arena, &entry, sizeof entry);
-    return kept && braid_map_add(&layout->names, braid_name_hash(entry.name), kept) ? BRAID_OK
-                                                                                    : braid_fail_memory(error);
+    return kept && braid_dict_add(&layout->names, braid_name_hash(entry.name), kept) ? BRAID_OK
+                                                                                     : braid_fail_memory(error);
 }
 
 uint32_t braid_layout_find(const braid_layout *layout, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);
-    BRAID_MAP_EACH_MATCH(slot, &layout->names, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &layout->names, hash) {
         const named_column *entry = slot->item;
         if (braid_name_equal(entry->name, name))
             return entry->column;
@@ -65,7 +65,7 @@ braid_status braid_layout_add_column(braid_layout *layout, braid_value name, bra
 
 braid_status braid_layout_drop_columns(braid_layout *layout, braid_error *error)
 {
-    braid_map_clear(&layout->names);
+    braid_dict_clear(&layout->names);
     size_t kept = 0;
     for (size_t i = 0; i < layout->columns.count; i++) {
         if (layout->columns.items[i].slot == BRAID_NO_COLUMN)
@@ -118,8 +118,8 @@ void braid_layout_fini(braid_layout *layout)
 {
     braid_free(layout->columns.items);
     braid_free(layout->slots.items);
-    braid_map_fini(&layout->names);
-    braid_map_fini(&layout->keys);
+    braid_dict_fini(&layout->names);
+    braid_dict_fini(&layout->keys);
     braid_arena_fini(&layout->arena);
 }
 

@@ -122,7 +122,7 @@ struct braid_layout {
 
     BRAID_ARRAY(braid_file_column) columns;
     BRAID_ARRAY(uint32_t) slots;       ///< The column that takes each, or BRAID_NO_COLUMN.
-    braid_map names;                   ///< Finds a column by its name.
+    braid_dict names;                  ///< Finds a column by its name.
     BRAID_ARRAY(const char *) notices; ///< In the arena.
     size_t store_count;
     bool can_rush;
@@ -140,7 +140,7 @@ struct braid_layout {
 
     braid_json_node *root;
     braid_stray_field *stray; ///< NULL unless the columns were inferred from the first rows alone.
-    braid_map keys;           ///< Finds a node by its parent and its key.
+    braid_dict keys;          ///< Finds a node by its parent and its key.
     bool spans_lines, arrays_are_rows;
     char opening[48]; ///< How the first JSON record starts.
     size_t opening_length;

@@ -54,7 +54,7 @@ void *braid_grouper_new(const braid_site *site, const braid_grouper_spec *spec)
 
 void braid_grouper_fini(braid_grouper *grouper)
 {
-    braid_map_fini(&grouper->groups.map);
+    braid_dict_fini(&grouper->groups.dict);
     braid_pool_fini(&grouper->pool);
 }
 

@@ -11,7 +11,7 @@ braid_status braid_groups_init(braid_groups *groups, const braid_site *site, con
                              .key_count = key_count,
                              .states_offset = states_offset,
                              .keys_offset = states_offset + states->size,
-                             .map.memory = site->memory};
+                             .dict.memory = site->memory};
     if (!groups->key_types)
         return BRAID_ERR_NO_MEMORY;
     for (size_t i = 0; i < key_count; i++)
@@ -27,7 +27,7 @@ static size_t record_size(const braid_groups *groups, const braid_value *keys)
 braid_group *braid_groups_search(const braid_groups *groups, int64_t tag, uint64_t key_hash, const braid_value *keys)
 {
     const uint64_t hash = braid_group_hash(key_hash, tag);
-    BRAID_MAP_EACH_MATCH(slot, &groups->map, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &groups->dict, hash) {
         const braid_value *held = braid_group_keys(groups, slot->item);
         size_t same = 0;
         while (same < groups->key_count && braid_key_same(groups->key_types[same], held[same], keys[same]))
@@ -38,26 +38,26 @@ braid_group *braid_groups_search(const braid_groups *groups, int64_t tag, uint64
     return NULL;
 }
 
-/// Keep a small map at most an eighth full: probing past a slot costs more than the room does.
-static bool thin_out(braid_map *map)
+/// Keep a small dict at most an eighth full: probing past a slot costs more than the room does.
+static bool thin_out(braid_dict *dict)
 {
-    const size_t capacity = map->mask + 1;
-    if (!map->slots || 8 * map->count < capacity || capacity >= MOST_SPARSE_SLOTS)
+    const size_t capacity = dict->mask + 1;
+    if (!dict->slots || 8 * dict->count < capacity || capacity >= MOST_SPARSE_SLOTS)
         return true;
-    braid_map larger = {map->memory, BRAID_NEW(map->memory, braid_map_slot, 2 * capacity), 2 * capacity - 1, 0};
+    braid_dict larger = {dict->memory, BRAID_NEW(dict->memory, braid_dict_slot, 2 * capacity), 2 * capacity - 1, 0};
     if (!larger.slots)
         return false;
-    BRAID_MAP_EACH(slot, map)
-        (void)braid_map_add(&larger, slot->hash, slot->item); // It has room.
-    braid_map_fini(map);
-    *map = larger;
+    BRAID_DICT_EACH(slot, dict)
+        (void)braid_dict_add(&larger, slot->hash, slot->item); // It has room.
+    braid_dict_fini(dict);
+    *dict = larger;
     return true;
 }
 
 braid_status braid_groups_list(braid_groups *groups, braid_group *group)
 {
     const uint64_t hash = braid_group_hash(group->key_hash, group->tag);
-    return thin_out(&groups->map) && braid_map_add(&groups->map, hash, group) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    return thin_out(&groups->dict) && braid_dict_add(&groups->dict, hash, group) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
 braid_group *braid_groups_make(braid_groups *groups, int64_t tag, uint64_t key_hash, const braid_value *keys)
@@ -99,9 +99,9 @@ braid_status braid_groups_absorb(braid_groups *groups, braid_group *survivor, br
 
 void braid_groups_swap(braid_groups *a, braid_groups *b)
 {
-    const braid_map map = a->map;
-    a->map = b->map;
-    b->map = map;
+    const braid_dict dict = a->dict;
+    a->dict = b->dict;
+    b->dict = dict;
 }
 
 void braid_groups_save(const braid_groups *groups, braid_group *group, braid_buffer *out)

@@ -17,7 +17,7 @@ typedef struct {
     braid_type *key_types;
     size_t key_count;
     size_t states_offset, keys_offset;
-    braid_map map; ///< The groups that are listed. Records come from the pool of `states`, and go with it.
+    braid_dict dict; ///< The groups that are listed. Records come from the pool of `states`, and go with it.
 } braid_groups;
 
 /// `header_size` is that of a struct whose first member is a braid_group.
@@ -62,7 +62,7 @@ braid_status braid_groups_list(braid_groups *groups, braid_group *group);
 
 static inline void braid_groups_unlist(braid_groups *groups, braid_group *group)
 {
-    braid_map_remove(&groups->map, braid_group_hash(group->key_hash, group->tag), group);
+    braid_dict_remove(&groups->dict, braid_group_hash(group->key_hash, group->tag), group);
 }
 
 /// Free a group that is not listed.

@@ -28,7 +28,7 @@ braid_status braid_overlap_init(braid_overlap *overlap, const braid_site *site, 
 
 void braid_overlap_fini(braid_overlap *overlap)
 {
-    braid_map_fini(&overlap->runs.map);
+    braid_dict_fini(&overlap->runs.dict);
 }
 
 static char *states_of(const braid_overlap *overlap, braid_group *pane)

@@ -256,7 +256,7 @@ static void describe(const braid_operator *op, bool analyze, braid_buffer *out)
                                                   : "adds each row to its session, and merges sessions that meet\n");
     if (analyze)
         braid_buffer_print(out, "%s: %zu, open windows: %zu, partitions: %zu\n", self->holds_rows ? "rows" : "groups",
-                           self->state.group_count, self->state.session_count, self->partitions.map.count);
+                           self->state.group_count, self->state.session_count, self->partitions.dict.count);
 }
 
 static void fini(braid_operator *op)
@@ -264,7 +264,7 @@ static void fini(braid_operator *op)
     braid_session_operator *self = (braid_session_operator *)op;
     braid_agenda_fini(&self->state.endings);
     braid_agenda_fini(&self->closing);
-    braid_map_fini(&self->partitions.map);
+    braid_dict_fini(&self->partitions.dict);
     braid_grouper_fini(&self->grouper);
 }
 

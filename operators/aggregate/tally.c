@@ -27,11 +27,11 @@ static void guess(const braid_grouper *grouper, wanted_rows rows, int64_t tag)
 {
     uint64_t hashes[BRAID_BATCH_ROWS];
     hash_keys(grouper, rows, hashes);
-    const braid_map map = grouper->groups.map;
+    const braid_dict dict = grouper->groups.dict;
     const size_t offset = grouper->groups.states_offset;
     for (size_t i = 0; i < rows.count; i++) {
         const uint64_t hash = braid_group_hash(hashes[i], tag);
-        const braid_map_slot slot = map.slots[(hash + (map.slots[hash & map.mask].hash != hash)) & map.mask];
+        const braid_dict_slot slot = dict.slots[(hash + (dict.slots[hash & dict.mask].hash != hash)) & dict.mask];
         rows.blocks[i] = slot.hash == hash && slot.item ? (char *)slot.item + offset : NULL;
     }
 }
@@ -57,7 +57,7 @@ braid_status braid_tally_find(braid_tally *tally, braid_grouper *grouper, int64_
     braid_groups *groups = &grouper->groups;
     const size_t found = tally->found;
     const wanted_rows rows = {tally->positions + found, tally->count - found, tally->blocks + found};
-    const bool guesses = rows.count >= FEWEST_GUESSED && groups->map.count;
+    const bool guesses = rows.count >= FEWEST_GUESSED && groups->dict.count;
     if (guesses) {
         guess(grouper, rows, tag);
         confirm(grouper, rows);

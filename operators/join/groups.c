@@ -113,7 +113,7 @@ static inline braid_join_group *find_or_add_group(braid_join_store *store, const
         return NULL;
     group->hash = hash;
     braid_row_copy(group->key, key, width);
-    return braid_map_add(&store->indexes[at], hash, group) ? group : NULL;
+    return braid_dict_add(&store->indexes[at], hash, group) ? group : NULL;
 }
 
 static inline braid_status add_to_group(braid_join_store *store, const braid_join_side *side, braid_join_group *group,
@@ -194,7 +194,7 @@ braid_status braid_join_groups_remove(braid_join_store *store, const braid_join_
         if (!group->present && group->edition == BRAID_SHELF)
             group = drop_shelf(store, &plan->indexes.items[home.index], group);
         if (!group->present && !group->twin) {
-            braid_map_remove(&store->indexes[home.index], group->hash, group);
+            braid_dict_remove(&store->indexes[home.index], group->hash, group);
             free_group(store, &plan->indexes.items[home.index], group);
         }
     }
@@ -274,7 +274,7 @@ BRAID_NOINLINE braid_status braid_join_store_revise_group(braid_join_store *stor
 braid_status braid_join_store_revise(braid_join_store *store, const braid_join_plan *plan, braid_eval *eval)
 {
     for (size_t index = 0; index < plan->indexes.count; index++)
-        BRAID_MAP_EACH(slot, &store->indexes[index])
+        BRAID_DICT_EACH(slot, &store->indexes[index])
             if (((braid_join_group *)slot->item)->edition != store->edition)
                 BRAID_TRY(braid_join_store_revise_group(store, plan, index, slot->item, eval));
     return BRAID_OK;

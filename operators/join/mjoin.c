@@ -102,7 +102,7 @@ static BRAID_NOINLINE bool look_up_buckets(braid_join *join, const braid_join_wa
     for (size_t at = wave->first; at < wave->end; at++) {
         const size_t width = gather_key(join, &probes[at], key);
         hashes[at] = braid_row_hash(join->plan->indexes.items[probes[at].index].types, key, width);
-        braid_map_prefetch(&join->store.indexes[probes[at].index], hashes[at]);
+        braid_dict_prefetch(&join->store.indexes[probes[at].index], hashes[at]);
     }
     for (size_t at = wave->first; at < wave->end; at++) {
         const braid_join_probe *probe = &probes[at];

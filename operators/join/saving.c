@@ -15,7 +15,7 @@ braid_stored **braid_join_store_list(const braid_join_store *store, const braid_
     for (const braid_join_window *window = store->windows; window < store->windows + plan->count; window++) {
         for (size_t i = 0; i < braid_agenda_count(&window->by_time); i++)
             rows[count++] = braid_agenda_at(&window->by_time, i)->item;
-        BRAID_MAP_EACH(slot, &window->partitions)
+        BRAID_DICT_EACH(slot, &window->partitions)
             for (braid_stored *row = ((braid_join_partition *)slot->item)->oldest; row; row = row->next)
                 rows[count++] = row;
     }
@@ -33,7 +33,7 @@ static inline void save_row(const braid_join_side *side, const braid_stored *row
     braid_save_record(out, head, BRAID_COUNT(head), side->types, row->values, side->spec->schema.count);
 }
 
-static void save_partitions(const braid_map_walk *walk, const braid_join_side *side, braid_buffer *out)
+static void save_partitions(const braid_dict_walk *walk, const braid_join_side *side, braid_buffer *out)
 {
     const void *oldest[BRAID_LOOK_AHEAD];
     for (size_t i = 0; i < walk->count; i++)
@@ -48,7 +48,7 @@ static void save_window(const braid_join_window *window, const braid_join_side *
 {
     for (size_t i = 0; i < braid_agenda_count(&window->by_time); i++)
         save_row(side, braid_agenda_walk(&window->by_time, i)->item, out);
-    for (braid_map_walk walk = {.of = &window->partitions}; braid_map_walk_on(&walk);)
+    for (braid_dict_walk walk = {.of = &window->partitions}; braid_dict_walk_on(&walk);)
         save_partitions(&walk, side, out);
 }
 

@@ -4,7 +4,7 @@
 braid_status braid_join_store_init(braid_join_store *store, const braid_join_plan *plan, braid_memory *memory)
 {
     *store = (braid_join_store){.pool.arena.memory = memory,
-                                .indexes = BRAID_NEW(memory, braid_map, plan->indexes.count),
+                                .indexes = BRAID_NEW(memory, braid_dict, plan->indexes.count),
                                 .windows = BRAID_NEW(memory, braid_join_window, plan->count)};
     if (!store->indexes || !store->windows)
         return BRAID_ERR_NO_MEMORY;
@@ -18,10 +18,10 @@ braid_status braid_join_store_init(braid_join_store *store, const braid_join_pla
 void braid_join_store_fini(braid_join_store *store, const braid_join_plan *plan)
 {
     for (size_t i = 0; store->indexes && i < plan->indexes.count; i++)
-        braid_map_fini(&store->indexes[i]);
+        braid_dict_fini(&store->indexes[i]);
     for (size_t i = 0; store->windows && i < plan->count; i++) {
         braid_agenda_fini(&store->windows[i].by_time);
-        braid_map_fini(&store->windows[i].partitions);
+        braid_dict_fini(&store->windows[i].partitions);
     }
     braid_free(store->indexes);
     braid_free(store->windows);
@@ -56,7 +56,7 @@ static BRAID_NOINLINE braid_status find_partition(braid_join_store *store, const
         if (braid_failed(key[i] = braid_expr_evaluate(side->spec->partition[i], &eval)))
             return failure(&eval);
     const uint64_t hash = braid_row_hash(side->partition_types, key, width);
-    BRAID_MAP_EACH_MATCH(slot, &window->partitions, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &window->partitions, hash) {
         window->last = slot->item;
         if (braid_row_same(side->partition_types, window->last->key, key, width))
             return BRAID_OK;
@@ -66,7 +66,7 @@ static BRAID_NOINLINE braid_status find_partition(braid_join_store *store, const
         return BRAID_ERR_NO_MEMORY;
     *window->last = (braid_join_partition){0};
     braid_row_copy(window->last->key, key, width);
-    return braid_map_add(&window->partitions, hash, window->last) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
+    return braid_dict_add(&window->partitions, hash, window->last) ? BRAID_OK : BRAID_ERR_NO_MEMORY;
 }
 
 // The row's own tests come before its keys, so that they can guard them: on the way to a shelf, a key may fail.

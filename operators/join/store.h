@@ -78,7 +78,7 @@ typedef struct {
 
 typedef struct {
     braid_agenda by_time;       ///< Its rows, unless it keeps ROWS.
-    braid_map partitions;       ///< Its rows, if it does.
+    braid_dict partitions;      ///< Its rows, if it does.
     braid_join_partition *last; ///< The partition of its last row.
 } braid_join_window;
 
@@ -89,7 +89,7 @@ typedef struct {
 
 typedef struct {
     braid_pool pool;
-    braid_map *indexes;
+    braid_dict *indexes;
     braid_join_window *windows;
     uint64_t arrivals, edition;
     size_t row_count, doubtful_count;
@@ -104,7 +104,7 @@ static inline braid_join_group *braid_join_store_find(const braid_join_store *st
                                                       size_t index, uint64_t hash, const braid_value *key)
 {
     const braid_join_index *keys = &plan->indexes.items[index];
-    BRAID_MAP_EACH_MATCH(slot, &store->indexes[index], hash) {
+    BRAID_DICT_EACH_MATCH(slot, &store->indexes[index], hash) {
         braid_join_group *group = slot->item;
         if (braid_row_same(keys->types, group->key, key, keys->width))
             return group;

@@ -33,7 +33,7 @@ struct braid_join_tree_level {
     const braid_join_column *keys[2];
     braid_join_tests tests;
     uint32_t bounded_by;
-    braid_map chains;
+    braid_dict chains;
 };
 
 // ---- Planning
@@ -95,9 +95,9 @@ bool braid_join_tree_init(braid_join_tree *tree, const braid_join_plan *plan, br
 void braid_join_tree_fini(braid_join_tree *tree)
 {
     for (size_t k = 1; tree->levels && k < tree->plan->count; k++)
-        braid_map_fini(&tree->levels[k].chains);
+        braid_dict_fini(&tree->levels[k].chains);
     braid_free(tree->results.items);
-    braid_map_fini(&tree->leaves);
+    braid_dict_fini(&tree->leaves);
     braid_pool_fini(&tree->pool);
     braid_arena_fini(&tree->scratch);
     braid_arena_fini(&tree->arena);
@@ -132,12 +132,12 @@ static chain *find_chain(braid_join_tree *tree, braid_join_tree_level *level, si
     for (size_t i = 0; i < level->key_width; i++)
         hash =
             braid_value_hash(hash, level->types[i], tree->rows[level->keys[side][i].input][level->keys[side][i].index]);
-    BRAID_MAP_EACH_MATCH(slot, &level->chains, hash)
+    BRAID_DICT_EACH_MATCH(slot, &level->chains, hash)
         return slot->item;
     chain *made = braid_pool_take(&tree->pool, sizeof *made);
     if (made)
         *made = (chain){.hash = hash};
-    return made && braid_map_add(&level->chains, hash, made) ? made : NULL;
+    return made && braid_dict_add(&level->chains, hash, made) ? made : NULL;
 }
 
 // An entry for the rows that are bound, or NULL if the tree has no room.
@@ -164,7 +164,7 @@ static void remove_entry(braid_join_tree *tree, entry *gone)
     link_out(&gone->in_parent[LEFT]);
     link_out(&gone->in_parent[RIGHT]);
     if (!gone->chain->sides[LEFT] && !gone->chain->sides[RIGHT]) {
-        braid_map_remove(&tree->levels[gone->level].chains, gone->chain->hash, gone->chain);
+        braid_dict_remove(&tree->levels[gone->level].chains, gone->chain->hash, gone->chain);
         braid_pool_give(&tree->pool, gone->chain, sizeof *gone->chain);
     }
     tree->entry_count--;
@@ -249,7 +249,7 @@ void braid_join_tree_add(braid_join_tree *tree, const braid_stored *row)
     tree->results.count = 0;
     tree->doubt = false;
     entry *leaf = tree->overgrown ? NULL : add_entry(tree, BRAID_MAX(position, 1), position ? RIGHT : LEFT, false);
-    tree->overgrown |= !leaf || !braid_map_add(&tree->leaves, braid_hash_word(0, row->arrival), leaf);
+    tree->overgrown |= !leaf || !braid_dict_add(&tree->leaves, braid_hash_word(0, row->arrival), leaf);
     if (!tree->overgrown)
         meet(tree, leaf);
     tree->answering &= !tree->overgrown;
@@ -263,10 +263,10 @@ void braid_join_tree_remove(braid_join_tree *tree, const braid_stored *row)
     const uint64_t hash = braid_hash_word(0, row->arrival);
     if (tree->overgrown)
         return;
-    BRAID_MAP_EACH_MATCH(slot, &tree->leaves, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &tree->leaves, hash) {
         entry *leaf = slot->item;
         if (leaf->rows[0] == row->values) {
-            braid_map_remove(&tree->leaves, hash, leaf);
+            braid_dict_remove(&tree->leaves, hash, leaf);
             remove_entry(tree, leaf);
             return;
         }

@@ -18,7 +18,7 @@ struct braid_join_tree {
     braid_join_tree_level *levels;
     braid_pool pool;
     braid_arena scratch;
-    braid_map leaves;
+    braid_dict leaves;
     size_t entry_count, most_entries;
     bool overgrown; ///< It has passed `most_entries` or run out of memory, and is of no more use.
 

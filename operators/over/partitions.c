@@ -259,7 +259,7 @@ static void save_partition(const braid_partitions *partitions, braid_member *par
     braid_section_end(out, section);
 }
 
-static void scout_frames(const braid_over_call *call, const braid_map_walk *walk)
+static void scout_frames(const braid_over_call *call, const braid_dict_walk *walk)
 {
     const void *oldest[BRAID_LOOK_AHEAD];
     for (size_t i = 0; i < walk->count; i++)
@@ -270,7 +270,7 @@ static void scout_frames(const braid_over_call *call, const braid_map_walk *walk
 void braid_partitions_save(const braid_partitions *partitions, braid_buffer *out)
 {
     braid_save_word(out, partitions->roster.count);
-    for (braid_map_walk walk = {.of = &partitions->roster.oldest_twins}; braid_map_walk_on(&walk);) {
+    for (braid_dict_walk walk = {.of = &partitions->roster.oldest_twins}; braid_dict_walk_on(&walk);) {
         for (size_t i = 0; i < partitions->call_count; i++)
             if (has_frame(&partitions->calls[i]))
                 scout_frames(&partitions->calls[i], &walk);

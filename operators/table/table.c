@@ -91,7 +91,7 @@ static braid_status table_save(braid_operator *op, braid_buffer *out)
     const table *self = (table *)op;
     const size_t skipped = self->spec.key_count;
     braid_save_word(out, self->rows.count);
-    for (braid_map_walk walk = {.of = &self->rows.oldest_twins}; braid_map_walk_on(&walk);)
+    for (braid_dict_walk walk = {.of = &self->rows.oldest_twins}; braid_dict_walk_on(&walk);)
         for (size_t i = 0; i < walk.count; i++)
             for (const braid_member *member = walk.items[i]; member; member = member->next_twin)
                 braid_save_record(out, &member->turn, 1, self->rows.layout.types + skipped, member->values + skipped,

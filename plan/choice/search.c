@@ -13,7 +13,7 @@ struct braid_stream_search {
     braid_requirements required;
     braid_relation *candidates;
     size_t candidate_count;
-    braid_map by_name;
+    braid_dict by_name;
     bool is_open, is_watermarked;
 
     // The token holder's.
@@ -52,7 +52,7 @@ const char *braid_search_scan_iri(const braid_stream_search *search)
 const braid_relation *braid_search_find(const braid_stream_search *search, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);
-    BRAID_MAP_EACH_MATCH(slot, &search->by_name, hash)
+    BRAID_DICT_EACH_MATCH(slot, &search->by_name, hash)
         if (braid_name_equal(((const braid_relation *)slot->item)->name, name))
             return slot->item;
     return NULL;
@@ -225,18 +225,18 @@ static bool copy_relation(const braid_relation *from, braid_arena *arena, braid_
 // The table's slots end up in the arena with the rest.
 static bool keep_candidates(const braid_search_spec *spec, braid_arena *arena, braid_stream_search *search)
 {
-    braid_map map = {.memory = arena->memory};
+    braid_dict dict = {.memory = arena->memory};
     bool whole = (search->candidates = BRAID_ARENA_NEW(arena, braid_relation, spec->candidate_count)) != NULL;
     for (size_t i = 0; whole && i < spec->candidate_count; i++) {
         braid_relation *copy = &search->candidates[i];
         whole =
-            copy_relation(spec->candidates[i], arena, copy) && braid_map_add(&map, braid_name_hash(copy->name), copy);
+            copy_relation(spec->candidates[i], arena, copy) && braid_dict_add(&dict, braid_name_hash(copy->name), copy);
     }
-    search->by_name = map;
-    if (map.slots)
-        search->by_name.slots = braid_arena_copy(arena, map.slots, (map.mask + 1) * sizeof *map.slots);
-    whole &= !search->by_name.slots == !map.slots;
-    braid_map_fini(&map);
+    search->by_name = dict;
+    if (dict.slots)
+        search->by_name.slots = braid_arena_copy(arena, dict.slots, (dict.mask + 1) * sizeof *dict.slots);
+    whole &= !search->by_name.slots == !dict.slots;
+    braid_dict_fini(&dict);
     return whole;
 }
 

@@ -37,9 +37,9 @@ atom *braid_atom_of_value(runner *self, const value *of)
     return braid_atom_of_term(self, copy);
 }
 
-static atom *find_read(const braid_map *atoms, uint64_t hash, const braid_graph *store, braid_term_id id)
+static atom *find_read(const braid_dict *atoms, uint64_t hash, const braid_graph *store, braid_term_id id)
 {
-    BRAID_MAP_EACH_MATCH(slot, atoms, hash) {
+    BRAID_DICT_EACH_MATCH(slot, atoms, hash) {
         atom *known = slot->item;
         if (known->origin == store && known->origin_id == id)
             return known;
@@ -59,7 +59,7 @@ atom *braid_atom_of_id(runner *self, const braid_graph *store, braid_term_id id)
     found->origin = store;
     found->origin_id = found->id = id;
     found->knows_id = store == self->graph;
-    need(self, braid_map_add(&self->atoms, hash, found));
+    need(self, braid_dict_add(&self->atoms, hash, found));
     return found;
 }
 

@@ -137,7 +137,7 @@ braid_status braid_sparql_parse(braid_memory *memory, const char *text, size_t l
     self.scratch.memory = self.stack.memory = self.names.memory = self.spelling.memory = memory;
     const braid_status status = attempt(&self);
     braid_buffer_fini(&self.spelling);
-    braid_map_fini(&self.names);
+    braid_dict_fini(&self.names);
     braid_arena_fini(&self.stack);
     braid_arena_fini(&self.scratch);
     if (status == BRAID_OK)

@@ -16,7 +16,7 @@ meaning *braid_syntax_meaning(parser *self, name_kind kind, const char *name, si
 {
     const query *owner = kind == NAME_PREFIX ? NULL : self->query;
     const uint64_t hash = braid_hash_bytes((uintptr_t)owner + kind, name, length);
-    BRAID_MAP_EACH_MATCH(slot, &self->names, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &self->names, hash) {
         known_name *known = slot->item;
         if (known->kind == kind && known->owner == owner && known->length == length &&
             memcmp(known->text, name, length) == 0)
@@ -24,7 +24,7 @@ meaning *braid_syntax_meaning(parser *self, name_kind kind, const char *name, si
     }
     known_name *added = checked(self, braid_arena_take(&self->scratch, sizeof *added));
     *added = (known_name){.kind = kind, .owner = owner, .text = name, .length = length};
-    if (!braid_map_add(&self->names, hash, added))
+    if (!braid_dict_add(&self->names, hash, added))
         braid_syntax_fail_memory(self);
     return &added->meaning;
 }

@@ -46,7 +46,7 @@ typedef struct {
     bool has_declared_base;
     braid_arena scratch; ///< Lasts while parsing.
     braid_arena stack;   ///< Rewound by whoever takes from it.
-    braid_map names;
+    braid_dict names;
     braid_buffer spelling;
 
     query *query;

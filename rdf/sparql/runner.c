@@ -75,8 +75,8 @@ void braid_sparql_runner_free(braid_sparql_runner *self)
         braid_arena_fini(&self->regexes[i].arena);
     release_graphs_of_run(self);
     braid_graph_release(self->version);
-    braid_map_fini(&self->atoms);
-    braid_map_fini(&self->kept_atoms);
+    braid_dict_fini(&self->atoms);
+    braid_dict_fini(&self->kept_atoms);
     braid_arena_fini(&self->arena);
     braid_arena_fini(&self->scratch);
     braid_buffer_fini(&self->text);
@@ -108,7 +108,7 @@ static void forget_since(runner *self, braid_arena_mark mark)
     braid_arena_rewind(&self->arena, mark);
     braid_arena_rewind(&self->scratch, (braid_arena_mark){0});
     if (self->atoms.count)
-        braid_map_clear(&self->atoms);
+        braid_dict_clear(&self->atoms);
     self->run_number++;
     self->trail.count = 0;
     self->active_graph = NULL;
@@ -119,7 +119,7 @@ static void forget_since(runner *self, braid_arena_mark mark)
 static void begin_operation(runner *self, const operation *next)
 {
     forget_since(self, (braid_arena_mark){0});
-    braid_map_clear(&self->kept_atoms);
+    braid_dict_clear(&self->kept_atoms);
     self->operation = next;
     for (size_t i = next->first_constant; i < next->end_constant; i++)
         self->constants[i] = braid_atom_of_term(self, self->request->constants.items[i]);
@@ -132,7 +132,7 @@ static void prepare_for_version(runner *self)
     begin_operation(self, self->request->operations.items[0]);
     if (self->request->kept)
         braid_pattern_keep(self, self->request->kept);
-    const braid_map read = self->atoms;
+    const braid_dict read = self->atoms;
     self->atoms = self->kept_atoms;
     self->kept_atoms = read;
     self->kept_mark = braid_arena_here(&self->arena);

@@ -118,7 +118,7 @@ struct braid_sparql_runner {
     // These last while the version does.
     const braid_graph *version; ///< Retained, once all that is kept for it is ready.
     braid_arena_mark kept_mark; ///< `arena` up to here.
-    braid_map kept_atoms;
+    braid_dict kept_atoms;
 
     // These last for one run.
     uint64_t run_number;
@@ -127,7 +127,7 @@ struct braid_sparql_runner {
     const operation *operation;
     braid_arena arena;
     braid_arena scratch; ///< Rewound by whoever starts on an expression or a path.
-    braid_map atoms;
+    braid_dict atoms;
     braid_buffer text; ///< For whoever is building one; never held across an evaluation.
     BRAID_ARRAY(trail_entry) trail;
     frame frame;

@@ -23,7 +23,7 @@ typedef struct {
 /// Copies of names, among which one is found at once.
 typedef struct {
     braid_arena arena;
-    braid_map names;
+    braid_dict names;
 } braid_name_set;
 
 typedef struct {
@@ -59,7 +59,7 @@ typedef struct {
     pthread_mutex_t lock;
     BRAID_ARRAY(braid_intake *) intakes;
     BRAID_ARRAY(braid_outflow *) outflows;
-    braid_map outflows_by_channel;
+    braid_dict outflows_by_channel;
     size_t url_outflows; ///< How many of them go to the mirror of a `url` stream.
 
     braid_link *reports; ///< The reporting thread's.

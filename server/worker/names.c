@@ -10,7 +10,7 @@ braid_status braid_name_set_add(braid_name_set *set, braid_memory *memory, braid
     if (!copy.bytes)
         return braid_fail_memory(error);
     BRAID_EACH_LISTED(name, copy)
-        if (!braid_map_add(&set->names, braid_name_hash(name), (void *)name))
+        if (!braid_dict_add(&set->names, braid_name_hash(name), (void *)name))
             return braid_fail_memory(error);
     return BRAID_OK;
 }
@@ -18,7 +18,7 @@ braid_status braid_name_set_add(braid_name_set *set, braid_memory *memory, braid
 bool braid_name_set_has(const braid_name_set *set, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);
-    BRAID_MAP_EACH_MATCH(slot, &set->names, hash)
+    BRAID_DICT_EACH_MATCH(slot, &set->names, hash)
         if (braid_name_equal(slot->item, name))
             return true;
     return false;
@@ -27,6 +27,6 @@ bool braid_name_set_has(const braid_name_set *set, const char *name)
 void braid_name_set_fini(braid_name_set *set)
 {
     braid_arena_fini(&set->arena);
-    braid_map_fini(&set->names);
+    braid_dict_fini(&set->names);
     *set = (braid_name_set){0};
 }

@@ -346,7 +346,7 @@ static uint64_t hash_channel(uint64_t channel)
 
 static braid_outflow *find(const braid_host *host, uint64_t channel)
 {
-    BRAID_MAP_EACH_MATCH(slot, &host->outflows_by_channel, hash_channel(channel))
+    BRAID_DICT_EACH_MATCH(slot, &host->outflows_by_channel, hash_channel(channel))
         if (((braid_outflow *)slot->item)->channel == channel)
             return slot->item;
     return NULL;
@@ -358,7 +358,7 @@ static bool enlist(braid_outflow *outflow)
     outflow->place = host->outflows.count;
     pthread_mutex_lock(&host->lock);
     const bool is_listed = braid_array_reserve(host->memory, &host->outflows, outflow->place + 1) &&
-                           braid_map_add(&host->outflows_by_channel, hash_channel(outflow->channel), outflow);
+                           braid_dict_add(&host->outflows_by_channel, hash_channel(outflow->channel), outflow);
     if (is_listed) {
         host->outflows.items[host->outflows.count++] = outflow;
         host->url_outflows += relays_url(outflow);
@@ -375,7 +375,7 @@ static void unlist(const braid_outflow *outflow)
     host->url_outflows -= relays_url(outflow);
     last->place = outflow->place;
     host->outflows.items[last->place] = last;
-    braid_map_remove(&host->outflows_by_channel, hash_channel(outflow->channel), outflow);
+    braid_dict_remove(&host->outflows_by_channel, hash_channel(outflow->channel), outflow);
     pthread_mutex_unlock(&host->lock);
 }
 
@@ -450,7 +450,7 @@ void braid_outflows_free(braid_host *host)
 {
     while (host->outflows.count)
         braid_outflow_close(host, host->outflows.items[0]->channel);
-    braid_map_fini(&host->outflows_by_channel);
+    braid_dict_fini(&host->outflows_by_channel);
     braid_free(host->outflows.items);
     host->outflows.items = NULL;
 }

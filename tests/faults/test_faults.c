@@ -27,7 +27,7 @@ static struct {
 // ---- Which calls there are
 
 static BRAID_ARRAY(size_t) calls;
-static braid_map paths = {.memory = &memory};
+static braid_dict paths = {.memory = &memory};
 
 static void note_call(size_t number)
 {
@@ -40,9 +40,9 @@ static void note_new_path(size_t number)
     void *frames[3 + PATH_FRAMES];
     const size_t count = (size_t)backtrace(frames, BRAID_COUNT(frames));
     const uint64_t hash = braid_hash_bytes(0, (const char *)frames, count * sizeof *frames);
-    BRAID_MAP_EACH_MATCH(slot, &paths, hash)
+    BRAID_DICT_EACH_MATCH(slot, &paths, hash)
         return;
-    assert_true(braid_map_add(&paths, hash, &paths));
+    assert_true(braid_dict_add(&paths, hash, &paths));
     note_call(number);
 }
 
@@ -135,7 +135,7 @@ static void test_each_fault_gives_an_error_or_the_right_answer(BRAID_UNUSED void
                 (!*wish.kind || strcmp(wish.kind, kind_names[kind]) == 0))
                 flaws += sweep(told, kind);
     braid_free(calls.items);
-    braid_map_fini(&paths);
+    braid_dict_fini(&paths);
     assert_int_equal(flaws, 0);
 }
 

@@ -19,7 +19,7 @@ typedef struct {
     uint64_t edition;
 
     bool is_linked, was_linked; ///< Both have it, with one text.
-    braid_map interests;
+    braid_dict interests;
     braid_buffer waiting; ///< Rows that were published before it was linked, each after its point and length.
 } braid_membership_stream;
 

@@ -58,7 +58,7 @@ static bool is_same_box(const braid_overlay_box *a, const braid_overlay_box *b)
 static interest *find_interest(const braid_membership_stream *stream, uint64_t channel, const braid_overlay_box *box)
 {
     const uint64_t hash = hash_interest(channel, box);
-    BRAID_MAP_EACH_MATCH(slot, &stream->interests, hash) {
+    BRAID_DICT_EACH_MATCH(slot, &stream->interests, hash) {
         interest *found = slot->item;
         if (found->channel == channel && (channel || is_same_box(&found->box, box)))
             return found;
@@ -83,7 +83,7 @@ static bool add_interest(braid_membership *membership, braid_membership_stream *
     interest *wanted = find_interest(stream, channel, box);
     if (!wanted) {
         wanted = BRAID_NEW(membership->memory, interest, 1);
-        if (!wanted || !braid_map_add(&stream->interests, hash_interest(channel, box), wanted)) {
+        if (!wanted || !braid_dict_add(&stream->interests, hash_interest(channel, box), wanted)) {
             braid_free(wanted);
             return false;
         }
@@ -98,7 +98,7 @@ static void remove_interest(braid_membership *membership, braid_membership_strea
 {
     if (unwanted->subscription)
         braid_cluster_unsubscribe(membership->node, unwanted->subscription);
-    braid_map_remove(&stream->interests, hash_interest(unwanted->channel, &unwanted->box), unwanted);
+    braid_dict_remove(&stream->interests, hash_interest(unwanted->channel, &unwanted->box), unwanted);
     braid_free(unwanted);
 }
 
@@ -164,7 +164,7 @@ void braid_membership_note_dropped(void *user, void *context)
         return;
     stream->shared = NULL;
     stream->is_linked = false;
-    BRAID_MAP_EACH(slot, &stream->interests)
+    BRAID_DICT_EACH(slot, &stream->interests)
         ((interest *)slot->item)->subscription = NULL;
 }
 
@@ -198,7 +198,7 @@ void braid_membership_link_streams(braid_membership *membership)
             continue;
         membership->owes_gap |= stream->was_linked && stream->interests.count;
         stream->is_linked = stream->was_linked = true;
-        BRAID_MAP_EACH(slot, &stream->interests)
+        BRAID_DICT_EACH(slot, &stream->interests)
             subscribe(membership, stream, slot->item);
         publish_waiting(membership, stream);
     }
@@ -282,9 +282,9 @@ void braid_membership_free_streams(braid_membership *membership)
 {
     for (size_t i = 0; i < membership->streams.count; i++) {
         braid_membership_stream *stream = membership->streams.items[i];
-        BRAID_MAP_EACH(slot, &stream->interests)
+        BRAID_DICT_EACH(slot, &stream->interests)
             braid_free(slot->item);
-        braid_map_fini(&stream->interests);
+        braid_dict_fini(&stream->interests);
         braid_buffer_fini(&stream->declared);
         braid_buffer_fini(&stream->waiting);
         braid_arena_fini(&stream->arena);

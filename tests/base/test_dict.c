@@ -8,40 +8,40 @@ static uint64_t hash_of(size_t item)
     return item % 23 - 11;
 }
 
-static size_t count_of(const braid_map *map, const bool *item, uint64_t hash)
+static size_t count_of(const braid_dict *dict, const bool *item, uint64_t hash)
 {
     size_t count = 0;
-    BRAID_MAP_EACH_MATCH(slot, map, hash)
+    BRAID_DICT_EACH_MATCH(slot, dict, hash)
         count += slot->item == item;
     return count;
 }
 
 static braid_status add_and_remove(braid_memory *memory, BRAID_UNUSED void *user)
 {
-    braid_map map = {.memory = memory};
+    braid_dict dict = {.memory = memory};
     bool present[ITEMS] = {0};
     uint64_t seed = 7;
     for (int round = 0; round < 3000; round++) {
         const size_t i = random_below(&seed, ITEMS);
-        assert_int_equal(count_of(&map, &present[i], hash_of(i)), present[i]);
+        assert_int_equal(count_of(&dict, &present[i], hash_of(i)), present[i]);
         if (present[i])
-            braid_map_remove(&map, hash_of(i), &present[i]);
-        present[i] = !present[i] && braid_map_add(&map, hash_of(i), &present[i]);
+            braid_dict_remove(&dict, hash_of(i), &present[i]);
+        present[i] = !present[i] && braid_dict_add(&dict, hash_of(i), &present[i]);
     }
     size_t expected = 0, visited = 0;
     for (size_t i = 0; i < ITEMS; i++)
         expected += present[i];
-    BRAID_MAP_EACH(slot, &map)
+    BRAID_DICT_EACH(slot, &dict)
         visited += *(bool *)slot->item;
-    assert_true(map.count == expected && visited == expected);
-    braid_map_clear(&map);
+    assert_true(dict.count == expected && visited == expected);
+    braid_dict_clear(&dict);
     for (size_t i = 0; i < ITEMS; i++)
-        assert_int_equal(count_of(&map, &present[i], hash_of(i)), 0);
-    braid_map_fini(&map);
+        assert_int_equal(count_of(&dict, &present[i], hash_of(i)), 0);
+    braid_dict_fini(&dict);
     return BRAID_OK;
 }
 
-static void test_a_map_agrees_with_a_plain_array(BRAID_UNUSED void **state)
+static void test_a_dict_agrees_with_a_plain_array(BRAID_UNUSED void **state)
 {
     fail_each_allocation(add_and_remove, NULL);
 }
@@ -63,7 +63,7 @@ static void test_every_byte_and_the_length_change_a_hash(BRAID_UNUSED void **sta
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_a_map_agrees_with_a_plain_array),
+        cmocka_unit_test(test_a_dict_agrees_with_a_plain_array),
         cmocka_unit_test(test_every_byte_and_the_length_change_a_hash),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,39 +8,39 @@
 typedef struct {
     uint64_t hash;
     void *item; ///< NULL in an empty slot.
-} braid_map_slot;
+} braid_dict_slot;
 
-/// `(braid_map){.memory = account}` is an empty map. Linear probing, at most half full, with no tombstones.
+/// `(braid_dict){.memory = account}` is an empty dict. Linear probing, at most half full, with no tombstones.
 typedef struct {
     braid_memory *memory;
-    braid_map_slot *slots;
+    braid_dict_slot *slots;
     size_t mask, count;
-} braid_map;
+} braid_dict;
 
-void braid_map_fini(braid_map *map);
-void braid_map_clear(braid_map *map);
+void braid_dict_fini(braid_dict *dict);
+void braid_dict_clear(braid_dict *dict);
 
 /// Add an item, which is not NULL. False if memory ran out.
-bool braid_map_add(braid_map *map, uint64_t hash, void *item);
+bool braid_dict_add(braid_dict *dict, uint64_t hash, void *item);
 
 /// Remove an item that was added with this hash.
-void braid_map_remove(braid_map *map, uint64_t hash, const void *item);
+void braid_dict_remove(braid_dict *dict, uint64_t hash, const void *item);
 
 /// Run the next statement with `slot` at each slot that has `wanted` as its hash.
-#define BRAID_MAP_EACH_MATCH(slot, map, wanted)                                                             \
-    for (braid_map_slot * (slot) = (map)->slots ? &(map)->slots[(wanted) & (map)->mask] : NULL;             \
-         (slot) && (slot)->item; (slot) = &(map)->slots[(size_t)((slot) - (map)->slots + 1) & (map)->mask]) \
+#define BRAID_DICT_EACH_MATCH(slot, dict, wanted)                                                              \
+    for (braid_dict_slot * (slot) = (dict)->slots ? &(dict)->slots[(wanted) & (dict)->mask] : NULL;            \
+         (slot) && (slot)->item; (slot) = &(dict)->slots[(size_t)((slot) - (dict)->slots + 1) & (dict)->mask]) \
         if ((slot)->hash == (wanted))
 
-/// Run the next statement with `slot` at each full slot, in no useful order. It must not change the map.
-#define BRAID_MAP_EACH(slot, map)                                                                          \
-    for (braid_map_slot * (slot) = (map)->slots; (slot) && (slot) <= (map)->slots + (map)->mask; (slot)++) \
+/// Run the next statement with `slot` at each full slot, in no useful order. It must not change the dict.
+#define BRAID_DICT_EACH(slot, dict)                                                                            \
+    for (braid_dict_slot * (slot) = (dict)->slots; (slot) && (slot) <= (dict)->slots + (dict)->mask; (slot)++) \
         if ((slot)->item)
 
-static inline void braid_map_prefetch(const braid_map *map, uint64_t hash)
+static inline void braid_dict_prefetch(const braid_dict *dict, uint64_t hash)
 {
-    if (map->slots)
-        __builtin_prefetch(&map->slots[hash & map->mask]);
+    if (dict->slots)
+        __builtin_prefetch(&dict->slots[hash & dict->mask]);
 }
 
 /// Fold `word` into `seed`.
