@@ -37,6 +37,14 @@ void braid_dict_remove(braid_dict *dict, uint64_t hash, const void *item);
     for (braid_dict_slot * (slot) = (dict)->slots; (slot) && (slot) <= (dict)->slots + (dict)->mask; (slot)++) \
         if ((slot)->item)
 
+/// An item that has this hash, or NULL: for a dict whose hashes stand for its keys.
+static inline void *braid_dict_find(const braid_dict *dict, uint64_t hash)
+{
+    BRAID_DICT_EACH_MATCH(slot, dict, hash)
+        return slot->item;
+    return NULL;
+}
+
 static inline void braid_dict_prefetch(const braid_dict *dict, uint64_t hash)
 {
     if (dict->slots)

@@ -33,6 +33,11 @@ const braid_relation *braid_entry_relation(const braid_entry *entry)
     return newest_program(entry) ? &newest_program(entry)->compiled.relation : NULL;
 }
 
+braid_mention braid_entry_mention(const braid_entry *entry)
+{
+    return entry->title ? (braid_mention){"", entry->title} : (braid_mention){"\"", entry->relation.name};
+}
+
 braid_unit *braid_entry_unit(const braid_entry *entry)
 {
     if (newest_program(entry))

@@ -204,6 +204,13 @@ braid_status braid_catalog_find_all(const braid_runtime *runtime, braid_name_lis
                                     braid_entry_list *out);
 const braid_relation *braid_entry_relation(const braid_entry *entry);
 braid_unit *braid_entry_unit(const braid_entry *entry);
+
+/// What a note calls an entry: its name between quotes, or its title between nothing.
+typedef struct {
+    const char *quote, *name;
+} braid_mention;
+
+braid_mention braid_entry_mention(const braid_entry *entry);
 braid_planner braid_runtime_planner(braid_runtime *runtime, braid_memory *memory);
 
 /// The entry that a statement names, or a refusal with the nearest name.

@@ -278,15 +278,15 @@ static void report_resets(const installation *work, const braid_entry *entry, co
 {
     if (entry->relation.kind == BRAID_SQL_QUERY && !braid_entry_is_hosted(entry)) // Its state has left with it.
         return;
-    const char *quote = entry->title ? "" : "\"", *name = entry->title ? entry->title : entry->relation.name;
+    const braid_mention it = braid_entry_mention(entry);
     for (size_t i = 0; change->reset && braid_change_reset_label(change, i); i++) {
         const char *label = braid_change_reset_label(change, i);
-        braid_history_note_reset(&work->runtime->history, name, label);
+        braid_history_note_reset(&work->runtime->history, it.name, label);
         braid_runtime_notify(
             work->runtime,
             braid_arena_print(work->arena,
                               "state of %s%s%s was reset, since its sources, keys, window or aggregates changed: %s",
-                              quote, name, quote, label));
+                              it.quote, it.name, it.quote, label));
     }
 }
 
@@ -306,13 +306,13 @@ static braid_status list_holders(const installation *work, holder_list *out)
 static void report_unfilled(const installation *work, const holder *heir)
 {
     const braid_entry *entry = heir->entry;
-    const char *quote = entry->title ? "" : "\"", *name = entry->title ? entry->title : entry->relation.name;
+    const braid_mention it = braid_entry_mention(entry);
     if (heir->part.op->unfilled)
         braid_runtime_notify(
             work->runtime,
             braid_arena_print(work->arena,
-                              "rows that %s%s%s already holds have NULL for \"%s\" and any other new column: %s", quote,
-                              name, quote, heir->part.op->unfilled, heir->part.label));
+                              "rows that %s%s%s already holds have NULL for \"%s\" and any other new column: %s",
+                              it.quote, it.name, it.quote, heir->part.op->unfilled, heir->part.label));
 }
 
 static void take_over(const installation *work, braid_entry *entry, const braid_change *change)

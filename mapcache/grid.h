@@ -67,10 +67,7 @@ static inline uint64_t braid_mesh_cell_hash(braid_mesh_cell cell)
 /// What a dict holds for a cell, or NULL.
 static inline void *braid_mesh_cell_find(const braid_dict *dict, braid_mesh_cell cell)
 {
-    const uint64_t hash = braid_mesh_cell_hash(cell);
-    BRAID_DICT_EACH_MATCH(slot, dict, hash)
-        return slot->item;
-    return NULL;
+    return braid_dict_find(dict, braid_mesh_cell_hash(cell));
 }
 
 /// From -180 to 180, for degrees that are less than a turn outside that.

@@ -17,7 +17,7 @@ typedef struct {
 static bool is_news(braid_follower *follower, const char *text)
 {
     const uint64_t hash = braid_hash_bytes(0, text, strlen(text));
-    BRAID_DICT_EACH_MATCH(slot, &follower->said, hash)
+    if (braid_dict_find(&follower->said, hash))
         return false;
     if (follower->said.count == MOST_REMEMBERED)
         braid_dict_clear(&follower->said);

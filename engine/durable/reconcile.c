@@ -74,8 +74,8 @@ static search_for_edits find_edits_upstream(const reconciliation *work, braid_en
 // Each process of a server finds the same, so the one that had the state speaks.
 static void report_fresh_start(const braid_entry *entry)
 {
-    const char *quote = entry->title ? "" : "\"", *name = entry->title ? entry->title : entry->relation.name;
-    braid_runtime_tell(entry->runtime, "state of %s%s%s was reset, since %s", quote, name, quote,
+    const braid_mention it = braid_entry_mention(entry);
+    braid_runtime_tell(entry->runtime, "state of %s%s%s was reset, since %s", it.quote, it.name, it.quote,
                        entry->relation.kind == BRAID_SQL_STREAM ? "its path, url or connector's options changed"
                                                                 : "a stream that it reads starts afresh");
 }

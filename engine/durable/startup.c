@@ -13,9 +13,10 @@ static uint64_t hash_words(const braid_sql_statement *syntax)
 
 static braid_remembered *remember(braid_home *home, uint64_t hash)
 {
-    BRAID_DICT_EACH_MATCH(slot, &home->statements, hash)
-        return slot->item;
-    braid_remembered *statement = BRAID_ARENA_NEW(&home->arena, braid_remembered, 1);
+    braid_remembered *statement = braid_dict_find(&home->statements, hash);
+    if (statement)
+        return statement;
+    statement = BRAID_ARENA_NEW(&home->arena, braid_remembered, 1);
     return statement && braid_dict_add(&home->statements, hash, statement) ? statement : NULL;
 }
 
@@ -214,10 +215,7 @@ static bool only_asks(const braid_sql_statement *syntax)
 
 static bool was_dropped(const braid_home *home, const char *name)
 {
-    const uint64_t hash = braid_name_hash(name);
-    BRAID_DICT_EACH_MATCH(slot, &home->dropped, hash)
-        return true;
-    return false;
+    return braid_dict_find(&home->dropped, braid_name_hash(name)) != NULL;
 }
 
 static braid_status note_if_dropped(braid_home *home, const braid_sql_statement *syntax, braid_error *error)

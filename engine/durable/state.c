@@ -175,11 +175,11 @@ static void report_loss(void *user, const braid_unit *unit, const char *label)
         at++;
     braid_entry *entry = work->owners.items[at];
     entry->keeping.is_emptied = entry->relation.kind == BRAID_SQL_TABLE;
-    const char *quote = entry->title ? "" : "\"", *name = entry->title ? entry->title : entry->relation.name;
+    const braid_mention it = braid_entry_mention(entry);
     if (runs_here(entry)) // Each process of a server that has a copy of a table finds the same.
         braid_runtime_tell(work->runtime,
                            "state of %s%s%s was reset, since its sources, keys, window or aggregates changed: %s",
-                           quote, name, quote, label);
+                           it.quote, it.name, it.quote, label);
 }
 
 static void report_input(braid_entry *entry, const braid_saved_state *state)

@@ -44,7 +44,7 @@ typedef struct {
 
 typedef BRAID_ARRAY(braid_outline) braid_outline_list;
 
-/// Each comes after its sources, which it names by their places here. Zero but for the map's `memory` is an empty one.
+/// Each comes after its sources, which it names by their places here. Zero but for `places.memory` is an empty one.
 typedef struct {
     braid_outline *items;
     size_t count, capacity;

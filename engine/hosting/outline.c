@@ -26,7 +26,7 @@ void braid_outlines_fini(braid_outlines *outlines)
     braid_dict_fini(&outlines->places);
 }
 
-// The map holds places counted from 1, since the items move.
+// The dict holds places counted from 1, since the items move.
 size_t braid_outlines_find(const braid_outlines *outlines, const char *name)
 {
     const uint64_t hash = braid_name_hash(name);

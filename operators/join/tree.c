@@ -132,8 +132,9 @@ static chain *find_chain(braid_join_tree *tree, braid_join_tree_level *level, si
     for (size_t i = 0; i < level->key_width; i++)
         hash =
             braid_value_hash(hash, level->types[i], tree->rows[level->keys[side][i].input][level->keys[side][i].index]);
-    BRAID_DICT_EACH_MATCH(slot, &level->chains, hash)
-        return slot->item;
+    chain *found = braid_dict_find(&level->chains, hash);
+    if (found)
+        return found;
     chain *made = braid_pool_take(&tree->pool, sizeof *made);
     if (made)
         *made = (chain){.hash = hash};

@@ -102,7 +102,7 @@ static void remove_interest(braid_membership *membership, braid_membership_strea
     braid_free(unwanted);
 }
 
-// Taking an item out of a map may move another into its slot.
+// Taking an item out of a dict may move another into its slot.
 static void remove_old_interests(braid_membership *membership, braid_membership_stream *stream, bool of_channels_too)
 {
     for (size_t at = 0; stream->interests.slots && at <= stream->interests.mask;) {
