@@ -182,6 +182,13 @@ const char *heard(rig *self)
     return heard_so_far(self);
 }
 
+void assert_heard_alike(rig *self, rig *model, const char *part)
+{
+    const char *wanted = heard(model);
+    assert_contains(wanted, part);
+    assert_string_equal(heard(self), wanted);
+}
+
 braid_figures figures_of(rig *self, const char *name)
 {
     braid_figures_list list;

@@ -42,6 +42,9 @@ braid_outlet *listen_where(rig *self, const char *name, const char *condition, c
 const char *heard(rig *self);
 const char *heard_so_far(rig *self);
 
+/// Both have heard the same, and `part` is in it.
+void assert_heard_alike(rig *self, rig *model, const char *part);
+
 /// The figures of a stream, table, query or sink.
 braid_figures figures_of(rig *self, const char *name);
 

@@ -42,9 +42,7 @@ static void test_it_gives_the_rows_that_the_selected_time_gives(BRAID_UNUSED voi
         rig *with = open_reader("k, v, ts", selects[i]), *without = open_reader("k, v", selects[i]);
         feed(with, 0, 30);
         feed(without, 0, 30);
-        const char *wanted = heard(with);
-        assert_contains(wanted, "reader: ");
-        assert_string_equal(heard(without), wanted);
+        assert_heard_alike(without, with, "reader: ");
         rig_close(with);
         rig_close(without);
     }
@@ -56,11 +54,9 @@ static void test_its_name_is_that_of_the_last_column_that_held_it(void **state)
     run(r, STREAMS
         "CREATE STREAM bare (v BIGINT);"
         "CREATE QUERY renamed AS SELECT v FROM (SELECT ts AS seen, v FROM s);"
-        "CREATE QUERY fours AS SELECT sum(v) AS v FROM TUMBLE(renamed, seen, INTERVAL '4s') GROUP BY window_end;"
-        "CREATE QUERY eights AS " SUMS(
-            "TUMBLE(fours, window_time, INTERVAL '8s')") ";"
-                                                         "CREATE QUERY arrivals AS SELECT * FROM TUMBLE((SELECT v FROM "
-                                                         "bare), _time, INTERVAL '4s')");
+        "CREATE QUERY fours AS SELECT sum(v) AS v FROM TUMBLE(renamed, seen, INTERVAL '4s') GROUP BY window_end");
+    run(r, "CREATE QUERY eights AS " SUMS("TUMBLE(fours, window_time, INTERVAL '8s')"));
+    run(r, "CREATE QUERY arrivals AS SELECT * FROM TUMBLE((SELECT v FROM bare), _time, INTERVAL '4s')");
     listen_to(r, "eights");
     listen_to(r, "arrivals");
     feed(r, 0, 12);

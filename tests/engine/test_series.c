@@ -141,9 +141,7 @@ static void test_a_changed_threshold_keeps_the_state_and_a_changed_window_does_n
     listen_to(steady, "q");
     feed(changed, 6, 29, 40);
     feed(steady, 6, 29, 40);
-    const char *wanted = heard(steady);
-    assert_contains(wanted, "q: ");
-    assert_string_equal(heard(changed), wanted);
+    assert_heard_alike(changed, steady, "q: ");
     assert_contains(run(changed, "CREATE OR REPLACE QUERY q AS SELECT * FROM CORRELATE(" OVER_S
                                  "points => 28, every => 4, threshold => 0.3)"),
                     "reset");

@@ -59,9 +59,7 @@ static void assert_goes_on(const char *before, const char *after, const char *no
     listen_to(steady, "q");
     feed(changed, 7, 14);
     feed(steady, 7, 14);
-    const char *wanted = heard(steady);
-    assert_contains(wanted, "q: ");
-    assert_string_equal(heard(changed), wanted);
+    assert_heard_alike(changed, steady, "q: ");
     rig_close(changed);
     rig_close(steady);
 }
@@ -509,9 +507,7 @@ static void test_restored_units_go_on_as_the_saved_ones_do(void **state BRAID_UN
         insert(second, "s", 9, 1, 1);
         feed(first, 15, 24);
         feed(second, 15, 24);
-        const char *wanted = heard(first);
-        assert_contains(wanted, "q: ");
-        assert_string_equal(heard(second), wanted);
+        assert_heard_alike(second, first, "q: ");
         assert_int_equal(braid_unit_rows_out(unit_named(second, "q")), braid_unit_rows_out(unit_named(first, "q")));
         assert_int_equal(saved.losses.length, 0);
         checkpoint_fini(&saved);

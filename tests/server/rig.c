@@ -248,6 +248,12 @@ shell_job *server_end(server *self, int signal)
     return job;
 }
 
+void assert_said_once(const char *said, const char *note)
+{
+    assert_contains(said, note);
+    assert_null(strstr(strstr(said, note) + 1, note));
+}
+
 void server_kill_worker(server *self, const char *name)
 {
     pid_t old, now;

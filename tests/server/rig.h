@@ -24,6 +24,7 @@ void server_reconnect(server *self);
 
 /// Send the supervisor a signal, wait until every process has gone, and give its job.
 shell_job *server_end(server *self, int signal);
+void assert_said_once(const char *said, const char *note);
 
 /// Kill a worker, and wait until another has its place.
 void server_kill_worker(server *self, const char *name);

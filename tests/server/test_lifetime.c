@@ -95,10 +95,8 @@ static void test_what_an_edit_starts_afresh_is_named_once(void **state)
     static const char *const notes[] = {"state of \"f\" was reset", "state of \"q\" was reset"};
     server_end(server_start(state, script_that_sums("old.csv")), SIGTERM);
     const char *said = server_end(server_start(state, script_that_sums("new.csv")), SIGTERM)->err.text;
-    for (size_t i = 0; i < BRAID_COUNT(notes); i++) {
-        assert_contains(said, notes[i]);
-        assert_null(strstr(strstr(said, notes[i]) + 1, notes[i]));
-    }
+    for (size_t i = 0; i < BRAID_COUNT(notes); i++)
+        assert_said_once(said, notes[i]);
 }
 
 static void test_a_file_from_outside_the_script_still_waits_after_a_restart(void **state)

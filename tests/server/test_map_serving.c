@@ -83,10 +83,8 @@ static void test_a_script_gives_a_map_another_store(void **state)
     collector *ids = collect(server_start(state, script_with_map("map-1.map")), "ids");
     assert_string_equal(after(self, ids, "INSERT INTO ego " AT_ROADS_1_AND_2), "1\n2\n");
     const char *said = server_end(self, SIGTERM)->err.text;
-    for (size_t i = 0; i < BRAID_COUNT(notes); i++) {
-        assert_contains(said, notes[i]);
-        assert_null(strstr(strstr(said, notes[i]) + 1, notes[i]));
-    }
+    for (size_t i = 0; i < BRAID_COUNT(notes); i++)
+        assert_said_once(said, notes[i]);
 }
 
 int main(void)

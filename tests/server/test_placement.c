@@ -100,30 +100,25 @@ static void test_only_what_changes_the_ways_of_rows_is_placed_anew(void **state)
     assert_false(change(*state, "DROP QUERY far"));
 }
 
-static unsigned draw(uint64_t *seed, unsigned count)
-{
-    *seed = braid_hash_word(*seed, 1);
-    return (unsigned)(*seed % count);
-}
-
 static const char *draw_source(uint64_t *seed)
 {
-    return draw(seed, 2) ? text_of("q%u", draw(seed, NAMES)) : draw(seed, 2) ? "a" : "b";
+    return random_below(seed, 2) ? text_of("q%zu", random_below(seed, NAMES)) : random_below(seed, 2) ? "a" : "b";
 }
 
 static const char *draw_statement(uint64_t *seed)
 {
     static const char *const settings[] = {"", "", "", "WITH (process = 'x')", "WITH (process = 'y')"};
-    const char *name = text_of("q%u", draw(seed, NAMES)), *source = draw_source(seed);
-    const char *head = text_of("CREATE OR REPLACE QUERY %s %s AS", name, settings[draw(seed, BRAID_COUNT(settings))]);
-    switch (draw(seed, 5)) {
+    const char *name = text_of("q%zu", random_below(seed, NAMES)), *source = draw_source(seed);
+    const char *head =
+        text_of("CREATE OR REPLACE QUERY %s %s AS", name, settings[random_below(seed, BRAID_COUNT(settings))]);
+    switch (random_below(seed, 5)) {
     case 0:
         return text_of("DROP QUERY %s", name);
     case 1:
         return text_of("%s SELECT n FROM %s UNION ALL SELECT n FROM %s", head, source, draw_source(seed));
     case 2:
-        return text_of("%s SELECT count(*) AS n FROM TUMBLE(a, _time, INTERVAL '%u' SECOND) GROUP BY window_end", head,
-                       6 * (1 + draw(seed, 4)));
+        return text_of("%s SELECT count(*) AS n FROM TUMBLE(a, _time, INTERVAL '%zu' SECOND) GROUP BY window_end", head,
+                       6 * (1 + random_below(seed, 4)));
     default:
         return text_of("%s SELECT n FROM %s", head, source);
     }
